@@ -1,0 +1,18 @@
+# Warnings, and what keeps the build quick: ccache and lld.
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+include_directories(${PROJECT_SOURCE_DIR})
+include_directories(SYSTEM ${PROJECT_BINARY_DIR})
+
+find_program(COFACTOR_CCACHE ccache)
+if(COFACTOR_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${COFACTOR_CCACHE})
+endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+  find_program(COFACTOR_LLD ld.lld-22)
+  if(COFACTOR_LLD)
+    add_link_options(--ld-path=${COFACTOR_LLD})
+  endif()
+endif()

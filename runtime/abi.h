@@ -1,0 +1,91 @@
+// The contract between generated code and the runtime: one versioned table of C functions.
+// Entries are only ever appended, so code compiled for an older version runs on a newer runtime.
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define COF_ABI_VERSION 1
+
+typedef enum cof_dtype_t {
+  COF_BOOL, ///< One byte, 0 or 1.
+  COF_I8,
+  COF_I16,
+  COF_I32,
+  COF_I64,
+  COF_U8,
+  COF_U16,
+  COF_U32,
+  COF_U64,
+  COF_F32,
+  COF_F64,
+} cof_dtype_t;
+
+typedef enum cof_semiring_t { COF_REAL, COF_LOG, COF_MAX } cof_semiring_t;
+
+/// The state of one thread in one call. The runtime's own fields follow this header.
+typedef struct cof_context_t {
+  const struct cof_table_t *table;
+} cof_context_t;
+
+/// A row-major contiguous tensor, aligned to its element size. Generated code never writes to an input.
+typedef struct cof_input_t {
+  const void *data;
+  const int64_t *shape;
+} cof_input_t;
+
+/// A compiled function. The caller has checked the inputs against its signature. Returns 0, or 1 with a
+/// fault recorded in `context`, in which case the runtime reclaims all that the call allocated.
+typedef int64_t (*cof_entry_t)(cof_context_t *context, const cof_input_t *inputs);
+
+/// Runs iterations [begin, end) of a parallel loop, in order. Returns as cof_entry_t does.
+typedef int64_t (*cof_task_t)(cof_context_t *context, const void *closure, int64_t begin, int64_t end);
+
+/// Every integer is an int64_t. A function that returns one gives 0, or 1 after it recorded a fault; one that
+/// returns a pointer gives NULL after it recorded a fault. Strides count elements and have any sign.
+///
+/// A `message` is a whole rendered diagnostic, in which `{0}`, `{1}`, ... stand for values, and `{{` and `}}`
+/// for braces. A `site` is a message whose `{0}` the runtime fills with its own words.
+typedef struct cof_table_t {
+  int64_t version;
+
+  /// Records a fault. Of the faults of one parallel loop, that of the lowest iteration is reported.
+  void (*fail)(cof_context_t *, const char *message, const int64_t *values);
+  /// Writes `format` and a newline to standard error in one piece. `{i}` stands for tensor i, printed as
+  /// NumPy would. `types` holds, for each of the `count` tensors in turn, its dtype, its rank and its sizes.
+  void (*print)(cof_context_t *, const char *format, int64_t count, const void *const *data,
+                const int64_t *types);
+
+  /// Workspace from this thread's arena, aligned to 64 bytes, and not NULL even if it is empty.
+  void *(*allocate)(cof_context_t *, const char *site, int64_t dtype, int64_t rank, const int64_t *shape);
+  /// Hands workspace back, in any order, to the context that it came from.
+  void (*release)(cof_context_t *, void *data);
+  /// The memory of result `index`. `shape` gives only its amount: set_result_shape() follows.
+  void *(*allocate_result)(cof_context_t *, const char *site, int64_t dtype, int64_t rank, const int64_t *shape,
+                           int64_t index);
+  void (*set_result_shape)(cof_context_t *, int64_t index, const int64_t *shape);
+
+  /// Runs `task` over [0, count), on several threads if that pays and this is not already a parallel task.
+  /// `cost` estimates the cycles of one iteration. Ranges start at multiples of `align` where count is large
+  /// enough to keep the threads busy all the same.
+  int64_t (*parallel_for)(cof_context_t *, cof_task_t task, const void *closure, int64_t count, int64_t cost,
+                          int64_t align);
+
+  /// c[t, i, j] = sum over p of a[t, i, p] * b[t, p, j] in `semiring`, for f32 and f64, and for any sizes from 0
+  /// up. `c` is contiguous, and overlaps neither operand. A batch stride of 0 shares an operand.
+  int64_t (*gemm)(cof_context_t *, const char *site, int64_t dtype, int64_t semiring, int64_t batch, int64_t m,
+                  int64_t n, int64_t k, const void *a, int64_t a_batch_stride, int64_t a_row_stride,
+                  int64_t a_column_stride, const void *b, int64_t b_batch_stride, int64_t b_row_stride,
+                  int64_t b_column_stride, void *c);
+
+  /// Overwrites the contiguous row-major n x n matrix `a` with L (unit diagonal, not stored) and U, by partial
+  /// pivoting: step i swapped rows i and pivots[i] >= i. A singular or non-finite matrix is no fault.
+  int64_t (*lu)(cof_context_t *, const char *site, int64_t dtype, int64_t n, void *a, int64_t *pivots);
+} cof_table_t;
+
+#ifdef __cplusplus
+}
+#endif
