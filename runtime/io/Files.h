@@ -1,0 +1,17 @@
+// Reading a whole file, and writing one so that it appears whole or not at all. Failures throw Error.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace cofactor {
+
+std::string readFile(const std::string &path);
+
+/// `-` is standard output. A device or a pipe is written to, and a symbolic link followed, never replaced.
+void writeFileAtomically(const std::string &path, std::string_view contents);
+/// The same, for contents that lie in several pieces.
+void writeFileAtomically(const std::string &path, std::span<const std::string_view> pieces);
+
+} // namespace cofactor
