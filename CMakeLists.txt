@@ -15,6 +15,7 @@ find_package(fmt REQUIRED)
 include(BuildSettings)
 include(Mlir)
 
+enable_testing()
 foreach(folder runtime dialects passes compiler tools test)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

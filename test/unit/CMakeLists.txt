@@ -1,0 +1,6 @@
+find_package(GTest REQUIRED)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(cofactor-unit-tests ${sources})
+target_compile_options(cofactor-unit-tests PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(cofactor-unit-tests PRIVATE CofactorSize GTest::gtest_main fmt::fmt)
+add_test(NAME unit COMMAND cofactor-unit-tests)
