@@ -1,0 +1,48 @@
+// From an open graph to each later stage, and to code that can be called.
+#pragma once
+
+#include "dialects/cof/Cof.h"
+#include "runtime/Executable.h"
+
+namespace cofactor {
+
+// All of these throw cofactor::Error with a rendered diagnostic.
+
+/// A context with the dialects that a compilation needs.
+std::unique_ptr<mlir::MLIRContext> makeContext();
+
+/// Reads a saved graph, and infers its shapes again. `file` is for messages.
+mlir::OwningOpRef<mlir::ModuleOp> loadGraph(mlir::MLIRContext &context, StringRef text, StringRef file);
+/// The text that loadGraph() reads.
+std::string saveGraph(mlir::ModuleOp graph);
+
+/// New sizes for the leaf of a parameter that has this path.
+struct Retype {
+  std::string path;
+  LeafType type;
+};
+/// Changes the sizes of those leaves alone, and infers every shape again.
+void retype(mlir::ModuleOp graph, ArrayRef<Retype> changes);
+
+struct GraphInterface {
+  Signature signature;
+  /// What the inputs' sizes must meet besides, such as `m == n`.
+  std::vector<std::string> conditions;
+};
+/// Infers every shape, and describes the entry.
+GraphInterface interfaceOf(mlir::ModuleOp graph);
+
+struct CompileOptions {
+  /// False is -O0: no rewrites and no fusion.
+  bool optimize = true;
+  /// The shape of each leaf of the parameters, to specialize to. The inputs must have passed an InputChecker.
+  std::optional<std::vector<std::vector<int64_t>>> inputShapes;
+};
+
+enum class Stage : uint8_t { Optimized, Loops, Llvm, Asm };
+
+/// These two work on a copy of the graph.
+std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &options);
+Executable compileForHost(mlir::ModuleOp graph, const CompileOptions &options);
+
+} // namespace cofactor

@@ -1,0 +1,58 @@
+// The `cof` dialect: the tensor graph.
+#pragma once
+
+#include "runtime/DType.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace cofactor {
+using llvm::ArrayRef;
+using llvm::SmallVector;
+using llvm::StringRef;
+using mlir::Block;
+using mlir::Location;
+using mlir::Operation;
+using mlir::Region;
+using mlir::Value;
+using mlir::ValueRange;
+
+class ShapeAnalysis;
+} // namespace cofactor
+
+namespace cofactor::cof {
+template <typename Op> class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
+
+/// The shape rule of the whole elementwise family.
+void inferElementwise(Operation *op, ShapeAnalysis &shapes);
+} // namespace cofactor::cof
+
+#include "dialects/cof/CofDialect.h.inc"
+#include "dialects/cof/CofEnums.h.inc"
+#include "dialects/cof/CofInterfaces.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/cof/CofOps.h.inc"
+
+namespace cofactor {
+
+/// The module attribute that holds the version of the saved-graph format, and today's version.
+inline constexpr llvm::StringLiteral graphVersionAttr = "cof.version";
+inline constexpr int64_t graphVersion = 1;
+
+mlir::Type elementTypeOf(mlir::MLIRContext *context, DType dtype);
+DType dtypeOf(mlir::Type element);
+DType dtypeOf(Value tensor);
+int64_t rankOf(Value tensor);
+/// Whether the value is an i64 scalar, and so may serve as a size.
+bool isSizeLike(Value value);
+/// The entry of a module, or null if it has none.
+cof::FuncOp entryOf(mlir::ModuleOp module);
+
+} // namespace cofactor

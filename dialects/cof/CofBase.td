@@ -1,0 +1,64 @@
+// The `cof` dialect, its types, and the rules that each of its ops implements.
+#ifndef COF_BASE
+#define COF_BASE
+
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Cof_Dialect : Dialect {
+  let name = "cof";
+  let cppNamespace = "::cofactor::cof";
+  let summary = "Tensor graphs whose shapes follow their sources";
+  let description = [{
+    Every value is a ranked tensor. A scalar has rank 0, and a size is a `tensor<i64>`. The sizes in a type are
+    a conclusion of shape inference, which never reads them. `i1` is bool, signless integers are signed.
+
+    A graph is either *open* or *fixed*. In an open graph, which is what gets saved, broadcasts and size checks
+    are implied by the shape rules. `--cof-fix-shapes` writes them out as `cof.broadcast` and `cof.require`.
+    From then on an op may rely on every check that comes before it, so no op may be moved above one.
+  }];
+}
+
+def Cof_Float : AnyTypeOf<[F32, F64]>;
+def Cof_Integer : AnyTypeOf<[I8, I16, I32, I64, UI8, UI16, UI32, UI64]>;
+def Cof_Tensor : RankedTensorOf<[I1, Cof_Integer, Cof_Float]>;
+def Cof_NumericTensor : RankedTensorOf<[Cof_Integer, Cof_Float]>;
+def Cof_FloatTensor : RankedTensorOf<[Cof_Float]>;
+def Cof_IntegerTensor : RankedTensorOf<[Cof_Integer]>;
+def Cof_BitsTensor : RankedTensorOf<[I1, Cof_Integer]>;
+def Cof_BoolTensor : RankedTensorOf<[I1]>;
+def Cof_IndexTensor : RankedTensorOf<[I64]>;
+def Cof_Size : 0DTensorOf<[I64]>, BuildableType<"::mlir::RankedTensorType::get({}, $_builder.getI64Type())">;
+def Cof_Flag : 0DTensorOf<[I1]>, BuildableType<"::mlir::RankedTensorType::get({}, $_builder.getI1Type())">;
+
+class Cof_Enum<string name, string summary, list<I32EnumAttrCase> cases> : I32EnumAttr<name, summary, cases> {
+  let cppNamespace = "::cofactor::cof";
+}
+
+def Cof_Combiner : Cof_Enum<"Combiner", "how two elements combine", [
+  I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Prod", 1, "prod">,
+  I32EnumAttrCase<"Max", 2, "max">, I32EnumAttrCase<"Min", 3, "min">]>;
+
+def Cof_Semiring : Cof_Enum<"Semiring", "the sum and product of a contraction", [
+  I32EnumAttrCase<"Real", 0, "real">, I32EnumAttrCase<"Log", 1, "log">, I32EnumAttrCase<"Max", 2, "max">]>;
+
+def Cof_ShapeRule : OpInterface<"ShapeRule"> {
+  let cppNamespace = "::cofactor::cof";
+  let methods = [
+    InterfaceMethod<"Gives each result its shape, and states what the op requires. Regions come first.",
+                    "void", "inferShapes", (ins "::cofactor::ShapeAnalysis &":$shapes)>,
+    InterfaceMethod<"Gives the arguments of one of the op's regions their shapes, and states what holds inside.",
+                    "void", "bindRegion", (ins "::cofactor::ShapeAnalysis &":$shapes, "::mlir::Region &":$region),
+                    "", "">,
+  ];
+}
+
+class Cof_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Cof_Dialect, mnemonic, !listconcat(traits, [DeclareOpInterfaceMethods<Cof_ShapeRule>])>;
+
+class Cof_RegionOp<string mnemonic, list<Trait> traits = []>
+    : Op<Cof_Dialect, mnemonic, !listconcat(traits, [
+        DeclareOpInterfaceMethods<Cof_ShapeRule, ["bindRegion"]>, SingleBlock])>;
+
+#endif

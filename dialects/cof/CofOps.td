@@ -1,0 +1,10 @@
+// The ops of the graph. Each family has its records in ops/NAME.td and its rules in ops/NAME.cpp.
+include "dialects/cof/CofBase.td"
+include "dialects/cof/ops/Sources.td"
+include "dialects/cof/ops/Elementwise.td"
+include "dialects/cof/ops/Views.td"
+include "dialects/cof/ops/Indexing.td"
+include "dialects/cof/ops/Reductions.td"
+include "dialects/cof/ops/LinearAlgebra.td"
+include "dialects/cof/ops/Control.td"
+include "dialects/cof/ops/Effects.td"

@@ -1,0 +1,28 @@
+// How a location and a message become the text that a user reads.
+#pragma once
+
+#include "dialects/cof/Cof.h"
+
+namespace cofactor {
+
+/// Keeps the text of a source file with the graph, so that errors can quote it even from a saved graph.
+void addSource(mlir::ModuleOp module, StringRef file, StringRef text);
+
+/// A place in a source file. Lines and columns count from 1, and columns count code points.
+Location sourceLocation(mlir::MLIRContext *context, StringRef file, unsigned line, unsigned column);
+
+/// The chain of calls `outer` (null for the entry) after one more: that of `callee`, written at `call`.
+mlir::LocationAttr pushCall(mlir::LocationAttr outer, StringRef callee, Location call);
+
+/// The location of an op at `place`, which was reached through `calls` (null for the entry).
+Location reachedThrough(Location place, mlir::LocationAttr calls);
+
+/// `file:line:col: SEVERITY: message`, the source line with a caret, and a note for each call that led there.
+/// There is no final newline.
+std::string renderDiagnostic(mlir::ModuleOp module, Location loc, StringRef severity, StringRef message);
+
+/// The same for an error, as a template for the runtime: `format` keeps its placeholders, and all other braces
+/// are doubled.
+std::string renderRuntimeTemplate(mlir::ModuleOp module, Location loc, StringRef format);
+
+} // namespace cofactor

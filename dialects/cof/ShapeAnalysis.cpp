@@ -1,0 +1,355 @@
+#include "dialects/cof/ShapeAnalysis.h"
+
+namespace cofactor {
+
+Size elementCount(ArrayRef<Size> shape) {
+  Size count = 1;
+  for (const Size &size : shape)
+    count = count * size;
+  return count;
+}
+
+/// A composite runs exactly when its call does, so what it establishes holds after it.
+static bool hasOwnScope(Region &region) { return !llvm::isa<cof::CompositeOp>(region.getParentOp()); }
+
+mlir::LogicalResult ShapeAnalysis::run(cof::FuncOp function) {
+  begin(function.getBody());
+  visitBlock(function.getBody().front());
+  if (std::optional<Fault> found = takeFault())
+    return mlir::emitError(found->loc, found->message);
+  return mlir::success();
+}
+
+bool ShapeAnalysis::visitBlock(Block &block) {
+  for (Operation &op : block.without_terminator())
+    if (!fault)
+      visit(&op);
+  return !fault;
+}
+
+void ShapeAnalysis::visit(Operation *op) {
+  for (Region &region : op->getRegions()) {
+    begin(region);
+    bool succeeded = visitBlock(region.front());
+    leave();
+    if (!succeeded)
+      return;
+  }
+  infer(op);
+}
+
+void ShapeAnalysis::infer(Operation *op) {
+  current = op;
+  if (auto rule = llvm::dyn_cast<cof::ShapeRule>(op); expect(rule != nullptr, "it is not an op of the graph"))
+    rule.inferShapes(*this);
+}
+
+void ShapeAnalysis::begin(Region &region) {
+  current = region.getParentOp();
+  if (auto function = llvm::dyn_cast<cof::FuncOp>(current))
+    fixed = function.getFixed();
+  scopes.push_back({&region.front(), !hasOwnScope(region), isUnreachable(), {}, {}});
+  if (hasOwnScope(region))
+    known.pushScope();
+  if (auto rule = llvm::dyn_cast<cof::ShapeRule>(current); expect(rule != nullptr, "it is not an op of the graph"))
+    rule.bindRegion(*this, region);
+}
+
+void ShapeAnalysis::resume(Region &region) {
+  scopes.push_back(leftScopes.at(&region.front()));
+  scopes.back().hoisted.clear();
+  if (!hasOwnScope(region))
+    return;
+  known.pushScope();
+  for (const Condition &fact : scopes.back().facts)
+    fact.assume(known);
+}
+
+void ShapeAnalysis::leave() {
+  Scope scope = std::move(scopes.back());
+  scopes.pop_back();
+  if (hasOwnScope(*scope.block->getParent())) {
+    known.popScope();
+    for (const Condition &fact : scope.hoisted)
+      fact.assume(known);
+  }
+  leftScopes[scope.block] = std::move(scope);
+}
+
+Shape ShapeAnalysis::shapeOf(Value tensor) const {
+  Shape shape = infos.at(tensor).shape;
+  for (Size &size : shape)
+    size = known.simplify(size);
+  return shape;
+}
+
+Size ShapeAnalysis::dimOf(Value tensor, int64_t axis) const { return known.simplify(infos.at(tensor).shape[axis]); }
+
+Size ShapeAnalysis::sizeOf(Value scalar) const {
+  // Only a malformed graph, which has a fault by now, can use anything else as a size.
+  return known.simplify(infos.at(scalar).size.value_or(0));
+}
+
+std::optional<Condition> ShapeAnalysis::conditionOf(Value flag) const {
+  const std::shared_ptr<const Condition> &condition = infos.at(flag).condition;
+  return condition ? std::optional(*condition) : std::nullopt;
+}
+
+Truth ShapeAnalysis::decide(Value flag) const {
+  std::optional<Condition> condition = conditionOf(flag);
+  if (!condition || condition->anySymbol([&](SymbolId id) { return symbols[id].kind == Symbol::Kind::Data; }))
+    return Truth::Unknown;
+  return condition->decide(known);
+}
+
+bool ShapeAnalysis::implies(const Condition &premise, const Condition &conclusion) {
+  known.pushScope();
+  premise.assume(known);
+  bool follows = conclusion.decide(known) == Truth::True;
+  known.popScope();
+  return follows;
+}
+
+bool ShapeAnalysis::dependsOn(const Size &size, Region &region) const {
+  return size.anySymbol([&](SymbolId id) { return region.isAncestor(Value(symbols[id].value).getParentRegion()); });
+}
+
+bool ShapeAnalysis::dependsOnData(const Size &size) const {
+  return size.anySymbol([&](SymbolId id) { return symbols[id].kind == Symbol::Kind::Data; });
+}
+
+SymbolNames ShapeAnalysis::names() const {
+  return [this](SymbolId id) { return symbols[id].name.empty() ? "_" : symbols[id].name; };
+}
+
+std::string ShapeAnalysis::str(const Size &size) const {
+  bool unnamed = size.anySymbol([&](SymbolId id) { return symbols[id].name.empty(); });
+  return unnamed || !size.isValid() ? "_" : size.str(names());
+}
+
+std::string ShapeAnalysis::typeStr(Value tensor) const {
+  std::string text(nameOf(dtypeOf(tensor)));
+  Shape shape = shapeOf(tensor);
+  for (auto [axis, size] : llvm::enumerate(shape))
+    text += (axis ? ", " : "[") + str(size);
+  return shape.empty() ? text : text + "]";
+}
+
+std::vector<std::string> ShapeAnalysis::entryConditions() const {
+  auto function = llvm::cast<cof::FuncOp>(scopes.front().block->getParentOp());
+  auto spelling = [&](SymbolId id) {
+    const Symbol &symbol = symbols[id];
+    if (!symbol.name.empty())
+      return symbol.name;
+    mlir::Attribute leaf = function.getNames()[llvm::cast<mlir::BlockArgument>(symbol.value).getArgNumber()];
+    return llvm::cast<mlir::StringAttr>(leaf).str() + ".shape[" + std::to_string(symbol.axis) + "]";
+  };
+  std::vector<std::string> lines;
+  for (const Condition &condition : onEntry)
+    if (std::string line = condition.str(spelling); !llvm::is_contained(lines, line))
+      lines.push_back(std::move(line));
+  return lines;
+}
+
+void ShapeAnalysis::setShape(Value tensor, Shape shape) {
+  SmallVector<int64_t, 4> sizes;
+  for (Size &size : shape) {
+    if (!size.isValid()) {
+      fail(Message() << "a size of this result is too large or too complicated");
+      size = 0;
+    }
+    int64_t constant = size.constant().value_or(-1);
+    sizes.push_back(constant < 0 ? mlir::ShapedType::kDynamic : constant);
+  }
+  tensor.setType(mlir::RankedTensorType::get(sizes, mlir::getElementTypeOrSelf(tensor)));
+  infos[tensor] = {std::move(shape), std::nullopt, nullptr};
+  if (isSizeLike(tensor))
+    infos[tensor].size = makeSymbol({Symbol::Kind::Data, tensor, -1, ""}, false);
+}
+
+void ShapeAnalysis::setSize(Value scalar, const Size &size) {
+  if (!size.isValid())
+    return setShape(scalar, {});
+  scalar.setType(mlir::RankedTensorType::get({}, mlir::getElementTypeOrSelf(scalar)));
+  infos[scalar] = {{}, size, nullptr};
+}
+
+void ShapeAnalysis::setCondition(Value flag, Condition condition) {
+  constexpr size_t mostNodes = 64;
+  setShape(flag, {});
+  if (condition.nodeCount() <= mostNodes && condition.lhs.isValid() && condition.rhs.isValid())
+    infos[flag].condition = std::make_shared<const Condition>(std::move(condition));
+}
+
+void ShapeAnalysis::forward(Value from, Value to) {
+  to.setType(from.getType());
+  Info info = infos.at(from);
+  infos[to] = std::move(info);
+}
+
+Size ShapeAnalysis::makeSymbol(Symbol symbol, bool nonNegative) {
+  symbols.push_back(std::move(symbol));
+  return Size::symbol(symbols.size() - 1, nonNegative);
+}
+
+size_t ShapeAnalysis::scopeFor(const Condition &condition) const {
+  auto isInside = [&](Block *block) {
+    return condition.anySymbol(
+        [&](SymbolId id) { return block->getParent()->isAncestor(Value(symbols[id].value).getParentRegion()); });
+  };
+  size_t depth = scopes.size() - 1;
+  while (scopes[depth].transparent && !isInside(scopes[depth].block))
+    --depth;
+  return depth;
+}
+
+Operation *ShapeAnalysis::placeOfCheck(size_t depth) const {
+  for (const Scope &scope : llvm::drop_begin(scopes, depth + 1))
+    if (hasOwnScope(*scope.block->getParent()))
+      return scope.block->getParentOp();
+  Block *block = scopes.back().block;
+  return block->getParentOp() == current && block->mightHaveTerminator() ? block->getTerminator() : current;
+}
+
+void ShapeAnalysis::record(const Condition &condition, size_t depth) {
+  while (!hasOwnScope(*scopes[depth].block->getParent()))
+    --depth;
+  scopes[depth].facts.push_back(condition);
+  for (size_t inner = depth + 1; inner < scopes.size(); ++inner)
+    scopes[inner].hoisted.push_back(condition);
+  condition.assume(known);
+}
+
+void ShapeAnalysis::assume(const Condition &condition) { record(condition, scopes.size() - 1); }
+
+void ShapeAnalysis::require(const Condition &condition, LazyMessage message) {
+  if (fixed || fault)
+    return;
+  Truth truth = condition.decide(known);
+  if (truth == Truth::True)
+    return;
+  if (truth == Truth::False && !isUnreachable())
+    return fail(message());
+
+  Condition open = condition.simplified(known);
+  size_t depth = scopeFor(open);
+  if (listener) {
+    // The message may show sizes that exist only further in. Then a plainer check goes first.
+    Message text = message();
+    size_t messageDepth = depth;
+    for (const Size &size : text.sizes())
+      messageDepth = std::max(messageDepth, scopeFor(Condition::equal(size, 0)));
+    Operation *place = placeOfCheck(depth);
+    if (place != placeOfCheck(messageDepth))
+      text = Message() << "the sizes here do not meet the condition " << open.str(names());
+    listener->onCheck(place, current->getLoc(), open, text);
+  }
+  if (truth == Truth::False)
+    return;
+  if (depth == 0 && !open.anySymbol([&](SymbolId id) { return symbols[id].kind != Symbol::Kind::Entry; })) {
+    if (open.kind == Condition::Kind::All)
+      llvm::append_range(onEntry, open.parts);
+    else
+      onEntry.push_back(open);
+  }
+  record(open, depth);
+}
+
+void ShapeAnalysis::requireEqual(const Size &a, const Size &b, LazyMessage message) {
+  if (!(a == b))
+    require(Condition::equal(a, b), message);
+}
+
+void ShapeAnalysis::requireSize(const Size &size) {
+  require(Condition::lessEqual(0, size), [&] { return Message() << "a size cannot be negative, but this is " << size; });
+}
+
+void ShapeAnalysis::fail(const Message &message) {
+  if (!fault)
+    fault = Fault{current->getLoc(), message.str(names())};
+}
+
+bool ShapeAnalysis::expect(bool holds, StringRef what) {
+  if (!holds)
+    fail(Message() << "the graph is damaged at `" << current->getName().getStringRef() << "`: " << what);
+  return holds;
+}
+
+Shape ShapeAnalysis::commonShape(ArrayRef<Shape> shapes) const {
+  size_t rank = 0;
+  for (const Shape &shape : shapes)
+    rank = std::max(rank, shape.size());
+  Shape common(rank, 1);
+  for (const Shape &shape : shapes) {
+    for (auto [size, chosen] : llvm::zip(llvm::reverse(shape), llvm::reverse(common))) {
+      if (size == chosen || size == Size(1))
+        continue;
+      if (chosen == Size(1))
+        chosen = size;
+      else if (!fixed && provablyLessEqual(chosen, 1))
+        chosen = provablyLessEqual(size, 1) ? known.simplify(min(size, chosen)) : size;
+    }
+  }
+  return common;
+}
+
+void ShapeAnalysis::broadcastOperand(mlir::OpOperand &operand, ArrayRef<Size> target, LazyMessage context) {
+  if (fixed || fault)
+    return;
+  Shape shape = shapeOf(operand.get());
+  SmallVector<int64_t> stretched;
+  for (auto [axis, item] : llvm::enumerate(shape)) {
+    const Size &size = item;
+    int64_t targetAxis = static_cast<int64_t>(axis + target.size()) - static_cast<int64_t>(shape.size());
+    Size wanted = targetAxis < 0 ? Size(1) : known.simplify(target[targetAxis]);
+    if (targetAxis >= 0 && (size == wanted || provablyEqual(size, wanted)))
+      continue;
+    auto differ = [&] { return context() << ": sizes " << wanted << " and " << size << " differ"; };
+    if (provablyLessEqual(size, 1)) {
+      require(Condition::lessEqual(min(wanted, 1), size), differ);
+      stretched.push_back(static_cast<int64_t>(axis));
+    } else {
+      requireEqual(wanted, size, [&] {
+        bool mayBeOne = (!size.constant() && known.isEqual(size, 1) != Truth::False) ||
+                        (!wanted.constant() && known.isEqual(wanted, 1) != Truth::False);
+        return differ() << (mayBeOne ? " (a size broadcasts only where its declared type shows it to be one)" : "");
+      });
+    }
+  }
+  if (listener && !fault && (shape.size() != target.size() || !stretched.empty() ||
+                             llvm::isa<cof::BroadcastOp>(operand.getOwner())))
+    listener->onBroadcast(operand, target, stretched);
+}
+
+void ShapeAnalysis::settle(mlir::OpOperand &operand, const Size &size) {
+  if (listener && !fault)
+    listener->onSettledOperand(operand, size);
+}
+
+void ShapeAnalysis::settle(Operation *op, ArrayRef<Size> results) {
+  for (auto [result, size] : llvm::zip_equal(op->getResults(), results)) {
+    if (!size.isValid())
+      fail(Message() << "a size here is too large or too complicated");
+    setSize(result, size);
+  }
+  if (listener && !fault)
+    listener->onSettledOp(op, results);
+}
+
+Message ShapeAnalysis::describe(DType dtype, ArrayRef<Size> shape) {
+  Message text;
+  text << std::string(nameOf(dtype));
+  for (auto [axis, size] : llvm::enumerate(shape))
+    text << (axis ? ", " : "[") << size;
+  return text << (shape.empty() ? "" : "]");
+}
+
+Message ShapeAnalysis::describe(StringRef format, ValueRange values) const {
+  return Message::fromFormat(format, [&](size_t i) {
+    if (i >= values.size())
+      return Message() << "?";
+    return isSizeLike(values[i]) ? Message() << sizeOf(values[i]) : describe(values[i]);
+  });
+}
+
+} // namespace cofactor

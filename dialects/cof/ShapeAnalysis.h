@@ -1,0 +1,162 @@
+// Symbolic shapes: the shape of every tensor, and the value of every i64 scalar, as size expressions.
+#pragma once
+
+#include "dialects/cof/Cof.h"
+#include "dialects/cof/Condition.h"
+
+#include "llvm/ADT/DenseMap.h"
+
+namespace cofactor {
+
+using Shape = SmallVector<Size, 4>;
+using LazyMessage = llvm::function_ref<Message()>;
+
+Size elementCount(ArrayRef<Size> shape);
+
+/// Hears what an open graph leaves implicit.
+class ShapeListener {
+public:
+  virtual ~ShapeListener() = default;
+  /// `condition` must be checked just before `before`, on behalf of the op at `loc`.
+  virtual void onCheck(Operation *before, Location loc, const Condition &condition, const Message &message) = 0;
+  /// `operand` is read as if it had the shape `target`, with its axes `stretched` held at 0.
+  virtual void onBroadcast(mlir::OpOperand &operand, ArrayRef<Size> target, ArrayRef<int64_t> stretched) = 0;
+  /// `operand` stands for `size`.
+  virtual void onSettledOperand(mlir::OpOperand &operand, const Size &size) = 0;
+  /// The op has no job left but to give `results`.
+  virtual void onSettledOp(Operation *op, ArrayRef<Size> results) = 0;
+};
+
+/// Runs the ops' shape rules in program order, and writes their conclusions into the types. Answers hold at the
+/// point that the analysis has reached: they use the checks made so far, and the branches and loops around it.
+class ShapeAnalysis {
+public:
+  /// What a symbol stands for: `value` itself if `axis` is negative, else that axis of it.
+  struct Symbol {
+    enum class Kind : uint8_t { Entry, LoopIndex, Data };
+    Kind kind;
+    Value value;
+    int64_t axis;
+    std::string name;
+  };
+  struct Fault {
+    Location loc;
+    std::string message;
+  };
+
+  explicit ShapeAnalysis(ShapeListener *listener = nullptr) : listener(listener) {}
+
+  /// Visits a whole function, and stays at its end. A fault is reported as an MLIR diagnostic.
+  mlir::LogicalResult run(cof::FuncOp function);
+  /// Visits the op's regions, then runs its rule.
+  void visit(Operation *op);
+  /// Runs the rule of an op whose regions were visited already.
+  void infer(Operation *op);
+  /// Starts on a region. Its ops are then visited one by one, until leave().
+  void begin(Region &region);
+  /// Goes back to the end of a region that was begun and left, until leave().
+  void resume(Region &region);
+  void leave();
+  /// Hands over the first fault that a rule found, if there is one.
+  std::optional<Fault> takeFault() { return std::exchange(fault, std::nullopt); }
+
+  Shape shapeOf(Value tensor) const;
+  Size dimOf(Value tensor, int64_t axis) const;
+  /// The value of an i64 scalar.
+  Size sizeOf(Value scalar) const;
+  /// What a bool scalar says of sizes, if it is about them alone.
+  std::optional<Condition> conditionOf(Value flag) const;
+  /// Whether a bool scalar is known. Run-time integers may wrap around, so they decide nothing.
+  Truth decide(Value flag) const;
+  const SizeFacts &facts() const { return known; }
+  bool provablyEqual(const Size &a, const Size &b) const { return known.isEqual(a, b) == Truth::True; }
+  bool provablyLessEqual(const Size &a, const Size &b) const { return known.isLessEqual(a, b) == Truth::True; }
+  /// Whether `conclusion` follows from the facts and `premise`.
+  bool implies(const Condition &premise, const Condition &conclusion);
+  /// Whether this point is provably never reached.
+  bool isUnreachable() const { return !scopes.empty() && scopes.back().unreachable; }
+
+  const Symbol &symbol(SymbolId id) const { return symbols[id]; }
+  /// Whether the expression uses a symbol that only exists inside `region`.
+  bool dependsOn(const Size &size, Region &region) const;
+  bool dependsOnData(const Size &size) const;
+  /// An expression over the entry's named symbols, or `_` if it needs any other.
+  std::string str(const Size &size) const;
+  /// `f64[3*m, 6]`.
+  std::string typeStr(Value tensor) const;
+  /// The undecided conditions that the inputs' sizes must meet, whatever path the program takes.
+  std::vector<std::string> entryConditions() const;
+
+  // What follows is for shape rules.
+
+  bool isFixed() const { return fixed; }
+  void setShape(Value tensor, Shape shape);
+  void setSize(Value scalar, const Size &size);
+  void setCondition(Value flag, Condition condition);
+  /// `to` is another name for `from`.
+  void forward(Value from, Value to);
+  Size makeSymbol(Symbol symbol, bool nonNegative);
+  /// Ends the list of the entry's symbols.
+  void sealEntrySymbols() { known.setInterchangeable(symbols.size()); }
+
+  void assume(const Condition &condition);
+  /// The region that is being begun never runs.
+  void markUnreachable() { scopes.back().unreachable = true; }
+  /// What the region that is being begun requires of outer sizes is required before its op.
+  void markTransparent() { scopes.back().transparent = true; }
+  /// An error if provably false, else a run-time check unless provably true. Does nothing in a fixed graph.
+  /// The check comes before the current op, or ends the region that its rule has resumed.
+  void require(const Condition &condition, LazyMessage message);
+  void requireEqual(const Size &a, const Size &b, LazyMessage message);
+  void requireSize(const Size &size);
+  /// Stops the analysis with an error at the current op.
+  void fail(const Message &message);
+  /// Guards a rule against a graph that no frontend would have made. Returns `holds`.
+  bool expect(bool holds, StringRef what);
+
+  /// The shape that `shapes` broadcast to. broadcastOperand() makes the checks.
+  Shape commonShape(ArrayRef<Shape> shapes) const;
+  /// Requires that `operand` broadcasts to `target`. `context` opens the message.
+  void broadcastOperand(mlir::OpOperand &operand, ArrayRef<Size> target, LazyMessage context);
+  void settle(mlir::OpOperand &operand, const Size &size);
+  void settle(Operation *op, ArrayRef<Size> results);
+
+  static Message describe(DType dtype, ArrayRef<Size> shape);
+  Message describe(Value tensor) const { return describe(dtypeOf(tensor), shapeOf(tensor)); }
+  /// The text of a `cof.require` or a `cof.assert`.
+  Message describe(StringRef format, ValueRange values) const;
+
+private:
+  struct Scope {
+    Block *block = nullptr;
+    bool transparent = false, unreachable = false;
+    /// Assumed in this scope; and the rest of what is in force here, which was assumed in an outer one.
+    std::vector<Condition> facts, hoisted;
+  };
+  struct Info {
+    Shape shape;
+    std::optional<Size> size;
+    std::shared_ptr<const Condition> condition;
+  };
+
+  bool visitBlock(Block &block);
+  /// The outermost scope that needs `condition` whenever the current one does.
+  size_t scopeFor(const Condition &condition) const;
+  /// The op before which a check that belongs to that scope is made.
+  Operation *placeOfCheck(size_t depth) const;
+  void record(const Condition &condition, size_t depth);
+  SymbolNames names() const;
+
+  ShapeListener *listener;
+  SizeFacts known;
+  std::vector<Symbol> symbols;
+  llvm::DenseMap<Value, Info> infos;
+  std::vector<Scope> scopes;
+  llvm::DenseMap<Block *, Scope> leftScopes;
+  std::vector<Condition> onEntry;
+  Operation *current = nullptr;
+  std::optional<Fault> fault;
+  bool fixed = false;
+};
+
+} // namespace cofactor

@@ -1,0 +1,60 @@
+// Ops with regions. A region may use any value from around it.
+
+class Cof_ControlOp<string mnemonic, list<Trait> traits = []>
+    : Cof_RegionOp<mnemonic, !listconcat(traits, [RecursiveMemoryEffects])> {
+  let results = (outs Variadic<Cof_Tensor>:$results);
+  let hasRegionVerifier = 1;
+}
+
+def Cof_CompositeOp : Cof_ControlOp<"composite"> {
+  let summary = "One call of a named function, with that call's types";
+  let description = [{ Rewrites match the name only where `builtin` is set. }];
+  let arguments = (ins Variadic<Cof_Tensor>:$inputs, StrAttr:$name, UnitAttr:$builtin);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    (`builtin` $builtin^)? $name `(` $inputs `)` attr-dict `:` functional-type($inputs, results) $body
+  }];
+}
+
+def Cof_IfOp : Cof_ControlOp<"if", [NoRegionArguments]> {
+  let summary = "Runs one of two regions, which yield the same dtypes and shapes";
+  let description = [{ `names` are the results' names in messages, and may be empty. }];
+  let arguments = (ins Cof_Flag:$condition, StrArrayAttr:$names);
+  let regions = (region SizedRegion<1>:$on_true, SizedRegion<1>:$on_false);
+  let assemblyFormat = "$condition attr-dict (`->` type($results)^)? $on_true `else` $on_false";
+}
+
+def Cof_LoopOp : Cof_ControlOp<"loop", [AttrSizedOperandSegments]> {
+  let summary = "`for`, `while` and `scan`";
+  let description = [{
+    Runs at most `count` times (not at all if that is negative), and only while a condition holds: `condition`
+    at first, and then the one that the body yields. It has either or both.
+
+    The body takes the iteration, counted from 0, and the carried values. It yields the next condition, if the
+    loop has one; the next carried values; and, in a `scan`, values to be stacked along a new first axis.
+    The results are the last carried values, then the stacks. `names` are the carried values' names in messages.
+
+    A `scan` has a count that is not negative, and no condition. As for `cof.map`, what its body requires of sizes
+    from outside is required even if it never runs.
+  }];
+  let arguments = (ins Optional<Cof_Size>:$count, Optional<Cof_Flag>:$condition, Variadic<Cof_Tensor>:$inits,
+                       StrArrayAttr:$names, UnitAttr:$scan);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    (`scan` $scan^)? (`count` $count^)? (`while` $condition^)? `carry` `(` $inits `)` attr-dict
+    `:` functional-type($inits, results) $body
+  }];
+}
+
+def Cof_MapOp : Cof_ControlOp<"map"> {
+  let summary = "`blockwise` and `vmap`: runs the body for each member of a batch";
+  let description = [{
+    The first `batch_ranks[i]` axes of input i are batch axes, and the body takes the rest. Batch axes broadcast
+    together, or with `exact` must be equal. Each result has the batch's shape, then that of what the body yields.
+  }];
+  let arguments = (ins Variadic<Cof_Tensor>:$inputs, DenseI64ArrayAttr:$batch_ranks, UnitAttr:$exact);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    (`exact` $exact^)? `(` $inputs `)` `over` $batch_ranks attr-dict `:` functional-type($inputs, results) $body
+  }];
+}

@@ -1,0 +1,111 @@
+#include "dialects/cof/ShapeAnalysis.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace cofactor::cof {
+
+/// The value of an op on sizes, if size expressions can spell it.
+static std::optional<Size> sizeResult(Operation *op, ArrayRef<Size> x) {
+  using Result = std::optional<Size>;
+  auto smallConstant = [&](int64_t most) {
+    int64_t value = x[1].constant().value_or(-1);
+    return value >= 0 && value <= most ? std::optional(value) : std::nullopt;
+  };
+  return llvm::TypeSwitch<Operation *, Result>(op)
+      .Case([&](NegOp) { return -x[0]; })
+      .Case([&](AbsOp) { return max(x[0], -x[0]); })
+      .Case([&](AddOp) { return x[0] + x[1]; })
+      .Case([&](SubOp) { return x[0] - x[1]; })
+      .Case([&](MulOp) { return x[0] * x[1]; })
+      .Case([&](FloorDivOp) { return floorDiv(x[0], x[1]); })
+      .Case([&](ModOp) { return mod(x[0], x[1]); })
+      .Case([&](MinimumOp) { return min(x[0], x[1]); })
+      .Case([&](MaximumOp) { return max(x[0], x[1]); })
+      .Case([&](PowOp) -> Result {
+        std::optional<int64_t> exponent = smallConstant(x[0].constant() ? 62 : 8);
+        return exponent ? Result(elementCount(Shape(*exponent, x[0]))) : std::nullopt;
+      })
+      .Case<ShiftLeftOp, ShiftRightOp>([&](Operation *) -> Result {
+        std::optional<int64_t> bits = smallConstant(62);
+        if (!bits)
+          return std::nullopt;
+        Size power = int64_t{1} << *bits;
+        return llvm::isa<ShiftLeftOp>(op) ? x[0] * power : floorDiv(x[0], power);
+      })
+      .Default(std::nullopt);
+}
+
+static std::optional<Condition> comparison(Operation *op, ArrayRef<Size> x) {
+  return llvm::TypeSwitch<Operation *, std::optional<Condition>>(op)
+      .Case([&](EqOp) { return Condition::equal(x[0], x[1]); })
+      .Case([&](NeOp) { return Condition::notEqual(x[0], x[1]); })
+      .Case([&](LtOp) { return Condition::lessEqual(x[0] + 1, x[1]); })
+      .Case([&](LeOp) { return Condition::lessEqual(x[0], x[1]); })
+      .Case([&](CastOp) { return Condition::notEqual(x[0], 0); })
+      .Default(std::nullopt);
+}
+
+static std::optional<Condition> logic(Operation *op, ShapeAnalysis &shapes) {
+  std::vector<Condition> parts;
+  for (Value operand : op->getOperands()) {
+    std::optional<Condition> part = shapes.conditionOf(operand);
+    if (!part)
+      return std::nullopt;
+    parts.push_back(*part);
+  }
+  return llvm::TypeSwitch<Operation *, std::optional<Condition>>(op)
+      .Case([&](NotOp) { return parts[0].negated(); })
+      .Case([&](AndOp) { return Condition::all(parts); })
+      .Case([&](OrOp) { return Condition::any(parts); })
+      .Default(std::nullopt);
+}
+
+/// Follows sizes, and conditions on them, through scalar arithmetic.
+static void inferScalar(Operation *op, ShapeAnalysis &shapes) {
+  Value result = op->getResult(0);
+  if (auto select = llvm::dyn_cast<SelectOp>(op))
+    if (Truth truth = shapes.decide(select.getCondition()); truth != Truth::Unknown)
+      return shapes.forward(truth == Truth::True ? select.getOnTrue() : select.getOnFalse(), result);
+
+  std::optional<Condition> condition;
+  if (llvm::all_of(op->getOperands(), isSizeLike)) {
+    auto sizes = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return shapes.sizeOf(operand); });
+    if (std::optional<Size> size = sizeResult(op, sizes))
+      return shapes.setSize(result, *size);
+    if (dtypeOf(result) == DType::Bool)
+      condition = comparison(op, sizes);
+  } else {
+    condition = logic(op, shapes);
+  }
+  if (condition)
+    return shapes.setCondition(result, *condition);
+  shapes.setShape(result, {});
+}
+
+void inferElementwise(Operation *op, ShapeAnalysis &shapes) {
+  SmallVector<Shape, 3> operands;
+  for (Value operand : op->getOperands())
+    if (rankOf(operand) > 0)
+      operands.push_back(shapes.shapeOf(operand));
+  if (operands.empty())
+    return inferScalar(op, shapes);
+
+  Shape common = shapes.commonShape(operands);
+  auto describe = [&] {
+    Message text;
+    text << "cannot broadcast ";
+    for (auto [i, shape] : llvm::enumerate(operands)) {
+      auto tensors = llvm::make_filter_range(op->getOperands(), [](Value v) { return rankOf(v) > 0; });
+      text << (i == 0 ? "" : i == 1 ? " with " : " and ")
+           << ShapeAnalysis::describe(dtypeOf(*std::next(tensors.begin(), static_cast<ptrdiff_t>(i))), shape);
+    }
+    return text;
+  };
+  for (mlir::OpOperand &operand : op->getOpOperands())
+    if (rankOf(operand.get()) > 0)
+      shapes.broadcastOperand(operand, common, describe);
+  shapes.setShape(op->getResult(0), common);
+}
+
+} // namespace cofactor::cof

@@ -1,0 +1,25 @@
+// Contractions and factorizations.
+
+def Cof_EinsumOp : Cof_Op<"einsum", [NoMemoryEffect, SameOperandsAndResultElementType]> {
+  let summary = "A contraction of any number of operands";
+  let description = [{
+    `spec` is explicit, with one ASCII letter for each axis and no `...`: `bik,bkj->bij`. A letter may repeat in an
+    operand. Only the letters in `broadcast` may stand for an axis that broadcasts. `what` names the operation in
+    messages, where its letters are not the user's (`@`, `log_matmul`). The log and max semirings take floats.
+  }];
+  let arguments = (ins Variadic<Cof_Tensor>:$inputs, StrAttr:$spec, Cof_Semiring:$semiring,
+                       OptionalAttr<StrAttr>:$broadcast, OptionalAttr<StrAttr>:$what);
+  let results = (outs Cof_Tensor:$result);
+  let assemblyFormat = "$semiring $spec $inputs attr-dict `:` functional-type(operands, results)";
+}
+
+def Cof_LuOp : Cof_Op<"lu", [NoMemoryEffect, AllElementTypesMatch<["input", "factors"]>]> {
+  let summary = "LU factors of one square matrix, by partial pivoting";
+  let description = [{
+    `factors` holds U, and below it L without its unit diagonal. Step i swapped rows i and `pivots[i] >= i`.
+    A zero pivot leaves its column as it is.
+  }];
+  let arguments = (ins Cof_FloatTensor:$input);
+  let results = (outs Cof_FloatTensor:$factors, Cof_IndexTensor:$pivots);
+  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
+}

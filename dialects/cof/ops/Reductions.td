@@ -1,0 +1,30 @@
+// Ops that work along axes. On bools, max and sum are `any`, and min and prod are `all`. NaN wins a max or a min.
+
+def Cof_ReduceOp : Cof_Op<"reduce", [NoMemoryEffect, SameOperandsAndResultElementType]> {
+  let summary = "Combines away `axes` (ascending). Of no elements it gives the identity: -inf for a max";
+  let arguments = (ins Cof_Tensor:$input, Cof_Combiner:$combiner, DenseI64ArrayAttr:$axes);
+  let results = (outs Cof_Tensor:$result);
+  let assemblyFormat = "$combiner $input `over` $axes attr-dict `:` type($input) `->` type($result)";
+}
+
+class Cof_AlongAxisOp<string mnemonic, Type result, list<Trait> traits = []>
+    : Cof_Op<mnemonic, !listconcat(traits, [NoMemoryEffect])> {
+  let arguments = (ins Cof_Tensor:$input, Cof_Combiner:$combiner, I64Attr:$axis);
+  let results = (outs result:$result);
+  let assemblyFormat = "$combiner $input `along` $axis attr-dict `:` type($input) `->` type($result)";
+}
+
+def Cof_ArgReduceOp : Cof_AlongAxisOp<"arg_reduce", Cof_IndexTensor> {
+  let summary = "The first position of the max or the min, or 0 for an empty axis";
+}
+
+def Cof_CumulateOp : Cof_AlongAxisOp<"cumulate", Cof_Tensor, [SameOperandsAndResultElementType]> {
+  let summary = "The running combination along one axis";
+}
+
+def Cof_ArgsortOp : Cof_Op<"argsort", [NoMemoryEffect]> {
+  let summary = "The stable ascending order of the last axis, with NaN last";
+  let arguments = (ins Cof_Tensor:$input);
+  let results = (outs Cof_IndexTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+}

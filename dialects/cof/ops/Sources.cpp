@@ -1,0 +1,117 @@
+#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/cof/SizeSyntax.h"
+
+#include "llvm/ADT/StringMap.h"
+
+namespace cofactor::cof {
+
+// cof.func "main"(%a: tensor<?x2xf64> "a" ["m", "2"]) attributes {...} { ... }
+
+void FuncOp::print(mlir::OpAsmPrinter &printer) {
+  printer << " " << getNameAttr() << "(";
+  llvm::interleaveComma(getBody().getArguments(), printer, [&](mlir::BlockArgument argument) {
+    printer.printRegionArgument(argument);
+    printer << " " << getNames()[argument.getArgNumber()] << " " << getDims()[argument.getArgNumber()];
+  });
+  printer << ")";
+  printer.printOptionalAttrDictWithKeyword((*this)->getAttrs(), {"name", "names", "dims"});
+  printer << " ";
+  printer.printRegion(getBody(), /*printEntryBlockArgs=*/false);
+}
+
+mlir::ParseResult FuncOp::parse(mlir::OpAsmParser &parser, mlir::OperationState &state) {
+  SmallVector<mlir::OpAsmParser::Argument> arguments;
+  SmallVector<mlir::Attribute> names, dims;
+  auto parseArgument = [&] {
+    std::string name;
+    if (parser.parseArgument(arguments.emplace_back(), /*allowType=*/true) || parser.parseString(&name))
+      return mlir::failure();
+    names.push_back(parser.getBuilder().getStringAttr(name));
+    return mlir::LogicalResult(parser.parseAttribute(dims.emplace_back()));
+  };
+  std::string name;
+  if (parser.parseString(&name) || parser.parseCommaSeparatedList(mlir::AsmParser::Delimiter::Paren, parseArgument) ||
+      parser.parseOptionalAttrDictWithKeyword(state.attributes))
+    return mlir::failure();
+  state.addAttribute("name", parser.getBuilder().getStringAttr(name));
+  state.addAttribute("names", parser.getBuilder().getArrayAttr(names));
+  state.addAttribute("dims", parser.getBuilder().getArrayAttr(dims));
+  return parser.parseRegion(*state.addRegion(), arguments);
+}
+
+mlir::LogicalResult FuncOp::verify() {
+  if (getNames().size() != getBody().getNumArguments() || getDims().size() != getNames().size())
+    return emitOpError("needs a name and sizes for each argument");
+  for (mlir::Type type : getBody().getArgumentTypes()) {
+    auto tensor = llvm::dyn_cast<mlir::RankedTensorType>(type);
+    if (!tensor || !tensor.getElementType().isIntOrFloat() ||
+        elementTypeOf(getContext(), dtypeOf(tensor.getElementType())) != tensor.getElementType())
+      return emitOpError("takes only tensors of the language's dtypes");
+  }
+  if (getBody().front().empty() || !llvm::isa<YieldOp>(getBody().front().back()))
+    return emitOpError("must end with a yield");
+  return mlir::success();
+}
+
+void FuncOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
+  auto textsOf = [&](mlir::BlockArgument argument) {
+    return llvm::cast<mlir::ArrayAttr>(getDims()[argument.getArgNumber()]).getAsValueRange<mlir::StringAttr>();
+  };
+  llvm::StringMap<Size> named;
+  llvm::DenseMap<std::pair<Value, size_t>, Size> unnamed;
+  for (mlir::BlockArgument argument : region.getArguments()) {
+    for (auto [axis, text] : llvm::enumerate(textsOf(argument))) {
+      ShapeAnalysis::Symbol symbol{ShapeAnalysis::Symbol::Kind::Entry, argument, static_cast<int64_t>(axis), ""};
+      if (text == "_") {
+        unnamed[{argument, axis}] = shapes.makeSymbol(symbol, true);
+      } else if (isSymbolName(text) && !named.contains(text)) {
+        symbol.name = text;
+        named[text] = shapes.makeSymbol(symbol, true);
+      }
+    }
+  }
+  shapes.sealEntrySymbols();
+
+  auto lookup = [&](StringRef name) { return named.contains(name) ? std::optional(named[name]) : std::nullopt; };
+  for (mlir::BlockArgument argument : region.getArguments()) {
+    Shape shape;
+    for (auto [axis, text] : llvm::enumerate(textsOf(argument))) {
+      std::optional<Size> size = text == "_" ? unnamed[{argument, axis}] : parseSize(text, lookup);
+      if (!size)
+        shapes.fail(Message() << "the size `" << text << "` needs each of its symbols to stand alone as a dimension "
+                              << "of some parameter");
+      else if (size->constant().value_or(0) < 0)
+        shapes.fail(Message() << "a size cannot be negative, but this is " << *size);
+      else
+        shapes.assume(Condition::lessEqual(0, *size));
+      shape.push_back(size.value_or(0));
+    }
+    shapes.setShape(argument, shape);
+  }
+}
+
+void FuncOp::inferShapes(ShapeAnalysis &shapes) { shapes.expect(false, "functions do not nest"); }
+
+void ConstantOp::inferShapes(ShapeAnalysis &shapes) {
+  auto value = llvm::dyn_cast<mlir::DenseElementsAttr>(getValue());
+  if (!shapes.expect(value != nullptr, "its elements must be dense"))
+    return;
+  if (isSizeLike(*this))
+    return shapes.setSize(*this, value.getSplatValue<int64_t>());
+  if (rankOf(*this) == 0 && dtypeOf(getResult()) == DType::Bool)
+    return shapes.setCondition(*this, value.getSplatValue<bool>() ? Condition::all({}) : Condition::any({}));
+  ArrayRef<int64_t> sizes = value.getType().getShape();
+  shapes.setShape(*this, Shape(sizes.begin(), sizes.end()));
+}
+
+void DimOp::inferShapes(ShapeAnalysis &shapes) {
+  if (shapes.expect(getAxis() < static_cast<uint64_t>(rankOf(getInput())), "no such axis"))
+    shapes.setSize(*this, shapes.dimOf(getInput(), getAxis()));
+}
+
+void IotaOp::inferShapes(ShapeAnalysis &shapes) {
+  shapes.requireSize(shapes.sizeOf(getSize()));
+  shapes.setShape(*this, {shapes.sizeOf(getSize())});
+}
+
+} // namespace cofactor::cof

@@ -1,0 +1,127 @@
+#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/cof/ops/Axes.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+namespace cofactor::cof {
+
+static Shape sizesOf(ValueRange values, ShapeAnalysis &shapes) {
+  return llvm::map_to_vector<4>(values, [&](Value value) { return shapes.sizeOf(value); });
+}
+
+void BroadcastOp::inferShapes(ShapeAnalysis &shapes) {
+  Shape target = sizesOf(getSizes(), shapes);
+  auto context = [&] {
+    return Message() << "cannot broadcast " << shapes.describe(getInput()) << " to "
+                     << ShapeAnalysis::describe(dtypeOf(getInput()), target);
+  };
+  if (rankOf(getInput()) > static_cast<int64_t>(target.size()))
+    return shapes.fail(context() << ", which has fewer dimensions");
+  for (const Size &size : target)
+    shapes.requireSize(size);
+  shapes.broadcastOperand(getInputMutable(), target, context);
+  if (target.empty())
+    return shapes.forward(getInput(), *this);
+  shapes.setShape(*this, target);
+}
+
+void ReshapeOp::inferShapes(ShapeAnalysis &shapes) {
+  const Shape written = sizesOf(getSizes(), shapes);
+  Size total = elementCount(shapes.shapeOf(getInput()));
+  auto cannot = [&] {
+    Message text;
+    text << "cannot reshape " << shapes.describe(getInput()) << ", which has " << total << " elements, to (";
+    for (auto [axis, size] : llvm::enumerate(written))
+      text << (axis ? ", " : "") << size;
+    return text << (written.size() == 1 ? ",)" : ")");
+  };
+
+  Shape target = written;
+  if (!shapes.isFixed()) {
+    if (llvm::count(written, Size(-1)) > 1)
+      return shapes.fail(cannot() << ": only one size can be -1");
+    Size *open = llvm::find(target, Size(-1));
+    if (open != target.end())
+      *open = 1;
+    for (const Size &size : target)
+      shapes.requireSize(size);
+    if (open != target.end()) {
+      Size rest = elementCount(target);
+      std::optional<Size> quotient = exactQuotient(total, rest);
+      if (!quotient) {
+        auto divides = Condition::equal(mod(total, rest), 0);
+        auto isDefined = Condition::any({Condition::lessEqual(1, rest), Condition::equal(total, 0)});
+        shapes.require(Condition::all({divides, isDefined}), cannot);
+      }
+      *open = shapes.facts().simplify(quotient.value_or(floorDiv(total, rest)));
+      shapes.settle(getSizesMutable()[open - target.begin()], *open);
+    } else {
+      shapes.requireEqual(total, elementCount(target), cannot);
+    }
+  }
+  if (target.empty() && rankOf(getInput()) == 0)
+    return shapes.forward(getInput(), *this);
+  shapes.setShape(*this, target);
+}
+
+void TransposeOp::inferShapes(ShapeAnalysis &shapes) {
+  Shape input = shapes.shapeOf(getInput());
+  if (shapes.expect(getPermutation().size() == input.size() && mlir::isPermutationVector(getPermutation()),
+                    "not a permutation"))
+    shapes.setShape(*this, llvm::map_to_vector<4>(getPermutation(), [&](int64_t axis) { return input[axis]; }));
+}
+
+template <typename Op> static std::optional<Shape> windowShape(Op op, ShapeAnalysis &shapes) {
+  Shape shape = shapes.shapeOf(op.getInput());
+  size_t count = op.getRanged().size();
+  bool valid = areAscendingAxes(op.getRanged(), shape.size()) && areAscendingAxes(op.getDropped(), shape.size()) &&
+               op.getFirsts().size() == count && op.getLengths().size() == count && op.getSteps().size() == count &&
+               op.getPositions().size() == op.getDropped().size() &&
+               llvm::none_of(op.getRanged(), [&](int64_t axis) { return llvm::is_contained(op.getDropped(), axis); });
+  if (!shapes.expect(valid, "its window does not match its axes"))
+    return std::nullopt;
+  for (auto [axis, length] : llvm::zip_equal(op.getRanged(), op.getLengths()))
+    shape[axis] = shapes.sizeOf(length);
+  return without(shape, op.getDropped());
+}
+
+void SliceOp::inferShapes(ShapeAnalysis &shapes) {
+  if (std::optional<Shape> shape = windowShape(*this, shapes))
+    shapes.setShape(*this, *shape);
+}
+
+void UpdateOp::inferShapes(ShapeAnalysis &shapes) {
+  std::optional<Shape> window = windowShape(*this, shapes);
+  if (!window)
+    return;
+  shapes.broadcastOperand(getValueMutable(), *window, [&] {
+    return Message() << "cannot write " << shapes.describe(getValue()) << " into a part of "
+                     << shapes.describe(getInput()) << " that is " << ShapeAnalysis::describe(dtypeOf(getInput()), *window);
+  });
+  shapes.setShape(*this, shapes.shapeOf(getInput()));
+}
+
+void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
+  Value first = getInputs().front();
+  Shape shape = shapes.shapeOf(first);
+  if (!shapes.expect(getAxis() < shape.size(), "no such axis"))
+    return;
+  for (Value input : getInputs().drop_front()) {
+    Shape part = shapes.shapeOf(input);
+    auto cannot = [&] { return Message() << "cannot join " << shapes.describe(first) << " and " << shapes.describe(input); };
+    if (part.size() != shape.size())
+      return shapes.fail(cannot() << ": their numbers of dimensions differ");
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (axis == getAxis())
+        shape[axis] = shape[axis] + part[axis];
+      else
+        shapes.requireEqual(shape[axis], part[axis], [&] {
+          return cannot() << " along axis " << std::to_string(getAxis()) << ": sizes " << shape[axis] << " and "
+                          << part[axis] << " differ";
+        });
+    }
+  }
+  shapes.setShape(*this, shape);
+}
+
+} // namespace cofactor::cof

@@ -1,0 +1,63 @@
+// Ops that rearrange elements without computing any.
+
+class Cof_ViewOp<string mnemonic, list<Trait> traits = []>
+    : Cof_Op<mnemonic, !listconcat(traits, [NoMemoryEffect, AllElementTypesMatch<["input", "result"]>])> {
+  let results = (outs Cof_Tensor:$result);
+}
+
+def Cof_BroadcastOp : Cof_ViewOp<"broadcast"> {
+  let summary = "NumPy's `broadcast_to`";
+  let description = [{ In a fixed graph, `stretched` lists the axes of the input that are read at 0 alone. }];
+  let arguments = (ins Cof_Tensor:$input, Variadic<Cof_Size>:$sizes, OptionalAttr<DenseI64ArrayAttr>:$stretched);
+  let assemblyFormat = "$input `to` `[` $sizes `]` attr-dict `:` type($input) `->` type($result)";
+}
+
+def Cof_ReshapeOp : Cof_ViewOp<"reshape"> {
+  let summary = "The same elements in row-major order. In an open graph one size may be the constant -1";
+  let arguments = (ins Cof_Tensor:$input, Variadic<Cof_Size>:$sizes);
+  let assemblyFormat = "$input `to` `[` $sizes `]` attr-dict `:` type($input) `->` type($result)";
+}
+
+def Cof_TransposeOp : Cof_ViewOp<"transpose"> {
+  let summary = "Axis i of the result is axis `permutation[i]` of the input";
+  let arguments = (ins Cof_Tensor:$input, DenseI64ArrayAttr:$permutation);
+  let assemblyFormat = "$input `,` $permutation attr-dict `:` type($input) `->` type($result)";
+}
+
+def Cof_SliceOp : Cof_ViewOp<"slice", [AttrSizedOperandSegments]> {
+  let summary = "A strided window";
+  let description = [{
+    Each of `ranged` (ascending axes) has a first position, a length and a step. Each of `dropped` (ascending too)
+    has a position, and leaves the shape. Other axes are whole. Nothing is checked or clamped here: the operands
+    come from `cof.slice_range` and `cof.index`, or are in range by construction.
+  }];
+  let arguments = (ins Cof_Tensor:$input, Variadic<Cof_Size>:$firsts, Variadic<Cof_Size>:$lengths,
+                       Variadic<Cof_Size>:$steps, Variadic<Cof_Size>:$positions, DenseI64ArrayAttr:$ranged,
+                       DenseI64ArrayAttr:$dropped);
+  let assemblyFormat = [{
+    $input `ranged` $ranged `from` `[` $firsts `]` `length` `[` $lengths `]` `step` `[` $steps `]`
+    `dropped` $dropped `at` `[` $positions `]` attr-dict `:` type($input) `->` type($result)
+  }];
+}
+
+def Cof_UpdateOp : Cof_Op<"update", [NoMemoryEffect, AttrSizedOperandSegments,
+                                     AllElementTypesMatch<["input", "value", "result"]>]> {
+  let summary = "The input with `value` broadcast into a window, which is given as for `cof.slice`";
+  let description = [{ As in NumPy, `value` may have extra leading axes of size 1. }];
+  let arguments = (ins Cof_Tensor:$input, Cof_Tensor:$value, Variadic<Cof_Size>:$firsts,
+                       Variadic<Cof_Size>:$lengths, Variadic<Cof_Size>:$steps, Variadic<Cof_Size>:$positions,
+                       DenseI64ArrayAttr:$ranged, DenseI64ArrayAttr:$dropped);
+  let results = (outs Cof_Tensor:$result);
+  let assemblyFormat = [{
+    $input `ranged` $ranged `from` `[` $firsts `]` `length` `[` $lengths `]` `step` `[` $steps `]`
+    `dropped` $dropped `at` `[` $positions `]` `with` $value attr-dict
+    `:` type($input) `,` type($value) `->` type($result)
+  }];
+}
+
+def Cof_ConcatOp : Cof_Op<"concat", [NoMemoryEffect, SameOperandsAndResultElementType]> {
+  let summary = "Joins tensors of one rank along an axis";
+  let arguments = (ins Variadic<Cof_Tensor>:$inputs, I64Attr:$axis);
+  let results = (outs Cof_Tensor:$result);
+  let assemblyFormat = "$inputs `along` $axis attr-dict `:` functional-type(operands, results)";
+}
