@@ -21,7 +21,7 @@ def Cof_IfOp : Cof_ControlOp<"if", [NoRegionArguments]> {
   let description = [{ `names` are the results' names in messages, and may be empty. }];
   let arguments = (ins Cof_Flag:$condition, StrArrayAttr:$names);
   let regions = (region SizedRegion<1>:$on_true, SizedRegion<1>:$on_false);
-  let assemblyFormat = "$condition attr-dict (`->` type($results)^)? $on_true `else` $on_false";
+  let assemblyFormat = "$condition attr-dict-with-keyword (`->` type($results)^)? $on_true `else` $on_false";
 }
 
 def Cof_LoopOp : Cof_ControlOp<"loop", [AttrSizedOperandSegments]> {
