@@ -13,8 +13,9 @@ public:
 
   const Signature &signature() const { return declared; }
 
-  /// Takes the leaves of the parameters and gives those of the result, or throws Error. Safe from many threads
-  /// at once. `peakWorkspaceBytes` receives the most memory that the call held beyond inputs and results.
+  /// Takes the leaves of the parameters and gives those of the result, or throws Error. Safe from many
+  /// threads at once. `peakWorkspaceBytes` receives the most memory that the call held beyond inputs and
+  /// results.
   std::vector<Tensor> call(std::span<const Tensor> inputs, size_t *peakWorkspaceBytes = nullptr) const;
 
 private:

@@ -60,7 +60,10 @@ public:
     return static_cast<T *>(elements);
   }
 
-  /// The same values as `dtype`, or nothing if `dtype` is not a float and one of them does not fit it exactly.
+  /// The first elements under another shape, which must not need more of them.
+  Tensor withShape(Shape shape) &&;
+  /// The same values as `dtype`, or nothing if `dtype` is not a float and one of them does not fit it
+  /// exactly.
   std::optional<Tensor> convert(DType dtype) const;
   std::string typeText() const { return cofactor::typeText(elementType, sizes); }
   /// As NumPy's `print` writes it. Lines after the first are indented by `indent` more columns.

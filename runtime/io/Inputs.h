@@ -26,7 +26,8 @@ class Inputs {
 public:
   /// `--inputs all.npz`.
   void addArchive(const std::string &path);
-  /// `a=a.npy`, `a=[[1, 2], [3, 4]]`, `k=3`, or `params=params.npz` for a tree. Overrides an archive's member.
+  /// `a=a.npy`, `a=[[1, 2], [3, 4]]`, `k=3`, or `params=params.npz` for a tree. Overrides an archive's
+  /// member.
   void addAssignment(std::string_view word);
 
   const std::vector<Input> &all() const { return inputs; }
@@ -36,7 +37,8 @@ public:
   /// Removes an input that was used at compile time, so that bind() does not call it unknown.
   void remove(std::string_view name);
 
-  /// One tensor for each leaf of the parameters, converted and checked. Missing and unknown inputs are faults.
+  /// One tensor for each leaf of the parameters, converted and checked. Missing and unknown inputs are
+  /// faults.
   std::vector<Tensor> bind(const Signature &signature) const;
 
 private:
@@ -46,6 +48,7 @@ private:
 };
 
 /// A result as `run` prints it: a lone tensor as it is, and a tree as a `path = value` for each leaf.
+/// The text ends with a newline.
 std::string resultText(const Signature &signature, std::span<const Tensor> results);
 
 } // namespace cofactor

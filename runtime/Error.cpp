@@ -1,0 +1,75 @@
+#include "runtime/Error.h"
+
+#include <algorithm>
+#include <charconv>
+#include <vector>
+
+namespace cofactor {
+namespace {
+
+/// Insertions, deletions, substitutions and swaps of neighbours each count 1.
+size_t editDistance(std::string_view a, std::string_view b) {
+  std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i)
+    for (size_t j = 0; j <= b.size(); ++j) {
+      if (i == 0 || j == 0) {
+        cost[i][j] = i + j;
+        continue;
+      }
+      cost[i][j] =
+          std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (a[i - 1] != b[j - 1])});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+    }
+  return cost[a.size()][b.size()];
+}
+
+std::string withoutFinalNewline(std::string text) {
+  if (text.ends_with('\n'))
+    text.pop_back();
+  return text;
+}
+
+} // namespace
+
+Error::Error(std::string text) : std::runtime_error(withoutFinalNewline(std::move(text))) {}
+
+Error Error::plain(std::string_view words) { return Error("error: " + std::string(words)); }
+
+Error Error::at(std::string_view site, std::string_view words) {
+  return site.empty() ? plain(words) : Error(fillMessage(site, [&](size_t) { return std::string(words); }));
+}
+
+std::string fillMessage(std::string_view message, const std::function<std::string(size_t)> &valueOf) {
+  std::string text;
+  const char *end = message.data() + message.size();
+  for (const char *next = message.data(); next != end;) {
+    char c = *next++;
+    size_t index = 0;
+    if ((c == '{' || c == '}') && next != end && *next == c) {
+      ++next;
+    } else if (c == '{') {
+      auto [after, error] = std::from_chars(next, end, index);
+      if (error == std::errc() && after != end && *after == '}') {
+        text += valueOf(index);
+        next = after + 1;
+        continue;
+      }
+    }
+    text += c;
+  }
+  return text;
+}
+
+std::string closestName(std::string_view name, std::span<const std::string> candidates) {
+  std::string closest;
+  size_t bestDistance = std::max<size_t>(name.size() / 3, 1) + 1;
+  for (const std::string &candidate : candidates)
+    if (size_t distance = editDistance(name, candidate); distance < bestDistance) {
+      closest = candidate;
+      bestDistance = distance;
+    }
+  return closest;
+}
+
+} // namespace cofactor

@@ -1,0 +1,27 @@
+// The dimensions of a signature, parsed so that they can be evaluated at each call.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace cofactor {
+
+struct SizeFormula {
+  enum class Kind : uint8_t { Constant, Symbol, Add, Subtract, Multiply, FloorDiv, Mod, Min, Max };
+
+  /// Reads Python syntax with `+ - * // % min max`. New names are appended to `symbols`.
+  static std::optional<SizeFormula> parse(std::string_view text, std::vector<std::string> &symbols);
+  /// Gives nothing on overflow.
+  std::optional<int64_t> evaluate(std::span<const int64_t> symbolValues) const;
+  bool uses(int64_t symbol) const;
+
+  Kind kind = Kind::Constant;
+  /// The constant, or the index of the symbol.
+  int64_t value = 0;
+  std::vector<SizeFormula> operands;
+};
+
+} // namespace cofactor

@@ -1,0 +1,109 @@
+#include "runtime/Tensor.h"
+
+#include "runtime/Error.h"
+#include "runtime/Memory.h"
+
+#include <cmath>
+#include <fmt/ranges.h>
+#include <limits>
+
+namespace cofactor {
+namespace {
+
+template <typename To, typename From>
+bool fits(From value) {
+  if constexpr (std::is_floating_point_v<To>) {
+    return true;
+  } else {
+    constexpr __int128_t low = std::numeric_limits<To>::min(), high = std::numeric_limits<To>::max();
+    if constexpr (std::is_floating_point_v<From>)
+      if (value != std::trunc(value) || std::abs(value) > 0x1p64)
+        return false;
+    return static_cast<__int128_t>(value) >= low && static_cast<__int128_t>(value) <= high;
+  }
+}
+
+} // namespace
+
+std::optional<size_t> checkedByteCount(DType dtype, std::span<const int64_t> shape) {
+  auto bytes = static_cast<int64_t>(byteSize(dtype));
+  bool overflows = false, isEmpty = false;
+  for (int64_t size : shape) {
+    if (size < 0)
+      return std::nullopt;
+    isEmpty |= size == 0;
+    overflows |= __builtin_mul_overflow(bytes, size, &bytes);
+  }
+  return overflows && !isEmpty ? std::nullopt : std::optional<size_t>(bytes);
+}
+
+std::string typeText(DType dtype, std::span<const int64_t> shape) {
+  return shape.empty() ? std::string(nameOf(dtype))
+                       : fmt::format("{}[{}]", nameOf(dtype), fmt::join(shape, ", "));
+}
+
+std::string allocationFailureText(DType dtype, std::span<const int64_t> shape) {
+  std::string type = typeText(dtype, shape);
+  auto gigabytes = static_cast<double>(byteSize(dtype)) / 1e9;
+  for (int64_t size : shape) {
+    if (size < 0)
+      return fmt::format("a size cannot be negative: {} in {}", size, type);
+    gigabytes *= static_cast<double>(size);
+  }
+  return fmt::format("out of memory: {} is too large, at {:.3g} GB", type, gigabytes);
+}
+
+Tensor::Tensor(DType dtype, Shape shape, void *data, std::shared_ptr<const void> owner)
+    : elementType(dtype), sizes(std::move(shape)), elements(data), owner(std::move(owner)) {}
+
+Tensor Tensor::allocate(DType dtype, Shape shape) {
+  std::optional<size_t> bytes = checkedByteCount(dtype, shape);
+  std::shared_ptr<void> memory = bytes ? allocateShared(*bytes) : nullptr;
+  void *data = memory.get();
+  if (!data)
+    throw Error::plain(allocationFailureText(dtype, shape));
+  return {dtype, std::move(shape), data, std::move(memory)};
+}
+
+Tensor Tensor::view(DType dtype, Shape shape, const void *data, std::shared_ptr<const void> owner) {
+  if (!checkedByteCount(dtype, shape))
+    throw Error::plain(allocationFailureText(dtype, shape));
+  if (reinterpret_cast<uintptr_t>(data) % byteSize(dtype) != 0)
+    throw Error::plain(fmt::format("the memory of {} is not aligned to {} bytes",
+                                   cofactor::typeText(dtype, shape), byteSize(dtype)));
+  return {dtype, std::move(shape), const_cast<void *>(data), std::move(owner)};
+}
+
+int64_t Tensor::size() const {
+  uint64_t count = 1;
+  for (int64_t size : sizes)
+    count *= static_cast<uint64_t>(size);
+  return static_cast<int64_t>(count);
+}
+
+Tensor Tensor::withShape(Shape shape) && {
+  assert(checkedByteCount(elementType, shape).value_or(SIZE_MAX) <= byteCount());
+  return {elementType, std::move(shape), elements, std::move(owner)};
+}
+
+std::optional<Tensor> Tensor::convert(DType dtype) const {
+  if (dtype == elementType)
+    return *this;
+  Tensor result = allocate(dtype, sizes);
+  int64_t count = size();
+  bool allFit = visitDType(elementType, [&]<typename From>(From) {
+    return visitDType(dtype, [&]<typename To>(To) {
+      const From *source = data<From>();
+      To *target = result.data<To>();
+      for (int64_t i = 0; i < count; ++i) {
+        if (!fits<To>(source[i]))
+          return false;
+        target[i] = static_cast<To>(source[i]);
+      }
+      return true;
+    });
+  });
+  return allFit ? std::optional(std::move(result)) : std::nullopt;
+}
+
+} // namespace cofactor

@@ -1,0 +1,35 @@
+#include "runtime/execution/Context.h"
+
+namespace cofactor {
+
+int64_t Context::fail(const char *site, std::string_view words) {
+  fault = Error::at(site ? site : "", words).what();
+  return 1;
+}
+
+void *Context::allocate(const char *site, DType dtype, std::span<const int64_t> shape) {
+  std::optional<size_t> bytes = checkedByteCount(dtype, shape);
+  void *data = bytes ? arena.allocate(*bytes) : nullptr;
+  if (!data)
+    fail(site, allocationFailureText(dtype, shape));
+  return data;
+}
+
+size_t Context::peakWorkspaceBytes() const {
+  size_t bytes = arena.peakBytes();
+  for (const std::unique_ptr<Context> &helper : helpers)
+    bytes += helper->peakWorkspaceBytes();
+  return bytes;
+}
+
+void Context::finishCall() {
+  arena.reset();
+  fault.clear();
+  inputs.clear();
+  resultTypes = {};
+  results = {};
+  for (const std::unique_ptr<Context> &helper : helpers)
+    helper->finishCall();
+}
+
+} // namespace cofactor

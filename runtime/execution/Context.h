@@ -1,0 +1,59 @@
+// What stands behind a cof_context_t: one thread's share of one call.
+#pragma once
+
+#include "runtime/Error.h"
+#include "runtime/Signature.h"
+#include "runtime/abi.h"
+#include "runtime/execution/Arena.h"
+
+namespace cofactor {
+
+/// The table that every context points at.
+extern const cof_table_t runtimeTable;
+
+struct Context : cof_context_t {
+  Context() : cof_context_t{&runtimeTable} {}
+  static Context &from(cof_context_t *header) { return *static_cast<Context *>(header); }
+
+  /// Records the message `site` with `words` in it. Returns 1.
+  int64_t fail(const char *site, std::string_view words);
+  /// Null after it recorded a fault.
+  void *allocate(const char *site, DType dtype, std::span<const int64_t> shape);
+
+  /// Of this context and its helpers together.
+  size_t peakWorkspaceBytes() const;
+  /// Reclaims the workspace, and forgets the call.
+  void finishCall();
+
+  Arena arena;
+  std::string fault;
+  bool inParallelTask = false;
+  /// Those of the pool's threads, when they work for this one.
+  std::vector<std::unique_ptr<Context>> helpers;
+
+  std::vector<cof_input_t> inputs;
+  std::span<const LeafType> resultTypes;
+  std::span<Tensor> results;
+};
+
+/// Workspace for the length of a scope. It is null if the context recorded a fault.
+template <typename T>
+class Scratch {
+public:
+  Scratch(Context &context, const char *site, std::initializer_list<int64_t> shape)
+      : arena(context.arena), data(static_cast<T *>(context.allocate(site, dtypeOf<T>(), shape))) {}
+  Scratch(const Scratch &) = delete;
+  Scratch &operator=(const Scratch &) = delete;
+  ~Scratch() {
+    if (data)
+      arena.release(data);
+  }
+
+  operator T *() const { return data; }
+
+private:
+  Arena &arena;
+  T *data;
+};
+
+} // namespace cofactor

@@ -1,0 +1,95 @@
+// A loop is cut into chunks, and each thread has a share of them. It takes its own first, so that from one
+// call to the next it finds its data in its cache, and then what the others have not reached.
+#include "runtime/execution/ParallelFor.h"
+
+#include "runtime/Executable.h"
+#include "runtime/execution/ThreadPool.h"
+
+#include <atomic>
+#include <mutex>
+
+namespace cofactor {
+namespace {
+
+/// Handing work to a spinning thread and hearing back costs about a tenth of this.
+constexpr double minCyclesPerChunk = 15000;
+constexpr int64_t maxChunksPerThread = 8;
+
+struct alignas(64) Share {
+  std::atomic<int64_t> taken = 0;
+};
+
+struct Loop {
+  void runChunk(Context &context, int64_t chunk) {
+    auto boundary = [&](int64_t index) {
+      int64_t chunks = chunksPerThread * threads;
+      return index == chunks ? count : align * (units / chunks * index + units % chunks * index / chunks);
+    };
+    if (chunk > firstFailed.load(std::memory_order_relaxed) ||
+        task(&context, closure, boundary(chunk), boundary(chunk + 1)) == 0)
+      return;
+    std::scoped_lock lock(faultMutex);
+    if (chunk < firstFailed) {
+      firstFailed = chunk;
+      fault = std::move(context.fault);
+    }
+  }
+
+  void work(int thread) {
+    Context &context = thread == 0 ? owner : *owner.helpers[thread - 1];
+    context.inParallelTask = true;
+    for (int step = 0; step < threads; ++step) {
+      int share = (thread + step) % threads;
+      for (int64_t i = 0;
+           (i = shares[share].taken.fetch_add(1, std::memory_order_relaxed)) < chunksPerThread;)
+        runChunk(context, share * chunksPerThread + i);
+    }
+    context.inParallelTask = false;
+  }
+
+  Context &owner;
+  cof_task_t task;
+  const void *closure;
+  /// `units` of `align` iterations cover `count`.
+  int64_t count, align, units, chunksPerThread;
+  int threads;
+  Share *shares;
+  std::atomic<int64_t> firstFailed = INT64_MAX;
+  std::mutex faultMutex;
+  std::string fault;
+};
+
+} // namespace
+
+int64_t parallelFor(Context &context, cof_task_t task, const void *closure, int64_t count, int64_t cost,
+                    int64_t align) {
+  if (count <= 0)
+    return 0;
+  double cycles = static_cast<double>(count) * static_cast<double>(cost);
+  int64_t worthwhile =
+      std::min(count, static_cast<int64_t>(std::clamp(cycles / minCyclesPerChunk, 0.0, 1e9)));
+  int threads = worthwhile < 2 || context.inParallelTask
+                    ? 1
+                    : static_cast<int>(std::min<int64_t>(threadCount(), worthwhile));
+  if (threads == 1)
+    return task(&context, closure, 0, count);
+
+  if (align < 1 || count / align < threads)
+    align = 1;
+  int64_t units = (count - 1) / align + 1;
+  int64_t chunksPerThread = std::min(std::min(worthwhile, units) / threads, maxChunksPerThread);
+  while (std::ssize(context.helpers) < threads - 1)
+    context.helpers.push_back(std::make_unique<Context>());
+  auto *shares =
+      static_cast<Share *>(__builtin_alloca_with_align(threads * sizeof(Share), 8 * alignof(Share)));
+  std::uninitialized_default_construct_n(shares, threads);
+
+  Loop loop{context, task, closure, count, align, units, chunksPerThread, threads, shares};
+  runOnPool(threads, [](void *state, int thread) { static_cast<Loop *>(state)->work(thread); }, &loop);
+  if (loop.firstFailed == INT64_MAX)
+    return 0;
+  context.fault = std::move(loop.fault);
+  return 1;
+}
+
+} // namespace cofactor

@@ -1,0 +1,100 @@
+// The functions of abi.h that generated code calls. None of them lets an exception out.
+#include "runtime/execution/ParallelFor.h"
+#include "runtime/linalg/Gemm.h"
+#include "runtime/linalg/Lu.h"
+
+#include <cstdio>
+
+namespace cofactor {
+namespace {
+
+std::span<const int64_t> shapeOf(int64_t rank, const int64_t *sizes) {
+  return {sizes, static_cast<size_t>(rank)};
+}
+
+void fail(cof_context_t *context, const char *message, const int64_t *values) noexcept {
+  Context::from(context).fault = fillMessage(message, [&](size_t i) { return std::to_string(values[i]); });
+}
+
+void print(cof_context_t *, const char *format, int64_t count, const void *const *data,
+           const int64_t *types) noexcept {
+  std::vector<std::string> texts;
+  for (int64_t i = 0; i < count; ++i, types += 2 + types[1])
+    texts.push_back(
+        Tensor::view(static_cast<DType>(types[0]), Shape(types + 2, types + 2 + types[1]), data[i]).str());
+  std::string line = fillMessage(format, [&](size_t i) { return texts[i]; }) + '\n';
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+void *allocate(cof_context_t *context, const char *site, int64_t dtype, int64_t rank,
+               const int64_t *shape) noexcept {
+  return Context::from(context).allocate(site, static_cast<DType>(dtype), shapeOf(rank, shape));
+}
+
+void release(cof_context_t *context, void *data) noexcept {
+  if (data)
+    Context::from(context).arena.release(data);
+}
+
+void *allocateResult(cof_context_t *header, const char *site, int64_t dtype, int64_t rank,
+                     const int64_t *shape, int64_t index) noexcept {
+  Context &context = Context::from(header);
+  try {
+    context.results[index] = Tensor::allocate(static_cast<DType>(dtype), Shape(shape, shape + rank));
+    return context.results[index].bytes();
+  } catch (const std::exception &) {
+    context.fail(site, allocationFailureText(static_cast<DType>(dtype), shapeOf(rank, shape)));
+    return nullptr;
+  }
+}
+
+void setResultShape(cof_context_t *header, int64_t index, const int64_t *shape) noexcept {
+  Context &context = Context::from(header);
+  Tensor &result = context.results[index];
+  std::span<const int64_t> sizes(shape, context.resultTypes[index].dims.size());
+  if (!std::ranges::equal(sizes, result.shape()))
+    result = std::move(result).withShape(Shape(sizes.begin(), sizes.end()));
+}
+
+int64_t runParallelFor(cof_context_t *context, cof_task_t task, const void *closure, int64_t count,
+                       int64_t cost, int64_t align) noexcept {
+  return parallelFor(Context::from(context), task, closure, count, cost, align);
+}
+
+int64_t runGemm(cof_context_t *context, const char *site, int64_t dtype, int64_t semiring, int64_t batch,
+                int64_t m, int64_t n, int64_t k, const void *a, int64_t aBatchStride, int64_t aRowStride,
+                int64_t aColumnStride, const void *b, int64_t bBatchStride, int64_t bRowStride,
+                int64_t bColumnStride, void *c) noexcept {
+  auto run = [&]<typename T>(T) {
+    Matrices<T> left{static_cast<const T *>(a), aBatchStride, aRowStride, aColumnStride};
+    Matrices<T> right{static_cast<const T *>(b), bBatchStride, bRowStride, bColumnStride};
+    return gemm<T>(Context::from(context), site, static_cast<cof_semiring_t>(semiring),
+                   {batch, m, n, k, left, right, static_cast<T *>(c)});
+  };
+  assert(dtype == COF_F32 || dtype == COF_F64);
+  return dtype == COF_F32 ? run(float{}) : run(double{});
+}
+
+int64_t runLu(cof_context_t *context, const char *site, int64_t dtype, int64_t n, void *a,
+              int64_t *pivots) noexcept {
+  assert(dtype == COF_F32 || dtype == COF_F64);
+  return dtype == COF_F32 ? lu(Context::from(context), site, n, static_cast<float *>(a), pivots)
+                          : lu(Context::from(context), site, n, static_cast<double *>(a), pivots);
+}
+
+} // namespace
+
+const cof_table_t runtimeTable = {
+    .version = COF_ABI_VERSION,
+    .fail = fail,
+    .print = print,
+    .allocate = allocate,
+    .release = release,
+    .allocate_result = allocateResult,
+    .set_result_shape = setResultShape,
+    .parallel_for = runParallelFor,
+    .gemm = runGemm,
+    .lu = runLu,
+};
+
+} // namespace cofactor

@@ -1,0 +1,87 @@
+#include "runtime/linalg/Blas.h"
+
+#include <cstdlib>
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <sched.h>
+#include <tuple>
+
+namespace cofactor {
+namespace {
+
+/// As it loads, OpenBLAS starts a spinning thread with a 32 MB buffer for each CPU that the loading thread
+/// may use. Narrowing that for a moment prevents it; setting its environment variable would race with the
+/// host.
+void *openWithoutThreads(const char *path) {
+  cpu_set_t allowed, current;
+  CPU_ZERO(&current);
+  CPU_SET(std::max(sched_getcpu(), 0), &current);
+  bool narrowed = sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+                  sched_setaffinity(0, sizeof current, &current) == 0;
+  void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (narrowed)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+  return handle;
+}
+
+class Library {
+public:
+  Library() {
+    const char *chosen = std::getenv("COFACTOR_BLAS");
+    handle = openWithoutThreads(chosen && *chosen ? chosen : COFACTOR_BLAS_LIBRARY);
+    if (!handle) {
+      problem = dlerror();
+      return;
+    }
+    bind(std::get<Blas<float>>(routines), 's');
+    bind(std::get<Blas<double>>(routines), 'd');
+    if (void *setThreads = find("openblas_set_num_threads"))
+      reinterpret_cast<void (*)(int)>(setThreads)(1);
+  }
+
+  std::tuple<Blas<float>, Blas<double>> routines;
+  std::string problem;
+
+private:
+  void *find(const std::string &name) const {
+    void *prefixed = dlsym(handle, ("scipy_" + name).c_str());
+    return prefixed ? prefixed : dlsym(handle, name.c_str());
+  }
+
+  template <typename Function>
+  void require(Function *&function, const std::string &name) {
+    function = reinterpret_cast<Function *>(find(name));
+    if (!function)
+      problem = fmt::format("the library has no `{}`", name);
+  }
+
+  template <typename T>
+  void bind(Blas<T> &blas, char letter) {
+    require(blas.gemm, fmt::format("cblas_{}gemm", letter));
+    require(blas.gemv, fmt::format("cblas_{}gemv", letter));
+    require(blas.getrf, fmt::format("{}getrf_", letter));
+  }
+
+  void *handle = nullptr;
+};
+
+const Library &library() {
+  static const Library loaded;
+  return loaded;
+}
+
+} // namespace
+
+template <typename T>
+const Blas<T> *loadBlas(Context &context, const char *site) {
+  if (library().problem.empty())
+    return &std::get<Blas<T>>(library().routines);
+  context.fail(site, fmt::format("cannot load BLAS: {}; set COFACTOR_BLAS to the path of an OpenBLAS library",
+                                 library().problem));
+  return nullptr;
+}
+
+template const Blas<float> *loadBlas(Context &, const char *);
+template const Blas<double> *loadBlas(Context &, const char *);
+
+} // namespace cofactor

@@ -1,0 +1,23 @@
+// The operands of a batched matrix product.
+#pragma once
+
+#include <cstdint>
+
+namespace cofactor {
+
+/// Strides count elements, and have any sign.
+template <typename T>
+struct Matrices {
+  const T *data;
+  int64_t batchStride, rowStride, columnStride;
+};
+
+/// c[t, i, j] = sum over p of a[t, i, p] * b[t, p, j], where c is contiguous.
+template <typename T>
+struct Product {
+  int64_t batch, m, n, k;
+  Matrices<T> a, b;
+  T *c;
+};
+
+} // namespace cofactor
