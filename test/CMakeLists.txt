@@ -1,1 +1,30 @@
+function(has_numpy result python)
+  execute_process(COMMAND ${python} -c "import numpy" RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+find_package(GTest)
+find_program(COFACTOR_PYTHON python3 HINTS /usr/bin VALIDATOR has_numpy DOC "A Python that has NumPy")
+if(NOT GTest_FOUND OR NOT COFACTOR_PYTHON)
+  message(WARNING "The tests need GoogleTest and a Python with NumPy, so they are left out. Run tools/setup.")
+  return()
+endif()
+
 add_subdirectory(unit)
+
+find_program(COFACTOR_LIT NAMES lit lit.py REQUIRED
+             HINTS ${LLVM_TOOLS_BINARY_DIR} ${LLVM_TOOLS_BINARY_DIR}/../build/utils/lit)
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+add_test(NAME lit COMMAND ${COFACTOR_PYTHON} ${COFACTOR_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR})
+
+# A sanitizer's shadow memory alone is over the runner's cap.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set(conformance_flags --no-memory --timeout 600)
+endif()
+foreach(mode jit O0 generic)
+  add_test(NAME conformance-${mode}
+           COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run --mode ${mode}
+                   --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor ${conformance_flags})
+endforeach()

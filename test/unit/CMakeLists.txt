@@ -1,6 +1,10 @@
-find_package(GTest REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cofactor-unit-tests ${sources})
 target_compile_options(cofactor-unit-tests PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(cofactor-unit-tests PRIVATE CofactorRuntime CofactorSize GTest::gtest_main fmt::fmt)
-add_test(NAME unit COMMAND cofactor-unit-tests)
+set_target_properties(cofactor-unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(NumpyFilesTest.cpp PROPERTIES
+                            COMPILE_DEFINITIONS "COFACTOR_SAMPLE_FOLDER=\"${CMAKE_CURRENT_BINARY_DIR}\"")
+add_custom_command(TARGET cofactor-unit-tests POST_BUILD
+                   COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/Inputs/make_archives.py ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME unit COMMAND cofactor-unit-tests --gtest_brief=1)

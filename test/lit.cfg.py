@@ -1,0 +1,17 @@
+"""Every .mlir, .cof and .test file under test/ is a lit test. Run one with `lit build/test/PATH`."""
+
+import os
+
+import lit.formats
+
+config.name = "Cofactor"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".cof", ".test"]
+config.excludes = ["conformance", "Inputs"]
+config.test_source_root = os.path.dirname(__file__)
+config.substitutions.append(("%python", config.python))
+config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["PATH"]])
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "COFACTOR_BLAS"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]

@@ -1,0 +1,28 @@
+"""Writes the files that NumpyFilesTest.cpp reads into the folder given as the argument."""
+
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+folder = Path(sys.argv[1])
+counts = np.arange(24).reshape(2, 3, 4)
+arrays = {
+    "plain": counts.astype("<f8"),
+    "fortran": np.asfortranarray(counts.astype("<i2")),
+    "swapped": np.asfortranarray(counts.astype(">f4")),
+    "half": counts.astype("f2"),
+    "scalar": np.array(True),
+    "empty": np.zeros((0, 3), "u4"),
+}
+np.savez(folder / "stored.npz", **arrays)
+np.savez_compressed(folder / "deflated.npz", **arrays)
+zipfile.ZIP64_LIMIT = 16
+np.savez(folder / "zip64.npz", **arrays)
+for version in (1, 2, 3):
+    with open(folder / f"version{version}.npy", "wb") as file:
+        np.lib.format.write_array(file, counts, (version, 0))
+np.save(folder / "pickled.npy", np.array([None]))
+np.save(folder / "complex.npy", np.array([1j]))
+np.save(folder / "records.npy", np.zeros(2, [("a", "f8")]))
