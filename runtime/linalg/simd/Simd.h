@@ -17,11 +17,10 @@ template <typename T, int bytes>
 struct Simd {
   static constexpr bool isSingle = sizeof(T) == 4;
   using Integer = std::conditional_t<isSingle, uint32_t, uint64_t>;
-  // NOLINTBEGIN(modernize-use-using): GCC ignores the attribute on an alias of a dependent type.
+  // GCC ignores the attribute on a `using` of a dependent type.
   typedef T Vector __attribute__((vector_size(bytes)));
   typedef Integer Bits __attribute__((vector_size(bytes)));
   typedef std::make_signed_t<Integer> Mask __attribute__((vector_size(bytes)));
-  // NOLINTEND(modernize-use-using)
 
   static constexpr int64_t lanes = bytes / sizeof(T);
   static constexpr int mantissaBits = isSingle ? 23 : 52, exponentBias = isSingle ? 127 : 1023;

@@ -1,0 +1,44 @@
+# The everyday commands. Each installs what it needs first; CMake does the building.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+
+.PHONY: all demo test lint format bench sanitize clean
+
+all: $(BUILD)/build.ninja
+	cmake --build $(BUILD) --parallel $(JOBS)
+
+demo: $(BUILD)/build.ninja
+	cmake --build $(BUILD) --parallel $(JOBS) --target cofactor
+	COFACTOR=$(abspath $(BUILD))/bin/cofactor examples/demo
+
+test: all
+	ctest --test-dir $(BUILD) --output-on-failure
+
+# clang-tidy needs the generated headers, hence the build.
+lint: all
+	tools/setup lint
+	tools/lint --build $(BUILD) --jobs $(JOBS)
+
+format:
+	tools/setup lint
+	tools/lint --format
+
+# For example: make bench ARGS="fused log_matmul --threads 1"
+bench: all
+	tools/setup bench
+	.deps/peers/bin/python tools/bench/run --cofactor $(BUILD)/bin/cofactor $(ARGS)
+
+sanitize: | packages
+	cmake --preset sanitize
+	cmake --build --preset sanitize --parallel $(JOBS)
+	ctest --preset sanitize
+
+clean:
+	rm -rf $(BUILD) build-sanitize
+
+$(BUILD)/build.ninja: | packages
+	cmake -S . -B $(BUILD) -G Ninja
+
+.PHONY: packages
+packages:
+	@tools/setup

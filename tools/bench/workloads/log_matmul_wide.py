@@ -1,0 +1,10 @@
+from log_matmul import PEERS  # noqa: F401
+
+from peers import Function, Tree
+
+TARGET = 3.3  # measured ceiling 5.1 when negligible terms are skipped, 2.7 with an exp for each term
+RTOL = 1e-6  # the results reach 1500
+
+
+def inputs(normal: Function, f32: Function, **_: object) -> dict[str, Tree]:
+    return {"a": f32(200 * normal(8, 256, 256)), "b": f32(200 * normal(1, 256, 256))}
