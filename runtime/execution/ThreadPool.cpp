@@ -47,6 +47,19 @@ bool spinUntil(Predicate isDone) {
   }
 }
 
+/// Linux often starts or wakes a worker on the CPU of the thread that called for it, and takes a large part
+/// of a second to part the two. Excluding that CPU for a moment moves the worker at once.
+void leaveCpu(int cpu) {
+  cpu_set_t allowed;
+  if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
+      CPU_COUNT(&allowed) < threadCount())
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 class ThreadPool {
 public:
   /// Never destroyed: its workers sleep until the process ends. A forked child has none, so it starts afresh.
@@ -64,8 +77,12 @@ public:
     addWorkers(threads - 1);
     job = {function, state, threads};
     gate.store(open, std::memory_order_release);
+    callerCpu.store(sched_getcpu(), std::memory_order_relaxed);
     ++epoch;
     epoch.notify_all();
+    // A worker that woke on this CPU needs a moment on it to leave.
+    if (awake.load(std::memory_order_relaxed) < threads - 1)
+      std::this_thread::yield();
     function(state, 0);
     gate -= open;
     if (!spinUntil([&] { return gate.load(std::memory_order_acquire) == 0; }))
@@ -103,10 +120,15 @@ private:
   }
 
   [[noreturn]] void work(int index, uint32_t seen) {
+    ++awake;
     for (bool wasWanted = true;;) {
-      if (!wasWanted || !spinUntil([&] { return epoch.load(std::memory_order_relaxed) != seen; }))
+      if (!wasWanted || !spinUntil([&] { return epoch.load(std::memory_order_relaxed) != seen; })) {
+        --awake;
         epoch.wait(seen);
+        ++awake;
+      }
       seen = epoch;
+      leaveCpu(callerCpu.load(std::memory_order_relaxed));
       if (!enter())
         continue;
       wasWanted = index < threadCount();
@@ -122,6 +144,7 @@ private:
   int workers = 0;
   bool cannotGrow = false;
   alignas(64) std::atomic<uint32_t> epoch = 0;
+  std::atomic<int> callerCpu = -1, awake = 0;
   /// `open` while workers may join the job, plus the number of those in it.
   std::atomic<uint32_t> gate = 0;
   struct {

@@ -59,14 +59,13 @@ int64_t multiplyByOneMatrix(Context &context, const char *site, bool isLog, cons
                      [&](Context &worker, int64_t begin, int64_t end) {
                        int64_t stride = ceilDiv(p.k, width) * width;
                        Scratch<T> packedRows(worker, site, {isLog ? 2 : 1, height, stride});
-                       Scratch<int64_t> terms(worker, site, {isLog ? p.k : 0});
-                       if (!packedRows || !terms)
+                       if (!packedRows)
                          return 1;
                        for (int64_t index = begin; index < end; ++index) {
                          int64_t row = index / across * height, panel = index % across * panelsPerBlock;
                          kernels.multiplyBlock(job, {row, std::min(height, rows - row), panel,
                                                      std::min(panels, panel + panelsPerBlock), packedRows,
-                                                     packedRows + height * stride, stride, terms});
+                                                     packedRows + height * stride, stride});
                        }
                        return 0;
                      });

@@ -26,8 +26,6 @@ struct SemiringBlock {
   /// [rows][stride] each, where `stride` is k rounded up to whole panel widths.
   T *rawRows, *scaledRows;
   int64_t stride;
-  /// Room for k indices.
-  int64_t *terms;
 };
 
 template <typename T>

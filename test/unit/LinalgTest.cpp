@@ -133,7 +133,8 @@ TYPED_TEST(Linalg, SemiringProductsOnEachInstructionSet) {
 }
 
 TYPED_TEST(Linalg, LogProductsAcrossTheLimitOfTrust) {
-  for (TypeParam gap = 0; gap < 1500; gap += 0.25) {
+  for (int quarters = 0; quarters < 6000; ++quarters) {
+    TypeParam gap = static_cast<TypeParam>(quarters) / 4;
     TypeParam left[] = {0, -gap, -gap - 3}, right[] = {-gap, -gap, 0, 0, -1, -1}, result[2];
     Product<TypeParam> p{1, 1, 2, 3, {left, 0, 3, 1}, {right, 0, 2, 1}, result};
     ASSERT_EQ(gemm(this->context, "{0}", COF_LOG, p), 0);

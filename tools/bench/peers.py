@@ -1,7 +1,8 @@
 """What the workloads import, and the process that times one peer.
 
-    peers.py WORKLOAD INDEX FOLDER    reads FOLDER/in.npz, writes FOLDER/out.npz, prints one JSON object
+peers.py WORKLOAD INDEX FOLDER    reads FOLDER/in.npz, writes FOLDER/out.npz, prints one JSON object
 """
+
 import importlib
 import json
 import re

@@ -128,30 +128,43 @@ class SemiringTiles {
       multiplyRun<isMax, height>(rows, stride, panel, q, smaller(q + runLength, k), tile);
   }
 
+  /// Bit q says whether, in some lane, row[q] + panel[q] reaches its threshold. There is no branch to
+  /// mispredict.
+  static uint64_t findTerms(const T *row, const T *panel, int64_t count, const Vector *thresholds) {
+    uint64_t found = 0;
+#pragma GCC unroll 4
+    for (int64_t q = count - 1; q >= 0; --q) {
+      Mask reaches = {};
+      for (int64_t v = 0; v < vectors; ++v)
+        reaches |= row[q] + S::load(panel + q * width + v * lanes) >= thresholds[v];
+      found = 2 * found + S::any(reaches);
+    }
+    return found;
+  }
+
   /// Fills the NaN lanes of `result` with logsumexp(row + panel), given the maxima of those sums.
   static void recomputeRow(const T *row, const T *panel, int64_t k, T reach, const Vector *tops,
-                           int64_t *terms, Vector *result) {
+                           Vector *result) {
     Vector thresholds[vectors], totals[vectors] = {};
-    for (int64_t v = 0; v < vectors; ++v)
-      thresholds[v] =
-          ((result[v] != result[v]) & (tops[v] > -S::infinity)) ? tops[v] - reach : S::splat(S::infinity);
-    int64_t count = 0;
-#pragma GCC unroll 4
-    for (int64_t q = 0; q < k; ++q) {
-      Mask near = {};
-      for (int64_t v = 0; v < vectors; ++v)
-        near |= row[q] + S::load(panel + q * width + v * lanes) >= thresholds[v];
-      terms[count] = q;
-      count += S::any(near);
+    for (int64_t v = 0; v < vectors; ++v) {
+      Mask isWanted = (result[v] != result[v]) & (tops[v] > -S::infinity);
+      thresholds[v] = isWanted ? tops[v] - reach : S::splat(S::infinity);
     }
-    for (int64_t begin = 0; begin < count; begin += runLength)
-      for (int64_t v = 0; v < vectors; ++v) {
-        Vector sum = {};
-        for (int64_t i = begin; i < smaller(begin + runLength, count); ++i)
-          sum += S::scaledExp(row[terms[i]] + S::load(panel + terms[i] * width + v * lanes) - tops[v],
-                              factorFloor, 0);
-        totals[v] += sum;
-      }
+    for (int64_t begin = 0; begin < k; begin += runLength) {
+      int64_t terms[runLength], count = 0;
+      for (int64_t q = begin; q < smaller(begin + runLength, k); q += 64)
+        for (uint64_t found = findTerms(row + q, panel + q * width, smaller(64, k - q), thresholds); found;
+             found &= found - 1)
+          terms[count++] = q + __builtin_ctzll(found);
+      Vector sums[vectors] = {};
+      for (int64_t i = 0; i < count; ++i)
+        for (int64_t v = 0; v < vectors; ++v) {
+          Vector term = row[terms[i]] + S::load(panel + terms[i] * width + v * lanes);
+          sums[v] += S::scaledExp(term - tops[v], factorFloor, 0);
+        }
+      for (int64_t v = 0; v < vectors; ++v)
+        totals[v] += sums[v];
+    }
     // Where the maximum is infinite the total is 0, and any finite logarithm will do.
     for (int64_t v = 0; v < vectors; ++v)
       result[v] =
@@ -198,8 +211,7 @@ class SemiringTiles {
         continue;
       if (recomputed++ == 0)
         multiplyTile<true>(height, block.rawRows + top * stride, stride, raw, k, tops);
-      recomputeRow(block.rawRows + (top + i) * stride, raw, k, limits.reach, tops.rows[i], block.terms,
-                   tile.rows[i]);
+      recomputeRow(block.rawRows + (top + i) * stride, raw, k, limits.reach, tops.rows[i], tile.rows[i]);
     }
     return recomputed;
   }

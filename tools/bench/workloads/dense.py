@@ -1,4 +1,4 @@
-from peers import Array, Function, Tree, Peer, jnp, jsl, np, sl, torch
+from peers import Array, Function, Peer, Tree, jnp, jsl, np, sl, torch
 
 TARGET = 1.1  # measured ceiling 1.8 with OpenBLAS's AVX-512 kernels, 1.2 with its AVX2 ones
 

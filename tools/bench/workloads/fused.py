@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Tree, Peer, jnp, np, pt, torch
+from peers import Array, Function, Namespace, Peer, Tree, jnp, np, pt, torch
 
 TARGET = 1.1  # measured ceiling 1.7: vector exp, log1p and tanh in full precision
 

@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Tree, Peer, jax, jnp, np, pt, pytensor, torch, torch_value_and_grad
+from peers import Array, Function, Namespace, Peer, Tree, jax, jnp, np, pt, pytensor, torch, torch_value_and_grad
 
 TARGET = 2.0  # measured ceiling 3.0: value and gradient in one pass over x
 
@@ -10,7 +10,17 @@ def inputs(normal: Function, ints: Function, **_: object) -> dict[str, Tree]:
     return {"beta": 0.5 * normal(8), "z": normal(100), "mu": 0.3, "log_sigma": -0.5, **data}
 
 
-def logp(xp: Namespace, softplus: Function, x: Array, group: Array, y: Array, beta: Array, z: Array, mu: Array, log_sigma: Array) -> Tree:
+def logp(
+    xp: Namespace,
+    softplus: Function,
+    x: Array,
+    group: Array,
+    y: Array,
+    beta: Array,
+    z: Array,
+    mu: Array,
+    log_sigma: Array,
+) -> Tree:
     eta = x @ beta + (mu + xp.exp(log_sigma) * z)[group]
     prior = -0.5 * ((beta**2).sum() + (z**2).sum() + mu**2 + log_sigma**2)
     return prior + (y * eta - softplus(eta)).sum()

@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Tree, Peer, jax, jnp, jsl, lax, np, sl
+from peers import Array, Function, Namespace, Peer, Tree, jax, jnp, jsl, lax, np, sl
 
 TARGET = 3.5  # measured ceiling 5.7 with the inverse hoisted out of the chain, 3.0 with triangular solves
 RANK, BURNIN, RESULTS, ADAPT, LEAPFROG, STEP, ACCEPT = 10, 100, 100, 80, 8, 0.1, 0.75
@@ -32,6 +32,7 @@ def differs(inputs: Tree, got: Tree, want: Tree) -> str | None:
     for name, (value, margin) in want.items():
         if not abs(got[name][0] - value) <= margin:
             return f"{name} is {got[name][0]:.3f}, want {value:.3f} within {margin}"
+    return None
 
 
 def ess(xp: Namespace, samples: Array) -> Tree:

@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Tree, Peer, jax, jnp, lax, np, pt, pytensor, torch, torch_value_and_grad
+from peers import Array, Function, Peer, Tree, jax, jnp, lax, np, pt, pytensor, torch, torch_value_and_grad
 
 TARGET = 20.0  # measured ceiling 33 with shift + GEMV behind an underflow check, 4.4 with an exp for each term
 

@@ -1,14 +1,14 @@
 from functools import partial
 from operator import matmul
 
-from peers import Array, Function, Namespace, Tree, LOG_2PI, Peer, jax, jnp, lax, np, pt, pytensor
+from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, jax, jnp, lax, np, pt, pytensor
 
 TARGET = 22.0  # measured ceiling 34: each step unrolled in registers, forward and back
 
 
 def inputs(normal: Function, uniform: Function, **_: object) -> dict[str, Tree]:
     a, h, x, ys = 0.9 * np.linalg.qr(normal(4, 4))[0], normal(2, 4), np.zeros(4), []
-    for _ in range(1000):
+    for _step in range(1000):
         x = a @ x + 0.5 * normal(4)
         ys.append(h @ x + normal(2))
     return {"a": a, "h": h, "q": 0.3 * uniform(4), "r": uniform(2), "ys": np.array(ys)}
@@ -30,7 +30,9 @@ def closed_form(xp: Namespace, dot: Function, s: Array) -> Tree:
     return partial(dot, inverse), xp.log(det)
 
 
-def step(xp: Namespace, dot: Function, factor: Function, y: Array, x: Array, p: Array, a: Array, h: Array, q: Array, r: Array) -> Tree:
+def step(
+    xp: Namespace, dot: Function, factor: Function, y: Array, x: Array, p: Array, a: Array, h: Array, q: Array, r: Array
+) -> Tree:
     x, p = dot(a, x), dot(dot(a, p), a.T) + q
     v, s = y - dot(h, x), dot(dot(h, p), h.T) + r
     solve, logdet = factor(xp, dot, s)
@@ -41,7 +43,7 @@ def step(xp: Namespace, dot: Function, factor: Function, y: Array, x: Array, p: 
 def on_jax(dot: Function, factor: Function, a: Array, h: Array, q: Array, r: Array, ys: Array) -> Tree:
     def loglik(a: Array, h: Array, q: Array, r: Array) -> Tree:
         def body(state: Tree, y: Array) -> Tree:
-            *state, term = step(jnp, dot, factor, y, *state, a, h, jnp.diag(q), jnp.diag(r))
+            *state, term = step(jnp, dot, factor, y, state[0], state[1], a, h, jnp.diag(q), jnp.diag(r))
             return state, term
 
         return lax.scan(body, [jnp.zeros(len(q)), jnp.eye(len(q))], ys)[1].sum()

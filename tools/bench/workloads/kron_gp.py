@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Tree, LOG_2PI, Peer, jax, jnp, np, torch, torch_value_and_grad
+from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, jax, jnp, np, torch, torch_value_and_grad
 
 TARGET = 1.0  # measured ceiling 1.2: LAPACK's eigh takes most of the time
 RTOL = 1e-8

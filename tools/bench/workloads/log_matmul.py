@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Tree, Peer, jax, jnp, lax, np, torch
+from peers import Array, Function, Namespace, Peer, Tree, jax, jnp, lax, np, torch
 
 TARGET = 23.0  # measured ceiling 35: shift + GEMM behind an underflow check
 

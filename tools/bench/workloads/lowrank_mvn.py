@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Tree, LOG_2PI, Peer, jax, jnp, np, torch, torch_value_and_grad
+from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, jax, jnp, np, torch, torch_value_and_grad
 
 TARGET = 2.8  # measured ceiling 4.2: Woodbury's identity in two passes over u
 

@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Tree, LOG_2PI, Peer, jax, jnp, jsl, np, pt, torch
+from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, jax, jnp, jsl, np, pt, torch
 
 TARGET = 4.5  # measured ceiling 6.9: one matrix in each SIMD lane
 
@@ -33,7 +33,9 @@ def on_torch(x: Array, mu: Array, cov: Array) -> Tree:
 
 def unrolled(xp: Namespace, x: Array, mu: Array, cov: Array) -> Tree:
     """The factorization spelled out entry by entry, so that each operation spans the batch."""
-    chol, z, logp = {}, [], 0
+    chol: dict[tuple[int, int], Array] = {}
+    z: list[Array] = []
+    logp = 0
     for i in range(len(mu)):
         for j in range(i + 1):
             rest = cov[:, i, j] - sum(chol[i, k] * chol[j, k] for k in range(j))

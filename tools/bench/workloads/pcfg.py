@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Tree, Peer, jax, jnp, np, torch, torch_value_and_grad
+from peers import Array, Function, Namespace, Peer, Tree, jax, jnp, np, torch, torch_value_and_grad
 
 TARGET = 35.0  # measured ceiling 55: shift + GEMM behind an underflow check
 RTOL = 2e-4

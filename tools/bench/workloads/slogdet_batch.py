@@ -1,4 +1,4 @@
-from peers import Function, Tree, Peer, jnp, np, torch
+from peers import Function, Peer, Tree, jnp, np, torch
 
 TARGET = 8.5  # measured ceiling 13: one matrix in each SIMD lane, pivoting by blends
 

@@ -1,6 +1,6 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Tree, Peer, jax, jnp, np, torch, torch_value_and_grad
+from peers import Array, Function, Namespace, Peer, Tree, jax, jnp, np, torch, torch_value_and_grad
 
 TARGET = 2.8  # measured ceiling 4.2 through the train of twice the rank, which serves any loss
 
@@ -37,7 +37,7 @@ def gather(xp: Namespace, cores: list[Array], indices: Array) -> Tree:
     return partial_products(xp, cores, list(indices.T))[-1][:, 0]
 
 
-def tangent(xp: Namespace, left: list[Array], right: list[Array], deltas: list[Array]) -> Tree:
+def tangent(xp: Namespace, left: list[Array], right: list[Array], deltas: Tree) -> Tree:
     """The train of twice the rank that is the sum over k of left[:k] + [deltas[k]] + right[k + 1:]."""
     cores = [xp.concatenate([deltas[0], left[0]], 2)]
     for u, v, delta in zip(left[1:-1], right[1:-1], deltas[1:-1]):
@@ -45,7 +45,9 @@ def tangent(xp: Namespace, left: list[Array], right: list[Array], deltas: list[A
     return cores + [xp.concatenate([right[-1], deltas[-1]], 0)]
 
 
-def riemannian(xp: Namespace, derivative: Function, cores: list[Array], indices: Array, values: Array, probes: Tree) -> Tree:
+def riemannian(
+    xp: Namespace, derivative: Function, cores: list[Array], indices: Array, values: Array, probes: Tree
+) -> Tree:
     left = orthogonalize(xp, cores)
     right = mirror(orthogonalize(xp, mirror(left)))
     deltas = list(derivative(left, right, indices, values))
@@ -54,7 +56,9 @@ def riemannian(xp: Namespace, derivative: Function, cores: list[Array], indices:
     return gather(xp, tangent(xp, left, right, deltas), probes)
 
 
-def autodiff(xp: Namespace, grad: Function, left: list[Array], right: list[Array], indices: Array, values: Array) -> Tree:
+def autodiff(
+    xp: Namespace, grad: Function, left: list[Array], right: list[Array], indices: Array, values: Array
+) -> Tree:
     """Differentiates the loss in the tangent space's coordinates (Novikov, Rakhuba and Oseledets)."""
 
     def loss(*deltas: Array) -> Tree:
