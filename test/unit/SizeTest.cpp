@@ -142,7 +142,7 @@ TEST_F(Sizes, InterchangeableSymbols) {
 }
 
 TEST_F(Sizes, UnsolvedEquationsStillHold) {
-  for (auto [a, b] : {std::pair(m * n, p * q), {m, max(n - 1, 0)}, {max(m, n), min(p, q)}}) {
+  for (const auto &[a, b] : {std::pair(m * n, p * q), {m, max(n - 1, 0)}, {max(m, n), min(p, q)}}) {
     facts.pushScope();
     facts.assumeEqual(a, b);
     EXPECT_EQ(facts.isEqual(a, b), Truth::True) << text(a);
