@@ -53,10 +53,10 @@ std::string allocationFailureText(DType dtype, std::span<const int64_t> shape) {
   return fmt::format("out of memory: {} is too large, at {:.3g} GB", type, gigabytes);
 }
 
-Tensor::Tensor(DType dtype, Shape shape, void *data, std::shared_ptr<const void> owner)
+Tensor::Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner)
     : elementType(dtype), sizes(std::move(shape)), elements(data), owner(std::move(owner)) {}
 
-Tensor Tensor::allocate(DType dtype, Shape shape) {
+Tensor Tensor::allocate(DType dtype, Extents shape) {
   std::optional<size_t> bytes = checkedByteCount(dtype, shape);
   std::shared_ptr<void> memory = bytes ? allocateShared(*bytes) : nullptr;
   void *data = memory.get();
@@ -65,7 +65,7 @@ Tensor Tensor::allocate(DType dtype, Shape shape) {
   return {dtype, std::move(shape), data, std::move(memory)};
 }
 
-Tensor Tensor::view(DType dtype, Shape shape, const void *data, std::shared_ptr<const void> owner) {
+Tensor Tensor::view(DType dtype, Extents shape, const void *data, std::shared_ptr<const void> owner) {
   if (!checkedByteCount(dtype, shape))
     throw Error::plain(allocationFailureText(dtype, shape));
   if (reinterpret_cast<uintptr_t>(data) % byteSize(dtype) != 0)
@@ -81,7 +81,7 @@ int64_t Tensor::size() const {
   return static_cast<int64_t>(count);
 }
 
-Tensor Tensor::withShape(Shape shape) && {
+Tensor Tensor::withShape(Extents shape) && {
   assert(checkedByteCount(elementType, shape).value_or(SIZE_MAX) <= byteCount());
   return {elementType, std::move(shape), elements, std::move(owner)};
 }

@@ -12,7 +12,7 @@
 
 namespace cofactor {
 
-using Shape = std::vector<int64_t>;
+using Extents = std::vector<int64_t>;
 
 /// The bytes that a tensor takes, unless a size is negative or the product overflows.
 std::optional<size_t> checkedByteCount(DType dtype, std::span<const int64_t> shape);
@@ -28,15 +28,15 @@ public:
   Tensor() = default;
 
   /// Uninitialized and aligned to 64 bytes. Throws Error for a negative size or for lack of memory.
-  static Tensor allocate(DType dtype, Shape shape);
+  static Tensor allocate(DType dtype, Extents shape);
   /// Foreign memory, which must live as long as the tensor unless `owner` keeps it alive.
-  static Tensor view(DType dtype, Shape shape, const void *data, std::shared_ptr<const void> owner = nullptr);
+  static Tensor view(DType dtype, Extents shape, const void *data, std::shared_ptr<const void> owner = nullptr);
   template <typename T>
-  static Tensor view(const T *data, Shape shape) {
+  static Tensor view(const T *data, Extents shape) {
     return view(dtypeOf<T>(), std::move(shape), data);
   }
   template <typename T>
-  static Tensor of(const std::vector<T> &values, Shape shape) {
+  static Tensor of(const std::vector<T> &values, Extents shape) {
     Tensor tensor = allocate(dtypeOf<T>(), std::move(shape));
     assert(static_cast<size_t>(tensor.size()) == values.size());
     std::copy(values.begin(), values.end(), tensor.data<T>());
@@ -48,7 +48,7 @@ public:
   }
 
   DType dtype() const { return elementType; }
-  const Shape &shape() const { return sizes; }
+  const Extents &shape() const { return sizes; }
   size_t rank() const { return sizes.size(); }
   /// The number of elements.
   int64_t size() const;
@@ -61,7 +61,7 @@ public:
   }
 
   /// The first elements under another shape, which must not need more of them.
-  Tensor withShape(Shape shape) &&;
+  Tensor withShape(Extents shape) &&;
   /// The same values as `dtype`, or nothing if `dtype` is not a float and one of them does not fit it
   /// exactly.
   std::optional<Tensor> convert(DType dtype) const;
@@ -70,10 +70,10 @@ public:
   std::string str(size_t indent = 0) const;
 
 private:
-  Tensor(DType dtype, Shape shape, void *data, std::shared_ptr<const void> owner);
+  Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner);
 
   DType elementType = DType::F64;
-  Shape sizes = {0};
+  Extents sizes = {0};
   void *elements = nullptr;
   std::shared_ptr<const void> owner;
 };

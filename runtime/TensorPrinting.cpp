@@ -165,7 +165,7 @@ private:
     text += ']';
   }
 
-  const Shape &shape;
+  const Extents &shape;
   size_t indent;
   bool summarizes;
   std::vector<std::string> items;

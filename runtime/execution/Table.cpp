@@ -21,7 +21,7 @@ void print(cof_context_t *, const char *format, int64_t count, const void *const
   std::vector<std::string> texts;
   for (int64_t i = 0; i < count; ++i, types += 2 + types[1])
     texts.push_back(
-        Tensor::view(static_cast<DType>(types[0]), Shape(types + 2, types + 2 + types[1]), data[i]).str());
+        Tensor::view(static_cast<DType>(types[0]), Extents(types + 2, types + 2 + types[1]), data[i]).str());
   std::string line = fillMessage(format, [&](size_t i) { return texts[i]; }) + '\n';
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
@@ -40,7 +40,7 @@ void *allocateResult(cof_context_t *header, const char *site, int64_t dtype, int
                      const int64_t *shape, int64_t index) noexcept {
   Context &context = Context::from(header);
   try {
-    context.results[index] = Tensor::allocate(static_cast<DType>(dtype), Shape(shape, shape + rank));
+    context.results[index] = Tensor::allocate(static_cast<DType>(dtype), Extents(shape, shape + rank));
     return context.results[index].bytes();
   } catch (const std::exception &) {
     context.fail(site, allocationFailureText(static_cast<DType>(dtype), shapeOf(rank, shape)));
@@ -53,7 +53,7 @@ void setResultShape(cof_context_t *header, int64_t index, const int64_t *shape) 
   Tensor &result = context.results[index];
   std::span<const int64_t> sizes(shape, context.resultTypes[index].dims.size());
   if (!std::ranges::equal(sizes, result.shape()))
-    result = std::move(result).withShape(Shape(sizes.begin(), sizes.end()));
+    result = std::move(result).withShape(Extents(sizes.begin(), sizes.end()));
 }
 
 int64_t runParallelFor(cof_context_t *context, cof_task_t task, const void *closure, int64_t count,

@@ -84,7 +84,7 @@ private:
   }
 
   TextCursor cursor;
-  Shape shape;
+  Extents shape;
   /// All items, and those of them that are integers or bools.
   std::vector<double> reals;
   std::vector<__int128_t> integers;

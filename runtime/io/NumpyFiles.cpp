@@ -28,7 +28,7 @@ struct Header {
   /// Empty for records, whose description is a list.
   std::optional<std::string> description;
   std::optional<bool> isFortran;
-  std::optional<Shape> shape;
+  std::optional<Extents> shape;
 };
 
 std::optional<std::string> parseQuoted(TextCursor &cursor) {
@@ -40,10 +40,10 @@ std::optional<std::string> parseQuoted(TextCursor &cursor) {
   return std::nullopt;
 }
 
-std::optional<Shape> parseShape(TextCursor &cursor) {
+std::optional<Extents> parseShape(TextCursor &cursor) {
   if (!cursor.take("("))
     return std::nullopt;
-  Shape shape;
+  Extents shape;
   for (bool separated = true; !cursor.take(")"); separated = cursor.take(",")) {
     std::string_view digits = cursor.takeWhile([](int c) { return std::isdigit(c); });
     if (!separated || shape.size() == maxRank ||
@@ -94,9 +94,9 @@ std::string unsupportedText(std::string_view code) {
 }
 
 Tensor toRowMajor(const Tensor &columnMajor) {
-  const Shape &shape = columnMajor.shape();
+  const Extents &shape = columnMajor.shape();
   Tensor result = Tensor::allocate(columnMajor.dtype(), shape);
-  Shape strides(shape.size(), 1), index(shape.size(), 0);
+  Extents strides(shape.size(), 1), index(shape.size(), 0);
   for (size_t axis = 1; axis < shape.size(); ++axis)
     strides[axis] = strides[axis - 1] * shape[axis - 1];
   visitDType(result.dtype(), [&]<typename T>(T) {

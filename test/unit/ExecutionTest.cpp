@@ -39,7 +39,7 @@ protected:
 
   bool arangeIsRight(int64_t count, size_t *workspace = nullptr) const {
     Tensor result = executable.call({{Tensor::scalar(count)}}, workspace)[0];
-    bool isRight = result.shape() == Shape{count};
+    bool isRight = result.shape() == Extents{count};
     for (int64_t i = 0; i < count && isRight; ++i)
       isRight = result.data<int64_t>()[i] == i;
     return isRight;
