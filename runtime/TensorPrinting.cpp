@@ -57,6 +57,14 @@ std::string scalarText(T value) {
   }
 }
 
+/// Short digits are extended with the value's own, not with zeros.
+template <typename T>
+std::string scientificText(T value, size_t fractionWidth, size_t exponentWidth) {
+  std::string text = fmt::format("{:#.{}e}", value, fractionWidth);
+  size_t mark = text.find('e') + 1;
+  return fmt::format("{}{:+0{}}", text.substr(0, mark), std::stoi(text.substr(mark)), exponentWidth);
+}
+
 /// Texts that line up at the point once they are aligned to the right.
 template <typename T>
 std::vector<std::string> floatTexts(const std::vector<T> &values) {
@@ -79,14 +87,12 @@ std::vector<std::string> floatTexts(const std::vector<T> &values) {
     }
   std::vector<std::string> texts;
   for (size_t i = 0; i < values.size(); ++i) {
-    const auto &[whole, fraction, exponent] = digits[i];
     if (!std::isfinite(values[i]))
       texts.push_back(nonFiniteText(values[i]));
     else if (scientific)
-      texts.push_back(
-          fmt::format("{}.{:0<{}}e{:+0{}}", whole, fraction, fractionWidth, exponent, exponentWidth));
+      texts.push_back(scientificText(values[i], fractionWidth, exponentWidth));
     else
-      texts.push_back(fmt::format("{}.{:<{}}", whole, fraction, fractionWidth));
+      texts.push_back(fmt::format("{}.{:<{}}", digits[i].whole, digits[i].fraction, fractionWidth));
   }
   return texts;
 }
