@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/cof/Cof.h"
+#include "dialects/kernel/Kernel.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"

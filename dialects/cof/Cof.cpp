@@ -1,5 +1,7 @@
 #include "dialects/cof/Cof.h"
 
+#include "dialects/kernel/Emitter.h"
+
 #include "dialects/cof/CofDialect.cpp.inc"
 #include "dialects/cof/CofEnums.cpp.inc"
 #include "dialects/cof/CofInterfaces.cpp.inc"

@@ -1,6 +1,7 @@
 // The `cof` dialect: the tensor graph.
 #pragma once
 
+#include "dialects/Names.h"
 #include "runtime/DType.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
@@ -14,24 +15,21 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace cofactor {
-using llvm::ArrayRef;
-using llvm::SmallVector;
-using llvm::StringRef;
-using mlir::Block;
-using mlir::Location;
-using mlir::Operation;
-using mlir::Region;
-using mlir::Value;
-using mlir::ValueRange;
-
+class Lowering;
 class ShapeAnalysis;
 } // namespace cofactor
+
+namespace cofactor::kernel {
+struct Scalar;
+} // namespace cofactor::kernel
 
 namespace cofactor::cof {
 template <typename Op> class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
 
-/// The shape rule of the whole elementwise family.
+/// The rules of the whole elementwise family.
 void inferElementwise(Operation *op, ShapeAnalysis &shapes);
+void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost,
+                      kernel::Scalar (*scalar)(ArrayRef<kernel::Scalar>, DType));
 } // namespace cofactor::cof
 
 #include "dialects/cof/CofDialect.h.inc"

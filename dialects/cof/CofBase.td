@@ -50,15 +50,25 @@ def Cof_ShapeRule : OpInterface<"ShapeRule"> {
                     "void", "inferShapes", (ins "::cofactor::ShapeAnalysis &":$shapes)>,
     InterfaceMethod<"Gives the arguments of one of the op's regions their shapes, and states what holds inside.",
                     "void", "bindRegion", (ins "::cofactor::ShapeAnalysis &":$shapes, "::mlir::Region &":$region),
-                    "", "">,
+                    "", "(void)shapes, (void)region;">,
+  ];
+}
+
+def Cof_LoweringRule : OpInterface<"LoweringRule"> {
+  let cppNamespace = "::cofactor::cof";
+  let methods = [
+    InterfaceMethod<"Gives each result of an op in a fixed graph its array, and emits what cannot wait.",
+                    "void", "lower", (ins "::cofactor::Lowering &":$lowering)>,
   ];
 }
 
 class Cof_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Cof_Dialect, mnemonic, !listconcat(traits, [DeclareOpInterfaceMethods<Cof_ShapeRule>])>;
+    : Op<Cof_Dialect, mnemonic, !listconcat(traits, [
+        DeclareOpInterfaceMethods<Cof_ShapeRule>, DeclareOpInterfaceMethods<Cof_LoweringRule>])>;
 
 class Cof_RegionOp<string mnemonic, list<Trait> traits = []>
     : Op<Cof_Dialect, mnemonic, !listconcat(traits, [
-        DeclareOpInterfaceMethods<Cof_ShapeRule, ["bindRegion"]>, SingleBlock])>;
+        DeclareOpInterfaceMethods<Cof_ShapeRule, ["bindRegion"]>, DeclareOpInterfaceMethods<Cof_LoweringRule>,
+        SingleBlock])>;
 
 #endif

@@ -203,7 +203,7 @@ Operation *GraphBuilder::beginComposite(StringRef name, bool builtin, ValueRange
 }
 
 Operation *GraphBuilder::beginIf(Value condition) {
-  return IfOp::create(builder, loc, mlir::TypeRange(), condition, builder.getArrayAttr({}));
+  return IfOp::create(builder, loc, mlir::TypeRange(), condition, ValueRange(), builder.getArrayAttr({}));
 }
 
 Operation *GraphBuilder::beginLoop(Value count, Value condition, ValueRange inits, bool scan) {

@@ -42,6 +42,8 @@ void ShapeAnalysis::infer(Operation *op) {
   current = op;
   if (auto rule = llvm::dyn_cast<cof::ShapeRule>(op); expect(rule != nullptr, "it is not an op of the graph"))
     rule.inferShapes(*this);
+  if (listener && !fault)
+    listener->onInferred(op);
 }
 
 void ShapeAnalysis::begin(Region &region) {
@@ -152,6 +154,9 @@ std::vector<std::string> ShapeAnalysis::entryConditions() const {
 }
 
 void ShapeAnalysis::setShape(Value tensor, Shape shape) {
+  constexpr size_t highestRank = 64;
+  if (shape.size() > highestRank)
+    fail(Message() << "a tensor cannot have more than " << std::to_string(highestRank) << " dimensions");
   SmallVector<int64_t, 4> sizes;
   for (Size &size : shape) {
     if (!size.isValid()) {

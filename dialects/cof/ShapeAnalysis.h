@@ -13,18 +13,20 @@ using LazyMessage = llvm::function_ref<Message()>;
 
 Size elementCount(ArrayRef<Size> shape);
 
-/// Hears what an open graph leaves implicit.
+/// Follows the analysis, and hears what an open graph leaves implicit.
 class ShapeListener {
 public:
   virtual ~ShapeListener() = default;
   /// `condition` must be checked just before `before`, on behalf of the op at `loc`.
-  virtual void onCheck(Operation *before, Location loc, const Condition &condition, const Message &message) = 0;
+  virtual void onCheck(Operation *before, Location loc, const Condition &condition, const Message &message) {}
   /// `operand` is read as if it had the shape `target`, with its axes `stretched` held at 0.
-  virtual void onBroadcast(mlir::OpOperand &operand, ArrayRef<Size> target, ArrayRef<int64_t> stretched) = 0;
+  virtual void onBroadcast(mlir::OpOperand &operand, ArrayRef<Size> target, ArrayRef<int64_t> stretched) {}
   /// `operand` stands for `size`.
-  virtual void onSettledOperand(mlir::OpOperand &operand, const Size &size) = 0;
+  virtual void onSettledOperand(mlir::OpOperand &operand, const Size &size) {}
   /// The op has no job left but to give `results`.
-  virtual void onSettledOp(Operation *op, ArrayRef<Size> results) = 0;
+  virtual void onSettledOp(Operation *op, ArrayRef<Size> results) {}
+  /// The op's rule has run, and the analysis stands just after it.
+  virtual void onInferred(Operation *op) {}
 };
 
 /// Runs the ops' shape rules in program order, and writes their conclusions into the types. Answers hold at the
@@ -64,6 +66,9 @@ public:
   Size dimOf(Value tensor, int64_t axis) const;
   /// The value of an i64 scalar.
   Size sizeOf(Value scalar) const;
+  /// These two hold wherever the value exists, not only at this point.
+  const Shape &shapeAtDefinition(Value tensor) const { return infos.at(tensor).shape; }
+  Size sizeAtDefinition(Value scalar) const { return infos.at(scalar).size.value_or(0); }
   /// What a bool scalar says of sizes, if it is about them alone.
   std::optional<Condition> conditionOf(Value flag) const;
   /// Whether a bool scalar is known. Run-time integers may wrap around, so they decide nothing.

@@ -16,6 +16,10 @@ inline bool areAscendingAxes(ArrayRef<int64_t> axes, size_t rank) {
   return true;
 }
 
+inline SmallVector<int64_t> allAxes(size_t rank) {
+  return llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(rank)));
+}
+
 /// The items that are not at one of `axes`.
 template <typename Items> Items without(const Items &items, ArrayRef<int64_t> axes) {
   Items rest;

@@ -18,10 +18,13 @@ def Cof_CompositeOp : Cof_ControlOp<"composite"> {
 
 def Cof_IfOp : Cof_ControlOp<"if", [NoRegionArguments]> {
   let summary = "Runs one of two regions, which yield the same dtypes and shapes";
-  let description = [{ `names` are the results' names in messages, and may be empty. }];
-  let arguments = (ins Cof_Flag:$condition, StrArrayAttr:$names);
+  let description = [{ `names` are the results' names in messages, and may be empty. In a fixed graph, `sizes`
+    holds those of all the results in turn. }];
+  let arguments = (ins Cof_Flag:$condition, Variadic<Cof_Size>:$sizes, StrArrayAttr:$names);
   let regions = (region SizedRegion<1>:$on_true, SizedRegion<1>:$on_false);
-  let assemblyFormat = "$condition attr-dict-with-keyword (`->` type($results)^)? $on_true `else` $on_false";
+  let assemblyFormat = [{
+    $condition (`sizes` `[` $sizes^ `]`)? attr-dict-with-keyword (`->` type($results)^)? $on_true `else` $on_false
+  }];
 }
 
 def Cof_LoopOp : Cof_ControlOp<"loop", [AttrSizedOperandSegments]> {

@@ -1,4 +1,4 @@
-#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/cof/Lowering.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -61,6 +61,33 @@ static std::optional<Condition> logic(Operation *op, ShapeAnalysis &shapes) {
       .Default(std::nullopt);
 }
 
+/// Whether `size` may wrap around in practice, as a hash does. Sums and products of it still are what the
+/// polynomial says, modulo 2^64, but quotients and comparisons are not.
+static bool mayWrap(const Size &size, ShapeAnalysis &shapes) {
+  constexpr int64_t large = int64_t{1} << 32;
+  auto isLarge = [&](int64_t value) { return value > large || value < -large; };
+  if (!size.constant() && isLarge(size.offset()))
+    return true;
+  int dataTerms = 0;
+  for (const SizeTerm &term : size.terms()) {
+    int data = 0, indices = 0;
+    for (const SizeAtom &factor : term.factors) {
+      auto uses = [&](ShapeAnalysis::Symbol::Kind kind) {
+        auto isOfKind = [&](SymbolId id) { return shapes.symbol(id).kind == kind; };
+        return factor.kind == SizeAtom::Kind::Symbol
+                   ? isOfKind(factor.symbol)
+                   : llvm::any_of(factor.operands, [&](const Size &operand) { return operand.anySymbol(isOfKind); });
+      };
+      data += uses(ShapeAnalysis::Symbol::Kind::Data);
+      indices += uses(ShapeAnalysis::Symbol::Kind::LoopIndex);
+    }
+    dataTerms += data;
+    if (isLarge(term.coefficient) || indices > 2 || (data && (term.factors.size() > 1 || std::abs(term.coefficient) > 1)))
+      return true;
+  }
+  return dataTerms > 2;
+}
+
 /// Follows sizes, and conditions on them, through scalar arithmetic.
 static void inferScalar(Operation *op, ShapeAnalysis &shapes) {
   Value result = op->getResult(0);
@@ -71,6 +98,9 @@ static void inferScalar(Operation *op, ShapeAnalysis &shapes) {
   std::optional<Condition> condition;
   if (llvm::all_of(op->getOperands(), isSizeLike)) {
     auto sizes = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return shapes.sizeOf(operand); });
+    bool isRing = llvm::isa<AddOp, SubOp, MulOp, NegOp, EqOp, NeOp, ShiftLeftOp, PowOp>(op);
+    if (!isRing && llvm::any_of(sizes, [&](const Size &size) { return mayWrap(size, shapes); }))
+      return shapes.setShape(result, {});
     if (std::optional<Size> size = sizeResult(op, sizes))
       return shapes.setSize(result, *size);
     if (dtypeOf(result) == DType::Bool)
@@ -106,6 +136,15 @@ void inferElementwise(Operation *op, ShapeAnalysis &shapes) {
     if (rankOf(operand.get()) > 0)
       shapes.broadcastOperand(operand, common, describe);
   shapes.setShape(op->getResult(0), common);
+}
+
+void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost, Scalar (*scalar)(Index, DType)) {
+  Value result = op->getResult(0);
+  auto operands = llvm::map_to_vector<3>(op->getOperands(), [&](Value operand) { return lowering.array(operand); });
+  if (llvm::isa<PowOp>(op) && operands[1].rank() == 0 && operands[1].scalar().realConstant() == 2)
+    cost = 1;
+  DType dtype = dtypeOf(result);
+  lowering.define(result, mapped(dtype, lowering.shape(result), operands, cost, [=](Index x) { return scalar(x, dtype); }));
 }
 
 } // namespace cofactor::cof

@@ -1,4 +1,4 @@
-#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/cof/Lowering.h"
 #include "dialects/cof/ops/Axes.h"
 
 namespace cofactor::cof {
@@ -107,6 +107,81 @@ void ScatterOp::inferShapes(ShapeAnalysis &shapes) {
                      << ShapeAnalysis::describe(dtypeOf(getInput()), *selected);
   });
   shapes.setShape(*this, shapes.shapeOf(getInput()));
+}
+
+void IndexOp::lower(Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  Array index = lowering.repeatable(getIndex());
+  Scalar size = lowering.scalar(getSize());
+  auto isOutside = [size](Index i) { return (i[0] + size).as(DType::U64) >= (size + size).as(DType::U64); };
+  Array outside = mapped(DType::Bool, index.shape, index, 1, isOutside);
+  // One quick pass finds whether there is a fault, and only then a slow one finds the first.
+  e.when(reduced(outside, kernel::Combiner::Max, allAxes(index.rank())).scalar(), [&] {
+    std::string message = "index {0} is out of range for axis " + std::to_string(getAxis()) + ", of size {1}";
+    e.loops(e.sizes(index.shape), [&](Index i) { e.check(~outside.at(i), message, {index.at(i), size}); });
+  });
+  lowering.define(*this, mapped(DType::I64, index.shape, index, 1,
+                                [size](Index i) { return select(i[0] < 0, i[0] + size, i[0]); }));
+}
+
+/// The position in the indexed tensor of element `index` of the selection.
+static Scalars positionOf(Index index, ArrayRef<Array> indices, ArrayRef<int64_t> axes) {
+  size_t leading = indices.front().rank();
+  Scalars position(index.drop_front(leading));
+  for (auto [axis, positions] : llvm::zip_equal(axes, indices))
+    position.insert(position.begin() + axis, positions.at(index.take_front(leading)));
+  return position;
+}
+
+void GatherOp::lower(Lowering &lowering) {
+  const Shape &shape = lowering.shape(*this);
+  Array input = lowering.repeatable(getInput());
+  auto indices = llvm::map_to_vector<0>(getIndices(), [&](Value index) { return lowering.array(index); });
+  Array result(lowering.emitter(), input.dtype, shape, [input, indices, axes = getAxes()](Index index) {
+    return input.at(positionOf(index, indices, axes));
+  });
+
+  size_t leading = indices.front().rank();
+  SmallVector<kernel::AxisMask> ofIndices(shape.size(), 0), ofInput(leading, 0);
+  kernel::AxisMask leadingAxes = 0;
+  for (size_t axis = 0; axis < leading; ++axis)
+    leadingAxes |= ofIndices[axis] = kernel::axisBit(axis);
+  for (int64_t axis : without(allAxes(input.rank()), getAxes()))
+    ofInput.push_back(kernel::axisBit(axis));
+  result.dependOnNothing();
+  result.absorb(input, ofInput, ~leadingAxes, ~leadingAxes);
+  for (const Array &index : indices)
+    result.absorb(index, ofIndices, leadingAxes, leadingAxes);
+  result.cost += 2;
+  lowering.define(*this, result);
+}
+
+void ScatterOp::lower(Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  std::optional<Layout> before = lowering.array(getInput()).layout;
+  auto apart = [&](Value operand) {
+    Array array = lowering.array(operand);
+    return before && array.readsFrom(before->buffer.value) ? copied(array) : array;
+  };
+  Array value = apart(getValue());
+  auto indices = llvm::map_to_vector<0>(getIndices(), apart);
+  Array result = lowering.writable(getInput(), *this);
+
+  // Indices may repeat, so they go in order.
+  e.loops(e.sizes(indices.front().shape), [&](Index leading) {
+    for (const Array &index : indices)
+      index.at(leading);
+    e.parallel(e.sizes(without(result.shape, getAxes())), [&](Index rest) {
+      Scalars index(leading);
+      index.append(rest.begin(), rest.end());
+      Scalar offset = result.layout->offsetOf(positionOf(index, indices, getAxes()));
+      Scalar element = value.at(index);
+      if (getAccumulate())
+        element = e.combined(kernel::Combiner::Sum, e.load(result.layout->buffer, offset), element);
+      e.store(result.layout->buffer, offset, element);
+    });
+  });
+  lowering.define(*this, result);
 }
 
 } // namespace cofactor::cof

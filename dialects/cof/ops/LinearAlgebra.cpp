@@ -1,5 +1,7 @@
-#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/cof/Lowering.h"
+#include "dialects/cof/ops/Contraction.h"
 #include "dialects/cof/ops/EinsumSpec.h"
+#include "dialects/kernel/Factorizations.h"
 
 #include <map>
 
@@ -73,6 +75,16 @@ void LuOp::inferShapes(ShapeAnalysis &shapes) {
   });
   shapes.setShape(getFactors(), {shape[0], shape[0]});
   shapes.setShape(getPivots(), {shape[0]});
+}
+
+void EinsumOp::lower(Lowering &lowering) { lowering.define(*this, lowerContraction(*this, lowering)); }
+
+void LuOp::lower(Lowering &lowering) {
+  Array input = lowering.array(getInput());
+  input.shape = lowering.shape(getFactors());
+  auto [factors, pivots] = kernel::emitLu(input);
+  lowering.define(getFactors(), factors);
+  lowering.define(getPivots(), pivots);
 }
 
 } // namespace cofactor::cof

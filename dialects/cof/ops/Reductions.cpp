@@ -1,5 +1,6 @@
-#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/cof/Lowering.h"
 #include "dialects/cof/ops/Axes.h"
+#include "dialects/kernel/Sorting.h"
 
 namespace cofactor::cof {
 
@@ -24,6 +25,58 @@ void CumulateOp::inferShapes(ShapeAnalysis &shapes) {
 void ArgsortOp::inferShapes(ShapeAnalysis &shapes) {
   if (shapes.expect(rankOf(getInput()) > 0, "no such axis"))
     shapes.setShape(*this, shapes.shapeOf(getInput()));
+}
+
+static kernel::Combiner lowered(Combiner combiner) {
+  return combiner == Combiner::Sum    ? kernel::Combiner::Sum
+         : combiner == Combiner::Prod ? kernel::Combiner::Prod
+         : combiner == Combiner::Max  ? kernel::Combiner::Max
+                                      : kernel::Combiner::Min;
+}
+
+void ReduceOp::lower(Lowering &lowering) {
+  lowering.define(*this, lowering.reduce(lowering.array(getInput()), lowered(getCombiner()), getAxes()));
+}
+
+/// Two plain reductions, which both vectorize: the extreme, and then the least position that holds it.
+void ArgReduceOp::lower(Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  Array input = lowering.repeatable(getInput());
+  auto axis = static_cast<int64_t>(getAxis());
+  Array extreme = copied(reduced(input, lowered(getCombiner()), axis));
+  auto others = llvm::map_to_vector(without(allAxes(input.rank()), axis), AxisRead::along);
+  Scalar size = e.size(input.shape[axis]);
+  SmallVector<Array, 3> operands = {input, viewed(extreme, input.shape, others),
+                                    viewed(iota(e, input.shape[axis]), input.shape, AxisRead::along(axis))};
+  Array positions = mapped(DType::I64, input.shape, operands, 3,
+                           [size](Index x) { return select(equal(x[0], x[1]) | isNan(x[0]), x[2], size); });
+  Array first = lowering.reduce(positions, kernel::Combiner::Min, axis);
+  lowering.define(*this, mapped(DType::I64, first.shape, first, 1, [size](Index x) { return minimum(x[0], size); }));
+}
+
+void CumulateOp::lower(Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  Array input = lowering.array(getInput()), result = lowering.allocate(*this);
+  auto axis = static_cast<int64_t>(getAxis());
+  kernel::Combiner combiner = lowered(getCombiner());
+  e.parallel(e.sizes(without(result.shape, axis)), [&](Index others) {
+    e.carry(e.integer(0), e.size(result.shape[axis]), e.identity(combiner, input.dtype), [&](Scalar i, Index before) {
+      Scalars index(others);
+      index.insert(index.begin() + axis, i);
+      Scalar total = e.combined(combiner, before[0], input.at(index));
+      e.store(result.layout->buffer, result.layout->offsetOf(index), total);
+      return Scalars{total};
+    });
+  });
+  lowering.define(*this, result);
+}
+
+void ArgsortOp::lower(Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  Array input = lowering.array(getInput()), result = lowering.allocate(*this);
+  e.parallel(e.sizes(ArrayRef(result.shape).drop_back()),
+             [&](Index row) { kernel::emitArgsort(member(input, row), member(result, row)); });
+  lowering.define(*this, result);
 }
 
 } // namespace cofactor::cof

@@ -1,4 +1,4 @@
-#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/cof/Lowering.h"
 #include "dialects/cof/SizeSyntax.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -113,5 +113,45 @@ void IotaOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.requireSize(shapes.sizeOf(getSize()));
   shapes.setShape(*this, {shapes.sizeOf(getSize())});
 }
+
+void FuncOp::lower(Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  for (mlir::BlockArgument argument : getBody().getArguments()) {
+    DType dtype = dtypeOf(argument);
+    Value buffer = kernel::InputOp::create(e.builder, argument.getLoc(), e.bufferType(dtype), argument.getArgNumber());
+    lowering.define(argument, Array::in(e, {buffer, dtype}, lowering.shape(argument)));
+  }
+  // Each result gets a buffer of its own. Planning memory removes the copies that are not needed.
+  for (auto [index, value] : llvm::enumerate(lowering.lowerRegion(getBody()))) {
+    e.loc = value.getLoc();
+    Array result = copied(lowering.array(value));
+    kernel::ResultOp::create(e.builder, e.loc, index, result.layout->buffer.value, valuesOf(e.sizes(result.shape)));
+  }
+}
+
+void ConstantOp::lower(Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  auto value = llvm::cast<mlir::DenseElementsAttr>(getValue());
+  DType dtype = dtypeOf(getResult());
+  const Shape &shape = lowering.shape(*this);
+  if (value.empty() || value.isSplat()) {
+    Scalar element = value.empty()    ? e.number(0, dtype)
+                     : isFloat(dtype) ? e.constant(value.getSplatValue<mlir::FloatAttr>(), dtype)
+                                      : e.integer(value.getSplatValue<llvm::APInt>().getSExtValue(), dtype);
+    return lowering.define(*this, viewed(Array::of(element), shape, {}));
+  }
+  mlir::Type stored = e.bufferType(dtype).getElementType();
+  value = value.reshape(mlir::RankedTensorType::get({value.getNumElements()}, value.getElementType()));
+  if (!isFloat(dtype))
+    value = value.mapValues(stored, [&](const llvm::APInt &bits) { return bits.zext(stored.getIntOrFloatBitWidth()); });
+  Value buffer = kernel::ConstantOp::create(e.builder, e.loc, e.bufferType(dtype), value);
+  lowering.define(*this, Array::in(e, {buffer, dtype}, shape));
+}
+
+void DimOp::lower(Lowering &lowering) {
+  lowering.define(*this, Array::of(lowering.emitter().size(lowering.size(*this))));
+}
+
+void IotaOp::lower(Lowering &lowering) { lowering.define(*this, iota(lowering.emitter(), lowering.shape(*this)[0])); }
 
 } // namespace cofactor::cof

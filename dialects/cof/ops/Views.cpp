@@ -1,4 +1,4 @@
-#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/cof/Lowering.h"
 #include "dialects/cof/ops/Axes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -122,6 +122,85 @@ void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
     }
   }
   shapes.setShape(*this, shape);
+}
+
+void BroadcastOp::lower(Lowering &lowering) {
+  const Shape &shape = lowering.shape(*this);
+  size_t added = shape.size() - rankOf(getInput());
+  bool repeats = llvm::any_of(ArrayRef(shape).take_front(added), [](const Size &size) { return size != Size(1); });
+  SmallVector<AxisRead> reads;
+  for (size_t axis = added; axis < shape.size(); ++axis) {
+    bool stretches = llvm::is_contained(getStretched().value_or(ArrayRef<int64_t>()), static_cast<int64_t>(axis - added));
+    reads.push_back(stretches ? AxisRead::fixed({}) : AxisRead::along(axis));
+    repeats |= stretches;
+  }
+  lowering.define(*this, viewed(repeats ? lowering.repeatable(getInput()) : lowering.array(getInput()), shape, reads));
+}
+
+void ReshapeOp::lower(Lowering &lowering) {
+  Array input = lowering.array(getInput());
+  input.shape = lowering.inputShape(*this);
+  lowering.define(*this, reshaped(input, lowering.shape(*this)));
+}
+
+void TransposeOp::lower(Lowering &lowering) {
+  lowering.define(*this, transposed(lowering.array(getInput()), getPermutation()));
+}
+
+template <typename Op> static Array windowOf(const Array &source, Op op, Lowering &lowering) {
+  Shape shape;
+  SmallVector<AxisRead> reads;
+  size_t ranged = 0, dropped = 0;
+  for (int64_t axis = 0; axis < static_cast<int64_t>(source.rank()); ++axis) {
+    if (llvm::is_contained(op.getDropped(), axis)) {
+      reads.push_back(AxisRead::fixed(lowering.scalar(op.getPositions()[dropped++])));
+      continue;
+    }
+    reads.push_back(AxisRead::along(shape.size()));
+    shape.push_back(source.shape[axis]);
+    if (!llvm::is_contained(op.getRanged(), axis))
+      continue;
+    AxisRead &read = reads.back();
+    read.first = lowering.scalar(op.getFirsts()[ranged]);
+    read.step = lowering.size(op.getSteps()[ranged]);
+    shape.back() = lowering.size(op.getLengths()[ranged++]);
+    read.full = read.first.constant() == 0 && read.step == Size(1) && shape.back() == source.shape[axis];
+  }
+  return viewed(source, shape, reads);
+}
+
+void SliceOp::lower(Lowering &lowering) { lowering.define(*this, windowOf(lowering.array(getInput()), *this, lowering)); }
+
+void UpdateOp::lower(Lowering &lowering) {
+  // The write can happen in place only if each element reads nothing of the input but the element it replaces.
+  Array value = lowering.array(getValue());
+  if (const Array &input = lowering.array(getInput()); input.layout) {
+    Layout replaced = *windowOf(input, *this, lowering).layout;
+    if (llvm::any_of(value.reads, [&](const kernel::Read &read) {
+          return read.buffer == replaced.buffer.value && !(read.layout && read.layout->isSameAs(replaced));
+        }))
+      value = copied(value);
+  }
+  Array result = lowering.writable(getInput(), *this);
+  write(windowOf(result, *this, lowering), value);
+  lowering.define(*this, result);
+}
+
+void ConcatOp::lower(Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  Array result = lowering.allocate(*this);
+  SmallVector<AxisRead> reads;
+  for (size_t axis = 0; axis < result.rank(); ++axis)
+    reads.push_back(AxisRead::along(axis));
+  reads[getAxis()] = {getAxis(), e.integer(0), 1, false};
+  for (Value input : getInputs()) {
+    Array part = lowering.array(input);
+    Shape shape = result.shape;
+    shape[getAxis()] = part.shape[getAxis()];
+    write(viewed(result, shape, reads), part);
+    reads[getAxis()].first = reads[getAxis()].first + e.size(shape[getAxis()]);
+  }
+  lowering.define(*this, result);
 }
 
 } // namespace cofactor::cof

@@ -1,0 +1,1 @@
+cofactor_library(CofactorPipeline GLOBS pipeline/*.cpp jit/*.cpp LINKS CofactorPasses REUSE_PCH CofactorPasses)

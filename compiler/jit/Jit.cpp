@@ -1,0 +1,33 @@
+#include "compiler/jit/Jit.h"
+
+#include "dialects/kernel/Kernel.h"
+#include "runtime/Error.h"
+
+#include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+
+namespace cofactor {
+
+namespace orc = llvm::orc;
+
+static void throwIf(llvm::Error error) {
+  if (error)
+    throw Error::plain("cannot load the compiled code: " + llvm::toString(std::move(error)));
+}
+
+template <typename T> static T take(llvm::Expected<T> expected) {
+  throwIf(expected.takeError());
+  return std::move(*expected);
+}
+
+Executable linkInProcess(std::string_view object, const CpuTarget &target, Signature signature) {
+  std::shared_ptr<orc::LLJIT> jit = take(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
+  if (target.hasLibmvec)
+    jit->getMainJITDylib().addGenerator(
+        take(orc::DynamicLibrarySearchGenerator::Load(libmvecName, jit->getDataLayout().getGlobalPrefix())));
+  throwIf(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
+  auto entry = take(jit->lookup(kernel::entrySymbol)).toPtr<cof_entry_t>();
+  return {std::move(signature), entry, std::move(jit)};
+}
+
+} // namespace cofactor

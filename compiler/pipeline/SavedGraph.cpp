@@ -1,0 +1,127 @@
+// Saving, loading, retyping and describing open graphs.
+#include "compiler/pipeline/Faults.h"
+#include "compiler/pipeline/Pipeline.h"
+#include "dialects/cof/Diagnostics.h"
+#include "passes/shape/GraphPass.h"
+#include "passes/shape/Retype.h"
+#include "runtime/Error.h"
+
+#include "mlir/Parser/Parser.h"
+
+namespace cofactor {
+
+static void inferShapes(mlir::ModuleOp graph, ShapeAnalysis &analysis) {
+  runOrThrow(*graph.getContext(), graph, [&] {
+    cof::FuncOp function = entryIn(graph, GraphState::Open);
+    return function ? analysis.run(function) : mlir::failure();
+  });
+}
+
+/// MLIR's parser recurses without a limit, and would overflow the stack.
+static bool nestsTooDeeply(StringRef text) {
+  constexpr int deepest = 4000;
+  int depth = 0;
+  for (size_t i = 0; i < text.size() && depth <= deepest; ++i) {
+    if (text[i] == '"')
+      for (++i; i < text.size() && text[i] != '"'; ++i)
+        i += text[i] == '\\';
+    else
+      depth = std::max(depth + StringRef("([{").contains(text[i]) - StringRef(")]}").contains(text[i]), 0);
+  }
+  return depth > deepest;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> loadGraph(mlir::MLIRContext &context, StringRef text, StringRef file) {
+  auto refusal = [&](const std::string &why) { return Error(file.str() + ": error: " + why); };
+  // The version comes first, since a later format may not even parse.
+  size_t mark = text.find((graphVersionAttr + " = ").str());
+  StringRef digits = mark == StringRef::npos ? "" : text.drop_front(mark + graphVersionAttr.size() + 3);
+  int64_t version = 0;
+  if (digits.consumeInteger(10, version) || version < 1 || text.starts_with("ML\xEFR") || nestsTooDeeply(text))
+    throw refusal("this is not a saved graph; `cofactor compile --emit graph` writes one");
+  if (version > graphVersion)
+    throw refusal(fmt::format("this graph has format version {}, but this release reads only up to {}", version, graphVersion));
+
+  std::string problem;
+  mlir::OwningOpRef<mlir::ModuleOp> graph;
+  {
+    mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) {
+      if (problem.empty())
+        problem = renderDiagnostic({}, diagnostic.getLocation(), "error", "the saved graph is damaged: " + diagnostic.str());
+    });
+    graph = mlir::parseSourceString<mlir::ModuleOp>(text.str(), &context, file);
+  }
+  if (!graph)
+    throw Error(problem);
+  if (!llvm::hasSingleElement(*graph->getBody()))
+    throw refusal("the saved graph is damaged: it must hold one function");
+  interfaceOf(*graph);
+  return graph;
+}
+
+std::string saveGraph(mlir::ModuleOp graph) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  graph.print(stream, mlir::OpPrintingFlags().enableDebugInfo());
+  return text;
+}
+
+void retype(mlir::ModuleOp graph, ArrayRef<Retype> changes) {
+  cof::FuncOp function = entryOf(graph);
+  SmallVector<NewSizes> sizes;
+  for (const Retype &change : changes) {
+    for (auto [name, leaf] : llvm::zip_equal(function.getNames().getAsValueRange<mlir::StringAttr>(), function.getBody().getArguments()))
+      if (name == change.path && dtypeOf(leaf) != change.type.dtype)
+        throw Error(renderDiagnostic(graph, leaf.getLoc(), "error",
+                                     fmt::format("in a saved graph only sizes may change, but `{}` is {} and its new type is {}",
+                                                 change.path, nameOf(dtypeOf(leaf)), nameOf(change.type.dtype))));
+    sizes.push_back({change.path, change.type.dims});
+  }
+  runOrThrow(*graph.getContext(), graph, [&] { return replaceDeclaredSizes(function, sizes); });
+  ShapeAnalysis analysis;
+  inferShapes(graph, analysis);
+}
+
+GraphInterface interfaceOf(mlir::ModuleOp graph) {
+  ShapeAnalysis analysis;
+  inferShapes(graph, analysis);
+  cof::FuncOp function = entryOf(graph);
+  auto expect = [&](bool holds) {
+    if (!holds)
+      throw Error(renderDiagnostic(graph, function.getLoc(), "error", "the saved graph is damaged: its trees do not match its values"));
+  };
+  auto treeOf = [&](StringRef text) {
+    std::optional<TreeDef> tree = TreeDef::parse(text);
+    expect(tree.has_value());
+    return tree.value_or(TreeDef());
+  };
+
+  Signature signature{function.getName().str(), {}, treeOf(function.getResultTree()), {}};
+  auto texts = llvm::to_vector(function.getParameters().getAsValueRange<mlir::StringAttr>());
+  ArrayRef<mlir::BlockArgument> leaves = function.getBody().getArguments();
+  for (size_t i = 0; i + 1 < texts.size(); i += 2) {
+    Parameter parameter{texts[i].str(), treeOf(texts[i + 1]), {}, ""};
+    size_t count = parameter.tree.leafCount();
+    expect(count <= leaves.size());
+    for (mlir::BlockArgument leaf : leaves.take_front(count)) {
+      auto dims = llvm::cast<mlir::ArrayAttr>(function.getDims()[leaf.getArgNumber()]).getAsValueRange<mlir::StringAttr>();
+      parameter.leaves.push_back({dtypeOf(leaf), {}});
+      for (StringRef text : dims)
+        parameter.leaves.back().dims.push_back(text.str());
+    }
+    if (count > 0)
+      parameter.site = renderRuntimeTemplate(graph, leaves.front().getLoc(), "{0}");
+    leaves = leaves.drop_front(count);
+    signature.parameters.push_back(std::move(parameter));
+  }
+
+  for (Value result : function.getBody().front().getTerminator()->getOperands()) {
+    signature.results.push_back({dtypeOf(result), {}});
+    for (const Size &size : analysis.shapeOf(result))
+      signature.results.back().dims.push_back(analysis.str(size));
+  }
+  expect(leaves.empty() && signature.results.size() == signature.resultTree.leafCount());
+  return {std::move(signature), analysis.entryConditions()};
+}
+
+} // namespace cofactor

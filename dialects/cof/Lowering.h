@@ -1,0 +1,79 @@
+// Lowers a fixed graph to kernels, and decides which values are stored and which are fused into their users.
+#pragma once
+
+#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/kernel/Array.h"
+
+namespace cofactor {
+
+namespace cof {
+using kernel::Array;
+using kernel::AxisRead;
+using kernel::Index;
+using kernel::Layout;
+using kernel::mapped;
+using kernel::Scalar;
+using kernel::Scalars;
+} // namespace cof
+
+/// Every value gets an Array. A buffer is written only by the op that makes it, so an update starts with a copy,
+/// which `--cof-plan-memory` removes where the old value is dead.
+class Lowering : private ShapeListener {
+public:
+  using Array = kernel::Array;
+
+  /// Fills `target`. Without `fuse`, every op that computes something stores its result.
+  Lowering(mlir::func::FuncOp target, bool fuse);
+  mlir::LogicalResult run(cof::FuncOp function);
+
+  kernel::Emitter &emitter() { return e; }
+  const Shape &shape(Value tensor) const { return analysis.shapeAtDefinition(tensor); }
+  Size size(Value scalar) const { return analysis.sizeAtDefinition(scalar); }
+  /// The shape of a reshape's input, in the same symbols as its result.
+  const Shape &inputShape(cof::ReshapeOp op) const { return inputShapes.at(op); }
+
+  /// For reading each element at most once.
+  Array array(Value value) const { return arrays.at(value); }
+  kernel::Scalar scalar(Value value) const { return arrays.at(value).scalar(); }
+  /// For reading each element several times.
+  Array repeatable(Value value);
+  /// For reading in each iteration of a loop.
+  Array invariant(Value value);
+  /// With a layout.
+  Array stored(Value value);
+  /// A buffer with the elements of `value`, for `writer` to change.
+  Array writable(Value value, Operation *writer);
+  /// Stores the fused values that would read `value` after `writer`, so that they do not keep it alive.
+  void detachReaders(Value value, Operation *writer);
+
+  /// A new buffer of the value's shape.
+  Array allocate(Value value);
+  /// A reduction that is stored unless fusing it pays.
+  Array reduce(const Array &source, kernel::Combiner combiner, ArrayRef<int64_t> axes);
+  /// Gives `value` its array, and stores it now if its users would otherwise do too much work.
+  void define(Value value, Array array);
+  /// Lowers the ops of a region whose arguments are defined, and returns what it yields.
+  ValueRange lowerRegion(Region &region);
+
+private:
+  void onInferred(Operation *op) override;
+  kernel::Scalar symbolValue(SymbolId id);
+  void findElementwiseGroups(Block &block);
+  bool shouldStore(Value value, const Array &array) const;
+
+  bool fuse;
+  ShapeAnalysis analysis;
+  kernel::Emitter e;
+  /// The block of the graph that is being lowered.
+  Block *block = nullptr;
+  llvm::DenseMap<Value, Array> arrays;
+  llvm::DenseMap<Operation *, Shape> inputShapes;
+  /// The values whose arrays read each buffer.
+  llvm::DenseMap<Value, SmallVector<Value>> readers;
+  /// The elementwise result that a value flows into on every path, at the same index, or else the value itself.
+  llvm::DenseMap<Value, Value> groupOf;
+  /// Values that end a group because the next one is full.
+  llvm::DenseSet<Value> cuts;
+};
+
+} // namespace cofactor

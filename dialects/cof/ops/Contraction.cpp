@@ -1,0 +1,215 @@
+#include "dialects/cof/ops/Contraction.h"
+
+#include "dialects/cof/ops/EinsumSpec.h"
+#include "runtime/abi.h"
+
+namespace cofactor::cof {
+namespace {
+
+/// An operand, with a distinct letter for each axis.
+struct Term {
+  Array array;
+  std::string letters;
+
+  bool has(char letter) const { return llvm::is_contained(letters, letter); }
+};
+
+std::string filtered(StringRef letters, llvm::function_ref<bool(char)> keep) {
+  std::string kept;
+  for (char letter : letters)
+    if (keep(letter) && !llvm::is_contained(kept, letter))
+      kept += letter;
+  return kept;
+}
+
+class Contraction {
+public:
+  Contraction(EinsumOp op, Lowering &lowering)
+      : op(op), lowering(lowering), e(lowering.emitter()), spec(EinsumSpec::parse(op.getSpec())),
+        semiring(op.getSemiring()), dtype(dtypeOf(op.getResult())) {}
+
+  Array lower();
+
+private:
+  Shape shapeOf(StringRef letters) const {
+    return llvm::map_to_vector<4>(letters, [&](char letter) { return sizes.at(letter); });
+  }
+  /// The number of elements, with a guess for each size that is not known.
+  double estimate(StringRef letters) const;
+  /// Views `array` with the axes `letters`: transposed, broadcast, and at 0 on the axes that are left out.
+  Array aligned(const Array &array, StringRef own, StringRef letters) const;
+  /// Whether the result or some term other than `a` and `b` has the letter.
+  bool isNeeded(char letter, size_t a, size_t b) const;
+
+  void collectTerms();
+  std::pair<size_t, size_t> cheapestPair() const;
+  Array product(const Term &a, const Term &b, StringRef letters) const;
+  Array total(const Array &terms, size_t kept);
+  Term contract(Term a, Term b, StringRef kept);
+  Term gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns, StringRef inner);
+
+  EinsumOp op;
+  Lowering &lowering;
+  kernel::Emitter &e;
+  EinsumSpec spec;
+  Semiring semiring;
+  DType dtype;
+  std::map<char, Size> sizes;
+  std::vector<Term> terms;
+};
+
+double Contraction::estimate(StringRef letters) const {
+  constexpr int64_t typicalSize = 100;
+  double count = 1;
+  for (char letter : letters)
+    count *= static_cast<double>(sizes.at(letter).constant().value_or(typicalSize));
+  return count;
+}
+
+Array Contraction::aligned(const Array &array, StringRef own, StringRef letters) const {
+  return viewed(array, shapeOf(letters), llvm::map_to_vector(own, [&](char letter) {
+                  return letters.contains(letter) ? AxisRead::along(letters.find(letter)) : AxisRead::fixed({});
+                }));
+}
+
+bool Contraction::isNeeded(char letter, size_t a, size_t b) const {
+  for (size_t i = 0; i < terms.size(); ++i)
+    if (i != a && i != b && terms[i].has(letter))
+      return true;
+  return llvm::is_contained(spec.output, letter);
+}
+
+void Contraction::collectTerms() {
+  for (auto [letters, input] : llvm::zip_equal(spec.inputs, op.getInputs())) {
+    terms.push_back({lowering.array(input), letters});
+    for (auto [letter, size] : llvm::zip_equal(letters, lowering.shape(input)))
+      if (auto [known, added] = sizes.try_emplace(letter, size); !added && size.constant())
+        known->second = size;
+  }
+  for (auto [i, term] : llvm::enumerate(terms)) {
+    // An operand loses the axes along which it was broadcast, which turns a batch of products into one.
+    std::string letters = filtered(term.letters, [&](char letter) {
+      size_t axis = term.letters.find(letter);
+      bool isConstant = llvm::count(term.letters, letter) == 1 && !(term.array.varies & kernel::axisBit(axis));
+      return !isConstant || llvm::none_of(terms, [&](const Term &other) { return &other != &term && other.has(letter); });
+    });
+    term = {aligned(term.array, term.letters, letters), letters};
+  }
+  for (auto [i, term] : llvm::enumerate(terms)) {
+    std::string kept = filtered(term.letters, [&](char letter) { return isNeeded(letter, i, i); });
+    if (kept != term.letters)
+      term = {total(aligned(term.array, term.letters, filtered(kept + term.letters, [](char) { return true; })), kept.size()),
+              kept};
+  }
+}
+
+std::pair<size_t, size_t> Contraction::cheapestPair() const {
+  std::pair<size_t, size_t> best;
+  std::tuple<bool, double> least = {true, std::numeric_limits<double>::infinity()};
+  for (size_t a = 0; a < terms.size(); ++a) {
+    for (size_t b = a + 1; b < terms.size(); ++b) {
+      std::string all = filtered(terms[a].letters + terms[b].letters, [](char) { return true; });
+      std::string kept = filtered(all, [&](char letter) { return isNeeded(letter, a, b); });
+      // An element that is stored costs more than one that is only summed. Outer products come last.
+      constexpr double storeCost = 4;
+      bool isOuter = all.size() == terms[a].letters.size() + terms[b].letters.size() && !terms[a].letters.empty() &&
+                     !terms[b].letters.empty();
+      std::tuple<bool, double> cost = {isOuter, estimate(all) + storeCost * estimate(kept)};
+      if (cost < least || b == 1)
+        std::tie(least, best) = std::pair(cost, std::pair(a, b));
+    }
+  }
+  return best;
+}
+
+Array Contraction::product(const Term &a, const Term &b, StringRef letters) const {
+  bool isReal = semiring == Semiring::Real;
+  return mapped(dtype, shapeOf(letters), {aligned(a.array, a.letters, letters), aligned(b.array, b.letters, letters)}, 1,
+                [isReal](Index x) { return isReal ? fusibleProduct(x[0], x[1]) : x[0] + x[1]; });
+}
+
+/// The semiring's sum over all but the first `kept` axes.
+Array Contraction::total(const Array &summands, size_t kept) {
+  using kernel::Combiner;
+  if (kept == summands.rank())
+    return summands;
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(static_cast<int64_t>(kept), static_cast<int64_t>(summands.rank())));
+  if (semiring != Semiring::Log)
+    return lowering.reduce(summands, semiring == Semiring::Real ? Combiner::Sum : Combiner::Max, axes);
+
+  Array top = reduced(summands, Combiner::Max, axes);
+  Array shift = copied(mapped(dtype, top.shape, top, 2, [](Index x) {
+    return select(abs(x[0]) < std::numeric_limits<double>::infinity(), x[0], x[0].like(0));
+  }));
+  Array spread = viewed(shift, summands.shape, llvm::map_to_vector(llvm::seq<size_t>(0, kept), AxisRead::along));
+  constexpr int64_t mathCost = 20;
+  Array weights = mapped(dtype, summands.shape, {summands, spread}, mathCost, [](Index x) { return exp(x[0] - x[1]); });
+  return mapped(dtype, shift.shape, {lowering.reduce(weights, Combiner::Sum, axes), shift}, mathCost,
+                [](Index x) { return log(x[0]) + x[1]; });
+}
+
+Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns, StringRef inner) {
+  auto matrices = [&](const Term &term, StringRef first, StringRef second) {
+    Array array = aligned(term.array, term.letters, (batch + first + second).str());
+    SmallVector<size_t, 3> counts = {batch.size(), first.size(), second.size()};
+    Array flat = collapsed(array, counts);
+    return flat.layout ? flat : collapsed(copied(array), counts);
+  };
+  Array left = matrices(a, rows, inner), right = matrices(b, inner, columns);
+  std::string letters = (batch + rows + columns).str();
+  Array result = Array::in(e, e.allocate(dtype, shapeOf(letters)), shapeOf(letters));
+
+  cof_semiring_t kind = semiring == Semiring::Real ? COF_REAL : semiring == Semiring::Log ? COF_LOG : COF_MAX;
+  SmallVector<Value> arguments = valuesOf(e.sizes({static_cast<int64_t>(dtype), static_cast<int64_t>(kind), left.shape[0],
+                                                   left.shape[1], right.shape[2], left.shape[2]}));
+  for (const Array *operand : {&left, &right}) {
+    arguments.append({operand->layout->buffer.value, operand->layout->offset.value});
+    arguments.append(valuesOf(e.sizes(operand->layout->strides)));
+  }
+  auto written = static_cast<int64_t>(arguments.size());
+  arguments.append({result.layout->buffer.value, result.layout->offset.value});
+  kernel::CallOp::create(e.builder, e.loc, "gemm", arguments, written);
+  return {result, letters};
+}
+
+Term Contraction::contract(Term a, Term b, StringRef kept) {
+  // The operand that leads in the result gives the rows, so that a transposed product is not copied.
+  std::string free = filtered(kept, [&](char letter) { return a.has(letter) != b.has(letter); });
+  if (!free.empty() && b.has(free.front()))
+    std::swap(a, b);
+  std::string batch = filtered(kept, [&](char letter) { return a.has(letter) && b.has(letter); });
+  std::string rows = filtered(free, [&](char letter) { return a.has(letter); });
+  std::string columns = filtered(free, [&](char letter) { return b.has(letter); });
+  std::string inner = filtered(a.letters, [&](char letter) { return !kept.contains(letter); });
+
+  // Below these a call costs more than it saves. The exact log-space product needs an `exp` for each term.
+  double leastWork = semiring == Semiring::Log ? 512 : 4096;
+  double m = estimate(rows), n = estimate(columns), k = estimate(inner);
+  if (isFloat(dtype) && m > 1 && n > 1 && k > 1 && m * n * k > leastWork)
+    return gemm(a, b, batch, rows, columns, inner);
+
+  constexpr int64_t cheapCost = 4;
+  for (auto [term, repeats] : {std::pair(&a, n > 1), std::pair(&b, m > 1)})
+    if (term->array.cost > cheapCost && (repeats || semiring == Semiring::Log))
+      term->array = copied(term->array);
+  return {total(product(a, b, kept.str() + inner), kept.size()), kept.str()};
+}
+
+Array Contraction::lower() {
+  collectTerms();
+  while (terms.size() > 1) {
+    auto [a, b] = cheapestPair();
+    std::string kept = filtered(spec.output + terms[a].letters + terms[b].letters, [&](char letter) {
+      return (terms[a].has(letter) || terms[b].has(letter)) && isNeeded(letter, a, b);
+    });
+    terms[a] = contract(terms[a], terms[b], kept);
+    terms.erase(terms.begin() + static_cast<ptrdiff_t>(b));
+  }
+  return aligned(terms.front().array, terms.front().letters, spec.output);
+}
+
+} // namespace
+
+Array lowerContraction(EinsumOp op, Lowering &lowering) { return Contraction(op, lowering).lower(); }
+
+} // namespace cofactor::cof

@@ -1,0 +1,30 @@
+// The `kernel` dialect: fused loops over flat buffers.
+#pragma once
+
+#include "dialects/Names.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include "dialects/kernel/KernelDialect.h.inc"
+#include "dialects/kernel/KernelEnums.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/kernel/KernelTypes.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/kernel/KernelOps.h.inc"
+
+namespace cofactor::kernel {
+
+/// The symbol of the function that a compiled module exports, a cof_entry_t.
+inline constexpr llvm::StringLiteral entrySymbol = "cof_entry";
+
+std::optional<int64_t> constantOf(Value value);
+
+/// What a reduction of nothing gives, as a scalar or a vector of `type`.
+Value identityOf(mlir::OpBuilder &builder, Location loc, Combiner combiner, mlir::Type type);
+/// Combines scalars or vectors. NaN wins a max or a min.
+Value combine(mlir::OpBuilder &builder, Location loc, Combiner combiner, Value a, Value b);
+
+} // namespace cofactor::kernel

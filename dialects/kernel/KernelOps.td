@@ -1,0 +1,167 @@
+// The `kernel` dialect: fused loops over flat buffers.
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::cofactor::kernel";
+  let summary = "Fused loops over flat buffers";
+  let description = [{
+    A program is one `func.func` of these ops and those of `arith`, `math` and `scf`. A buffer has no shape: views,
+    broadcasts and gathers are arithmetic on i64 offsets. Buffers never pass through block arguments, so each
+    access names the allocation that it touches.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::func::FuncDialect", "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect"];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Kernel_Buffer : TypeDef<Kernel_Dialect, "Buffer"> {
+  let summary = "A flat array. Bools are stored as i8";
+  let mnemonic = "buffer";
+  let parameters = (ins "::mlir::Type":$elementType);
+  let assemblyFormat = "`<` $elementType `>`";
+}
+
+def Kernel_Combiner : I32EnumAttr<"Combiner", "how two scalars combine", [
+    I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Prod", 1, "prod">,
+    I32EnumAttrCase<"Max", 2, "max">, I32EnumAttrCase<"Min", 3, "min">,
+    I32EnumAttrCase<"UnsignedMax", 4, "umax">, I32EnumAttrCase<"UnsignedMin", 5, "umin">]> {
+  let cppNamespace = "::cofactor::kernel";
+}
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, mnemonic, traits>;
+
+def Kernel_InputOp : Kernel_Op<"input", [Pure]> {
+  let summary = "The elements of an input, which are never written";
+  let arguments = (ins I64Attr:$index);
+  let results = (outs Kernel_Buffer:$result);
+  let assemblyFormat = "$index attr-dict `:` type($result)";
+}
+
+def Kernel_InputDimOp : Kernel_Op<"input_dim", [Pure]> {
+  let arguments = (ins I64Attr:$index, I64Attr:$axis);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$index `,` $axis attr-dict";
+}
+
+def Kernel_ConstantOp : Kernel_Op<"constant", [Pure]> {
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs Kernel_Buffer:$result);
+  let assemblyFormat = "$value attr-dict `:` type($result)";
+}
+
+def Kernel_AllocOp : Kernel_Op<"alloc"> {
+  let summary = "An uninitialized buffer for the product of `sizes`";
+  let description = [{ `dtype` is a cof_dtype_t. With `result_index` the buffer outlives the call as that result. }];
+  let arguments = (ins Variadic<I64>:$sizes, I64Attr:$dtype, OptionalAttr<I64Attr>:$result_index);
+  let results = (outs Res<Kernel_Buffer, "", [MemAlloc]>:$buffer);
+  let assemblyFormat = "`[` $sizes `]` attr-dict `:` type($buffer)";
+  let extraClassDeclaration = [{
+    /// The size in bytes, if it is known and not absurd.
+    std::optional<int64_t> getStaticBytes();
+  }];
+}
+
+def Kernel_FreeOp : Kernel_Op<"free"> {
+  let arguments = (ins Arg<Kernel_Buffer, "", [MemFree]>:$buffer);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+}
+
+def Kernel_ResultOp : Kernel_Op<"result"> {
+  let summary = "Hands a whole buffer to the caller";
+  let arguments = (ins I64Attr:$index, Kernel_Buffer:$buffer, Variadic<I64>:$shape);
+  let assemblyFormat = "$index `,` $buffer `[` $shape `]` attr-dict `:` type($buffer)";
+}
+
+def Kernel_CopyOp : Kernel_Op<"copy"> {
+  let summary = "Copies one whole buffer of `count` elements to another";
+  let arguments = (ins Arg<Kernel_Buffer, "", [MemRead]>:$source, Arg<Kernel_Buffer, "", [MemWrite]>:$target,
+                       I64:$count);
+  let assemblyFormat = "$source `to` $target `,` $count attr-dict `:` type($source) `,` type($target)";
+}
+
+def Kernel_Offset : AnyTypeOf<[I64, FixedVectorOfAnyRank<[I64]>]>;
+
+def Kernel_LoadOp : Kernel_Op<"load"> {
+  let summary = "Reads a scalar, consecutive elements, or one element for each of a vector of offsets";
+  let description = [{ Lanes outside `mask` touch no memory, and give 0. }];
+  let arguments = (ins Arg<Kernel_Buffer, "", [MemRead]>:$buffer, Kernel_Offset:$offset,
+                       Optional<FixedVectorOfAnyRank<[I1]>>:$mask);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $buffer `[` $offset `:` type($offset) `]` (`mask` $mask^ `:` type($mask))? attr-dict
+    `from` type($buffer) `->` type($result)
+  }];
+}
+
+def Kernel_StoreOp : Kernel_Op<"store"> {
+  let summary = "The reverse of `kernel.load`";
+  let arguments = (ins AnyType:$value, Arg<Kernel_Buffer, "", [MemWrite]>:$buffer, Kernel_Offset:$offset,
+                       Optional<FixedVectorOfAnyRank<[I1]>>:$mask);
+  let assemblyFormat = [{
+    $value `,` $buffer `[` $offset `:` type($offset) `]` (`mask` $mask^ `:` type($mask))? attr-dict
+    `from` type($value) `->` type($buffer)
+  }];
+}
+
+def Kernel_YieldOp : Kernel_Op<"yield", [Pure, Terminator]> {
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def Kernel_ParallelOp : Kernel_Op<"parallel", [RecursiveMemoryEffects]> {
+  let summary = "Runs the body once for each index below `sizes`, in any order or at once";
+  let arguments = (ins Variadic<I64>:$sizes);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "`[` $sizes `]` attr-dict-with-keyword $body";
+}
+
+def Kernel_ReduceOp : Kernel_Op<"reduce", [RecursiveMemoryEffects]> {
+  let summary = "Combines what the body yields for each index below `sizes`, in any order";
+  let arguments = (ins Kernel_Combiner:$combiner, Variadic<I64>:$sizes);
+  let results = (outs AnyType:$result);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$combiner `[` $sizes `]` `->` type($result) attr-dict-with-keyword $body";
+}
+
+def Kernel_SpreadOp : Kernel_Op<"spread", [RecursiveMemoryEffects]> {
+  let summary = "Shares [0, count) among the threads: the body takes a range's begin and end";
+  let description = [{ `cost` and `align` are those of `parallel_for` in the runtime's table. }];
+  let arguments = (ins I64:$count, I64:$cost, I64Attr:$align);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$count `cost` $cost `align` $align attr-dict-with-keyword $body";
+}
+
+def Kernel_CheckOp : Kernel_Op<"check"> {
+  let summary = "Ends the call with a fault unless the condition holds";
+  let arguments = (ins I1:$condition, StrAttr:$message, Variadic<I64>:$values);
+  let assemblyFormat = "$condition `,` $message `(` $values `)` attr-dict";
+}
+
+def Kernel_PrintOp : Kernel_Op<"print", [AttrSizedOperandSegments]> {
+  let summary = "`print` of the runtime's table";
+  let arguments = (ins StrAttr:$format, Variadic<Kernel_Buffer>:$buffers, Variadic<I64>:$types);
+  let assemblyFormat = "$format `(` $buffers `)` `[` $types `]` attr-dict `:` `(` type($buffers) `)`";
+}
+
+def Kernel_CallOp : Kernel_Op<"call"> {
+  let summary = "Calls a routine of the runtime's table, after its context and its site";
+  let description = [{
+    Each buffer among `arguments` is followed by an offset, and the two make one pointer. `written` lists the
+    positions of the buffers that the routine writes.
+  }];
+  let arguments = (ins StrAttr:$routine, Variadic<AnyTypeOf<[I64, Kernel_Buffer]>>:$arguments,
+                       DenseI64ArrayAttr:$written);
+  let assemblyFormat = "$routine `(` $arguments `)` `writes` $written attr-dict `:` type($arguments)";
+}
+
+def Kernel_LibmOp : Kernel_Op<"libm", [Pure, SameOperandsAndResultType]> {
+  let summary = "A function of C's math library that the `math` dialect lacks, by its name for doubles";
+  let arguments = (ins StrAttr:$function, Variadic<AnyTypeOf<[F32, F64]>>:$inputs);
+  let results = (outs AnyTypeOf<[F32, F64]>:$result);
+  let assemblyFormat = "$function `(` $inputs `)` attr-dict `:` type($result)";
+}

@@ -1,0 +1,3 @@
+cofactor_tablegen(CofactorPassesGenerated Passes.td Passes.h.inc -gen-pass-decls -name Cofactor)
+cofactor_library(CofactorPasses GLOBS *.cpp LINKS CofactorDialects PCH Precompiled.h)
+add_dependencies(CofactorPasses CofactorPassesGenerated)

@@ -1,0 +1,66 @@
+include "mlir/Pass/PassBase.td"
+
+class Cof_Pass<string name> : Pass<"cof-" # name, "::mlir::ModuleOp">;
+
+class Cof_CpuPass<string name> : Cof_Pass<name> {
+  let options = [Option<"cpu", "cpu", "std::string", [{"native"}], "LLVM's name for the CPU">];
+  let dependentDialects = ["::mlir::vector::VectorDialect"];
+}
+
+def InferShapes : Cof_Pass<"infer-shapes"> {
+  let summary = "Run every shape rule, and write the sizes that are known into the types";
+}
+
+def AnnotateShapes : Cof_Pass<"annotate-shapes"> {
+  let summary = "Attach each op's symbolic result types as `cof.types`, and each size's value as `cof.size`";
+}
+
+def Retype : Cof_Pass<"retype"> {
+  let summary = "Give a parameter of an open graph other sizes, and infer again";
+  let options = [Option<"leaf", "leaf", "std::string", "", "The path of the parameter's leaf">,
+                 ListOption<"dims", "dims", "std::string", "Its new sizes">];
+}
+
+def FixShapes : Cof_Pass<"fix-shapes"> {
+  let summary = "Write out the broadcasts, size checks and slice arithmetic that an open graph implies";
+}
+
+def Specialize : Cof_Pass<"specialize"> {
+  let summary = "Make the sizes of a fixed graph's parameters constant";
+  let options = [ListOption<"sizes", "sizes", "int64_t", "The sizes of all the leaves in turn">];
+}
+
+def Decompose : Cof_Pass<"decompose"> {
+  let summary = "Replace each composite by its body";
+}
+
+def Simplify : Cof_Pass<"simplify"> {
+  let summary = "Fold known sizes, checks and branches of a fixed graph, and remove repeated and unused ops";
+}
+
+def Fuse : Cof_Pass<"fuse"> {
+  let summary = "Lower a fixed graph without composites to fused kernels over buffers";
+  let options = [Option<"enable", "enable", "bool", "true", "If false, each op gets a kernel of its own">];
+  let dependentDialects = ["::cofactor::kernel::KernelDialect"];
+}
+
+def PlanMemory : Cof_Pass<"plan-memory"> {
+  let summary = "Update in place where the old value is dead, and free each buffer after its last use";
+}
+
+def Spread : Cof_CpuPass<"spread"> {
+  let summary = "Share the outermost loops and reductions that are worth it among the threads";
+}
+
+def Vectorize : Cof_CpuPass<"vectorize"> {
+  let summary = "Turn parallel loops and reductions into `scf` loops over vectors";
+}
+
+def ExpandMath : Cof_CpuPass<"expand-math"> {
+  let summary = "Replace elementary functions by inline vector code, or by calls to the C library";
+}
+
+def LowerToLlvm : Cof_Pass<"lower-to-llvm"> {
+  let summary = "Lower loops to the LLVM dialect, with calls through the runtime's table";
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect"];
+}

@@ -1,0 +1,59 @@
+#include "passes/Passes.h"
+
+#include "mlir/Pass/PassRegistry.h"
+
+namespace cofactor {
+
+#define GEN_PASS_REGISTRATION
+#include "passes/Passes.h.inc"
+
+void addGraphPasses(mlir::OpPassManager &passes, const std::optional<SmallVector<int64_t>> &sizes) {
+  passes.addPass(createFixShapes());
+  if (sizes)
+    passes.addPass(createSpecialize({*sizes}));
+  passes.addPass(createDecompose());
+  passes.addPass(createSimplify());
+}
+
+void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string &cpu) {
+  passes.addPass(createFuse({optimize}));
+  passes.addPass(createPlanMemory());
+  passes.addPass(createSpread({cpu}));
+  passes.addPass(createVectorize({cpu}));
+}
+
+void addLlvmPasses(mlir::OpPassManager &passes, const std::string &cpu) {
+  passes.addPass(createExpandMath({cpu}));
+  passes.addPass(createLowerToLlvm());
+}
+
+void registerDialects(mlir::DialectRegistry &registry) {
+  registry.insert<cof::CofDialect, kernel::KernelDialect, mlir::arith::ArithDialect, mlir::func::FuncDialect,
+                  mlir::math::MathDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect,
+                  mlir::cf::ControlFlowDialect, mlir::LLVM::LLVMDialect>();
+}
+
+namespace {
+struct CpuOptions : mlir::PassPipelineOptions<CpuOptions> {
+  Option<bool> optimize{*this, "optimize", llvm::cl::desc("If false, -O0"), llvm::cl::init(true)};
+  Option<std::string> cpu{*this, "cpu", llvm::cl::desc("LLVM's name for the CPU"), llvm::cl::init("native")};
+};
+} // namespace
+
+void registerPasses() {
+  registerCofactorPasses();
+  mlir::PassPipelineRegistration<>("cof-optimize", "From an open graph to the optimized one",
+                                   [](mlir::OpPassManager &passes) { addGraphPasses(passes, std::nullopt); });
+  auto toLoops = [](mlir::OpPassManager &passes, const CpuOptions &options) {
+    addGraphPasses(passes, std::nullopt);
+    addLoopPasses(passes, options.optimize, options.cpu);
+  };
+  mlir::PassPipelineRegistration<CpuOptions>("cof-to-loops", "From an open graph to loops over vectors", toLoops);
+  mlir::PassPipelineRegistration<CpuOptions>("cof-to-llvm", "From an open graph to the LLVM dialect",
+                                             [=](mlir::OpPassManager &passes, const CpuOptions &options) {
+                                               toLoops(passes, options);
+                                               addLlvmPasses(passes, options.cpu);
+                                             });
+}
+
+} // namespace cofactor

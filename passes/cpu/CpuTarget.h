@@ -1,0 +1,25 @@
+// The machine that code is generated for.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace cofactor {
+
+struct CpuTarget {
+  std::string triple, cpu;
+  /// As LLVM takes them: `+avx2,+fma`. Empty for the defaults of `cpu`.
+  std::string features;
+  unsigned vectorBytes = 16;
+  bool hasFma = false;
+  /// Whether glibc's vector math library, with the functions of release 2.35, can be called.
+  bool hasLibmvec = false;
+
+  /// `cpu` is `native`, or LLVM's name for a CPU of this machine's architecture. Gives nothing for an unknown one.
+  static std::optional<CpuTarget> find(const std::string &cpu);
+};
+
+/// The library that `hasLibmvec` speaks of.
+inline constexpr const char *libmvecName = "libmvec.so.1";
+
+} // namespace cofactor

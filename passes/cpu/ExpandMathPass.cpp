@@ -1,0 +1,23 @@
+#include "passes/Passes.h"
+#include "passes/cpu/CpuPass.h"
+#include "passes/cpu/math/ExpandMath.h"
+
+namespace cofactor {
+
+#define GEN_PASS_DEF_EXPANDMATH
+#include "passes/Passes.h.inc"
+
+namespace {
+struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    std::optional<CpuTarget> target = targetFor(getOperation(), cpu);
+    if (!target)
+      return signalPassFailure();
+    expandMath(getOperation(), *target);
+  }
+};
+} // namespace
+
+} // namespace cofactor

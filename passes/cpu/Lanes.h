@@ -1,0 +1,46 @@
+// How the values in a loop's body differ between neighbouring iterations, which become the lanes of a vector.
+#pragma once
+
+#include "dialects/kernel/Kernel.h"
+
+namespace cofactor {
+
+struct Lane {
+  /// The same in all lanes; an i64 that grows by a uniform stride from lane to lane; or anything.
+  enum class Kind : uint8_t { Uniform, Linear, Varying };
+  Kind kind = Kind::Uniform;
+  /// Of a linear value, if it is constant.
+  std::optional<int64_t> stride;
+
+  bool isUniform() const { return kind == Kind::Uniform; }
+  bool isLinear() const { return kind == Kind::Linear; }
+  bool isConsecutive() const { return isLinear() && stride == 1; }
+};
+
+/// Analyzes one axis of a `kernel.parallel` or a `kernel.reduce`.
+class Lanes {
+public:
+  Lanes(Operation *loop, unsigned axis);
+
+  /// False if the lanes cannot run in lockstep: a loop's length differs between them, or the body calls out.
+  bool isFeasible() const { return feasible; }
+  Lane of(Value value) const { return lanes.lookup(value); }
+  /// Whether the buffer is allocated in the body. Such a buffer interleaves the lanes' elements.
+  bool isPrivate(Value buffer) const { return loop->isAncestor(buffer.getDefiningOp()); }
+
+  Operation *const loop;
+  const unsigned axis;
+
+private:
+  void visit(Block &block);
+  void visit(Operation *op);
+  void visitLoop(Block &body, ValueRange inits, ArrayRef<ValueRange> receivers);
+  Lane ofArithmetic(Operation *op) const;
+  void vary(Value value) { lanes[value] = {Lane::Kind::Varying, std::nullopt}; }
+  void requireUniform(ValueRange values);
+
+  llvm::DenseMap<Value, Lane> lanes;
+  bool feasible = true;
+};
+
+} // namespace cofactor

@@ -1,0 +1,290 @@
+#include "passes/cpu/RuntimeCalls.h"
+
+#include "dialects/cof/Diagnostics.h"
+#include "passes/cpu/Widener.h"
+#include "runtime/abi.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/ADT/StringSwitch.h"
+
+namespace cofactor {
+
+using namespace kernel;
+namespace LLVM = mlir::LLVM;
+namespace func = mlir::func;
+
+namespace {
+
+size_t routineOffset(StringRef routine) {
+  return llvm::StringSwitch<size_t>(routine)
+      .Case("parallel_for", offsetof(cof_table_t, parallel_for))
+      .Case("gemm", offsetof(cof_table_t, gemm))
+      .Case("lu", offsetof(cof_table_t, lu));
+}
+
+mlir::Type elementsOf(Value buffer) { return llvm::cast<BufferType>(buffer.getType()).getElementType(); }
+
+/// The constants and the declarations that functions share.
+class Globals {
+public:
+  explicit Globals(mlir::ModuleOp module) : module(module), builder(mlir::OpBuilder::atBlockBegin(module.getBody())) {}
+
+  LLVM::GlobalOp constant(mlir::Attribute value, mlir::Type element, int64_t count) {
+    LLVM::GlobalOp &global = constants[value];
+    if (!global)
+      global = LLVM::GlobalOp::create(builder, builder.getUnknownLoc(), LLVM::LLVMArrayType::get(element, count), true,
+                                      LLVM::Linkage::Private, "cof_constant_" + std::to_string(constants.size()), value);
+    return global;
+  }
+
+  func::FuncOp declare(const std::string &name, mlir::FunctionType type) {
+    auto function = module.lookupSymbol<func::FuncOp>(name);
+    if (!function) {
+      function = func::FuncOp::create(builder, builder.getUnknownLoc(), name, type);
+      function.setPrivate();
+    }
+    return function;
+  }
+
+  mlir::ModuleOp module;
+
+private:
+  mlir::OpBuilder builder;
+  llvm::DenseMap<mlir::Attribute, LLVM::GlobalOp> constants;
+};
+
+class FunctionLowering {
+public:
+  FunctionLowering(func::FuncOp function, Globals &globals)
+      : function(function), globals(globals), builder(function), loc(function.getLoc()),
+        pointer(builder.getType<LLVM::LLVMPointerType>()), i64(builder.getI64Type()) {}
+
+  void run();
+
+private:
+  Value number(int64_t value) { return emitIndex(builder, loc, value); }
+  Value bytesInto(Value base, size_t offset) {
+    return LLVM::GEPOp::create(builder, loc, pointer, builder.getI8Type(), base, ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(offset)});
+  }
+  Value loadField(mlir::Type type, Value base, size_t offset) { return LLVM::LoadOp::create(builder, loc, type, bytesInto(base, offset)); }
+  Value address(Value buffer, Value offset);
+  Value text(StringRef text);
+  Value site() { return text(renderRuntimeTemplate(globals.module, loc, "{0}")); }
+  Value onStack(int64_t bytes, unsigned alignment);
+  /// The values as an array of 8-byte slots, which lasts until the next call.
+  Value arrayOf(ValueRange values, size_t firstSlot = 0);
+  /// Calls an entry of the table, with the context before `arguments`.
+  Value call(size_t entry, mlir::Type result, ValueRange arguments);
+  /// Goes on only if `condition` holds. Otherwise `report` runs and the function returns 1.
+  void failUnless(Value condition, llvm::function_ref<void()> report = nullptr);
+
+  Value lower(Operation *op);
+  Value lowerAlloc(AllocOp alloc);
+  Value lowerLoad(LoadOp load);
+  void lowerStore(StoreOp store);
+  void lowerCall(CallOp op);
+
+  func::FuncOp function;
+  Globals &globals;
+  mlir::OpBuilder builder;
+  Location loc;
+  mlir::Type pointer, i64;
+  int64_t stackBytes = 0;
+  LLVM::AllocaOp scratch;
+  size_t scratchSlots = 0;
+  llvm::DenseSet<Value> stackBuffers;
+};
+
+Value FunctionLowering::address(Value buffer, Value offset) {
+  mlir::Type type = pointer;
+  if (auto offsets = llvm::dyn_cast<mlir::VectorType>(offset.getType()))
+    type = offsets.clone(pointer);
+  return LLVM::GEPOp::create(builder, loc, type, elementsOf(buffer), buffer, ArrayRef<LLVM::GEPArg>{offset});
+}
+
+Value FunctionLowering::text(StringRef text) {
+  mlir::StringAttr bytes = builder.getStringAttr(text.str() + '\0');
+  return LLVM::AddressOfOp::create(builder, loc, globals.constant(bytes, builder.getI8Type(), static_cast<int64_t>(bytes.size())));
+}
+
+Value FunctionLowering::onStack(int64_t bytes, unsigned alignment) {
+  auto atEntry = mlir::OpBuilder::atBlockBegin(&function.front());
+  return LLVM::AllocaOp::create(atEntry, loc, pointer, LLVM::LLVMArrayType::get(builder.getI8Type(), bytes),
+                                emitIndex(atEntry, loc, 1), alignment);
+}
+
+Value FunctionLowering::arrayOf(ValueRange values, size_t firstSlot) {
+  if (!scratch)
+    scratch = onStack(0, sizeof(int64_t)).getDefiningOp<LLVM::AllocaOp>();
+  scratchSlots = std::max(scratchSlots, firstSlot + values.size());
+  scratch.setElemType(LLVM::LLVMArrayType::get(i64, scratchSlots + 1));
+  for (auto [slot, value] : llvm::enumerate(values))
+    LLVM::StoreOp::create(builder, loc, value, bytesInto(scratch, sizeof(int64_t) * (firstSlot + slot)));
+  return bytesInto(scratch, sizeof(int64_t) * firstSlot);
+}
+
+Value FunctionLowering::call(size_t entry, mlir::Type result, ValueRange arguments) {
+  Value context = function.getArgument(0);
+  SmallVector<Value> operands = {loadField(pointer, loadField(pointer, context, offsetof(cof_context_t, table)), entry), context};
+  llvm::append_range(operands, arguments);
+  auto types = llvm::map_to_vector(llvm::drop_begin(operands),
+                                   [&](Value value) { return llvm::isa<BufferType>(value.getType()) ? pointer : value.getType(); });
+  auto type = LLVM::LLVMFunctionType::get(result ? result : builder.getType<LLVM::LLVMVoidType>(), types);
+  auto op = LLVM::CallOp::create(builder, loc, type, operands);
+  // Fresh memory, which lets LLVM keep one buffer's elements in registers across stores to another.
+  if (result == pointer)
+    op.setResAttrsAttr(builder.getArrayAttr(builder.getDictionaryAttr(builder.getNamedAttr("llvm.noalias", builder.getUnitAttr()))));
+  return result ? op.getResult() : Value();
+}
+
+void FunctionLowering::failUnless(Value condition, llvm::function_ref<void()> report) {
+  Block *before = builder.getInsertionBlock();
+  Block *after = before->splitBlock(builder.getInsertionPoint());
+  Block *failure = builder.createBlock(&function.getBody(), function.getBody().end());
+  if (report)
+    report();
+  func::ReturnOp::create(builder, loc, number(1));
+  builder.setInsertionPointToEnd(before);
+  constexpr int32_t odds = 1 << 20;
+  mlir::cf::CondBranchOp::create(builder, loc, condition, after, ValueRange(), failure, ValueRange(), ArrayRef<int32_t>{odds, 1});
+  builder.setInsertionPointToStart(after);
+}
+
+Value FunctionLowering::lowerAlloc(AllocOp alloc) {
+  constexpr int64_t largestOnStack = 32 << 10, stackBudget = 256 << 10;
+  std::optional<int64_t> bytes = alloc.getStaticBytes();
+  if (!alloc.getResultIndex() && bytes && *bytes <= largestOnStack && stackBytes + *bytes <= stackBudget) {
+    stackBytes += *bytes;
+    stackBuffers.insert(alloc);
+    return onStack(*bytes, std::clamp<uint64_t>(llvm::bit_floor<uint64_t>(*bytes), 8, 64));
+  }
+  SmallVector<Value> arguments = {site(), number(static_cast<int64_t>(alloc.getDtype())),
+                                  number(static_cast<int64_t>(alloc.getSizes().size())), arrayOf(alloc.getSizes())};
+  if (std::optional<uint64_t> index = alloc.getResultIndex())
+    arguments.push_back(number(static_cast<int64_t>(*index)));
+  Value data = call(alloc.getResultIndex() ? offsetof(cof_table_t, allocate_result) : offsetof(cof_table_t, allocate), pointer, arguments);
+  failUnless(LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::ne, data, LLVM::ZeroOp::create(builder, loc, pointer)));
+  return data;
+}
+
+Value allLanes(mlir::OpBuilder &builder, Location loc, Value offsets) {
+  auto type = llvm::cast<mlir::VectorType>(offsets.getType()).clone(builder.getI1Type());
+  return mlir::arith::ConstantOp::create(builder, loc, mlir::DenseElementsAttr::get(type, true));
+}
+
+Value FunctionLowering::lowerLoad(LoadOp load) {
+  Value place = address(load.getBuffer(), load.getOffset()), mask = load.getMask();
+  unsigned alignment = elementsOf(load.getBuffer()).getIntOrFloatBitWidth() / 8;
+  if (place.getType() == pointer && !mask)
+    return LLVM::LoadOp::create(builder, loc, load.getType(), place, alignment);
+  Value zeros = mlir::arith::ConstantOp::create(builder, loc, builder.getZeroAttr(load.getType()));
+  if (place.getType() == pointer)
+    return LLVM::MaskedLoadOp::create(builder, loc, load.getType(), place, mask, zeros, alignment);
+  return LLVM::masked_gather::create(builder, loc, load.getType(), place, mask ? mask : allLanes(builder, loc, place), zeros, alignment);
+}
+
+void FunctionLowering::lowerStore(StoreOp store) {
+  Value place = address(store.getBuffer(), store.getOffset()), mask = store.getMask();
+  unsigned alignment = elementsOf(store.getBuffer()).getIntOrFloatBitWidth() / 8;
+  if (place.getType() != pointer)
+    LLVM::masked_scatter::create(builder, loc, store.getValue(), place, mask ? mask : allLanes(builder, loc, place), alignment);
+  else if (mask)
+    LLVM::MaskedStoreOp::create(builder, loc, store.getValue(), place, mask, alignment);
+  else
+    LLVM::StoreOp::create(builder, loc, store.getValue(), place, alignment);
+}
+
+void FunctionLowering::lowerCall(CallOp op) {
+  SmallVector<Value> arguments;
+  if (op.getRoutine() != "parallel_for")
+    arguments.push_back(site());
+  ValueRange given = op->getOperands();
+  for (size_t i = 0; i < given.size(); ++i) {
+    bool isBuffer = llvm::isa<BufferType>(given[i].getType());
+    arguments.push_back(isBuffer ? address(given[i], given[i + 1]) : given[i]);
+    i += isBuffer;
+  }
+  Value status = call(routineOffset(op.getRoutine()), i64, arguments);
+  failUnless(LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::eq, status, number(0)));
+}
+
+/// Returns what replaces the op's result, if it has one.
+Value FunctionLowering::lower(Operation *op) {
+  auto inputField = [&](uint64_t index, size_t field) {
+    return loadField(pointer, function.getArgument(1), index * sizeof(cof_input_t) + field);
+  };
+  Value result;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](InputOp input) { result = inputField(input.getIndex(), offsetof(cof_input_t, data)); })
+      .Case([&](InputDimOp dim) {
+        result = loadField(i64, inputField(dim.getIndex(), offsetof(cof_input_t, shape)), dim.getAxis() * sizeof(int64_t));
+      })
+      .Case([&](ConstantOp constant) {
+        mlir::ElementsAttr value = constant.getValue();
+        result = LLVM::AddressOfOp::create(builder, loc, globals.constant(value, value.getElementType(), value.getNumElements()));
+      })
+      .Case([&](AllocOp alloc) { result = lowerAlloc(alloc); })
+      .Case([&](FreeOp free) {
+        if (!stackBuffers.contains(free.getBuffer()))
+          call(offsetof(cof_table_t, release), {}, free.getBuffer());
+      })
+      .Case([&](ResultOp output) {
+        call(offsetof(cof_table_t, set_result_shape), {}, {number(static_cast<int64_t>(output.getIndex())), arrayOf(output.getShape())});
+      })
+      .Case([&](LoadOp load) { result = lowerLoad(load); })
+      .Case([&](StoreOp store) { lowerStore(store); })
+      .Case([&](CheckOp check) {
+        failUnless(check.getCondition(), [&] {
+          call(offsetof(cof_table_t, fail), {}, {text(renderRuntimeTemplate(globals.module, loc, check.getMessage())), arrayOf(check.getValues())});
+        });
+      })
+      .Case([&](PrintOp print) {
+        size_t count = print.getBuffers().size();
+        call(offsetof(cof_table_t, print), {}, {text(print.getFormat()), number(static_cast<int64_t>(count)),
+                                                arrayOf(print.getBuffers()), arrayOf(print.getTypes(), count)});
+      })
+      .Case([&](CallOp routine) { lowerCall(routine); })
+      .Case([&](LibmOp libm) {
+        std::string name = libm.getFunction().str() + (libm.getType().isF32() ? "f" : "");
+        auto callee = globals.declare(name, builder.getFunctionType(libm.getInputs().getTypes(), libm.getType()));
+        result = func::CallOp::create(builder, loc, callee, libm.getInputs()).getResult(0);
+      })
+      .DefaultUnreachable("loops and copies are lowered earlier");
+  return result;
+}
+
+void FunctionLowering::run() {
+  SmallVector<Operation *> ops;
+  function.walk([&](Operation *op) {
+    if (llvm::isa<KernelDialect>(op->getDialect()))
+      ops.push_back(op);
+  });
+  // Buffers keep their types, which give the size of an element, until every access has been lowered.
+  SmallVector<Value> replacements;
+  for (Operation *op : ops) {
+    builder.setInsertionPoint(op);
+    loc = op->getLoc();
+    replacements.push_back(lower(op));
+  }
+  for (auto [op, replacement] : llvm::zip_equal(ops, replacements)) {
+    if (replacement)
+      op->getResult(0).replaceAllUsesWith(replacement);
+    op->erase();
+  }
+  function.walk([&](LLVM::LoadOp captured) {
+    if (llvm::isa<BufferType>(captured->getResult(0).getType()))
+      captured->getResult(0).setType(pointer);
+  });
+}
+
+} // namespace
+
+void lowerKernelOps(mlir::ModuleOp module) {
+  Globals globals(module);
+  for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>()))
+    if (!function.isDeclaration())
+      FunctionLowering(function, globals).run();
+}
+
+} // namespace cofactor

@@ -1,0 +1,15 @@
+// Lowers the `kernel` ops of a function to the LLVM dialect, following the contract in runtime/abi.h.
+#pragma once
+
+#include "dialects/kernel/Kernel.h"
+
+namespace cofactor {
+
+/// Moves the body of each `kernel.spread` to a function of its own, a cof_task_t, and gives the entry the
+/// signature of a cof_entry_t. The module does not verify again until lowerKernelOps() has run.
+void outlineTasks(mlir::ModuleOp module);
+
+/// The functions must have no structured control flow left, since a fault returns from anywhere.
+void lowerKernelOps(mlir::ModuleOp module);
+
+} // namespace cofactor

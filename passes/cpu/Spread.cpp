@@ -1,0 +1,203 @@
+#include "passes/Passes.h"
+#include "passes/cpu/CpuPass.h"
+#include "passes/cpu/LoopCosts.h"
+#include "passes/cpu/Widener.h"
+#include "runtime/abi.h"
+
+#include <numeric>
+
+namespace cofactor {
+
+#define GEN_PASS_DEF_SPREAD
+#include "passes/Passes.h.inc"
+
+using namespace kernel;
+namespace arith = mlir::arith;
+namespace scf = mlir::scf;
+
+namespace {
+
+/// The number of iterations of `op`'s regions, as factors. A null factor is not known in advance.
+SmallVector<Value> tripFactors(Operation *op) {
+  if (auto loop = llvm::dyn_cast<scf::ForOp>(op))
+    return {loop.getUpperBound()};
+  if (llvm::isa<scf::WhileOp>(op))
+    return {Value()};
+  return llvm::isa<ParallelOp, ReduceOp>(op) ? SmallVector<Value>(op->getOperands()) : SmallVector<Value>();
+}
+
+/// A sum of products: cycles, times sizes that are known before the loop starts.
+class Work {
+public:
+  /// The work of one iteration of `axis`, vectorized.
+  Work(Operation *loop, unsigned axis) : loop(loop) {
+    SmallVector<Value> others(loop->getOperands());
+    others.erase(others.begin() + axis);
+    constexpr double vectorGain = 3;
+    add(loop->getRegion(0), others, {1 / vectorGain, {}});
+  }
+
+  /// Nothing if it depends on sizes without a bound.
+  std::optional<double> bound() const {
+    if (llvm::any_of(terms, [](const Term &term) { return !term.sizes.empty(); }))
+      return std::nullopt;
+    return std::accumulate(terms.begin(), terms.end(), 0.0, [](double sum, const Term &term) { return sum + term.cycles; });
+  }
+
+  Value emit(mlir::OpBuilder &builder, Location loc) const {
+    constexpr double mostCycles = 1e12;
+    Value total = emitIndex(builder, loc, 0);
+    for (const Term &term : terms) {
+      Value product = emitIndex(builder, loc, std::llround(std::clamp(term.cycles, 1.0, mostCycles)));
+      for (Value size : term.sizes)
+        product = builder.createOrFold<arith::MulIOp>(loc, size, product);
+      total = builder.createOrFold<arith::AddIOp>(loc, product, total);
+    }
+    return total;
+  }
+
+private:
+  struct Term {
+    double cycles;
+    SmallVector<Value, 2> sizes;
+  };
+
+  void add(Region &region, ArrayRef<Value> factors, Term scale) {
+    constexpr double typicalTrips = 32;
+    for (Value factor : factors) {
+      if (std::optional<int64_t> most = factor ? upperBound(factor) : std::nullopt)
+        scale.cycles *= static_cast<double>(std::max<int64_t>(*most, 0));
+      else if (factor && factor.getParentRegion()->isProperAncestor(&loop->getRegion(0)))
+        scale.sizes.push_back(factor);
+      else
+        scale.cycles *= typicalTrips;
+    }
+    double own = 0;
+    for (Operation &op : region.getOps()) {
+      own += cyclesOf(&op);
+      for (Region &inner : op.getRegions())
+        add(inner, tripFactors(&op), scale);
+    }
+    Term *same = llvm::find_if(terms, [&](const Term &term) { return term.sizes == scale.sizes; });
+    (same == terms.end() ? terms.emplace_back(Term{0, scale.sizes}) : *same).cycles += own * scale.cycles;
+  }
+
+  Operation *loop;
+  SmallVector<Term> terms;
+};
+
+/// The outermost axis that is long enough to share, or else the longest.
+unsigned chooseAxis(Operation *loop) {
+  constexpr int64_t longEnough = 32;
+  auto length = [&](Value size) { return std::min(constantOf(size).value_or(longEnough), longEnough); };
+  return llvm::max_element(loop->getOperands(), [&](Value a, Value b) { return length(a) < length(b); }) - loop->operand_begin();
+}
+
+/// Restricts `axis` of the loop to `count` iterations from `begin`, and moves the loop to the builder.
+void narrow(Operation *loop, unsigned axis, Value begin, Value count, mlir::OpBuilder &builder) {
+  loop->remove();
+  builder.insert(loop);
+  loop->setOperand(axis, count);
+  Block &body = loop->getRegion(0).front();
+  auto inside = mlir::OpBuilder::atBlockBegin(&body);
+  auto index = arith::AddIOp::create(inside, loop->getLoc(), body.getArgument(axis), begin);
+  body.getArgument(axis).replaceAllUsesExcept(index, index);
+}
+
+/// Leaves the builder in the body.
+Block *beginSpread(mlir::OpBuilder &builder, Location loc, Value count, Value cost, int64_t align) {
+  auto spread = SpreadOp::create(builder, loc, count, cost, align);
+  mlir::Type i64 = builder.getI64Type();
+  Block *body = builder.createBlock(&spread.getBody(), {}, {i64, i64}, {loc, loc});
+  builder.setInsertionPoint(YieldOp::create(builder, loc, ValueRange()));
+  return body;
+}
+
+void spreadParallel(ParallelOp loop, unsigned axis, const Work &work, int64_t align) {
+  mlir::OpBuilder builder(loop);
+  Location loc = loop.getLoc();
+  Block *task = beginSpread(builder, loc, loop.getSizes()[axis], work.emit(builder, loc), align);
+  Value count = arith::SubIOp::create(builder, loc, task->getArgument(1), task->getArgument(0));
+  narrow(loop, axis, task->getArgument(0), count, builder);
+}
+
+/// Reduces blocks on their own, and then their results in order. The blocks depend on the sizes alone, so the
+/// result does not depend on the number of threads.
+void spreadReduction(ReduceOp loop, unsigned axis, const Work &work) {
+  constexpr int64_t mostBlocks = 128, blockCyclesLog2 = 14;
+  mlir::OpBuilder builder(loop);
+  Location loc = loop.getLoc();
+  auto number = [&](int64_t value) { return emitIndex(builder, loc, value); };
+  auto op = [&]<typename Op>(Op, Value a, Value b) { return builder.createOrFold<Op>(loc, a, b); };
+  auto divideUp = [&](Value a, Value b) {
+    return op(arith::DivUIOp(), op(arith::AddIOp(), a, op(arith::SubIOp(), b, number(1))), b);
+  };
+  Value size = op(arith::MaxSIOp(), loop.getSizes()[axis], number(0)), cost = work.emit(builder, loc);
+  Value wanted = op(arith::ShRUIOp(), op(arith::MulIOp(), size, cost), number(blockCyclesLog2));
+  wanted = op(arith::AddIOp(), op(arith::MinUIOp(), wanted, number(mostBlocks - 1)), number(1));
+  Value length = op(arith::MaxSIOp(), divideUp(size, wanted), number(1)), blocks = divideUp(size, length);
+
+  mlir::Type type = loop.getType();
+  bool isBool = type.isInteger(1);
+  mlir::Type stored = isBool ? builder.getI8Type() : type;
+  Value partials = AllocOp::create(builder, loc, BufferType::get(builder.getContext(), stored), number(mostBlocks), COF_F64, nullptr);
+  Value blockCost = op(arith::MulIOp(), length, cost);
+  Operation *start = builder.getInsertionPoint()->getPrevNode();
+
+  Value total = emitLoopNest(builder, loc, blocks, identityOf(builder, loc, loop.getCombiner(), type), [&](ValueRange block, ValueRange sum) {
+    Value partial = LoadOp::create(builder, loc, stored, partials, block[0], nullptr);
+    if (isBool)
+      partial = arith::TruncIOp::create(builder, loc, type, partial);
+    return Carried{combine(builder, loc, loop.getCombiner(), sum[0], partial)};
+  })[0];
+  FreeOp::create(builder, loc, partials);
+  loop.replaceAllUsesWith(total);
+
+  builder.setInsertionPointAfter(start);
+  Block *task = beginSpread(builder, loc, blocks, blockCost, 1);
+  auto each = scf::ForOp::create(builder, loc, task->getArgument(0), task->getArgument(1), number(1));
+  builder.setInsertionPointToStart(each.getBody());
+  Value begin = op(arith::MulIOp(), each.getInductionVar(), length);
+  narrow(loop, axis, begin, op(arith::MinSIOp(), op(arith::SubIOp(), size, begin), length), builder);
+  Value partial = isBool ? Value(arith::ExtUIOp::create(builder, loc, stored, loop)) : loop;
+  StoreOp::create(builder, loc, partial, partials, each.getInductionVar(), nullptr);
+}
+
+void spreadIfWorthwhile(Operation *loop, const CpuTarget &target) {
+  // Waking the other threads takes about this long, even while they spin.
+  constexpr double leastCycles = 20000;
+  unsigned axis = chooseAxis(loop);
+  Work work(loop, axis);
+  std::optional<int64_t> count = upperBound(loop->getOperand(axis));
+  if (std::optional<double> cycles = work.bound(); cycles && count && *cycles * static_cast<double>(*count) < leastCycles)
+    return;
+  VectorPlan plan = VectorPlanner(target).plan(loop);
+  // Splitting a short vector axis would only leave lanes idle.
+  if (plan.axis == axis && count && *count < 2 * static_cast<int64_t>(plan.width))
+    return;
+  if (auto reduce = llvm::dyn_cast<ReduceOp>(loop))
+    spreadReduction(reduce, axis, work);
+  else
+    spreadParallel(llvm::cast<ParallelOp>(loop), axis, work, plan.axis == axis ? std::max(plan.width, 16U) : 1);
+}
+
+struct Spread : impl::SpreadBase<Spread> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    std::optional<CpuTarget> target = targetFor(getOperation(), cpu);
+    if (!target)
+      return signalPassFailure();
+    SmallVector<Operation *> outermost;
+    getOperation().walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
+      if (llvm::isa<ParallelOp, ReduceOp>(op) && op->getNumOperands() > 0)
+        outermost.push_back(op);
+      return llvm::isa<ParallelOp, ReduceOp, SpreadOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
+    });
+    for (Operation *loop : outermost)
+      spreadIfWorthwhile(loop, *target);
+  }
+};
+
+} // namespace
+} // namespace cofactor

@@ -1,0 +1,301 @@
+#include "passes/cpu/Widener.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace cofactor {
+
+using namespace kernel;
+namespace arith = mlir::arith;
+namespace scf = mlir::scf;
+namespace vec = mlir::vector;
+
+Value emitIndex(mlir::OpBuilder &builder, Location loc, int64_t value) {
+  return arith::ConstantOp::create(builder, loc, builder.getI64IntegerAttr(value));
+}
+
+Carried emitLoopNest(mlir::OpBuilder &builder, Location loc, ValueRange sizes, ValueRange inits,
+                     llvm::function_ref<Carried(ValueRange, ValueRange)> body) {
+  if (sizes.empty())
+    return body({}, inits);
+  SmallVector<Value> begins(sizes.size(), emitIndex(builder, loc, 0)), steps(sizes.size(), emitIndex(builder, loc, 1));
+  auto nest = scf::buildLoopNest(builder, loc, begins, sizes, steps, inits,
+                                 [&](mlir::OpBuilder &, Location, ValueRange index, ValueRange carried) {
+                                   return scf::ValueVector(body(index, carried));
+                                 });
+  return {nest.results.begin(), nest.results.end()};
+}
+
+Widener::Widener(const Lanes &lanes, mlir::OpBuilder &builder, unsigned width, Value active)
+    : lanes(lanes), builder(builder), loc(lanes.loop->getLoc()), width(width), active(active) {
+  if (active)
+    mask = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt, laneNumbers(), splat(active));
+}
+
+Value Widener::emitBody(ValueRange index) {
+  Block &body = lanes.loop->getRegion(0).front();
+  scalars.map(body.getArguments(), index);
+  emitBlock(body, {});
+  auto reduce = llvm::dyn_cast<ReduceOp>(lanes.loop);
+  if (!reduce)
+    return {};
+  Value terms = vector(body.getTerminator()->getOperand(0));
+  if (!mask)
+    return terms;
+  return arith::SelectOp::create(builder, loc, mask, terms, identityOf(builder, loc, reduce.getCombiner(), terms.getType()));
+}
+
+Value Widener::splat(Value scalar) { return builder.createOrFold<vec::BroadcastOp>(loc, widened(scalar.getType()), scalar); }
+
+Value Widener::laneNumbers() {
+  return arith::ConstantOp::create(builder, loc, builder.getI64VectorAttr(llvm::to_vector(llvm::seq<int64_t>(0, width))));
+}
+
+Value Widener::zeros(mlir::Type type) { return arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type)); }
+
+Value Widener::any(Value flags) { return vec::ReductionOp::create(builder, loc, vec::CombiningKind::OR, flags); }
+
+Value Widener::stride(Value value) {
+  Lane lane = lanes.of(value);
+  return lane.isUniform() || lane.stride ? emitIndex(builder, loc, lane.stride.value_or(0)) : strides.at(value);
+}
+
+Value Widener::vector(Value value) {
+  Lane lane = lanes.of(value);
+  if (lane.kind == Lane::Kind::Varying)
+    return vectors.at(value);
+  if (lane.isUniform())
+    return splat(scalar(value));
+  Value distances = builder.createOrFold<arith::MulIOp>(loc, laneNumbers(), splat(stride(value)));
+  return builder.createOrFold<arith::AddIOp>(loc, splat(scalar(value)), distances);
+}
+
+Carried Widener::convert(ValueRange values, ValueRange receivers) {
+  Carried converted;
+  for (auto [value, receiver] : llvm::zip(values, receivers))
+    converted.push_back(lanes.of(receiver).isUniform() ? scalar(value) : vector(value));
+  return converted;
+}
+
+void Widener::bind(ValueRange receivers, ValueRange values) {
+  for (auto [receiver, value] : llvm::zip_equal(receivers, values)) {
+    if (lanes.of(receiver).isUniform())
+      scalars.map(receiver, value);
+    else
+      vectors[receiver] = value;
+  }
+}
+
+Carried Widener::emitBlock(Block &block, ValueRange receivers) {
+  for (Operation &op : block.without_terminator()) {
+    loc = op.getLoc();
+    emit(&op);
+  }
+  return convert(block.getTerminator()->getOperands(), receivers);
+}
+
+void Widener::emit(Operation *op) {
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](AllocOp alloc) {
+        Value count = emitIndex(builder, loc, width);
+        llvm::cast<AllocOp>(builder.clone(*op, scalars)).getSizesMutable().append(count);
+      })
+      .Case([&](FreeOp) { builder.clone(*op, scalars); })
+      .Case([&](LoadOp load) { emitLoad(load); })
+      .Case([&](StoreOp store) { emitStore(store); })
+      .Case([&](CheckOp check) { emitCheck(check); })
+      .Case<ParallelOp, ReduceOp>([&](Operation *) { emitNest(op); })
+      .Case([&](scf::ForOp loop) { emitFor(loop); })
+      .Case([&](scf::WhileOp loop) { emitWhile(loop); })
+      .Case([&](scf::IfOp branch) { emitIf(branch); })
+      .Default([&](Operation *) { emitArithmetic(op); });
+}
+
+void Widener::emitArithmetic(Operation *op) {
+  Value result = op->getResult(0);
+  Lane lane = lanes.of(result);
+  auto apply = [&](ValueRange operands, mlir::Type type) {
+    mlir::OperationState state(loc, op->getName(), operands, type, op->getAttrs());
+    return builder.create(state)->getResult(0);
+  };
+  if (lane.kind != Lane::Kind::Varying) {
+    builder.clone(*op, scalars);
+    if (lane.isLinear() && !lane.stride) {
+      auto factor = [&](Value v) { return llvm::isa<arith::MulIOp>(op) && lanes.of(v).isUniform() ? scalar(v) : stride(v); };
+      Value step = apply(llvm::map_to_vector(op->getOperands(), factor), result.getType());
+      strides[result] = step;
+    }
+    return;
+  }
+
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return vector(operand); });
+  if (!llvm::isa<LibmOp>(op)) {
+    vectors[result] = apply(operands, widened(result.getType()));
+    return;
+  }
+  SmallVector<Value> elements;
+  for (int64_t i = 0; i < width; ++i)
+    elements.push_back(apply(llvm::map_to_vector(operands, [&](Value v) -> Value { return vec::ExtractOp::create(builder, loc, v, i); }),
+                             result.getType()));
+  vectors[result] = vec::FromElementsOp::create(builder, loc, widened(result.getType()), elements);
+}
+
+void Widener::emitNest(Operation *op) {
+  Block &body = op->getRegion(0).front();
+  auto reduce = llvm::dyn_cast<ReduceOp>(op);
+  Carried inits;
+  if (reduce) {
+    mlir::Type type = lanes.of(reduce).isUniform() ? reduce.getType() : widened(reduce.getType());
+    inits.push_back(identityOf(builder, loc, reduce.getCombiner(), type));
+  }
+  auto sizes = llvm::map_to_vector(op->getOperands(), [&](Value size) { return scalar(size); });
+  bind(op->getResults(), emitLoopNest(builder, loc, sizes, inits, [&](ValueRange index, ValueRange carried) {
+         scalars.map(body.getArguments(), index);
+         Carried terms = emitBlock(body, op->getResults());
+         return reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms[0])} : terms;
+       }));
+}
+
+void Widener::emitFor(scf::ForOp loop) {
+  auto wide = scf::ForOp::create(builder, loc, scalar(loop.getLowerBound()), scalar(loop.getUpperBound()),
+                                 scalar(loop.getStep()), convert(loop.getInitArgs(), loop.getResults()),
+                                 [&](mlir::OpBuilder &, Location at, Value i, ValueRange carried) {
+                                   scalars.map(loop.getInductionVar(), i);
+                                   bind(loop.getRegionIterArgs(), carried);
+                                   scf::YieldOp::create(builder, at, emitBlock(*loop.getBody(), loop.getResults()));
+                                 });
+  bind(loop.getResults(), wide.getResults());
+}
+
+void Widener::emitWhile(scf::WhileOp loop) {
+  Carried inits = convert(loop.getInits(), loop.getResults());
+  auto test = [&](mlir::OpBuilder &, Location at, ValueRange carried) {
+    bind(loop.getBeforeArguments(), carried);
+    scf::ConditionOp::create(builder, at, scalar(loop.getConditionOp().getCondition()), carried);
+  };
+  auto step = [&](mlir::OpBuilder &, Location at, ValueRange carried) {
+    bind(loop.getAfterArguments(), carried);
+    scf::YieldOp::create(builder, at, emitBlock(*loop.getAfterBody(), loop.getResults()));
+  };
+  bind(loop.getResults(), scf::WhileOp::create(builder, loc, ValueRange(inits).getTypes(), inits, test, step).getResults());
+}
+
+void Widener::emitIf(scf::IfOp branch) {
+  auto side = [&](Region &region) {
+    return [this, &region, branch](mlir::OpBuilder &, Location at) {
+      scf::YieldOp::create(builder, at, region.empty() ? Carried() : emitBlock(region.front(), branch->getResults()));
+    };
+  };
+  if (lanes.of(branch.getCondition()).isUniform()) {
+    auto wide = scf::IfOp::create(builder, loc, scalar(branch.getCondition()), side(branch.getThenRegion()), side(branch.getElseRegion()));
+    return bind(branch.getResults(), wide.getResults());
+  }
+
+  Value condition = vector(branch.getCondition()), outerMask = mask;
+  bool wasDiverged = std::exchange(diverged, true);
+  auto skipped = [&](mlir::OpBuilder &, Location at) {
+    scf::YieldOp::create(builder, at, llvm::map_to_vector(branch.getResultTypes(), [&](mlir::Type type) { return zeros(widened(type)); }));
+  };
+  // A side that no lane takes must not run, since its uniform loads and checks have no mask.
+  auto run = [&](Region &region, Value taken) {
+    mask = outerMask ? arith::SelectOp::create(builder, loc, outerMask, taken, zeros(taken.getType())) : taken;
+    return scf::IfOp::create(builder, loc, any(mask), side(region), skipped).getResults();
+  };
+  ValueRange onTrue = run(branch.getThenRegion(), condition);
+  ValueRange onFalse = run(branch.getElseRegion(), arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, condition, zeros(condition.getType())));
+  mask = outerMask;
+  diverged = wasDiverged;
+  for (auto [result, a, b] : llvm::zip_equal(branch.getResults(), onTrue, onFalse))
+    vectors[result] = arith::SelectOp::create(builder, loc, condition, a, b);
+}
+
+void Widener::emitCheck(CheckOp check) {
+  if (llvm::all_of(check->getOperands(), [&](Value value) { return lanes.of(value).isUniform(); })) {
+    builder.clone(*check, scalars);
+    return;
+  }
+  Value holds = vector(check.getCondition()), none = zeros(holds.getType());
+  Value fails = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, holds, none);
+  if (mask)
+    fails = arith::SelectOp::create(builder, loc, mask, fails, none);
+  scf::IfOp::create(builder, loc, any(fails), [&](mlir::OpBuilder &, Location at) {
+    SmallVector<Value> values;
+    for (Value value : check.getValues()) {
+      Value all = vector(value), first = vec::ExtractOp::create(builder, at, all, width - 1);
+      for (int64_t i = width - 1; i-- > 0;)
+        first = arith::SelectOp::create(builder, at, vec::ExtractOp::create(builder, at, fails, i),
+                                        vec::ExtractOp::create(builder, at, all, i), first);
+      values.push_back(first);
+    }
+    CheckOp::create(builder, at, zeros(builder.getI1Type()), check.getMessage(), values);
+    scf::YieldOp::create(builder, at);
+  });
+}
+
+Value Widener::offsetOfLane(Value offset, int64_t lane) {
+  Value number = emitIndex(builder, loc, lane);
+  if (active && lane > 0)
+    number = arith::MinSIOp::create(builder, loc, number, arith::SubIOp::create(builder, loc, active, emitIndex(builder, loc, 1)));
+  return builder.createOrFold<arith::AddIOp>(loc, scalar(offset), builder.createOrFold<arith::MulIOp>(loc, number, stride(offset)));
+}
+
+Value Widener::privateOffset(Value offset) {
+  Value count = emitIndex(builder, loc, width);
+  if (lanes.of(offset).isUniform())
+    return builder.createOrFold<arith::MulIOp>(loc, scalar(offset), count);
+  return arith::AddIOp::create(builder, loc, arith::MulIOp::create(builder, loc, vector(offset), splat(count)), laneNumbers());
+}
+
+void Widener::emitLoad(LoadOp load) {
+  if (lanes.of(load).isUniform()) {
+    builder.clone(*load, scalars);
+    return;
+  }
+  Value buffer = scalar(load.getBuffer()), offset = load.getOffset();
+  Lane lane = lanes.of(offset);
+  mlir::Type type = widened(load.getType());
+  Value result;
+  if (lanes.isPrivate(load.getBuffer())) {
+    result = LoadOp::create(builder, loc, type, buffer, privateOffset(offset), lane.isUniform() ? Value() : mask);
+  } else if (lane.isConsecutive()) {
+    result = LoadOp::create(builder, loc, type, buffer, scalar(offset), mask);
+  } else if (lane.isLinear() && !diverged) {
+    SmallVector<Value> elements;
+    for (int64_t i = 0; i < width; ++i)
+      elements.push_back(LoadOp::create(builder, loc, load.getType(), buffer, offsetOfLane(offset, i), nullptr));
+    result = vec::FromElementsOp::create(builder, loc, type, elements);
+  } else {
+    result = LoadOp::create(builder, loc, type, buffer, vector(offset), mask);
+  }
+  vectors[load] = result;
+}
+
+void Widener::emitStore(StoreOp store) {
+  Value buffer = scalar(store.getBuffer()), offset = store.getOffset(), value = vector(store.getValue());
+  Lane lane = lanes.of(offset);
+  if (lanes.isPrivate(store.getBuffer())) {
+    Value position = privateOffset(offset);
+    if (lane.isUniform() && diverged)
+      value = arith::SelectOp::create(builder, loc, mask, value, LoadOp::create(builder, loc, value.getType(), buffer, position, nullptr));
+    StoreOp::create(builder, loc, value, buffer, position, lane.isUniform() ? Value() : mask);
+  } else if (lane.isConsecutive() && active && !diverged) {
+    // A masked store is many times slower than a plain one on some CPUs.
+    auto storeUnder = [&](Value lanesInUse) {
+      return [&, lanesInUse](mlir::OpBuilder &, Location at) {
+        StoreOp::create(builder, at, value, buffer, scalar(offset), lanesInUse);
+        scf::YieldOp::create(builder, at);
+      };
+    };
+    Value isFull = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, active, emitIndex(builder, loc, width));
+    scf::IfOp::create(builder, loc, isFull, storeUnder(nullptr), storeUnder(mask));
+  } else if (lane.isConsecutive()) {
+    StoreOp::create(builder, loc, value, buffer, scalar(offset), mask);
+  } else if (lane.isLinear() && !diverged) {
+    // Backwards, so that the last lane in use overwrites what the idle ones put in its place.
+    for (int64_t i = width; i-- > 0;)
+      StoreOp::create(builder, loc, vec::ExtractOp::create(builder, loc, value, i), buffer, offsetOfLane(offset, i), nullptr);
+  } else {
+    StoreOp::create(builder, loc, value, buffer, vector(offset), mask);
+  }
+}
+
+} // namespace cofactor

@@ -1,0 +1,102 @@
+#include "passes/Passes.h"
+#include "passes/memory/Interference.h"
+
+#include "mlir/IR/Dominance.h"
+
+#include <map>
+
+namespace cofactor {
+
+#define GEN_PASS_DEF_PLANMEMORY
+#include "passes/Passes.h.inc"
+
+using namespace kernel;
+
+namespace {
+
+size_t loopDepth(Operation *op) {
+  size_t depth = 0;
+  while ((op = op->getParentOp()))
+    depth += llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp, ParallelOp>(op);
+  return depth;
+}
+
+/// Gives the two ends of a copy one buffer wherever they do not interfere, starting with the hottest copies.
+void coalesce(mlir::func::FuncOp function) {
+  function.walk([](ResultOp result) {
+    if (auto alloc = result.getBuffer().getDefiningOp<AllocOp>())
+      alloc.setResultIndex(result.getIndex());
+  });
+  std::multimap<size_t, CopyOp, std::greater<>> copies;
+  function.walk([&](CopyOp copy) { copies.emplace(loopDepth(copy), copy); });
+
+  Interference interference(function);
+  mlir::DominanceInfo dominance;
+  SmallVector<Operation *> obsolete;
+  for (auto [depth, copy] : copies) {
+    auto first = copy.getSource().getDefiningOp<AllocOp>(), second = copy.getTarget().getDefiningOp<AllocOp>();
+    if (!first || !second)
+      continue;
+    if (first != second) {
+      if (interference.interfere(first, second) || (first.getResultIndex() && second.getResultIndex()))
+        continue;
+      if (!dominance.properlyDominates(first.getOperation(), second.getOperation()))
+        std::swap(first, second);
+      if (second.getResultIndex())
+        first.setResultIndex(second.getResultIndex());
+      interference.merge(first, second);
+      second.getBuffer().replaceAllUsesWith(first.getBuffer());
+      obsolete.push_back(second);
+    }
+    obsolete.push_back(copy);
+  }
+  for (Operation *op : obsolete)
+    op->erase();
+}
+
+/// As a loop, a copy is vectorized and threaded like any other.
+void expandCopy(CopyOp copy) {
+  mlir::OpBuilder builder(copy);
+  Location loc = copy.getLoc();
+  if (copy.getSource() != copy.getTarget()) {
+    auto loop = ParallelOp::create(builder, loc, copy.getCount());
+    Value i = builder.createBlock(&loop.getBody(), {}, builder.getI64Type(), loc)->getArgument(0);
+    Value element = LoadOp::create(builder, loc, copy.getSource().getType().getElementType(), copy.getSource(), i, nullptr);
+    StoreOp::create(builder, loc, element, copy.getTarget(), i, nullptr);
+    YieldOp::create(builder, loc, ValueRange());
+  }
+  copy.erase();
+}
+
+Operation *lastUser(AllocOp alloc) {
+  Operation *last = alloc;
+  for (Operation *user : alloc->getUsers())
+    if (Operation *statement = alloc->getBlock()->findAncestorOpInBlock(*user); last->isBeforeInBlock(statement))
+      last = statement;
+  return last;
+}
+
+struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
+  void runOnOperation() override {
+    for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
+      if (function.isDeclaration())
+        continue;
+      coalesce(function);
+      function.walk(expandCopy);
+      // Inserting an op spoils a block's cached order, so all the questions come first.
+      SmallVector<std::pair<AllocOp, Operation *>> ends;
+      function.walk([&](AllocOp alloc) {
+        if (!alloc.getResultIndex())
+          ends.emplace_back(alloc, lastUser(alloc));
+      });
+      mlir::OpBuilder builder(function);
+      for (auto [alloc, last] : ends) {
+        builder.setInsertionPointAfter(last);
+        FreeOp::create(builder, alloc.getLoc(), alloc);
+      }
+    }
+  }
+};
+
+} // namespace
+} // namespace cofactor

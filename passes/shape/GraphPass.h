@@ -1,0 +1,34 @@
+// What the passes over graphs have in common.
+#pragma once
+
+#include "dialects/cof/ShapeAnalysis.h"
+
+namespace cofactor {
+
+enum class GraphState : uint8_t { Open, Fixed, Either };
+
+/// The module's entry. If there is none, or it is in the wrong state, reports that and gives null.
+cof::FuncOp entryIn(mlir::ModuleOp module, GraphState state);
+
+/// Spells sizes and conditions as ops of the graph. The analysis never sees those ops.
+class SizeWriter {
+public:
+  SizeWriter(const ShapeAnalysis &analysis, Operation *before, Location loc)
+      : builder(before), loc(loc), analysis(analysis) {}
+
+  Value size(const Size &size);
+  SmallVector<Value> sizes(ArrayRef<Size> sizes);
+  Value condition(const Condition &condition);
+
+  mlir::OpBuilder builder;
+  Location loc;
+
+private:
+  Value constant(mlir::TypedAttr scalar);
+  Value atom(const SizeAtom &atom);
+  template <typename Op> Value binary(Value a, Value b) { return a ? Op::create(builder, loc, a.getType(), a, b) : b; }
+
+  const ShapeAnalysis &analysis;
+};
+
+} // namespace cofactor
