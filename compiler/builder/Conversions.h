@@ -1,0 +1,32 @@
+// From objects to what an op or a builtin needs: tensors, sizes, and values known at compile time.
+// Each fails with a message in which `what` names the role of the object.
+#pragma once
+
+#include "compiler/builder/Builder.h"
+#include "compiler/builder/Promotion.h"
+
+namespace cofactor {
+
+/// A number or a tensor as it is. Nested sequences and ranges become a tensor.
+Object toNumeric(Builder &builder, const Object &object);
+/// NumPy's `asarray`. A weak integer must fit the dtype.
+Value toTensor(Builder &builder, const Object &object, std::optional<DType> dtype = {});
+/// An i64 scalar from an integer of any dtype.
+Value toSize(Builder &builder, const Object &object, StringRef what = "a size");
+/// The sizes of a shape, which is an integer or a sequence of them.
+SmallVector<Value> toSizes(Builder &builder, const Object &shape);
+Object sizeOfAxis(Builder &builder, Value tensor, int64_t axis);
+
+/// The value of an integer, if it is known. Knowledge that comes from sizes is pinned.
+std::optional<int64_t> knownInteger(Builder &builder, const Object &object);
+int64_t toInteger(Builder &builder, const Object &object, StringRef what);
+/// The value of a bool scalar, if it is known. Knowledge that comes from sizes is pinned.
+std::optional<bool> knownTruth(Builder &builder, const Object &truth);
+bool toFlag(Builder &builder, const Object &object, StringRef what);
+/// An axis of a tensor of that rank, counted from the front.
+int64_t toAxis(Builder &builder, const Object &axis, int64_t rank);
+const std::string &toString(Builder &builder, const Object &object, StringRef what);
+/// A dtype, `int`, `float`, or a name such as "float32".
+DType toDType(Builder &builder, const Object &object);
+
+} // namespace cofactor

@@ -1,0 +1,15 @@
+// Python's operators on objects.
+#pragma once
+
+#include "compiler/builder/Builder.h"
+
+namespace cofactor {
+
+/// `op` is spelt as in Python: an arithmetic or bit operator, `@`, a comparison, `in`, `not in`, `is` or `is not`.
+Object binary(Builder &builder, StringRef op, const Object &a, const Object &b);
+/// `op` is `+`, `-`, `~` or `not`.
+Object unary(Builder &builder, StringRef op, const Object &operand);
+/// Python's `bool`: a constant, or a bool scalar.
+Object truthOf(Builder &builder, const Object &object);
+
+} // namespace cofactor

@@ -1,0 +1,35 @@
+// The builtins that are written in C++. Those whose names start with `_` serve the standard library alone.
+#pragma once
+
+#include "compiler/builder/Builder.h"
+
+#include "llvm/ADT/StringMap.h"
+
+namespace cofactor {
+
+class NativeTable {
+public:
+  /// One for each parameter, and Unset for one that was left out.
+  using Args = ArrayRef<Object>;
+  using Body = std::function<Object(Builder &, Args)>;
+
+  static const NativeTable &get();
+  const llvm::StringMap<Object> &entries() const { return table; }
+
+  /// `parameters` is as parseParameterSpecs() reads it. Both texts must outlive the table.
+  void define(StringRef name, StringRef parameters, Body body);
+  /// The same, for a builtin that is also a method of tensors.
+  void defineMethod(StringRef name, StringRef parameters, Body body);
+  void defineValue(StringRef name, Object value) { table[name] = std::move(value); }
+
+private:
+  llvm::StringMap<Object> table;
+};
+
+void definePythonBuiltins(NativeTable &table);
+void definePrimitives(NativeTable &table);
+void defineEinsum(NativeTable &table);
+void defineBlockwise(NativeTable &table);
+void defineTransforms(NativeTable &table);
+
+} // namespace cofactor

@@ -1,0 +1,32 @@
+// From the text of a program to the graph of its entry.
+#pragma once
+
+#include "compiler/pipeline/Pipeline.h"
+#include "runtime/io/Inputs.h"
+
+namespace cofactor {
+
+struct EntryOptions {
+  std::string name = "main";
+  /// Each is `path: type`, where the path names a parameter or a part of one.
+  std::vector<std::string> retypes;
+  /// Supplies compile-time constants, which are removed from it, and the types that annotations leave open.
+  Inputs *inputs = nullptr;
+  /// Whether the function is about to be called with `inputs`. A parameter that they lack then takes its default.
+  /// Otherwise a literal for a parameter without an annotation is a compile-time constant.
+  bool willRun = false;
+};
+
+struct BuiltGraph {
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  /// Rendered diagnostics.
+  std::vector<std::string> warnings;
+};
+
+/// Throws Error. Needs a large stack: see withLargeStack().
+BuiltGraph buildGraph(mlir::MLIRContext &context, const std::string &path, StringRef text, const EntryOptions &options);
+
+/// The leaves of each `path: type`, for a saved graph.
+std::vector<Retype> parseRetypes(mlir::MLIRContext &context, ArrayRef<std::string> retypes);
+
+} // namespace cofactor

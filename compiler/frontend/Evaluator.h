@@ -1,0 +1,88 @@
+// Walks the syntax of one call, and has the builder make its ops. Expressions.cpp, Statements.cpp and Flow.cpp
+// each hold a part.
+#pragma once
+
+#include "compiler/builder/ControlFlow.h"
+#include "compiler/frontend/Modules.h"
+
+namespace cofactor {
+
+class Evaluator {
+public:
+  /// `function` is null at a module's top level.
+  Evaluator(Builder &builder, Modules &modules, Module &module, std::shared_ptr<Scope> scope, const ast::Function *function)
+      : builder(builder), modules(modules), module(module), scope(std::move(scope)), function(function) {}
+
+  Object evaluate(const ast::Expr &expr);
+  /// Runs a statement that neither returns nor jumps.
+  void execute(const ast::Stmt &stmt);
+  /// Runs the function's body, and gives what it returns.
+  Object runFunction();
+
+  /// Ops and errors are located there from now on. The library has no locations, and keeps its caller's.
+  void moveTo(Position position);
+
+  Builder &builder;
+  Modules &modules;
+  Module &module;
+  std::shared_ptr<Scope> scope;
+
+private:
+  using Expr = ast::Expr;
+  using Stmt = ast::Stmt;
+  using Thunk = llvm::function_ref<Object()>;
+
+  /// What follows a statement, up to where all paths meet again: the end of the function, or of an iteration. A
+  /// run-time branch with an exit in it runs what follows inside each side that goes on.
+  struct Continuation {
+    Thunk proceed, onBreak, onContinue;
+    /// What the thunks give: the function's result, or the variables at the end of the iteration.
+    Outcome outcome = Outcome::Tree;
+  };
+
+  Object lookUp(const Expr &name);
+  Object attribute(const Expr &expr);
+  Object subscript(const Expr &expr);
+  std::vector<Object> evaluateItems(ArrayRef<const Expr *> items);
+  void addEntry(Object &dict, const Expr &entry);
+  Arguments evaluateArguments(const Expr &call);
+  Object comprehension(const Expr &expr);
+  void runClauses(const Expr &expr, size_t index, Object &result);
+  /// The truth of an expression. Unlike its value, that has one dtype whichever side of an `and` gives it.
+  Object condition(const Expr &expr);
+  Object logical(const Expr &expr, bool asCondition);
+  Object compare(const Expr &chain, size_t link, const Object &left);
+  Object makeClosure(const ast::Function &definition);
+
+  void assign(const Expr &target, const Object &value);
+  void unpack(const Expr &target, const Object &value);
+  /// Rebinds the name at the root of `target`, with the part that `target` stands for changed.
+  void modify(const Expr &target, llvm::function_ref<Object(Object)> change);
+  void remove(const Expr &target);
+  void augment(const Stmt &stmt);
+  void runExpression(const Stmt &stmt);
+  void runAssert(const Stmt &stmt);
+  void warnOfDeadWrites(const Stmt &stmt);
+
+  Object run(ArrayRef<const Stmt *> block, const Continuation &next);
+  Object runExiting(const Stmt &stmt, const Continuation &next);
+  /// Runs `stmt.body`, which is skipped for a loop, or else `stmt.otherwise`.
+  Object choose(const Stmt &stmt, const Object &truth, const Continuation *next);
+  /// Like branch(), with each side starting from the present variables.
+  Object fork(const Object &truth, Outcome outcome, Thunk onTrue, Thunk onFalse);
+  /// `next` is null unless the loop returns or jumps.
+  Object runLoop(const Stmt &loop, const Continuation *next);
+  Object runReturningIterations(const Stmt &loop, ArrayRef<Object> items, const Continuation &next);
+  /// These two give whether the loop ended by `break`.
+  Object runUnrolled(const Stmt &loop, ArrayRef<Object> items);
+  Object runInGraph(const Stmt &loop, const Object &iterable);
+  Object runIteration(const Stmt &loop, const NameList &names);
+  NameList namesLeavingIteration(const Stmt &loop);
+  Object snapshot(const NameList &names);
+  void restore(const NameList &names, const Object &values);
+  const Liveness &liveness();
+
+  const ast::Function *function;
+};
+
+} // namespace cofactor

@@ -1,0 +1,16 @@
+// What to tell a user who names something that does not exist.
+#pragma once
+
+#include "compiler/frontend/Modules.h"
+
+namespace cofactor {
+
+/// Whether the language has a module of this name that is not implemented. Importing one fails only when it is used.
+bool isPlannedModule(StringRef name);
+bool isPlannedBuiltin(StringRef name);
+
+std::string unknownNameMessage(StringRef name, ArrayRef<std::string> candidates);
+std::string unknownMemberMessage(const Module &module, StringRef name);
+std::string unknownModuleMessage(StringRef name, StringRef path, ArrayRef<std::string> candidates);
+
+} // namespace cofactor

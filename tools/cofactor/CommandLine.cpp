@@ -1,0 +1,143 @@
+#include "tools/cofactor/CommandLine.h"
+
+#include "runtime/Error.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace cofactor {
+
+const char *const helpText = R"(Cofactor compiles tensor programs for statistical linear algebra.
+
+usage: cofactor run     FILE [INPUTS] [-o OUT.npz]   compile and run; print the result unless -o is given
+       cofactor check   FILE                         print the entry's signature, with inferred shapes
+       cofactor compile FILE -o OUT --emit STAGE     write a stage of the compilation; -o - is standard output
+       cofactor bench   FILE [INPUTS] [--json]       time the compiled function
+
+FILE is a .cof program, or a graph saved by --emit graph (.mlir).
+STAGE is graph, optimized, loops, llvm, asm or dot.
+
+INPUTS
+  --inputs all.npz      arrays by name; a tree's leaves are named by path, as in params.w
+  a=a.npy               one array from a file
+  a='[[1, 2], [3, 4]]'  a literal
+  k=3                   a scalar, or a compile-time constant, which check and compile take too
+
+options
+  --entry NAME          the function to compile (default: main)
+  --retype 'x: f64[6]'  give a parameter another type, and infer again (repeatable)
+  --generic             keep sizes symbolic instead of specializing to the inputs
+  -O0                   no rewrites and no fusion: the program as written
+  --threads N           the most threads that a call uses (default: one for each CPU)
+  --target cpu          where the program runs
+  --help, --version
+
+The exit status is 0, 1 for a fault in the program or its inputs, or 2 for wrong usage.
+)";
+
+namespace {
+
+using Words = std::vector<std::string>;
+
+const std::string &oneOf(const std::string &word, std::string_view what, const Words &choices) {
+  if (std::ranges::count(choices, word))
+    return word;
+  std::string closest = closestName(word, choices);
+  throw UsageError(closest.empty() ? fmt::format("unknown {} `{}`; choose from {}", what, word, fmt::join(choices, ", "))
+                                   : fmt::format("unknown {} `{}`; did you mean `{}`?", what, word, closest));
+}
+
+int threadCountOf(const std::string &word) {
+  constexpr int most = 4096;
+  int count = 0;
+  auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), count);
+  if (failure != std::errc() || end != word.data() + word.size() || count < 1 || count > most)
+    throw UsageError(fmt::format("--threads takes a number from 1 to {}, but got `{}`", most, word));
+  return count;
+}
+
+void setOption(CommandLine &line, const std::string &option, const std::string &value) {
+  if (option == "-o" || option == "--output")
+    line.output = value;
+  else if (option == "--entry")
+    line.entry = value;
+  else if (option == "--inputs")
+    line.archives.push_back(value);
+  else if (option == "--threads")
+    line.threads = threadCountOf(value);
+  else if (option == "--target")
+    line.target = oneOf(value, "target", {"cpu", "cuda", "cuda-sim"});
+  else if (option == "--emit")
+    line.emit = oneOf(value, "stage", {"graph", "optimized", "loops", "llvm", "asm", "dot", "ptx", "object", "header"});
+  else if (value.find(':') == value.npos)
+    throw UsageError(fmt::format("--retype takes a name and a type, as in 'x: f64[6]', but got `{}`", value));
+  else
+    line.retypes.push_back(value);
+}
+
+void addOperand(CommandLine &line, const std::string &word) {
+  bool isProgram = word.ends_with(".cof") || word.ends_with(".mlir");
+  size_t equals = word.find('=');
+  if (line.command.empty())
+    line.command = oneOf(word, "command", {"run", "check", "compile", "explain", "bench", "help"});
+  else if (line.file.empty() && (isProgram || equals == word.npos))
+    line.file = word;
+  else if (equals != word.npos && equals > 0)
+    line.assignments.push_back(word);
+  else
+    throw UsageError(fmt::format("unexpected `{}`; an input is written `name=value`, `name=file.npy` or `--inputs file.npz`", word));
+}
+
+void checkCombination(const CommandLine &line) {
+  auto allow = [&](bool isGiven, std::string_view option, bool isAllowed) {
+    if (isGiven && !isAllowed)
+      throw UsageError(fmt::format("`{}` does not take {}", line.command, option));
+  };
+  if (line.command.empty())
+    throw UsageError("no command was given");
+  if (line.command == "help")
+    return;
+  if (line.file.empty())
+    throw UsageError(fmt::format("`{}` needs a FILE", line.command));
+  allow(line.json, "--json", line.command == "bench");
+  allow(!line.emit.empty(), "--emit", line.command == "compile");
+  allow(!line.output.empty(), "-o", line.command == "compile" || line.command == "run");
+  if (line.command == "compile" && line.output.empty())
+    throw UsageError("`compile` needs `-o OUT`; `-o -` is standard output");
+}
+
+} // namespace
+
+CommandLine CommandLine::parse(std::span<char *const> words) {
+  CommandLine line;
+  for (size_t i = 0; i < words.size(); ++i) {
+    std::string word = words[i];
+    if (word == "--help" || word == "-h" || word == "--version")
+      return {word == "--version" ? "version" : "help"};
+    if (!word.starts_with("-")) {
+      addOperand(line, word);
+    } else if (word == "-O0" || word == "-O1" || word == "-O2" || word == "-O3") {
+      line.optimize = word != "-O0";
+    } else if (word == "--generic" || word == "--json") {
+      (word == "--json" ? line.json : line.generic) = true;
+    } else {
+      size_t equals = word.find('=');
+      std::string option = oneOf(word.substr(0, equals), "option",
+                                 {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit", "--retype",
+                                  "--generic", "--json", "--help", "--version", "-O0"});
+      if (std::ranges::count(Words{"--generic", "--json", "--help", "--version", "-O0"}, option))
+        throw UsageError(fmt::format("{} takes no value", option));
+      std::string value = equals != word.npos ? word.substr(equals + 1) : ++i < words.size() ? words[i] : "";
+      if (value.empty())
+        throw UsageError(fmt::format("{} needs a value", option));
+      setOption(line, option, value);
+    }
+  }
+  checkCombination(line);
+  return line;
+}
+
+} // namespace cofactor

@@ -1,0 +1,33 @@
+// The words of a `cofactor` command line, checked and sorted.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace cofactor {
+
+/// Wrong usage, which ends with status 2.
+struct UsageError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+struct CommandLine {
+  /// `run`, `check`, `compile`, `explain`, `bench`, `help` or `version`.
+  std::string command;
+  std::string file, entry, output, target = "cpu";
+  /// Empty for a shared library.
+  std::string emit;
+  std::vector<std::string> retypes, archives, assignments;
+  bool optimize = true, generic = false, json = false;
+  std::optional<int> threads;
+
+  /// Takes the words after the program's name. Throws UsageError.
+  static CommandLine parse(std::span<char *const> words);
+};
+
+extern const char *const helpText;
+
+} // namespace cofactor

@@ -1,0 +1,161 @@
+#include "tools/cofactor/Commands.h"
+
+#include "compiler/program/Graphviz.h"
+#include "compiler/program/Program.h"
+#include "runtime/Error.h"
+#include "runtime/io/Files.h"
+#include "runtime/io/NumpyFiles.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <filesystem>
+
+namespace cofactor {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double secondsSince(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+Inputs readInputs(const CommandLine &line) {
+  Inputs inputs;
+  for (const std::string &path : line.archives)
+    inputs.addArchive(path);
+  for (const std::string &word : line.assignments)
+    inputs.addAssignment(word);
+  return inputs;
+}
+
+Program loadProgram(const CommandLine &line, Inputs &inputs, bool willRun) {
+  Program program = Program::load(line.file, {line.entry, line.retypes, &inputs, willRun});
+  for (const std::string &warning : program.warnings())
+    fmt::print(stderr, "{}\n", warning);
+  return program;
+}
+
+/// Without a call, an input can serve only as a constant or as a type, but its name must still be a parameter's.
+GraphInterface checkedInterface(const Program &program, const Inputs &inputs) {
+  GraphInterface interface = interfaceOf(program.graph());
+  std::vector<std::string> names = interface.signature.inputNames();
+  for (const Input &input : inputs.all())
+    if (!llvm::is_contained(names, input.name))
+      throw Error::plain(fmt::format("`{}` has no parameter `{}`", interface.signature.name, input.name));
+  return interface;
+}
+
+void check(const CommandLine &line) {
+  Inputs inputs = readInputs(line);
+  GraphInterface interface = checkedInterface(loadProgram(line, inputs, false), inputs);
+  std::string text = interface.signature.str() + "\n";
+  for (const std::string &condition : interface.conditions)
+    text += "requires " + condition + "\n";
+  writeFileAtomically("-", text);
+}
+
+void compile(const CommandLine &line) {
+  if (line.emit.empty() || line.emit == "ptx" || line.emit == "object" || line.emit == "header")
+    throw Error::plain(fmt::format("{} is not available yet; give --emit with graph, optimized, loops, llvm, asm or dot",
+                                   line.emit.empty() ? "compiling to a shared library" : "--emit " + line.emit));
+  Inputs inputs = readInputs(line);
+  Program program = loadProgram(line, inputs, false);
+  checkedInterface(program, inputs);
+  auto stage = llvm::StringSwitch<Stage>(line.emit).Case("loops", Stage::Loops).Case("llvm", Stage::Llvm).Case("asm", Stage::Asm).Default(Stage::Optimized);
+  writeFileAtomically(line.output, line.emit == "graph" ? saveGraph(program.graph())
+                                   : line.emit == "dot" ? drawGraph(program.graph())
+                                                        : emitStage(program.graph(), stage, {line.optimize}));
+}
+
+struct Call {
+  Executable function;
+  std::vector<Tensor> inputs;
+  /// From source text to callable code. Reading and converting the inputs does not count.
+  double compileSeconds;
+};
+
+Call prepareCall(const CommandLine &line) {
+  Inputs inputs = readInputs(line);
+  Clock::time_point start = Clock::now();
+  Program program = loadProgram(line, inputs, true);
+  Signature signature = interfaceOf(program.graph()).signature;
+  double seconds = secondsSince(start);
+  std::vector<Tensor> tensors = inputs.bind(signature);
+
+  start = Clock::now();
+  CompileOptions options{line.optimize};
+  if (!line.generic) {
+    options.inputShapes.emplace();
+    for (const Tensor &tensor : tensors)
+      options.inputShapes->push_back(tensor.shape());
+  }
+  Executable function = compileForHost(program.graph(), options);
+  return {std::move(function), std::move(tensors), seconds + secondsSince(start)};
+}
+
+void run(const CommandLine &line) {
+  Call call = prepareCall(line);
+  const Signature &signature = call.function.signature();
+  bool wantsNpy = line.output.ends_with(".npy");
+  if (wantsNpy && signature.results.size() != 1)
+    throw Error::plain(fmt::format("a .npy file holds one tensor, but the result has {}; write to a .npz file", signature.results.size()));
+  std::vector<Tensor> results = call.function.call(call.inputs);
+  if (line.output.empty())
+    writeFileAtomically("-", resultText(signature, results));
+  else if (wantsNpy)
+    writeNpy(line.output, results[0]);
+  else
+    writeNpz(line.output, signature.resultNames(), results);
+}
+
+std::string durationText(double seconds) {
+  return seconds < 1e-3 ? fmt::format("{:.3f} us", seconds * 1e6)
+         : seconds < 1  ? fmt::format("{:.3f} ms", seconds * 1e3)
+                        : fmt::format("{:.3f} s", seconds);
+}
+
+void bench(const CommandLine &line) {
+  constexpr size_t fewestRuns = 5, mostRuns = 100'000;
+  constexpr double budgetSeconds = 1;
+  Call call = prepareCall(line);
+  size_t workspaceBytes = 0;
+  call.function.call(call.inputs, &workspaceBytes);
+  std::vector<double> times;
+  for (Clock::time_point begin = Clock::now();
+       times.size() < fewestRuns || (times.size() < mostRuns && secondsSince(begin) < budgetSeconds);) {
+    Clock::time_point start = Clock::now();
+    call.function.call(call.inputs);
+    times.push_back(secondsSince(start));
+  }
+  llvm::sort(times);
+  double median = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
+  if (line.json)
+    writeFileAtomically("-", fmt::format("{{\"compile_s\": {}, \"median_s\": {}, \"min_s\": {}, \"runs\": {}, \"workspace_bytes\": {}}}\n",
+                                         call.compileSeconds, median, times[0], times.size(), workspaceBytes));
+  else
+    writeFileAtomically("-", fmt::format("compile    {}\nmedian     {}\nminimum    {}\nruns       {}\nworkspace  {} bytes\n",
+                                         durationText(call.compileSeconds), durationText(median), durationText(times[0]),
+                                         times.size(), workspaceBytes));
+}
+
+} // namespace
+
+void runCommand(const CommandLine &line) {
+  if (line.command == "help")
+    return writeFileAtomically("-", helpText);
+  if (line.command == "version")
+    return writeFileAtomically("-", "cofactor " COFACTOR_VERSION "\n");
+  if (line.command == "explain")
+    throw Error::plain("`explain` is not available yet; `compile --emit optimized` shows the graph after its rewrites");
+  if (line.target != "cpu")
+    throw Error::plain(fmt::format("the target `{}` is not available yet; use `cpu`", line.target));
+  if (std::error_code ignored; std::filesystem::equivalent(line.file, line.output, ignored) && !line.file.ends_with(".mlir"))
+    throw Error::plain(fmt::format("the output would overwrite the program {}", line.file));
+  if (line.threads)
+    setThreadCount(*line.threads);
+  auto *command = line.command == "check" ? check : line.command == "compile" ? compile : line.command == "run" ? run : bench;
+  withLargeStack([&] { command(line); });
+}
+
+} // namespace cofactor
