@@ -10,3 +10,4 @@ add_custom_command(
 
 cofactor_library(CofactorFrontend GLOBS builder/*.cpp frontend/*.cpp LINKS CofactorDialects PCH Precompiled.h)
 target_sources(CofactorFrontend PRIVATE StandardLibrary.cpp)
+cofactor_library(CofactorCompiler GLOBS program/*.cpp LINKS CofactorFrontend CofactorPipeline REUSE_PCH CofactorFrontend)

@@ -248,7 +248,7 @@ private:
 
 } // namespace
 
-Block parseStatements(std::string_view text, ast::File &file, uint32_t firstLine) {
+ast::Block parseStatements(std::string_view text, ast::File &file, uint32_t firstLine) {
   return StatementParser(tokenize(text, {firstLine, 1}), file).statements();
 }
 
