@@ -61,7 +61,12 @@ void EinsumOp::inferShapes(ShapeAnalysis &shapes) {
         text << "the operands of `" << getWhat().value_or("einsum") << "` do not broadcast (";
         for (size_t i = 0; i < operands.size(); ++i)
           text << (i ? ", " : "") << describe(i);
-        return text << ")";
+        text << ")";
+        // The letters of the user's own spec mean something to them.
+        for (auto [name, size] : llvm::zip_equal(term, operands[input.getOperandNumber()]))
+          if (!getWhat() && !shapes.provablyEqual(size, letters.at(name).size) && !shapes.provablyLessEqual(size, 1))
+            return text << " along `" << StringRef(&name, 1) << "`";
+        return text;
       });
   shapes.setShape(*this, shapeFor(spec.output));
 }
