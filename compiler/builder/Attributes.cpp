@@ -59,8 +59,10 @@ Object insert(Builder &builder, Object &list, Args a) {
 
 const Method methods[] = {
     {Kind::Dict, "items", "", false, itemsOfDict},
-    {Kind::Dict, "keys", "", false, [](Builder &b, Object &self, Args) { return Object::list(unrolledItems(b, self)); }},
-    {Kind::Dict, "values", "", false, [](Builder &, Object &self, Args) { return Object::list(self.items()); }},
+    {Kind::Dict, "keys", "", false,
+     [](Builder &b, Object &self, Args) { return Object::list(unrolledItems(b, self)); }},
+    {Kind::Dict, "values", "", false,
+     [](Builder &, Object &self, Args) { return Object::list(self.items()); }},
     {Kind::Dict, "copy", "", false, [](Builder &, Object &self, Args) { return self; }},
     {Kind::Dict, "get", "key, default?", false,
      [](Builder &b, Object &self, Args a) {
@@ -69,7 +71,8 @@ const Method methods[] = {
      }},
     {Kind::Dict, "update", "other", true,
      [](Builder &b, Object &self, Args a) { return binary(b, "|", self, b.callBuiltin("dict", {a[0]})); }},
-    {Kind::Dict, "pop", "key", true, [](Builder &b, Object &self, Args a) { return withoutItem(b, self, a[0]); }},
+    {Kind::Dict, "pop", "key", true,
+     [](Builder &b, Object &self, Args a) { return withoutItem(b, self, a[0]); }},
     {Kind::Tuple, "index", "value", false, indexIn},
     {Kind::Tuple, "count", "value", false, countIn},
     {Kind::List, "copy", "", false, [](Builder &, Object &self, Args) { return self; }},
@@ -80,16 +83,25 @@ const Method methods[] = {
        return self;
      }},
     {Kind::List, "extend", "items", true,
-     [](Builder &b, Object &self, Args a) { return binary(b, "+", self, Object::list(unrolledItems(b, a[0]))); }},
+     [](Builder &b, Object &self, Args a) {
+       return binary(b, "+", self, Object::list(unrolledItems(b, a[0])));
+     }},
     {Kind::List, "insert", "index, item", true, insert},
     {Kind::List, "pop", "index?", true,
-     [](Builder &b, Object &self, Args a) { return withoutItem(b, self, a[0].isUnset() ? Object::integer(-1) : a[0]); }},
-    {Kind::List, "reverse", "", true, [](Builder &b, Object &self, Args) { return b.callBuiltin("reversed", {self}); }},
+     [](Builder &b, Object &self, Args a) {
+       return withoutItem(b, self, a[0].isUnset() ? Object::integer(-1) : a[0]);
+     }},
+    {Kind::List, "reverse", "", true,
+     [](Builder &b, Object &self, Args) { return b.callBuiltin("reversed", {self}); }},
     {Kind::String, "join", "items", false, join},
     {Kind::String, "startswith", "prefix", false,
-     [](Builder &b, Object &self, Args a) { return Object::boolean(self.text().starts_with(toString(b, a[0], "a prefix"))); }},
+     [](Builder &b, Object &self, Args a) {
+       return Object::boolean(self.text().starts_with(toString(b, a[0], "a prefix")));
+     }},
     {Kind::String, "endswith", "suffix", false,
-     [](Builder &b, Object &self, Args a) { return Object::boolean(self.text().ends_with(toString(b, a[0], "a suffix"))); }},
+     [](Builder &b, Object &self, Args a) {
+       return Object::boolean(self.text().ends_with(toString(b, a[0], "a suffix")));
+     }},
 };
 
 const Method &findMethod(Builder &builder, const Object &object, StringRef name) {
@@ -112,7 +124,9 @@ const Method &findMethod(Builder &builder, const Object &object, StringRef name)
 }
 
 Object runMethod(Builder &builder, const Method &method, Object self, Arguments arguments) {
-  return method.run(builder, self, bindArguments(builder, method.name, parseParameterSpecs(method.parameters), std::move(arguments)));
+  return method.run(
+      builder, self,
+      bindArguments(builder, method.name, parseParameterSpecs(method.parameters), std::move(arguments)));
 }
 
 Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
@@ -132,7 +146,9 @@ Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
     return count;
   }
   if (name == "T")
-    return tensor.rank() < 2 ? tensor : builder.transpose(tensor.tensor(), llvm::to_vector(llvm::reverse(llvm::seq(tensor.rank()))));
+    return tensor.rank() < 2
+               ? tensor
+               : builder.transpose(tensor.tensor(), llvm::to_vector(llvm::reverse(llvm::seq(tensor.rank()))));
   if (name == "mT") {
     if (tensor.rank() < 2)
       builder.error("`.mT` needs at least 2 dimensions, but got {}", builder.describe(tensor));
@@ -141,10 +157,11 @@ Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
 
   Object builtin = builder.builtins.findBuiltin(builder, name);
   if (!name.starts_with("_") && builtin.is(Kind::Function) && builtin.callable().isTensorMethod(builder))
-    return makeFunction(name.str(), {builtin, tensor}, [](Builder &builder, Args captures, Arguments arguments) {
-      arguments.positional.insert(arguments.positional.begin(), captures[1]);
-      return call(builder, captures[0], std::move(arguments));
-    });
+    return makeFunction(name.str(), {builtin, tensor},
+                        [](Builder &builder, Args captures, Arguments arguments) {
+                          arguments.positional.insert(arguments.positional.begin(), captures[1]);
+                          return call(builder, captures[0], std::move(arguments));
+                        });
   std::vector<std::string> names = builder.builtins.builtinNames();
   names.insert(names.end(), {"shape", "ndim", "size", "dtype", "T", "mT"});
   llvm::erase(names, name);
@@ -162,7 +179,9 @@ Object getAttribute(Builder &builder, const Object &object, StringRef name) {
     return tensorAttribute(builder, object, name);
   const Method &method = findMethod(builder, object, name);
   if (method.mutates)
-    builder.error("`.{0}(...)` rebinds a name and gives no value, so it must be a statement of its own, as in `xs.{0}(...)`", name);
+    builder.error("`.{0}(...)` rebinds a name and gives no value, so it must be a statement of its own, as "
+                  "in `xs.{0}(...)`",
+                  name);
   return makeFunction(name.str(), {object}, [&method](Builder &builder, Args captures, Arguments arguments) {
     return runMethod(builder, method, captures[0], std::move(arguments));
   });

@@ -25,9 +25,10 @@ void Builder::moveTo(Location source) {
 Builder::Call::Call(Builder &builder, StringRef name, bool isBuiltin)
     : builder(builder), place(builder.place), calls(builder.calls), builtin(builder.builtin) {
   if (builder.callDepth >= maxCallDepth && !isBuiltin)
-    builder.error("calls of `{}` are nested {} deep; recursion must end at compile time, so write a loop if its "
-                  "depth depends on tensors or sizes",
-                  name, maxCallDepth);
+    builder.error(
+        "calls of `{}` are nested {} deep; recursion must end at compile time, so write a loop if its "
+        "depth depends on tensors or sizes",
+        name, maxCallDepth);
   builder.callDepth += !isBuiltin;
   if (!isBuiltin) {
     builder.calls = pushCall(calls, name, place);
@@ -49,7 +50,8 @@ Builder::Nesting::Nesting(Builder &builder) : builder(builder) {
   if (builder.nesting == maxNesting)
     builder.error("the program is nested too deeply here; write a `for` loop over a `range` instead");
   if (++builder.steps > maxSteps)
-    builder.error("the program unrolls to more than {} steps; write a `for` loop over a `range` instead", maxSteps);
+    builder.error("the program unrolls to more than {} steps; write a `for` loop over a `range` instead",
+                  maxSteps);
   ++builder.nesting;
 }
 
@@ -73,12 +75,15 @@ bool Builder::isOpen(uint64_t region) const {
 }
 
 bool Builder::isConditional() const {
-  return llvm::any_of(regions, [](const RegionEntry &entry) { return entry.owner && !llvm::isa<cof::CompositeOp>(entry.owner); });
+  return llvm::any_of(regions, [](const RegionEntry &entry) {
+    return entry.owner && !llvm::isa<cof::CompositeOp>(entry.owner);
+  });
 }
 
 std::string Builder::inBuiltin(const std::string &message) const {
   std::string quoted = fmt::format("`{}`", builtin);
-  return builtin.empty() || message.find(quoted) != message.npos ? message : fmt::format("in {}: {}", quoted, message);
+  return builtin.empty() || message.find(quoted) != message.npos ? message
+                                                                 : fmt::format("in {}: {}", quoted, message);
 }
 
 void Builder::failInBuiltin(const std::string &message) const { fail(inBuiltin(message)); }
@@ -132,7 +137,8 @@ std::string Builder::describe(const Object &object) const {
   case Kind::List:
     return "a list of " + countOf(object.size(), "item");
   case Kind::Dict:
-    return object.size() ? fmt::format("a dict with the keys \"{}\"", fmt::join(object.keys(), "\", \"")) : "an empty dict";
+    return object.size() ? fmt::format("a dict with the keys \"{}\"", fmt::join(object.keys(), "\", \""))
+                         : "an empty dict";
   case Kind::Slice:
     return "a slice";
   case Kind::Range:
@@ -152,6 +158,8 @@ std::string didYouMean(StringRef name, ArrayRef<std::string> candidates) {
   return closest.empty() ? "" : fmt::format("; did you mean `{}`?", closest);
 }
 
-std::string countOf(size_t count, StringRef noun) { return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s"); }
+std::string countOf(size_t count, StringRef noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
 
 } // namespace cofactor

@@ -1,5 +1,6 @@
-// The state of building one graph from objects: where errors point, what may still be spent, and the builtins.
-// The other headers of this folder are the language's operations, and know nothing of how a program is written.
+// The state of building one graph from objects: where errors point, what may still be spent, and the
+// builtins. The other headers of this folder are the language's operations, and know nothing of how a program
+// is written.
 #pragma once
 
 #include "compiler/builder/Callable.h"
@@ -8,7 +9,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-template <> struct fmt::formatter<llvm::StringRef> : fmt::formatter<std::string_view> {
+template <>
+struct fmt::formatter<llvm::StringRef> : fmt::formatter<std::string_view> {
   auto format(llvm::StringRef text, format_context &context) const {
     return fmt::formatter<std::string_view>::format(text, context);
   }
@@ -27,7 +29,8 @@ public:
 
 class Builder : public GraphBuilder {
 public:
-  Builder(mlir::ModuleOp module, BuiltinTable &builtins) : GraphBuilder(module), builtins(builtins), place(location()) {}
+  Builder(mlir::ModuleOp module, BuiltinTable &builtins)
+      : GraphBuilder(module), builtins(builtins), place(location()) {}
 
   BuiltinTable &builtins;
   Object callBuiltin(StringRef name, std::vector<Object> arguments);
@@ -36,8 +39,8 @@ public:
   void moveTo(Location source);
   Location currentPlace() const { return place; }
 
-  /// While it lives, the builder is inside a call. A builtin adds no note to errors: they stay at the user's call,
-  /// and name the builtin that the user called.
+  /// While it lives, the builder is inside a call. A builtin adds no note to errors: they stay at the user's
+  /// call, and name the builtin that the user called.
   class Call {
   public:
     Call(Builder &builder, StringRef name, bool isBuiltin);
@@ -50,8 +53,8 @@ public:
     StringRef builtin;
   };
 
-  /// Counts one level of the compiler's own recursion, and one step of its work, and ends a program that needs
-  /// too many of either.
+  /// Counts one level of the compiler's own recursion, and one step of its work, and ends a program that
+  /// needs too many of either.
   class Nesting {
   public:
     explicit Nesting(Builder &builder);
@@ -61,7 +64,8 @@ public:
     Builder &builder;
   };
 
-  template <typename... Args> [[noreturn]] void error(fmt::format_string<Args...> format, Args &&...args) const {
+  template <typename... Args>
+  [[noreturn]] void error(fmt::format_string<Args...> format, Args &&...args) const {
     failInBuiltin(fmt::vformat(format, fmt::make_format_args(args...)));
   }
   /// A `cof.require` of a bool, with a String or a Text for its message.

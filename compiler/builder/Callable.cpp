@@ -23,7 +23,8 @@ Object call(Builder &builder, const Object &callee, Arguments arguments) {
   if (!callee.is(Object::Kind::DType))
     builder.error("{} cannot be called{}", builder.describe(callee),
                   callee.isNumeric() ? "; a product needs `*`, and an index square brackets" : "");
-  Object input = bindArguments(builder, nameOf(callee.dtype()), parseParameterSpecs("x"), std::move(arguments))[0];
+  Object input =
+      bindArguments(builder, nameOf(callee.dtype()), parseParameterSpecs("x"), std::move(arguments))[0];
   if (callee.dtype() == DType::Bool && !(input.isTensor() && input.rank() > 0))
     return truthOf(builder, input);
   return toTensor(builder, input, callee.dtype());
@@ -72,13 +73,14 @@ static bool takesKeyword(const ParameterSpec &parameter) {
   return parameter.kind == Role::Ordinary || parameter.kind == Role::KeywordOnly;
 }
 
-[[noreturn]] static void refuseKeyword(Builder &builder, StringRef function, ArrayRef<ParameterSpec> parameters,
-                                       StringRef keyword) {
+[[noreturn]] static void refuseKeyword(Builder &builder, StringRef function,
+                                       ArrayRef<ParameterSpec> parameters, StringRef keyword) {
   std::vector<std::string> names;
   for (const ParameterSpec &parameter : parameters)
     if (takesKeyword(parameter))
       names.push_back(parameter.name.str());
-  std::string remedy = keyword == "out" ? "; everything is a value, so assign the result" : didYouMean(keyword, names);
+  std::string remedy =
+      keyword == "out" ? "; everything is a value, so assign the result" : didYouMean(keyword, names);
   if (remedy.empty() && !names.empty())
     remedy = fmt::format("; it takes `{}`", fmt::join(names, "`, `"));
   builder.error("`{}` has no keyword argument `{}`{}", function, keyword, remedy);
@@ -101,10 +103,12 @@ std::vector<Object> bindArguments(Builder &builder, StringRef function, ArrayRef
     }
   }
   if (used < positional.size())
-    builder.error("`{}` takes at most {}, but got {}", function, countOf(used, "positional argument"), positional.size());
+    builder.error("`{}` takes at most {}, but got {}", function, countOf(used, "positional argument"),
+                  positional.size());
 
   for (auto &[keyword, argument] : arguments.keywords) {
-    auto *found = llvm::find_if(parameters, [&](const ParameterSpec &p) { return p.name == keyword && takesKeyword(p); });
+    auto *found = llvm::find_if(parameters,
+                                [&](const ParameterSpec &p) { return p.name == keyword && takesKeyword(p); });
     bool isKnown = found != parameters.end();
     if (!isKnown && !otherKeywords)
       refuseKeyword(builder, function, parameters, keyword);

@@ -36,8 +36,8 @@ public:
   virtual Object call(Builder &builder, Arguments arguments) = 0;
   /// Whether `x.name(...)` means `name(x, ...)` for a tensor `x`.
   virtual bool isTensorMethod(Builder &builder) { return false; }
-  /// The ranks declared for the argument at `position`, or for `keyword` if that is not empty: a tree with an Int
-  /// for each tensor, and None where nothing is declared.
+  /// The ranks declared for the argument at `position`, or for `keyword` if that is not empty: a tree with an
+  /// Int for each tensor, and None where nothing is declared.
   virtual Object coreRanks(Builder &builder, size_t position, StringRef keyword) { return Object::none(); }
   /// A function that outlives the region it was made in takes its tensors along through this.
   virtual void rewriteCaptures(TensorRewriter &rewriter) {}

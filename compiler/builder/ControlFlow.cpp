@@ -33,10 +33,12 @@ bool adapts(const Object &from, DType to) {
   if (!from.isWeak())
     return from.dtype() == to;
   return kindOf(from.dtype()) <= kindOf(to) ||
-         (from.isConstant() && isInteger(to) && std::isfinite(from.real()) && from.real() == std::trunc(from.real()));
+         (from.isConstant() && isInteger(to) && std::isfinite(from.real()) &&
+          from.real() == std::trunc(from.real()));
 }
 
-/// Turns the leaves of what a region gives into tensors, and appends them. Its metadata must outlive the region.
+/// Turns the leaves of what a region gives into tensors, and appends them. Its metadata must outlive the
+/// region.
 Object yieldable(Builder &builder, const Object &tree, SmallVector<Value> &values) {
   auto check = [&](auto &self, const Object &part) -> void {
     if (part.isContainer())
@@ -45,7 +47,8 @@ Object yieldable(Builder &builder, const Object &tree, SmallVector<Value> &value
       builder.error("the function gives {}, which cannot be stacked", builder.describe(part));
   };
   check(check, tree);
-  return mapLeaves(builder, tree, [&](const Object &leaf) { return values.emplace_back(toTensor(builder, leaf)); });
+  return mapLeaves(builder, tree,
+                   [&](const Object &leaf) { return values.emplace_back(toTensor(builder, leaf)); });
 }
 
 Object withLeaves(Builder &builder, const Object &tree, ArrayRef<Value> values) {
@@ -62,27 +65,32 @@ struct Carried {
 /// Checks what the body made of a carried leaf. Returns whether its type had to change.
 bool widen(Builder &builder, Carried &carried, const Object &next) {
   if (carried.start.rank() != next.rank())
-    builder.error("`{}` is {} before the loop and {} after its body, but a loop keeps the shape of what it carries; "
-                  "start with that shape, as in `zeros(n)`",
-                  carried.name, builder.describe(carried.start), builder.describe(next));
+    builder.error(
+        "`{}` is {} before the loop and {} after its body, but a loop keeps the shape of what it carries; "
+        "start with that shape, as in `zeros(n)`",
+        carried.name, builder.describe(carried.start), builder.describe(next));
   NumberType type = carried.type;
   if (carried.start.isWeak())
-    type = type.weak && !next.isWeak() && adapts(carried.start, next.dtype()) ? NumberType::of(next)
-                                                                             : promote(type, NumberType::of(next));
+    type = type.weak && !next.isWeak() && adapts(carried.start, next.dtype())
+               ? NumberType::of(next)
+               : promote(type, NumberType::of(next));
   else if (!adapts(next, type.dtype))
-    builder.error("`{}` is {} before the loop and {} after its body, but a loop keeps the dtype of what it carries; "
-                  "convert one of them with `astype`",
-                  carried.name, builder.describe(carried.start), builder.describe(next));
+    builder.error(
+        "`{}` is {} before the loop and {} after its body, but a loop keeps the dtype of what it carries; "
+        "convert one of them with `astype`",
+        carried.name, builder.describe(carried.start), builder.describe(next));
   return std::exchange(carried.type, type) != type;
 }
 
-[[noreturn]] void refuseNewStructure(Builder &builder, const Object &before, const Object &after, StringRef path) {
-  builder.error("`{}` is {} before the loop and {} after its body, but a run-time loop can change only numbers and "
-                "tensors; {}",
-                path, builder.describe(before), builder.describe(after),
-                before.is(Kind::List) && after.is(Kind::List)
-                    ? "collect values with `scan`, write them into a tensor, or loop over `unroll(...)`"
-                    : "give it a start value of the same structure, or loop over `unroll(...)`");
+[[noreturn]] void refuseNewStructure(Builder &builder, const Object &before, const Object &after,
+                                     StringRef path) {
+  builder.error(
+      "`{}` is {} before the loop and {} after its body, but a run-time loop can change only numbers and "
+      "tensors; {}",
+      path, builder.describe(before), builder.describe(after),
+      before.is(Kind::List) && after.is(Kind::List)
+          ? "collect values with `scan`, write them into a tensor, or loop over `unroll(...)`"
+          : "give it a start value of the same structure, or loop over `unroll(...)`");
 }
 
 } // namespace
@@ -91,7 +99,9 @@ Object composite(Builder &builder, StringRef name, bool isBuiltin, llvm::Mutable
                  mlir::DictionaryAttr constants, llvm::function_ref<Object()> body) {
   SmallVector<Value> inputs;
   for (const Object &argument : arguments)
-    mapLeaves(builder, argument, [&](const Object &leaf) { return leaf.isTensor() ? inputs.emplace_back(leaf.tensor()) : leaf; });
+    mapLeaves(builder, argument, [&](const Object &leaf) {
+      return leaf.isTensor() ? inputs.emplace_back(leaf.tensor()) : leaf;
+    });
   Operation *op = builder.beginComposite(name, isBuiltin, inputs);
   if (constants && !constants.empty())
     op->setDiscardableAttr("constants", constants);
@@ -143,47 +153,57 @@ Object branch(Builder &builder, const Object &condition, Outcome outcome, llvm::
 
   std::vector<std::string> names;
   SmallVector<std::array<Object, 2>> pairs;
-  auto differs = [](const Object &a, const Object &b) { return a.isNumeric() && b.isNumeric() && !a.isIdentical(b); };
-  zipOutcomes(builder, outcome, sides[0], sides[1], [&](const Object &a, const Object &b, const std::string &path) {
-    bool agree = a.isUnset() || b.isUnset() || isSameMetadata(a, b);
-    if (differs(a, b)) {
-      DType dtype = commonType({a, b}).dtype;
-      agree = a.rank() == b.rank() && adapts(a, dtype) && adapts(b, dtype);
-      pairs.push_back({a, b});
-      names.push_back(outcome == Outcome::Variables ? path : "");
-    }
-    if (!agree)
-      builder.error("{} is {} on one side of this run-time condition and {} on the other, but both sides must give "
-                    "the same tree, dtypes and shapes{}",
-                    outcome == Outcome::Variables ? fmt::format("`{}`", path) : "the result" + path,
-                    builder.describe(a), builder.describe(b),
-                    a.is(Kind::List) && b.is(Kind::List) ? "; a list cannot grow at run time, so use a mask or `scan`" : "");
-    return a;
-  });
+  auto differs = [](const Object &a, const Object &b) {
+    return a.isNumeric() && b.isNumeric() && !a.isIdentical(b);
+  };
+  zipOutcomes(
+      builder, outcome, sides[0], sides[1], [&](const Object &a, const Object &b, const std::string &path) {
+        bool agree = a.isUnset() || b.isUnset() || isSameMetadata(a, b);
+        if (differs(a, b)) {
+          DType dtype = commonType({a, b}).dtype;
+          agree = a.rank() == b.rank() && adapts(a, dtype) && adapts(b, dtype);
+          pairs.push_back({a, b});
+          names.push_back(outcome == Outcome::Variables ? path : "");
+        }
+        if (!agree)
+          builder.error(
+              "{} is {} on one side of this run-time condition and {} on the other, but both sides must give "
+              "the same tree, dtypes and shapes{}",
+              outcome == Outcome::Variables ? fmt::format("`{}`", path) : "the result" + path,
+              builder.describe(a), builder.describe(b),
+              a.is(Kind::List) && b.is(Kind::List)
+                  ? "; a list cannot grow at run time, so use a mask or `scan`"
+                  : "");
+        return a;
+      });
   for (unsigned side : {0, 1}) {
     Builder::OpenRegion region(builder, op, side);
-    builder.yield(llvm::map_to_vector(pairs, [&](auto &pair) { return toTensor(builder, pair[side], commonType(pair).dtype); }));
+    builder.yield(llvm::map_to_vector(
+        pairs, [&](auto &pair) { return toTensor(builder, pair[side], commonType(pair).dtype); }));
     region.close();
   }
   SmallVector<Value> results = builder.finish(op, names);
 
   size_t next = 0;
-  return zipOutcomes(builder, outcome, sides[0], sides[1], [&](const Object &a, const Object &b, const std::string &) {
-    if (a.isUnset() != b.isUnset())
-      return Object::unset("is set on only one side of a run-time condition; give it a start value before that");
-    return differs(a, b) ? Object(results[next++], a.isWeak() && b.isWeak()) : a;
-  });
+  return zipOutcomes(
+      builder, outcome, sides[0], sides[1], [&](const Object &a, const Object &b, const std::string &) {
+        if (a.isUnset() != b.isUnset())
+          return Object::unset(
+              "is set on only one side of a run-time condition; give it a start value before that");
+        return differs(a, b) ? Object(results[next++], a.isWeak() && b.isWeak()) : a;
+      });
 }
 
 LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variables,
               llvm::function_ref<LoopStep(const Object &, const Object &)> body) {
   Location place = builder.currentPlace();
   std::vector<Carried> carried;
-  zipOutcomes(builder, Outcome::Variables, variables, variables, [&](const Object &leaf, const Object &, const std::string &path) {
-    if (leaf.isNumeric())
-      carried.push_back({leaf, NumberType::of(leaf), path});
-    return leaf;
-  });
+  zipOutcomes(builder, Outcome::Variables, variables, variables,
+              [&](const Object &leaf, const Object &, const std::string &path) {
+                if (leaf.isNumeric())
+                  carried.push_back({leaf, NumberType::of(leaf), path});
+                return leaf;
+              });
   auto variablesFrom = [&](ValueRange values) {
     size_t next = 0;
     return mapLeaves(builder, variables, [&](const Object &) {
@@ -196,7 +216,8 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
 
   // Each round but the last moves a weak variable up the finite lattice of types.
   while (true) {
-    auto starts = llvm::map_to_vector(carried, [&](const Carried &c) { return toTensor(builder, c.start, c.type.dtype); });
+    auto starts = llvm::map_to_vector(
+        carried, [&](const Carried &c) { return toTensor(builder, c.start, c.type.dtype); });
     Operation *op = builder.beginLoop(count, condition, starts, bounds.isScan);
     Builder::OpenRegion region(builder, op);
     LoopStep step = body(Object(region.arguments[0], true), variablesFrom(region.arguments.drop_front()));
@@ -204,15 +225,16 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
 
     std::vector<Object> nexts;
     bool widened = false;
-    zipOutcomes(builder, Outcome::Variables, variables, step.variables, [&](const Object &a, const Object &b, const std::string &path) {
-      if (a.isNumeric() && b.isNumeric()) {
-        widened |= widen(builder, carried[nexts.size()], b);
-        nexts.push_back(b);
-      } else if (!isSameMetadata(a, b)) {
-        refuseNewStructure(builder, a, b, path);
-      }
-      return a;
-    });
+    zipOutcomes(builder, Outcome::Variables, variables, step.variables,
+                [&](const Object &a, const Object &b, const std::string &path) {
+                  if (a.isNumeric() && b.isNumeric()) {
+                    widened |= widen(builder, carried[nexts.size()], b);
+                    nexts.push_back(b);
+                  } else if (!isSameMetadata(a, b)) {
+                    refuseNewStructure(builder, a, b, path);
+                  }
+                  return a;
+                });
     if (widened) {
       region.close();
       builder.abandon(op);
@@ -231,7 +253,9 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
     builder.yield(yielded);
     region.close();
     SmallVector<Value> results = builder.finish(op, names);
-    return {variablesFrom(results), {}, withLeaves(builder, output, ArrayRef(results).drop_front(carried.size()))};
+    return {variablesFrom(results),
+            {},
+            withLeaves(builder, output, ArrayRef(results).drop_front(carried.size()))};
   }
 }
 

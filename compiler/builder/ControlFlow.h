@@ -5,16 +5,16 @@
 
 namespace cofactor {
 
-/// Runs `body` inside a `cof.composite`, with the tensors in `arguments` replaced by the region's own. There is no op
-/// if the body makes none. `constants` are recorded for rewrites, and may be null.
+/// Runs `body` inside a `cof.composite`, with the tensors in `arguments` replaced by the region's own. There
+/// is no op if the body makes none. `constants` are recorded for rewrites, and may be null.
 Object composite(Builder &builder, StringRef name, bool isBuiltin, llvm::MutableArrayRef<Object> arguments,
                  mlir::DictionaryAttr constants, llvm::function_ref<Object()> body);
 
 /// What the two sides of a branch give: one tree, or a dict of variables, whose keys name them in messages.
 enum class Outcome : uint8_t { Tree, Variables };
 
-/// Runs one side if `condition`, a result of truthOf(), is known, and otherwise both, in a `cof.if`. A part that is
-/// Unset on one side is Unset in the result.
+/// Runs one side if `condition`, a result of truthOf(), is known, and otherwise both, in a `cof.if`. A part
+/// that is Unset on one side is Unset in the result.
 Object branch(Builder &builder, const Object &condition, Outcome outcome, llvm::function_ref<Object()> onTrue,
               llvm::function_ref<Object()> onFalse);
 
@@ -33,13 +33,14 @@ struct LoopBounds {
   bool isScan = false;
 };
 
-/// Makes a `cof.loop` that carries the dict `variables`. `body` takes the iteration, counted from 0, and may run
-/// several times, until the weak variables have found their dtypes. Gives the last variables and the stacks.
+/// Makes a `cof.loop` that carries the dict `variables`. `body` takes the iteration, counted from 0, and may
+/// run several times, until the weak variables have found their dtypes. Gives the last variables and the
+/// stacks.
 LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variables,
               llvm::function_ref<LoopStep(const Object &iteration, const Object &variables)> body);
 
-/// Makes a `cof.map`. `batchRanks` has a number for each leaf of the tree `inputs`, and `body` gets that tree with one
-/// member's leaves. Gives what it gave, with the batch's axes in front of each leaf.
+/// Makes a `cof.map`. `batchRanks` has a number for each leaf of the tree `inputs`, and `body` gets that tree
+/// with one member's leaves. Gives what it gave, with the batch's axes in front of each leaf.
 Object mapMembers(Builder &builder, const Object &inputs, ArrayRef<int64_t> batchRanks, bool exact,
                   llvm::function_ref<Object(const Object &members)> body);
 

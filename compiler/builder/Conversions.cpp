@@ -17,14 +17,18 @@ static mlir::Attribute elementAttr(Builder &builder, const Object &constant, DTy
   if (dtype == DType::Bool)
     return mlir::IntegerAttr::get(type, llvm::APInt(1, constant.real() != 0));
   bool isHuge = constant.is(Kind::Float) && !(std::abs(constant.real()) < 1e30);
-  WideInt value = constant.is(Kind::Float) && !isHuge ? static_cast<WideInt>(constant.real()) : constant.integer();
+  WideInt value =
+      constant.is(Kind::Float) && !isHuge ? static_cast<WideInt>(constant.real()) : constant.integer();
   if (isHuge || !fitsIn(value, dtype))
     builder.error("{} does not fit {}", builder.describe(constant), nameOf(dtype));
-  return mlir::IntegerAttr::get(type, llvm::APInt(64, static_cast<uint64_t>(value)).trunc(8 * byteSize(dtype)));
+  return mlir::IntegerAttr::get(type,
+                                llvm::APInt(64, static_cast<uint64_t>(value)).trunc(8 * byteSize(dtype)));
 }
 
-static Value constantTensor(Builder &builder, ArrayRef<Object> constants, ArrayRef<int64_t> shape, DType dtype) {
-  auto elements = llvm::map_to_vector(constants, [&](const Object &c) { return elementAttr(builder, c, dtype); });
+static Value constantTensor(Builder &builder, ArrayRef<Object> constants, ArrayRef<int64_t> shape,
+                            DType dtype) {
+  auto elements =
+      llvm::map_to_vector(constants, [&](const Object &c) { return elementAttr(builder, c, dtype); });
   auto type = mlir::RankedTensorType::get(shape, elementTypeOf(builder.context(), dtype));
   return builder.constant(mlir::DenseElementsAttr::get(type, elements));
 }
@@ -82,7 +86,8 @@ static Value nestToTensor(Builder &builder, Object object, std::optional<DType> 
     for (const Object &leaf : nest.leaves)
       dtype = promote(*dtype, defaultDType(leaf));
   }
-  return nest.isLiteral ? constantTensor(builder, nest.leaves, nest.shape, *dtype) : stackNest(builder, object, *dtype);
+  return nest.isLiteral ? constantTensor(builder, nest.leaves, nest.shape, *dtype)
+                        : stackNest(builder, object, *dtype);
 }
 
 Object toNumeric(Builder &builder, const Object &object) {
@@ -101,7 +106,8 @@ static void checkFits(Builder &builder, const Object &integer, DType dtype) {
   Object fits = binary(builder, "<=", Object::integer(least), integer);
   if (dtype != DType::U64)
     fits = binary(builder, "&", fits, binary(builder, "<=", integer, Object::integer(greatest)));
-  builder.check(fits, {Object::string("the integer "), integer, Object::string(" does not fit "), Object::dtype(dtype)});
+  builder.check(fits, {Object::string("the integer "), integer, Object::string(" does not fit "),
+                       Object::dtype(dtype)});
 }
 
 Value toTensor(Builder &builder, const Object &object, std::optional<DType> dtype) {
@@ -119,7 +125,8 @@ static void requireIntegerScalar(Builder &builder, const Object &object, StringR
   if (object.isNumeric() && object.rank() == 0 && !isFloat(object.dtype()))
     return;
   builder.error("{} must be an integer, but is {}{}", what, builder.describe(object),
-                object.isNumeric() && object.rank() == 0 ? "; divide with `//`, or convert with `int(...)`" : "");
+                object.isNumeric() && object.rank() == 0 ? "; divide with `//`, or convert with `int(...)`"
+                                                         : "");
 }
 
 Value toSize(Builder &builder, const Object &object, StringRef what) {
@@ -130,10 +137,13 @@ Value toSize(Builder &builder, const Object &object, StringRef what) {
 SmallVector<Value> toSizes(Builder &builder, const Object &shape) {
   if (!shape.isSequence() && !(shape.isTensor() && shape.rank() == 1))
     return {toSize(builder, shape)};
-  return llvm::map_to_vector(unrolledItems(builder, shape), [&](const Object &size) { return toSize(builder, size); });
+  return llvm::map_to_vector(unrolledItems(builder, shape),
+                             [&](const Object &size) { return toSize(builder, size); });
 }
 
-Object sizeOfAxis(Builder &builder, Value tensor, int64_t axis) { return Object(builder.dim(tensor, axis), true); }
+Object sizeOfAxis(Builder &builder, Value tensor, int64_t axis) {
+  return Object(builder.dim(tensor, axis), true);
+}
 
 std::optional<int64_t> knownInteger(Builder &builder, const Object &object) {
   if (object.isConstant())
@@ -145,7 +155,8 @@ std::optional<int64_t> knownInteger(Builder &builder, const Object &object) {
   std::optional<int64_t> value = builder.shapes().sizeOf(object.tensor()).constant();
   if (value && !object.tensor().getDefiningOp<cof::ConstantOp>())
     builder.check(binary(builder, "==", object, Object::integer(*value)),
-                  {Object::string(fmt::format("a size is used at compile time here, which pins it to {}, but it is ", *value)),
+                  {Object::string(fmt::format(
+                       "a size is used at compile time here, which pins it to {}, but it is ", *value)),
                    object});
   return value;
 }
@@ -154,9 +165,10 @@ int64_t toInteger(Builder &builder, const Object &object, StringRef what) {
   requireIntegerScalar(builder, object, what);
   if (std::optional<int64_t> value = knownInteger(builder, object))
     return *value;
-  builder.error("{} must be known at compile time, but is known only at run time; use a constant, a parameter of "
-                "type `int`, or a loop over `unroll(range(...))`",
-                what);
+  builder.error(
+      "{} must be known at compile time, but is known only at run time; use a constant, a parameter of "
+      "type `int`, or a loop over `unroll(range(...))`",
+      what);
 }
 
 std::optional<bool> knownTruth(Builder &builder, const Object &truth) {
@@ -166,10 +178,11 @@ std::optional<bool> knownTruth(Builder &builder, const Object &truth) {
   if (known == Truth::Unknown)
     return std::nullopt;
   bool value = known == Truth::True;
-  builder.check(value ? truth : unary(builder, "~", truth),
-                Object::string(fmt::format("this condition on sizes was decided at compile time, which pins it to {}, "
-                                           "but the sizes make it {}",
-                                           value ? "True" : "False", value ? "False" : "True")));
+  builder.check(
+      value ? truth : unary(builder, "~", truth),
+      Object::string(fmt::format("this condition on sizes was decided at compile time, which pins it to {}, "
+                                 "but the sizes make it {}",
+                                 value ? "True" : "False", value ? "False" : "True")));
   return value;
 }
 

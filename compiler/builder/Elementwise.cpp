@@ -8,14 +8,34 @@
 namespace cofactor {
 
 ArrayRef<FloatFunction> floatFunctions() {
-  static const FloatFunction table[] = {
-      {"sqrt", ::sqrt},       {"exp", ::exp},       {"expm1", ::expm1},   {"log", ::log},
-      {"log1p", ::log1p},     {"log2", ::log2},     {"log10", ::log10},   {"sin", ::sin},
-      {"cos", ::cos},         {"tan", ::tan},       {"arcsin", ::asin},   {"arccos", ::acos},
-      {"arctan", ::atan},     {"sinh", ::sinh},     {"cosh", ::cosh},     {"tanh", ::tanh},
-      {"arcsinh", ::asinh},   {"arccosh", ::acosh}, {"arctanh", ::atanh}, {"floor", ::floor},
-      {"ceil", ::ceil},       {"round", ::nearbyint}, {"erf", ::erf},     {"erfc", ::erfc},
-      {"gammaln", [](double x) { int sign; return ::lgamma_r(x, &sign); }}};
+  static const FloatFunction table[] = {{"sqrt", ::sqrt},
+                                        {"exp", ::exp},
+                                        {"expm1", ::expm1},
+                                        {"log", ::log},
+                                        {"log1p", ::log1p},
+                                        {"log2", ::log2},
+                                        {"log10", ::log10},
+                                        {"sin", ::sin},
+                                        {"cos", ::cos},
+                                        {"tan", ::tan},
+                                        {"arcsin", ::asin},
+                                        {"arccos", ::acos},
+                                        {"arctan", ::atan},
+                                        {"sinh", ::sinh},
+                                        {"cosh", ::cosh},
+                                        {"tanh", ::tanh},
+                                        {"arcsinh", ::asinh},
+                                        {"arccosh", ::acosh},
+                                        {"arctanh", ::atanh},
+                                        {"floor", ::floor},
+                                        {"ceil", ::ceil},
+                                        {"round", ::nearbyint},
+                                        {"erf", ::erf},
+                                        {"erfc", ::erfc},
+                                        {"gammaln", [](double x) {
+                                           int sign;
+                                           return ::lgamma_r(x, &sign);
+                                         }}};
   return table;
 }
 
@@ -84,7 +104,8 @@ Object power(Builder &builder, const Object &base, const Object &exponent, Numbe
     Object valid = elementwise(builder, "le", {Object::integer(0), exponent});
     if (valid.rank() > 0)
       valid = builder.reduce(valid.tensor(), cof::Combiner::Min, llvm::to_vector(llvm::seq(valid.rank())));
-    builder.check(valid, Object::string("an integer cannot be raised to a negative power; make the base a float"));
+    builder.check(valid,
+                  Object::string("an integer cannot be raised to a negative power; make the base a float"));
   }
   // Products keep a power of a size symbolic, and NumPy squares by multiplying too.
   WideInt count = exponent.is(Object::Kind::Int) && base.isTensor() ? exponent.integer() : 0;
@@ -119,7 +140,8 @@ Object elementwise(Builder &builder, StringRef op, ArrayRef<Object> objects) {
   NumberType type = commonType(operands);
   bool isBool = type.dtype == DType::Bool;
   if (isOneOf(op, {"and", "or", "xor", "not", "shift_left", "shift_right"}) && isFloat(type.dtype))
-    builder.error("bit operations take bools and integers, but this one would work on {}{}", nameOf(type.dtype),
+    builder.error("bit operations take bools and integers, but this one would work on {}{}",
+                  nameOf(type.dtype),
                   op == "and" || op == "or" ? "; put brackets round comparisons, as in `(x > 0) & (y < 1)`"
                   : op == "xor"             ? "; a power is `**`"
                                             : "");
@@ -130,7 +152,8 @@ Object elementwise(Builder &builder, StringRef op, ArrayRef<Object> objects) {
   if ((isBool && op == "abs") || (!isFloat(type.dtype) && isOneOf(op, {"floor", "ceil", "round"})))
     return operands[0];
 
-  if (isOneOf(op, {"add", "sub", "mul", "neg", "abs", "floor_div", "mod", "pow", "shift_left", "shift_right"}))
+  if (isOneOf(op,
+              {"add", "sub", "mul", "neg", "abs", "floor_div", "mod", "pow", "shift_left", "shift_right"}))
     type = isBool ? boolArithmetic(builder, op, type) : type;
   else if (!isFloat(type.dtype))
     type.dtype = type.weak || op == "div" ? DType::F64 : floatFor(type.dtype);

@@ -1,4 +1,5 @@
-// The elementwise primitives on objects: promotion, weakness, and evaluation where all operands are constants.
+// The elementwise primitives on objects: promotion, weakness, and evaluation where all operands are
+// constants.
 #pragma once
 
 #include "compiler/builder/Builder.h"

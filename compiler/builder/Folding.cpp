@@ -7,7 +7,8 @@
 namespace cofactor {
 namespace {
 
-template <typename T> std::optional<bool> compare(StringRef op, T a, T b) {
+template <typename T>
+std::optional<bool> compare(StringRef op, T a, T b) {
   if (op == "eq" || op == "ne")
     return (a == b) == (op == "eq");
   if (op == "lt" || op == "le")

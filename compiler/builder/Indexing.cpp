@@ -13,8 +13,9 @@ using Kind = Object::Kind;
 size_t positionIn(Builder &builder, const Object &sequence, size_t length, const Object &index) {
   bool isInteger = index.isNumeric() && index.rank() == 0 && !isFloat(index.dtype());
   if (!isInteger)
-    builder.error("{} takes an integer or a slice as its index, but got {}; `array(...)` makes a tensor of it",
-                  builder.describe(sequence), builder.describe(index));
+    builder.error(
+        "{} takes an integer or a slice as its index, but got {}; `array(...)` makes a tensor of it",
+        builder.describe(sequence), builder.describe(index));
   std::optional<int64_t> known = knownInteger(builder, index);
   if (!known)
     builder.error("{} exists only at compile time, but this index is known only at run time; loop over "
@@ -31,7 +32,9 @@ struct Span {
 
   Span(Builder &builder, const Object &slice, size_t length) {
     auto count = static_cast<int64_t>(length);
-    step = slice[2].isAbsent() ? 1 : std::clamp(toInteger(builder, slice[2], "the step of this slice"), -count - 1, count + 1);
+    step = slice[2].isAbsent()
+               ? 1
+               : std::clamp(toInteger(builder, slice[2], "the step of this slice"), -count - 1, count + 1);
     if (step == 0)
       builder.error("the step of a slice cannot be 0");
     int64_t low = step < 0 ? -1 : 0, high = count + low;
@@ -56,7 +59,8 @@ struct Span {
 const Object &entryOfDict(Builder &builder, const Object &dict, const Object &key) {
   if (const Object *item = dict.find(toString(builder, key, "a key")))
     return *item;
-  builder.error("there is no key \"{}\" in {}{}", key.text(), builder.describe(dict), didYouMean(key.text(), dict.keys()));
+  builder.error("there is no key \"{}\" in {}{}", key.text(), builder.describe(dict),
+                didYouMean(key.text(), dict.keys()));
 }
 
 [[noreturn]] void refuseChange(Builder &builder, const Object &container) {
@@ -72,14 +76,18 @@ Object getItem(Builder &builder, const Object &container, const Object &index) {
   if (container.is(Kind::Dict))
     return entryOfDict(builder, container, index);
   if (container.is(Kind::Range) && !index.is(Kind::Slice)) {
-    Value position = builder.index(toSize(builder, index, "an index"), toSize(builder, lengthOf(builder, container)), 0);
+    Value position =
+        builder.index(toSize(builder, index, "an index"), toSize(builder, lengthOf(builder, container)), 0);
     bool isConstant = index.isConstant() && index.integer() >= 0;
     return itemAt(builder, container, isConstant ? index : Object(position, true));
   }
   if (container.is(Kind::Range))
-    builder.error("a slice of a range is not supported; write `reversed(range(...))`, or give the range other bounds");
+    builder.error(
+        "a slice of a range is not supported; write `reversed(range(...))`, or give the range other bounds");
   if (container.is(Kind::String))
-    return joinText(builder, unrolledItems(builder, getItem(builder, Object::list(unrolledItems(builder, container)), index)));
+    return joinText(
+        builder,
+        unrolledItems(builder, getItem(builder, Object::list(unrolledItems(builder, container)), index)));
   if (!container.isSequence())
     builder.error("{} cannot be indexed{}", builder.describe(container),
                   container.is(Kind::Function) ? "; a call takes round brackets" : "");

@@ -8,7 +8,9 @@ namespace cofactor {
 
 using Kind = Object::Kind;
 
-static bool isInt(const Object &object, int value) { return object.is(Kind::Int) && object.integer() == value; }
+static bool isInt(const Object &object, int value) {
+  return object.is(Kind::Int) && object.integer() == value;
+}
 
 /// `a + b`, without an op where `b` is the constant 0.
 static Object plus(Builder &builder, const Object &a, const Object &b) {
@@ -24,7 +26,8 @@ static Object lengthOfRange(Builder &builder, const Object &start, const Object 
   Object count;
   if (step.isConstant()) {
     WideInt stride = step.integer() < 0 ? -step.integer() : step.integer();
-    count = plus(builder, step.integer() < 0 ? minus(start, stop) : minus(stop, start), Object::integer(stride - 1));
+    count = plus(builder, step.integer() < 0 ? minus(start, stop) : minus(stop, start),
+                 Object::integer(stride - 1));
     if (stride != 1)
       count = binary(builder, "//", count, Object::integer(stride));
   } else {
@@ -54,7 +57,8 @@ Object lengthOf(Builder &builder, const Object &object) {
     return lengthOfRange(builder, object[0], object[1], object[2]);
   if (object.isTensor() || !isIteratedAtRunTime(object))
     builder.error("{}{} has no items{}", object.isTensor() ? "the scalar " : "", builder.describe(object),
-                  object.isNumeric() && isInteger(object.dtype()) ? "; `range(n)` counts up to an integer" : "");
+                  object.isNumeric() && isInteger(object.dtype()) ? "; `range(n)` counts up to an integer"
+                                                                  : "");
   Object length = lengthOf(builder, object[0]);
   if (object.is(Kind::Zip))
     for (const Object &other : ArrayRef(object.items()).drop_front())
@@ -66,7 +70,8 @@ Object itemAt(Builder &builder, const Object &iterable, const Object &position) 
   Builder::Nesting nesting(builder);
   switch (iterable.kind()) {
   case Kind::Range:
-    return plus(builder, isInt(iterable[2], 1) ? position : binary(builder, "*", position, iterable[2]), iterable[0]);
+    return plus(builder, isInt(iterable[2], 1) ? position : binary(builder, "*", position, iterable[2]),
+                iterable[0]);
   case Kind::Enumerate:
     return Object::tuple({plus(builder, position, iterable[1]), itemAt(builder, iterable[0], position)});
   case Kind::Reversed: {
@@ -108,14 +113,16 @@ std::vector<Object> unrolledItems(Builder &builder, const Object &iterable) {
   std::optional<int64_t> count = knownInteger(builder, length);
   if (!count) {
     std::string size = builder.shapes().str(builder.shapes().sizeOf(length.tensor()));
-    builder.error("cannot unroll {}, whose length{} is known only at run time; write a `for` statement, `vmap` or "
-                  "`scan`, or declare the size as a number",
-                  builder.describe(iterable), size == "_" ? "" : " " + size);
+    builder.error(
+        "cannot unroll {}, whose length{} is known only at run time; write a `for` statement, `vmap` or "
+        "`scan`, or declare the size as a number",
+        builder.describe(iterable), size == "_" ? "" : " " + size);
   }
   checkUnrollLength(builder, *count);
   if (!iterable.is(Kind::Range))
     return firstItems(builder, iterable, *count);
-  // The items of an unrolled range are meant for use at compile time, so bounds that are known become constants.
+  // The items of an unrolled range are meant for use at compile time, so bounds that are known become
+  // constants.
   Object range = iterable;
   for (Object &bound : range.editItems())
     if (std::optional<int64_t> value = bound.isTensor() ? knownInteger(builder, bound) : std::nullopt)

@@ -89,7 +89,8 @@ bool Object::isIdentical(const Object &other) const {
   if (tag == Kind::Function)
     return &callable() == &other.callable();
   return value == other.value && weak == other.weak && element == other.element && whole == other.whole &&
-         std::bit_cast<uint64_t>(fraction) == std::bit_cast<uint64_t>(other.fraction) && text() == other.text();
+         std::bit_cast<uint64_t>(fraction) == std::bit_cast<uint64_t>(other.fraction) &&
+         text() == other.text();
 }
 
 } // namespace cofactor

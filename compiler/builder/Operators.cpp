@@ -12,7 +12,9 @@ namespace {
 
 using Kind = Object::Kind;
 
-bool isArrayLike(const Object &object) { return object.isNumeric() || object.isSequence() || object.is(Kind::Range); }
+bool isArrayLike(const Object &object) {
+  return object.isNumeric() || object.isSequence() || object.is(Kind::Range);
+}
 bool isText(const Object &object) { return object.is(Kind::String) || object.is(Kind::Text); }
 
 /// `&` or `|` of two truths, which makes no op if one is a constant.
@@ -26,7 +28,8 @@ Object combine(Builder &builder, bool isAnd, const Object &a, const Object &b) {
 
 Object equals(Builder &builder, const Object &a, const Object &b) {
   Builder::Nesting nesting(builder);
-  if (isArrayLike(a) && isArrayLike(b) && (a.isNumeric() == b.isNumeric() ? a.isNumeric() : !a.isWeak() && !b.isWeak()))
+  if (isArrayLike(a) && isArrayLike(b) &&
+      (a.isNumeric() == b.isNumeric() ? a.isNumeric() : !a.isWeak() && !b.isWeak()))
     return elementwise(builder, "eq", {a, b});
   if (a.is(Kind::DType) != b.is(Kind::DType) && (a.is(Kind::DType) ? b : a).kind() >= Kind::String)
     return Object::boolean(toDType(builder, a) == toDType(builder, b));
@@ -48,7 +51,8 @@ Object contains(Builder &builder, const Object &container, const Object &item) {
   if (container.is(Kind::Dict))
     return Object::boolean(item.is(Kind::String) && container.find(item.text()));
   if (container.is(Kind::String))
-    return Object::boolean(StringRef(container.text()).contains(toString(builder, item, "the left side of `in`")));
+    return Object::boolean(
+        StringRef(container.text()).contains(toString(builder, item, "the left side of `in`")));
   if (container.isTensor() || container.is(Kind::Range))
     return builder.callBuiltin("any", {elementwise(builder, "eq", {container, item})});
   Object result = Object::boolean(false);
@@ -59,15 +63,16 @@ Object contains(Builder &builder, const Object &container, const Object &item) {
 
 Object isSame(Builder &builder, const Object &a, const Object &b) {
   auto isSingular = [](const Object &o) {
-    return o.is(Kind::None) || o.is(Kind::Ellipsis) || o.is(Kind::DType) || o.is(Kind::Function) || o.is(Kind::Module);
+    return o.is(Kind::None) || o.is(Kind::Ellipsis) || o.is(Kind::DType) || o.is(Kind::Function) ||
+           o.is(Kind::Module);
   };
   auto isWeakBool = [](const Object &o) { return o.isWeak() && o.dtype() == DType::Bool; };
   if (isWeakBool(a) && isWeakBool(b))
     return equals(builder, a, b);
   bool hasBool = (a.is(Kind::Bool) && !b.isTensor()) || (b.is(Kind::Bool) && !a.isTensor());
   if (!isSingular(a) && !isSingular(b) && !hasBool)
-    builder.error("values have no identity, so `is` cannot compare {} and {}; write `==`", builder.describe(a),
-                  builder.describe(b));
+    builder.error("values have no identity, so `is` cannot compare {} and {}; write `==`",
+                  builder.describe(a), builder.describe(b));
   return Object::boolean(a.isIdentical(b));
 }
 
@@ -87,7 +92,8 @@ Object ordersBefore(Builder &builder, StringRef op, const Object &a, const Objec
   for (size_t i = std::min(a.size(), b.size()); i-- > 0;) {
     Object same = truthOf(builder, equals(builder, a[i], b[i]));
     if (!same.isConstant() || !same.integer())
-      result = combine(builder, false, truthOf(builder, binary(builder, "<", a[i], b[i])), combine(builder, true, same, result));
+      result = combine(builder, false, truthOf(builder, binary(builder, "<", a[i], b[i])),
+                       combine(builder, true, same, result));
   }
   return result;
 }
@@ -129,7 +135,8 @@ Object binary(Builder &builder, StringRef op, const Object &a, const Object &b) 
   if (op == "==")
     return equals(builder, a, b);
   if (op == "!=")
-    return a.isNumeric() && b.isNumeric() ? elementwise(builder, "ne", {a, b}) : unary(builder, "~", equals(builder, a, b));
+    return a.isNumeric() && b.isNumeric() ? elementwise(builder, "ne", {a, b})
+                                          : unary(builder, "~", equals(builder, a, b));
   if (op == "in" || op == "not in")
     return op == "in" ? contains(builder, b, a) : unary(builder, "~", contains(builder, b, a));
   if (op == "is" || op == "is not")
@@ -144,19 +151,29 @@ Object binary(Builder &builder, StringRef op, const Object &a, const Object &b) 
     bool hasTensor = (a.isTensor() && !a.isWeak()) || (b.isTensor() && !b.isWeak());
     if (!isArrayLike(a) || !isArrayLike(b) || !hasTensor)
       builder.error("`{}` does not take {} and {}{}", op, builder.describe(a), builder.describe(b),
-                    op == "%" && isText(a)               ? "; write an f-string"
+                    op == "%" && isText(a)             ? "; write an f-string"
                     : isArrayLike(a) && isArrayLike(b) ? "; `array(...)` makes a tensor of a sequence"
-                                                         : "");
+                                                       : "");
   }
   if (op == "@") {
     Builder::Call call(builder, "@", true);
     return builder.callBuiltin("matmul", {a, b});
   }
   StringRef mnemonic = llvm::StringSwitch<StringRef>(plain)
-                           .Case("+", "add").Case("-", "sub").Case("*", "mul").Case("/", "div")
-                           .Case("//", "floor_div").Case("%", "mod").Case("**", "pow")
-                           .Case("&", "and").Case("|", "or").Case("^", "xor")
-                           .Case("<<", "shift_left").Case(">>", "shift_right").Case("<", "lt").Case("<=", "le");
+                           .Case("+", "add")
+                           .Case("-", "sub")
+                           .Case("*", "mul")
+                           .Case("/", "div")
+                           .Case("//", "floor_div")
+                           .Case("%", "mod")
+                           .Case("**", "pow")
+                           .Case("&", "and")
+                           .Case("|", "or")
+                           .Case("^", "xor")
+                           .Case("<<", "shift_left")
+                           .Case(">>", "shift_right")
+                           .Case("<", "lt")
+                           .Case("<=", "le");
   return elementwise(builder, mnemonic, {left, right});
 }
 
@@ -166,15 +183,17 @@ Object unary(Builder &builder, StringRef op, const Object &operand) {
   if (!operand.isNumeric())
     builder.error("`{}` does not take {}", op, builder.describe(operand));
   if (op == "+")
-    return operand.isWeak() && operand.dtype() == DType::Bool ? castToWeak(builder, operand, DType::I64) : operand;
+    return operand.isWeak() && operand.dtype() == DType::Bool ? castToWeak(builder, operand, DType::I64)
+                                                              : operand;
   return elementwise(builder, op == "-" ? "neg" : "not", operand);
 }
 
 Object truthOf(Builder &builder, const Object &object) {
   if (object.isNumeric() && object.rank() > 0)
-    builder.error("a condition must be a scalar, but this is {}; use `where(condition, a, b)` to choose for each "
-                  "element, `&`, `|` and `~` to combine masks, or `any` or `all`",
-                  builder.describe(object));
+    builder.error(
+        "a condition must be a scalar, but this is {}; use `where(condition, a, b)` to choose for each "
+        "element, `&`, `|` and `~` to combine masks, or `any` or `all`",
+        builder.describe(object));
   if (object.isNumeric())
     return object.dtype() == DType::Bool ? object : elementwise(builder, "ne", {object, Object::integer(0)});
   if (object.is(Kind::Range))

@@ -5,7 +5,8 @@
 
 namespace cofactor {
 
-/// `op` is spelt as in Python: an arithmetic or bit operator, `@`, a comparison, `in`, `not in`, `is` or `is not`.
+/// `op` is spelt as in Python: an arithmetic or bit operator, `@`, a comparison, `in`, `not in`, `is` or `is
+/// not`.
 Object binary(Builder &builder, StringRef op, const Object &a, const Object &b);
 /// `op` is `+`, `-`, `~` or `not`.
 Object unary(Builder &builder, StringRef op, const Object &operand);

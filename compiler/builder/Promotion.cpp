@@ -39,7 +39,9 @@ NumberType commonType(ArrayRef<Object> numbers) {
   return promote(weak, {result, false});
 }
 
-DType floatFor(DType dtype) { return isFloat(dtype) ? dtype : byteSize(dtype) <= 2 ? DType::F32 : DType::F64; }
+DType floatFor(DType dtype) {
+  return isFloat(dtype) ? dtype : byteSize(dtype) <= 2 ? DType::F32 : DType::F64;
+}
 
 std::pair<WideInt, WideInt> limitsOf(DType dtype) {
   WideInt count = WideInt(1) << (8 * byteSize(dtype));

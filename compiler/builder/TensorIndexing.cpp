@@ -13,8 +13,10 @@ bool isMask(const Object &item) { return item.isNumeric() && item.dtype() == DTy
 
 void checkMask(Builder &builder, Value tensor, int64_t firstAxis, Value mask) {
   for (int64_t axis = 0; axis < rankOf(mask); ++axis)
-    builder.check(binary(builder, "==", sizeOfAxis(builder, mask, axis), sizeOfAxis(builder, tensor, firstAxis + axis)),
-                  {Object::string("the mask "), mask, Object::string(fmt::format(" does not fit axis {} of ", firstAxis + axis)), tensor});
+    builder.check(
+        binary(builder, "==", sizeOfAxis(builder, mask, axis), sizeOfAxis(builder, tensor, firstAxis + axis)),
+        {Object::string("the mask "), mask,
+         Object::string(fmt::format(" does not fit axis {} of ", firstAxis + axis)), tensor});
 }
 
 Value permuted(Builder &builder, Value tensor, ArrayRef<int64_t> permutation) {
@@ -76,12 +78,16 @@ private:
     int64_t used = 0, ellipses = 0;
     for (Object &item : items) {
       if (item.isSequence() || item.is(Kind::Range))
-        item = item.isSequence() && item.size() == 0 ? toTensor(builder, item, DType::I64) : toNumeric(builder, item);
-      bool isValid = item.isNumeric() ? !isFloat(item.dtype()) && !(isMask(item) && item.rank() == 0)
-                                      : item.is(Kind::None) || item.is(Kind::Ellipsis) || item.is(Kind::Slice);
+        item = item.isSequence() && item.size() == 0 ? toTensor(builder, item, DType::I64)
+                                                     : toNumeric(builder, item);
+      bool isValid = item.isNumeric()
+                         ? !isFloat(item.dtype()) && !(isMask(item) && item.rank() == 0)
+                         : item.is(Kind::None) || item.is(Kind::Ellipsis) || item.is(Kind::Slice);
       if (!isValid)
-        builder.error("an index must be an integer, a slice, `None`, `...`, or a tensor of integers or bools, but is {}{}",
-                      builder.describe(item), item.isNumeric() ? "; convert it with `int(...)` or `.astype(i64)`" : "");
+        builder.error("an index must be an integer, a slice, `None`, `...`, or a tensor of integers or "
+                      "bools, but is {}{}",
+                      builder.describe(item),
+                      item.isNumeric() ? "; convert it with `int(...)` or `.astype(i64)`" : "");
       ellipses += item.is(Kind::Ellipsis);
       used += isMask(item) ? item.rank() : item.isNumeric() || item.is(Kind::Slice);
     }
@@ -158,7 +164,8 @@ private:
     SmallVector<int64_t> order, others;
     for (Origin origin : layout)
       if (origin != Origin::New)
-        (origin == Origin::Indices ? order : others).push_back(static_cast<int64_t>(order.size() + others.size()));
+        (origin == Origin::Indices ? order : others)
+            .push_back(static_cast<int64_t>(order.size() + others.size()));
     order.append(others);
     return order;
   }
@@ -167,14 +174,16 @@ private:
   Value aligned(Value value) {
     int64_t missing = static_cast<int64_t>(layout.size()) - rankOf(value);
     SmallVector<Value> sizes;
-    for (int64_t position = std::min<int64_t>(missing, 0); position < static_cast<int64_t>(layout.size()); ++position) {
+    for (int64_t position = std::min<int64_t>(missing, 0); position < static_cast<int64_t>(layout.size());
+         ++position) {
       bool exists = position >= missing;
       if (position >= 0 && layout[position] != Origin::New)
         sizes.push_back(exists ? builder.dim(value, position - missing) : builder.integer(1));
       else if (exists)
-        builder.check(binary(builder, "==", sizeOfAxis(builder, value, position - missing), Object::integer(1)),
-                      {Object::string("cannot write "), value,
-                       Object::string(fmt::format(" here: its axis {} must have size 1", position - missing))});
+        builder.check(
+            binary(builder, "==", sizeOfAxis(builder, value, position - missing), Object::integer(1)),
+            {Object::string("cannot write "), value,
+             Object::string(fmt::format(" here: its axis {} must have size 1", position - missing))});
     }
     if (missing != 0 || sizes.size() != layout.size())
       value = builder.reshape(value, sizes);
@@ -194,7 +203,9 @@ private:
 
 } // namespace
 
-Value readTensor(Builder &builder, Value tensor, const Object &index) { return Selection(builder, tensor, index).read(); }
+Value readTensor(Builder &builder, Value tensor, const Object &index) {
+  return Selection(builder, tensor, index).read();
+}
 
 Value writeTensor(Builder &builder, Value tensor, const Object &index, const Object &value, bool accumulate) {
   Value written = toTensor(builder, value, dtypeOf(tensor));

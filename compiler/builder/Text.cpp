@@ -70,7 +70,10 @@ private:
         pending += fmt::format("'{}': ", object.keys()[i]);
       write(item, true);
     }
-    pending += kind == Kind::List ? "]" : kind == Kind::Dict ? "}" : kind == Kind::Tuple && object.size() == 1 ? ",)" : ")";
+    pending += kind == Kind::List                          ? "]"
+               : kind == Kind::Dict                        ? "}"
+               : kind == Kind::Tuple && object.size() == 1 ? ",)"
+                                                           : ")";
   }
 
   Builder &builder;
@@ -97,7 +100,8 @@ Object formatField(Builder &builder, const Object &object, StringRef spec) {
   if (spec.empty())
     return toText(builder, object);
   if (!object.isConstant() && !object.is(Kind::String))
-    builder.error("the format `:{}` needs a compile-time value, but this is {}; drop the format, or write `round(x, 3)`",
+    builder.error("the format `:{}` needs a compile-time value, but this is {}; drop the format, or write "
+                  "`round(x, 3)`",
                   spec, builder.describe(object));
   // fmt's format specifications are Python's.
   std::string format = fmt::format("{{:{}}}", spec);

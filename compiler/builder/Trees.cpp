@@ -27,13 +27,15 @@ static const Object &partnerOf(const Object &tree, size_t index, const Object &o
   return tree.is(Kind::Dict) ? *other.find(tree.keys()[index]) : other[index];
 }
 
-Object zipTrees(Builder &builder, const Object &a, const Object &b, const std::string &path, PairVisitor visit) {
+Object zipTrees(Builder &builder, const Object &a, const Object &b, const std::string &path,
+                PairVisitor visit) {
   Builder::Nesting nesting(builder);
   if (!haveSameChildren(a, b) || a.kind() != b.kind())
     return visit(a, b, path);
   Object result = a;
   for (auto [i, item] : llvm::enumerate(result.editItems())) {
-    std::string step = a.is(Kind::Dict) ? fmt::format("{}[\"{}\"]", path, a.keys()[i]) : fmt::format("{}[{}]", path, i);
+    std::string step =
+        a.is(Kind::Dict) ? fmt::format("{}[\"{}\"]", path, a.keys()[i]) : fmt::format("{}[{}]", path, i);
     item = zipTrees(builder, a[i], partnerOf(a, i, b), step, visit);
   }
   return result;
@@ -66,7 +68,8 @@ TreeDef flattenResult(Builder &builder, const Object &result, SmallVector<Value>
   if (result.is(Kind::String) || result.is(Kind::DType))
     return TreeDef::string(toText(builder, result).text());
   if (!result.isContainer())
-    builder.error("the entry returns {}, but can return only tensors, strings, `None`, and tuples, lists and dicts of them",
+    builder.error("the entry returns {}, but can return only tensors, strings, `None`, and tuples, lists and "
+                  "dicts of them",
                   builder.describe(result));
   std::vector<TreeDef> children;
   for (const Object &item : result.items())

@@ -9,10 +9,11 @@ namespace cofactor {
 /// `tree` with `replace(leaf)` for each leaf, from left to right.
 Object mapLeaves(Builder &builder, const Object &tree, llvm::function_ref<Object(const Object &)> replace);
 
-/// Goes through two trees together. `visit` gets the parts at which they are not the same kind of node with the same
-/// keys or length, and their path from `path` as Python spells it. Gives `a` with what `visit` gave.
+/// Goes through two trees together. `visit` gets the parts at which they are not the same kind of node with
+/// the same keys or length, and their path from `path` as Python spells it. Gives `a` with what `visit` gave.
 using PairVisitor = llvm::function_ref<Object(const Object &a, const Object &b, const std::string &path)>;
-Object zipTrees(Builder &builder, const Object &a, const Object &b, const std::string &path, PairVisitor visit);
+Object zipTrees(Builder &builder, const Object &a, const Object &b, const std::string &path,
+                PairVisitor visit);
 
 /// Like mapLeaves(), with the part of `prefix` that stands at or above each leaf. `what` names the prefix.
 Object mapWithPrefix(Builder &builder, const Object &tree, const Object &prefix, StringRef what,

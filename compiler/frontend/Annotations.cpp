@@ -14,9 +14,10 @@ std::string sizeText(const Expr &size, llvm::function_ref<std::optional<std::str
   auto isProduct = [](const Expr &e) { return e.text != "+" && e.text != "-"; };
   std::vector<std::string> parts;
   for (auto [i, operand] : llvm::enumerate(size.operands)) {
-    bool bindsTighter = size.kind == Expr::Kind::Call || operand->kind != Expr::Kind::Binary ||
-                        (size.kind == Expr::Kind::Binary && size.text != "**" &&
-                         (i == 0 ? isProduct(*operand) || !isProduct(size) : isProduct(*operand) && !isProduct(size)));
+    bool bindsTighter =
+        size.kind == Expr::Kind::Call || operand->kind != Expr::Kind::Binary ||
+        (size.kind == Expr::Kind::Binary && size.text != "**" &&
+         (i == 0 ? isProduct(*operand) || !isProduct(size) : isProduct(*operand) && !isProduct(size)));
     parts.push_back(bindsTighter ? sizeText(*operand, replace) : "(" + sizeText(*operand, replace) + ")");
   }
   switch (size.kind) {
@@ -27,7 +28,8 @@ std::string sizeText(const Expr &size, llvm::function_ref<std::optional<std::str
   case Expr::Kind::Unary:
     return size.text + parts[0];
   case Expr::Kind::Binary:
-    return size.text == "*" ? parts[0] + "*" + parts[1] : fmt::format("{} {} {}", parts[0], size.text, parts[1]);
+    return size.text == "*" ? parts[0] + "*" + parts[1]
+                            : fmt::format("{} {} {}", parts[0], size.text, parts[1]);
   case Expr::Kind::Call:
     return fmt::format("{}({})", parts[0], fmt::join(parts.begin() + 1, parts.end(), ", "));
   default:
@@ -52,14 +54,19 @@ std::string Annotation::str() const {
   case Kind::Dict:
     return "{" + inner + "}";
   default:
-    return kind == Kind::Int ? "int" : kind == Kind::Float ? "float" : kind == Kind::Str ? "str" : kind == Kind::None ? "None" : "_";
+    return kind == Kind::Int     ? "int"
+           : kind == Kind::Float ? "float"
+           : kind == Kind::Str   ? "str"
+           : kind == Kind::None  ? "None"
+                                 : "_";
   }
 }
 
 [[noreturn]] static void refuseAnnotation(Evaluator &evaluator, const Expr &expr) {
   evaluator.moveTo(expr.position);
-  evaluator.builder.error("this is not a type; write one like `f64`, `f64[m, n]`, `(f64[n], i64)`, `[f64[a], f64[b]]`, "
-                          "`{{\"w\": f64[n]}}`, `int`, `float` or `str`");
+  evaluator.builder.error(
+      "this is not a type; write one like `f64`, `f64[m, n]`, `(f64[n], i64)`, `[f64[a], f64[b]]`, "
+      "`{{\"w\": f64[n]}}`, `int`, `float` or `str`");
 }
 
 static Annotation resolveTensor(Evaluator &evaluator, const Expr &expr) {
@@ -71,11 +78,13 @@ static Annotation resolveTensor(Evaluator &evaluator, const Expr &expr) {
   result.hasLeading = !result.sizes.empty() && result.sizes[0]->kind == Expr::Kind::Ellipsis;
   result.sizes.erase(result.sizes.begin(), result.sizes.begin() + result.hasLeading);
   for (const Expr *size : result.sizes) {
-    if (size->kind != Expr::Kind::Ellipsis && size->kind != Expr::Kind::Slice && size->kind != Expr::Kind::None &&
-        size->kind != Expr::Kind::Starred && size->kind != Expr::Kind::String)
+    if (size->kind != Expr::Kind::Ellipsis && size->kind != Expr::Kind::Slice &&
+        size->kind != Expr::Kind::None && size->kind != Expr::Kind::Starred &&
+        size->kind != Expr::Kind::String)
       continue;
     evaluator.moveTo(size->position);
-    evaluator.builder.error("a size is a number, a name such as `n`, an expression of those, or `_`; only the first may be `...`");
+    evaluator.builder.error("a size is a number, a name such as `n`, an expression of those, or `_`; only "
+                            "the first may be `...`");
   }
   return result;
 }
@@ -100,7 +109,8 @@ Annotation resolveAnnotation(Evaluator &evaluator, const Expr *expr) {
   case Expr::Kind::Dict:
     result.kind = Kind::Dict;
     for (const Expr *entry : expr->operands) {
-      if (entry->kind != Expr::Kind::Pair || (*entry)[0].kind != Expr::Kind::String || llvm::is_contained(result.keys, (*entry)[0].text))
+      if (entry->kind != Expr::Kind::Pair || (*entry)[0].kind != Expr::Kind::String ||
+          llvm::is_contained(result.keys, (*entry)[0].text))
         refuseAnnotation(evaluator, *entry);
       result.keys.push_back((*entry)[0].text);
       result.children.push_back(resolveAnnotation(evaluator, &(*entry)[1]));
@@ -109,7 +119,8 @@ Annotation resolveAnnotation(Evaluator &evaluator, const Expr *expr) {
   case Expr::Kind::Name:
     // A constant of the module may be another name for a type.
     if (const ast::Stmt *alias = evaluator.module.statementOf(expr->text);
-        alias && alias->kind == ast::Stmt::Kind::Assign && !alias->value->operands.empty() && alias->value->kind != Expr::Kind::Conditional)
+        alias && alias->kind == ast::Stmt::Kind::Assign && !alias->value->operands.empty() &&
+        alias->value->kind != Expr::Kind::Conditional)
       return resolveAnnotation(evaluator, alias->value);
     break;
   case Expr::Kind::Attribute:
@@ -121,17 +132,24 @@ Annotation resolveAnnotation(Evaluator &evaluator, const Expr *expr) {
   if (type.is(Object::Kind::DType))
     return {Kind::Tensor, expr->position, type.dtype()};
   StringRef name = type.is(Object::Kind::Function) ? type.callable().name() : "";
-  result.kind = name == "int" ? Kind::Int : name == "float" ? Kind::Float : name == "str" ? Kind::Str : Kind::Any;
+  result.kind = name == "int"     ? Kind::Int
+                : name == "float" ? Kind::Float
+                : name == "str"   ? Kind::Str
+                                  : Kind::Any;
   if (result.kind == Kind::Any && !llvm::is_contained({"tuple", "list", "dict", "callable"}, name))
     refuseAnnotation(evaluator, *expr);
   return result;
 }
 
-static std::string subject(const std::string &path) { return path.starts_with("the ") ? path : "`" + path + "`"; }
+static std::string subject(const std::string &path) {
+  return path.starts_with("the ") ? path : "`" + path + "`";
+}
 
-void AnnotationChecker::refuse(const Annotation &annotation, const Object &value, const std::string &path, StringRef remedy) {
+void AnnotationChecker::refuse(const Annotation &annotation, const Object &value, const std::string &path,
+                               StringRef remedy) {
   evaluator.moveTo(annotation.position);
-  builder.error("{} is declared as {}, but is {}{}", subject(path), annotation.str(), builder.describe(value), remedy);
+  builder.error("{} is declared as {}, but is {}{}", subject(path), annotation.str(), builder.describe(value),
+                remedy);
 }
 
 Object AnnotationChecker::accept(const Annotation &annotation, const Object &value, const std::string &path) {
@@ -141,34 +159,43 @@ Object AnnotationChecker::accept(const Annotation &annotation, const Object &val
   if (annotation.kind == Kind::Tensor)
     return acceptTensor(annotation, value, path);
   if (annotation.kind == Kind::Int && value.isNumeric() && value.rank() == 0 && !isFloat(value.dtype()))
-    return value.isConstant() ? value : Object::integer(toInteger(builder, value, subject(path) + ", being an `int`,"));
+    return value.isConstant()
+               ? value
+               : Object::integer(toInteger(builder, value, subject(path) + ", being an `int`,"));
   if (annotation.kind == Kind::Float && value.isConstant())
     return Object::real(value.real());
   if (annotation.kind == Kind::Float && value.isTensor())
     refuse(annotation, value, path, "; `float` is a compile-time constant, and `f64` a run-time scalar");
-  if ((annotation.kind == Kind::Str && value.is(Object::Kind::String)) || (annotation.kind == Kind::None && value.isAbsent()))
+  if ((annotation.kind == Kind::Str && value.is(Object::Kind::String)) ||
+      (annotation.kind == Kind::None && value.isAbsent()))
     return value;
 
   bool fits = annotation.kind == Kind::Dict
-                  ? value.is(Object::Kind::Dict) && llvm::all_of(annotation.keys, [&](StringRef key) { return value.find(key); })
+                  ? value.is(Object::Kind::Dict) &&
+                        llvm::all_of(annotation.keys, [&](StringRef key) { return value.find(key); })
                   : annotation.isContainer() && value.isSequence();
   if (!fits || value.size() != annotation.children.size())
     refuse(annotation, value, path);
   Object result = value;
   for (auto [i, child] : llvm::enumerate(annotation.children)) {
     if (annotation.kind == Kind::Dict)
-      result.set(annotation.keys[i], accept(child, *value.find(annotation.keys[i]), fmt::format("{}[\"{}\"]", path, annotation.keys[i])));
+      result.set(annotation.keys[i], accept(child, *value.find(annotation.keys[i]),
+                                            fmt::format("{}[\"{}\"]", path, annotation.keys[i])));
     else
       result.editItems()[i] = accept(child, value[i], fmt::format("{}[{}]", path, i));
   }
   return result;
 }
 
-Object AnnotationChecker::acceptTensor(const Annotation &annotation, const Object &given, const std::string &path) {
+Object AnnotationChecker::acceptTensor(const Annotation &annotation, const Object &given,
+                                       const std::string &path) {
   auto rank = static_cast<int64_t>(annotation.sizes.size());
   Object value = given.isSequence() && rank > 0 ? toTensor(builder, given, annotation.dtype) : given;
   if (!value.isNumeric() || (annotation.hasLeading ? value.rank() < rank : value.rank() != rank))
-    refuse(annotation, value, path, value.isTensor() && value.rank() > rank && !path.starts_with("the ") ? "; `blockwise` or `vmap` applies a function to a batch" : "");
+    refuse(annotation, value, path,
+           value.isTensor() && value.rank() > rank && !path.starts_with("the ")
+               ? "; `blockwise` or `vmap` applies a function to a batch"
+               : "");
   if (value.isWeak() ? kindOf(value.dtype()) > kindOf(annotation.dtype) : value.dtype() != annotation.dtype)
     refuse(annotation, value, path, fmt::format("; convert it with `.astype({})`", nameOf(annotation.dtype)));
   // A constant bool promotes as a strong one does, and can still pick a branch.
@@ -187,7 +214,8 @@ Object AnnotationChecker::acceptTensor(const Annotation &annotation, const Objec
 
 bool AnnotationChecker::isFreeSymbol(StringRef name) const {
   const ast::Stmt *global = evaluator.module.statementOf(name);
-  return name != "_" && !evaluator.scope->isSizeSymbol(name) && !(global && !global->function && global->kind != ast::Stmt::Kind::Import) &&
+  return name != "_" && !evaluator.scope->isSizeSymbol(name) &&
+         !(global && !global->function && global->kind != ast::Stmt::Kind::Import) &&
          llvm::none_of(parameters, [&](const ast::Parameter &parameter) { return parameter.name == name; });
 }
 
@@ -196,14 +224,17 @@ void AnnotationChecker::bind(StringRef symbol, const Object &size) {
   evaluator.scope->variables[symbol] = size;
 }
 
-void AnnotationChecker::expectSize(const Annotation &annotation, const Expr &size, Value tensor, int64_t axis, const std::string &path) {
+void AnnotationChecker::expectSize(const Annotation &annotation, const Expr &size, Value tensor, int64_t axis,
+                                   const std::string &path) {
   expectations.push_back({&annotation, &size, tensor, axis, path});
 }
 
 void AnnotationChecker::requireBound(const Expr &size) {
   if (size.kind == Expr::Kind::Name && isFreeSymbol(size.text) && !evaluator.scope->find(size.text)) {
     evaluator.moveTo(size.position);
-    builder.error("the size symbol `{0}` gets no value: it must stand alone as a dimension somewhere, as in `f64[{0}]`", size.text);
+    builder.error(
+        "the size symbol `{0}` gets no value: it must stand alone as a dimension somewhere, as in `f64[{0}]`",
+        size.text);
   }
   for (const Expr *operand : ArrayRef(size.operands).drop_front(size.kind == Expr::Kind::Call))
     requireBound(*operand);
@@ -216,14 +247,15 @@ void AnnotationChecker::checkSizes() {
     evaluator.moveTo(expected.size->position);
     std::string text = sizeText(*expected.size);
     Object wanted = toSize(builder, size, fmt::format("the size `{}`", text));
-    std::string declared = fmt::format("{} is declared as {}, so its axis {} must have size ", subject(expected.path),
-                                       expected.annotation->str(), expected.axis);
+    std::string declared = fmt::format("{} is declared as {}, so its axis {} must have size ",
+                                       subject(expected.path), expected.annotation->str(), expected.axis);
     builder.check(binary(builder, "==", sizeOfAxis(builder, expected.tensor, expected.axis), wanted),
                   {Object::string(declared), wanted, Object::string(", but it is "), expected.tensor});
   }
 }
 
-Object AnnotationChecker::checkOne(const Annotation &annotation, const Object &value, const std::string &path) {
+Object AnnotationChecker::checkOne(const Annotation &annotation, const Object &value,
+                                   const std::string &path) {
   Object result = accept(annotation, value, path);
   checkSizes();
   return result;

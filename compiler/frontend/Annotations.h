@@ -26,7 +26,8 @@ struct Annotation {
 /// A null expression gives Any.
 Annotation resolveAnnotation(Evaluator &evaluator, const ast::Expr *expr);
 
-/// Checks values in the scope of `evaluator`. Sizes are compared last, since a symbol may be bound after its use.
+/// Checks values in the scope of `evaluator`. Sizes are compared last, since a symbol may be bound after its
+/// use.
 class AnnotationChecker {
 public:
   /// `parameters` are those of the function whose signature this is.
@@ -42,7 +43,8 @@ public:
   bool isFreeSymbol(StringRef name) const;
   void bind(StringRef symbol, const Object &size);
   /// Has checkSizes() compare an axis of `tensor` with `size`, which is part of `annotation`.
-  void expectSize(const Annotation &annotation, const ast::Expr &size, Value tensor, int64_t axis, const std::string &path);
+  void expectSize(const Annotation &annotation, const ast::Expr &size, Value tensor, int64_t axis,
+                  const std::string &path);
 
 private:
   struct Expectation {
@@ -54,7 +56,8 @@ private:
   };
 
   Object acceptTensor(const Annotation &annotation, const Object &value, const std::string &path);
-  [[noreturn]] void refuse(const Annotation &annotation, const Object &value, const std::string &path, StringRef remedy = "");
+  [[noreturn]] void refuse(const Annotation &annotation, const Object &value, const std::string &path,
+                           StringRef remedy = "");
   void requireBound(const ast::Expr &size);
 
   Evaluator &evaluator;
@@ -64,6 +67,7 @@ private:
 };
 
 /// A size expression in Python's syntax. `replace` may give the text of any part of it.
-std::string sizeText(const ast::Expr &size, llvm::function_ref<std::optional<std::string>(const ast::Expr &)> replace = nullptr);
+std::string sizeText(const ast::Expr &size,
+                     llvm::function_ref<std::optional<std::string>(const ast::Expr &)> replace = nullptr);
 
 } // namespace cofactor

@@ -6,10 +6,12 @@ namespace cofactor {
 
 using Role = ast::Parameter::Kind;
 
-Closure::Closure(Modules &modules, Module &module, const ast::Function &definition, std::shared_ptr<Scope> outer,
-                 std::vector<Object> defaults)
-    : modules(modules), module(module), definition(definition), outer(std::move(outer)), defaults(std::move(defaults)),
-      title(module.isLibrary && !module.name.empty() ? module.name + "." + definition.name : definition.name) {
+Closure::Closure(Modules &modules, Module &module, const ast::Function &definition,
+                 std::shared_ptr<Scope> outer, std::vector<Object> defaults)
+    : modules(modules), module(module), definition(definition), outer(std::move(outer)),
+      defaults(std::move(defaults)),
+      title(module.isLibrary && !module.name.empty() ? module.name + "." + definition.name
+                                                     : definition.name) {
   for (const ast::Parameter &parameter : definition.parameters)
     parameters.push_back({parameter.name, parameter.kind, parameter.defaultValue != nullptr});
 }
@@ -87,15 +89,18 @@ static mlir::Attribute attributeOf(mlir::Builder &attributes, const Object &obje
   default:
     if (!object.isSequence() || object.size() == 0 || object.size() > 32)
       return nullptr;
-    auto items = llvm::map_to_vector(object.items(), [&](const Object &item) { return attributeOf(attributes, item); });
+    auto items = llvm::map_to_vector(object.items(),
+                                     [&](const Object &item) { return attributeOf(attributes, item); });
     return llvm::is_contained(items, nullptr) ? nullptr : attributes.getArrayAttr(items);
   }
 }
 
 void Closure::checkArguments(Evaluator &evaluator, AnnotationChecker &checker) {
-  for (auto [parameter, annotation, fallback] : llvm::zip_first(definition.parameters, annotations(evaluator.builder), defaults)) {
+  for (auto [parameter, annotation, fallback] :
+       llvm::zip_first(definition.parameters, annotations(evaluator.builder), defaults)) {
     Object value = evaluator.scope->variables[parameter.name];
-    if (annotation.kind == Annotation::Kind::Any || (value.is(Object::Kind::None) && fallback.is(Object::Kind::None)))
+    if (annotation.kind == Annotation::Kind::Any ||
+        (value.is(Object::Kind::None) && fallback.is(Object::Kind::None)))
       continue;
     if (parameter.kind == Role::Rest || parameter.kind == Role::RestKeywords) {
       for (Object &item : value.editItems())
@@ -111,23 +116,28 @@ Object Closure::call(Builder &builder, Arguments given) {
   Builder::Nesting nesting(builder);
   std::vector<Object> arguments = bindArguments(builder, title, parameters, std::move(given));
   Builder::Call frame(builder, title, module.isLibrary);
-  bool isComposite = !definition.isLambda && !(module.isLibrary && (outer || definition.name.starts_with("_")));
+  bool isComposite =
+      !definition.isLambda && !(module.isLibrary && (outer || definition.name.starts_with("_")));
   mlir::NamedAttrList constants;
   if (module.isLibrary)
     convertArguments(builder, arguments);
   for (auto [parameter, argument, fallback] : llvm::zip_equal(parameters, arguments, defaults)) {
     mlir::Builder attributes(builder.context());
-    if (mlir::Attribute constant = module.isLibrary && isComposite ? attributeOf(attributes, argument) : nullptr)
+    if (mlir::Attribute constant =
+            module.isLibrary && isComposite ? attributeOf(attributes, argument) : nullptr)
       constants.append(parameter.name, constant);
     if (argument.isUnset())
       argument = fallback;
   }
   auto body = [&] {
-    return runBody(builder, arguments, [&](Evaluator &evaluator, AnnotationChecker &checker) { checkArguments(evaluator, checker); });
+    return runBody(builder, arguments, [&](Evaluator &evaluator, AnnotationChecker &checker) {
+      checkArguments(evaluator, checker);
+    });
   };
   if (!isComposite)
     return body();
-  return composite(builder, title, module.isLibrary, arguments, constants.getDictionary(builder.context()), body);
+  return composite(builder, title, module.isLibrary, arguments, constants.getDictionary(builder.context()),
+                   body);
 }
 
 Object Closure::runBody(Builder &builder, std::vector<Object> arguments,

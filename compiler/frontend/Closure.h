@@ -5,9 +5,9 @@
 
 namespace cofactor {
 
-/// In the standard library, annotations convert arguments instead of checking them: `tensor` is NumPy's `asarray`,
-/// `number` is the same but keeps a weak value weak, and `items` leaves its argument alone. With any of them on its
-/// first parameter, a builtin is also a method of tensors.
+/// In the standard library, annotations convert arguments instead of checking them: `tensor` is NumPy's
+/// `asarray`, `number` is the same but keeps a weak value weak, and `items` leaves its argument alone. With
+/// any of them on its first parameter, a builtin is also a method of tensors.
 class Closure : public Callable {
 public:
   /// `defaults` has an object for each parameter, which is Unset where there is no default.
@@ -20,8 +20,10 @@ public:
   Object coreRanks(Builder &builder, size_t position, StringRef keyword) override;
   void rewriteCaptures(TensorRewriter &rewriter) override;
 
-  /// Runs the body with one object for each parameter, in no composite. `checkParameters` binds the size symbols.
-  Object runBody(Builder &builder, std::vector<Object> arguments, llvm::function_ref<void(Evaluator &, AnnotationChecker &)> checkParameters);
+  /// Runs the body with one object for each parameter, in no composite. `checkParameters` binds the size
+  /// symbols.
+  Object runBody(Builder &builder, std::vector<Object> arguments,
+                 llvm::function_ref<void(Evaluator &, AnnotationChecker &)> checkParameters);
 
 private:
   /// The annotation of each parameter, then that of the result.

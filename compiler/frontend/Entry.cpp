@@ -37,7 +37,8 @@ EntrySyntax findEntry(Modules &modules, Module &file, StringRef entryName) {
     }
   }
   if (const Stmt *stmt = file.statementOf(entryName))
-    modules.fail(file, stmt->position, fmt::format("the entry `{}` must be a `def`, whose parameters give the inputs", entryName));
+    modules.fail(file, stmt->position,
+                 fmt::format("the entry `{}` must be a `def`, whose parameters give the inputs", entryName));
   std::vector<std::string> functions;
   for (const Stmt *stmt : file.syntax.body)
     if (stmt->function)
@@ -92,7 +93,8 @@ Object callEntry(Evaluator &evaluator, const ast::Function &definition, const En
     if (argument.isUnset())
       argument = evaluator.evaluate(*parameter.defaultValue);
   return Closure(evaluator.modules, evaluator.module, definition, nullptr, {})
-      .runBody(builder, std::move(arguments), [&](Evaluator &body, AnnotationChecker &checker) { parameters.bindSymbols(body, checker); });
+      .runBody(builder, std::move(arguments),
+               [&](Evaluator &body, AnnotationChecker &checker) { parameters.bindSymbols(body, checker); });
 }
 
 void addRetypes(const Annotation &type, const std::string &path, std::vector<Retype> &changes) {
@@ -101,7 +103,8 @@ void addRetypes(const Annotation &type, const std::string &path, std::vector<Ret
   if (type.isContainer())
     return;
   if (type.kind != Annotation::Kind::Tensor || type.hasLeading)
-    throw Error::plain(fmt::format("cannot retype `{}` to {}: in a saved graph only the sizes may change", path, type.str()));
+    throw Error::plain(fmt::format("cannot retype `{}` to {}: in a saved graph only the sizes may change",
+                                   path, type.str()));
   changes.push_back({path, {type.dtype, {}}});
   for (const ast::Expr *size : type.sizes)
     changes.back().type.dims.push_back(sizeText(*size));
@@ -109,7 +112,8 @@ void addRetypes(const Annotation &type, const std::string &path, std::vector<Ret
 
 } // namespace
 
-BuiltGraph buildGraph(mlir::MLIRContext &context, const std::string &path, StringRef text, const EntryOptions &options) {
+BuiltGraph buildGraph(mlir::MLIRContext &context, const std::string &path, StringRef text,
+                      const EntryOptions &options) {
   mlir::OwningOpRef<mlir::ModuleOp> graph = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context));
   Modules modules(*graph);
   Module &file = modules.load(path, text);

@@ -12,8 +12,8 @@ struct EntryOptions {
   std::vector<std::string> retypes;
   /// Supplies compile-time constants, which are removed from it, and the types that annotations leave open.
   Inputs *inputs = nullptr;
-  /// Whether the function is about to be called with `inputs`. A parameter that they lack then takes its default.
-  /// Otherwise a literal for a parameter without an annotation is a compile-time constant.
+  /// Whether the function is about to be called with `inputs`. A parameter that they lack then takes its
+  /// default. Otherwise a literal for a parameter without an annotation is a compile-time constant.
   bool willRun = false;
 };
 
@@ -24,7 +24,8 @@ struct BuiltGraph {
 };
 
 /// Throws Error. Needs a large stack: see withLargeStack().
-BuiltGraph buildGraph(mlir::MLIRContext &context, const std::string &path, StringRef text, const EntryOptions &options);
+BuiltGraph buildGraph(mlir::MLIRContext &context, const std::string &path, StringRef text,
+                      const EntryOptions &options);
 
 /// The leaves of each `path: type`, for a saved graph.
 std::vector<Retype> parseRetypes(mlir::MLIRContext &context, ArrayRef<std::string> retypes);

@@ -24,13 +24,15 @@ std::vector<TypeOverride> parseOverrides(Evaluator &evaluator, ArrayRef<std::str
       std::erase_if(overrides, [&](const TypeOverride &earlier) { return earlier.path == path.trim(); });
       overrides.push_back({path.trim().str(), resolveAnnotation(evaluator, &expr)});
     } catch (const SyntaxError &error) {
-      throw Error::plain(fmt::format("cannot read --retype '{}': {}; write it like 'x: f64[m, 6]'", text, error.what()));
+      throw Error::plain(
+          fmt::format("cannot read --retype '{}': {}; write it like 'x: f64[m, 6]'", text, error.what()));
     }
   }
   return overrides;
 }
 
-EntryParameters::EntryParameters(Evaluator &evaluator, const ast::Function &definition, const EntryOptions &options)
+EntryParameters::EntryParameters(Evaluator &evaluator, const ast::Function &definition,
+                                 const EntryOptions &options)
     : evaluator(evaluator), scratch(evaluator.builder), definition(definition), options(options),
       names(evaluator, definition.parameters), overrides(parseOverrides(evaluator, options.retypes)),
       place(scratch.location()) {
@@ -43,8 +45,8 @@ EntryParameters::EntryParameters(Evaluator &evaluator, const ast::Function &defi
     for (const Leaf &leaf : leaves)
       paths.push_back(leaf.type.path);
     if (!change.isUsed)
-      throw Error::plain(fmt::format("cannot retype `{}`: `{}` has no such parameter{}", change.path, definition.name,
-                                     didYouMean(change.path, paths)));
+      throw Error::plain(fmt::format("cannot retype `{}`: `{}` has no such parameter{}", change.path,
+                                     definition.name, didYouMean(change.path, paths)));
   }
   for (Leaf &leaf : leaves) {
     const Annotation *type = leaf.replacement ? leaf.replacement : leaf.declared;
@@ -63,12 +65,14 @@ void EntryParameters::addParameter(const ast::Parameter &parameter, const Annota
   const std::string &name = parameter.name;
   if (parameter.kind == Role::Rest || parameter.kind == Role::RestKeywords)
     scratch.error("an entry cannot take `*{}`; take a list or a dict instead", name);
-  bool isRetyped = llvm::any_of(overrides, [&](const TypeOverride &change) { return StringRef(change.path).split('.').first == name; });
+  bool isRetyped = llvm::any_of(
+      overrides, [&](const TypeOverride &change) { return StringRef(change.path).split('.').first == name; });
   Object fallback = parameter.defaultValue ? evaluator.evaluate(*parameter.defaultValue) : Object();
   evaluator.moveTo(parameter.position);
 
   bool isOpen = annotation.kind == Kind::Any && !isRetyped;
-  if (!fallback.isUnset() && !isGiven(name) && !isRetyped && (options.willRun || isOpen || annotation.isConstant())) {
+  if (!fallback.isUnset() && !isGiven(name) && !isRetyped &&
+      (options.willRun || isOpen || annotation.isConstant())) {
     values.emplace_back();
     evaluator.scope->variables[name] = fallback.isConstant() ? fallback : Object();
     return;
@@ -76,7 +80,8 @@ void EntryParameters::addParameter(const ast::Parameter &parameter, const Annota
   Part result;
   const Input *input = options.inputs ? options.inputs->find(name) : nullptr;
   bool isScalar = input && input->tensor && input->tensor->rank() == 0;
-  if (isOpen && input && (!input->tensor || (isScalar && (fallback.isConstant() || (input->isLiteral && !options.willRun)))))
+  if (isOpen && input &&
+      (!input->tensor || (isScalar && (fallback.isConstant() || (input->isLiteral && !options.willRun)))))
     result = {constantFromInputs(Kind::Any, name), TreeDef::none()};
   else
     result = part(&annotation, nullptr, name);
@@ -86,7 +91,8 @@ void EntryParameters::addParameter(const ast::Parameter &parameter, const Annota
     trees.insert(trees.end(), {name, result.tree.str()});
 }
 
-EntryParameters::Part EntryParameters::part(const Annotation *declared, const Annotation *replacement, const std::string &path) {
+EntryParameters::Part EntryParameters::part(const Annotation *declared, const Annotation *replacement,
+                                            const std::string &path) {
   for (TypeOverride &change : overrides) {
     if (change.path == path) {
       replacement = &change.type;
@@ -107,7 +113,9 @@ EntryParameters::Part EntryParameters::part(const Annotation *declared, const An
     return partFromInputs(*options.inputs->treeOf(path), path);
   }
 
-  Leaf leaf{{path, type.dtype, {}, place}, declared && declared->kind == Kind::Tensor ? declared : nullptr, replacement};
+  Leaf leaf{{path, type.dtype, {}, place},
+            declared && declared->kind == Kind::Tensor ? declared : nullptr,
+            replacement};
   // Under a decorator such as `blockwise`, the inputs may have more dimensions than the annotations.
   const Input *input = options.inputs ? options.inputs->find(path) : nullptr;
   if (input && input->tensor && (type.hasLeading || !definition.decorators.empty())) {
@@ -116,7 +124,8 @@ EntryParameters::Part EntryParameters::part(const Annotation *declared, const An
       leaf.type.dims.push_back(std::to_string(size));
   } else if (type.hasLeading) {
     scratch.error("the rank of `{0}` comes from its input; give {1}", path,
-                  options.willRun ? "one" : fmt::format("a type without `...` by `--retype '{}: ...'`", path));
+                  options.willRun ? "one"
+                                  : fmt::format("a type without `...` by `--retype '{}: ...'`", path));
   }
   leaves.push_back(std::move(leaf));
   return {};
@@ -125,7 +134,8 @@ EntryParameters::Part EntryParameters::part(const Annotation *declared, const An
 static TreeDef treeOf(const Object &container, std::vector<TreeDef> children) {
   if (container.is(Object::Kind::Dict))
     return TreeDef::dict(container.keys(), std::move(children));
-  return container.is(Object::Kind::List) ? TreeDef::list(std::move(children)) : TreeDef::tuple(std::move(children));
+  return container.is(Object::Kind::List) ? TreeDef::list(std::move(children))
+                                          : TreeDef::tuple(std::move(children));
 }
 
 static void addChild(Object &container, StringRef key, Object child) {
@@ -135,15 +145,20 @@ static void addChild(Object &container, StringRef key, Object child) {
     container.editItems().push_back(std::move(child));
 }
 
-EntryParameters::Part EntryParameters::containerPart(const Annotation *declared, const Annotation *replacement, const std::string &path) {
+EntryParameters::Part EntryParameters::containerPart(const Annotation *declared,
+                                                     const Annotation *replacement, const std::string &path) {
   const Annotation &type = replacement ? *replacement : *declared;
-  Object value = type.kind == Kind::Dict ? Object::dict() : type.kind == Kind::List ? Object::list({}) : Object::tuple({});
+  Object value = type.kind == Kind::Dict   ? Object::dict()
+                 : type.kind == Kind::List ? Object::list({})
+                                           : Object::tuple({});
   std::vector<TreeDef> trees;
   for (auto [i, child] : llvm::enumerate(type.children)) {
     std::string key = type.keys.empty() ? std::to_string(i) : type.keys[i];
-    size_t partner = declared && !type.keys.empty() ? llvm::find(declared->keys, key) - declared->keys.begin() : i;
+    size_t partner =
+        declared && !type.keys.empty() ? llvm::find(declared->keys, key) - declared->keys.begin() : i;
     bool hasPartner = declared && partner < declared->children.size();
-    Part result = part(hasPartner ? &declared->children[partner] : nullptr, replacement ? &child : nullptr, path + "." + key);
+    Part result = part(hasPartner ? &declared->children[partner] : nullptr, replacement ? &child : nullptr,
+                       path + "." + key);
     addChild(value, key, std::move(result.value));
     trees.push_back(std::move(result.tree));
   }
@@ -176,18 +191,21 @@ Object EntryParameters::constantFromInputs(Kind kind, const std::string &path) {
   const Input *input = options.inputs ? options.inputs->find(path) : nullptr;
   if (!input)
     scratch.error("`{0}` is a compile-time constant, and has no value; give one, as in `{0}={1}`", path,
-                  kind == Kind::Str ? "text" : kind == Kind::Int ? "3" : "0.5");
+                  kind == Kind::Str   ? "text"
+                  : kind == Kind::Int ? "3"
+                                      : "0.5");
   Object value;
   DType dtype = input->tensor ? input->tensor->dtype() : DType::F64;
   if (kind == Kind::Str ? !input->tensor || input->isLiteral : kind == Kind::Any && !input->tensor)
     value = Object::string(input->text);
-  else if (!input->tensor || input->tensor->rank() > 0 || kind == Kind::Str || (kind == Kind::Int && isFloat(dtype)))
+  else if (!input->tensor || input->tensor->rank() > 0 || kind == Kind::Str ||
+           (kind == Kind::Int && isFloat(dtype)))
     scratch.error("`{}` is declared as {}, but its input is {}", path, Annotation{kind}.str(),
                   input->isLiteral || !input->tensor ? input->text : input->tensor->typeText());
   else
     value = visitDType(dtype, [&](auto zero) {
       auto number = *input->tensor->data<decltype(zero)>();
-      return isFloat(dtype) || kind == Kind::Float ? Object::real(static_cast<double>(number))
+      return isFloat(dtype) || kind == Kind::Float       ? Object::real(static_cast<double>(number))
              : dtype == DType::Bool && kind == Kind::Any ? Object::boolean(number != zero)
                                                          : Object::integer(static_cast<WideInt>(number));
     });
@@ -196,15 +214,18 @@ Object EntryParameters::constantFromInputs(Kind kind, const std::string &path) {
 }
 
 int64_t EntryParameters::axisOf(const Leaf &leaf, size_t index) {
-  return static_cast<int64_t>(leaf.type.dims.size() + index) - static_cast<int64_t>(leaf.declared->sizes.size());
+  return static_cast<int64_t>(leaf.type.dims.size() + index) -
+         static_cast<int64_t>(leaf.declared->sizes.size());
 }
 
 /// A symbol stays with a parameter that keeps its type, if there is one, and else follows its axis.
 void EntryParameters::chooseBindings() {
   for (bool retyped : {false, true})
     for (auto [number, leaf] : llvm::enumerate(leaves))
-      for (size_t i = 0; leaf.declared && retyped == (leaf.replacement != nullptr) && i < leaf.declared->sizes.size(); ++i)
-        if (const Expr &size = *leaf.declared->sizes[i]; size.kind == Expr::Kind::Name && names.isFreeSymbol(size.text) && axisOf(leaf, i) >= 0)
+      for (size_t i = 0;
+           leaf.declared && retyped == (leaf.replacement != nullptr) && i < leaf.declared->sizes.size(); ++i)
+        if (const Expr &size = *leaf.declared->sizes[i];
+            size.kind == Expr::Kind::Name && names.isFreeSymbol(size.text) && axisOf(leaf, i) >= 0)
           bindings.insert({size.text, {number, axisOf(leaf, i)}});
 }
 
@@ -214,11 +235,13 @@ std::optional<std::string> EntryParameters::textOf(const Expr &size, bool isRepl
       Object *parameter = evaluator.scope->find(e.text);
       return parameter ? parameter->isUnset() : e.text == "_" || names.isFreeSymbol(e.text);
     }
-    return llvm::any_of(ArrayRef(e.operands).drop_front(e.kind == Expr::Kind::Call), [&](const Expr *operand) { return self(self, *operand); });
+    return llvm::any_of(ArrayRef(e.operands).drop_front(e.kind == Expr::Kind::Call),
+                        [&](const Expr *operand) { return self(self, *operand); });
   };
   bool isWritable = true;
   std::string text = sizeText(size, [&](const Expr &e) -> std::optional<std::string> {
-    bool isExtremum = e.kind == Expr::Kind::Name && (e.text == "min" || e.text == "max") && !bindings.count(e.text);
+    bool isExtremum =
+        e.kind == Expr::Kind::Name && (e.text == "min" || e.text == "max") && !bindings.count(e.text);
     if (isExtremum)
       return e.text;
     if (!varies(varies, e)) {
@@ -232,7 +255,8 @@ std::optional<std::string> EntryParameters::textOf(const Expr &size, bool isRepl
     if (e.kind == Expr::Kind::Name) {
       auto *bound = bindings.find(e.text);
       isWritable &= e.text == "_" ? &e == &size
-                                  : isReplacement || (bound != bindings.end() && !leaves[bound->second.first].replacement);
+                                  : isReplacement ||
+                                        (bound != bindings.end() && !leaves[bound->second.first].replacement);
     } else {
       isWritable &= e.kind == Expr::Kind::Binary ? llvm::is_contained({"+", "-", "*", "//", "%"}, e.text)
                                                  : e.kind == Expr::Kind::Call && e.operands.size() > 2;
@@ -251,7 +275,8 @@ void EntryParameters::writeSizes(Leaf &leaf) {
   for (auto [text, size] : llvm::zip(llvm::reverse(leaf.type.dims), llvm::reverse(type->sizes))) {
     std::optional<std::string> written = textOf(*size, leaf.replacement != nullptr);
     if (!written && leaf.replacement)
-      scratch.error("cannot retype `{}` to {}: sizes are built from `+ - * // % min max`", leaf.type.path, type->str());
+      scratch.error("cannot retype `{}` to {}: sizes are built from `+ - * // % min max`", leaf.type.path,
+                    type->str());
     text = written.value_or("_");
   }
 }
@@ -267,7 +292,8 @@ static void fillLeaves(Object &value, ValueRange &tensors) {
 }
 
 std::vector<Object> EntryParameters::begin(Builder &builder, StringRef name) const {
-  ValueRange tensors = builder.beginFunction(name, trees, llvm::map_to_vector(leaves, [](const Leaf &leaf) { return leaf.type; }));
+  ValueRange tensors = builder.beginFunction(
+      name, trees, llvm::map_to_vector(leaves, [](const Leaf &leaf) { return leaf.type; }));
   std::vector<Object> arguments;
   for (const std::optional<Object> &value : values) {
     arguments.push_back(value.value_or(Object()));
@@ -283,11 +309,14 @@ void EntryParameters::bindSymbols(Evaluator &body, AnnotationChecker &checker) c
     const Leaf &leaf = leaves[source.first];
     body.builder.moveTo(leaf.type.loc);
     bool keepsName = leaf.type.dims[source.second] == symbol;
-    checker.bind(symbol, Object(body.builder.dim(tensors[source.first], source.second, keepsName ? symbol : ""), true));
+    checker.bind(
+        symbol,
+        Object(body.builder.dim(tensors[source.first], source.second, keepsName ? symbol : ""), true));
   }
   for (auto [leaf, tensor] : llvm::zip_equal(leaves, tensors))
     for (size_t i = 0; leaf.declared && !leaf.replacement && i < leaf.declared->sizes.size(); ++i)
-      if (const Expr &size = *leaf.declared->sizes[i]; size.text != "_" && leaf.type.dims[axisOf(leaf, i)] == "_")
+      if (const Expr &size = *leaf.declared->sizes[i];
+          size.text != "_" && leaf.type.dims[axisOf(leaf, i)] == "_")
         checker.expectSize(*leaf.declared, size, tensor, axisOf(leaf, i), leaf.type.path);
   for (auto [parameter, value, annotation] : llvm::zip_equal(definition.parameters, values, annotations)) {
     Object argument = body.scope->variables[parameter.name];

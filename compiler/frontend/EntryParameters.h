@@ -22,7 +22,8 @@ public:
 
   /// Begins the function, and gives an object for each parameter, which is Unset where its default applies.
   std::vector<Object> begin(Builder &builder, StringRef name) const;
-  /// Binds the size symbols of the annotations, and has the sizes checked that the function's own types cannot state.
+  /// Binds the size symbols of the annotations, and has the sizes checked that the function's own types
+  /// cannot state.
   void bindSymbols(Evaluator &evaluator, AnnotationChecker &checker) const;
 
 private:

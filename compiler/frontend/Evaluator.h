@@ -1,5 +1,5 @@
-// Walks the syntax of one call, and has the builder make its ops. Expressions.cpp, Statements.cpp and Flow.cpp
-// each hold a part.
+// Walks the syntax of one call, and has the builder make its ops. Expressions.cpp, Statements.cpp and
+// Flow.cpp each hold a part.
 #pragma once
 
 #include "compiler/builder/ControlFlow.h"
@@ -10,7 +10,8 @@ namespace cofactor {
 class Evaluator {
 public:
   /// `function` is null at a module's top level.
-  Evaluator(Builder &builder, Modules &modules, Module &module, std::shared_ptr<Scope> scope, const ast::Function *function)
+  Evaluator(Builder &builder, Modules &modules, Module &module, std::shared_ptr<Scope> scope,
+            const ast::Function *function)
       : builder(builder), modules(modules), module(module), scope(std::move(scope)), function(function) {}
 
   Object evaluate(const ast::Expr &expr);
@@ -32,8 +33,8 @@ private:
   using Stmt = ast::Stmt;
   using Thunk = llvm::function_ref<Object()>;
 
-  /// What follows a statement, up to where all paths meet again: the end of the function, or of an iteration. A
-  /// run-time branch with an exit in it runs what follows inside each side that goes on.
+  /// What follows a statement, up to where all paths meet again: the end of the function, or of an iteration.
+  /// A run-time branch with an exit in it runs what follows inside each side that goes on.
   struct Continuation {
     Thunk proceed, onBreak, onContinue;
     /// What the thunks give: the function's result, or the variables at the end of the iteration.

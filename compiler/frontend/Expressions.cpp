@@ -73,7 +73,8 @@ Object Evaluator::evaluate(const Expr &expr) {
   case Kind::Conditional: {
     Object truth = condition(expr[0]);
     moveTo(expr.position);
-    return branch(builder, truth, Outcome::Tree, [&] { return evaluate(expr[1]); }, [&] { return evaluate(expr[2]); });
+    return branch(
+        builder, truth, Outcome::Tree, [&] { return evaluate(expr[1]); }, [&] { return evaluate(expr[2]); });
   }
   case Kind::Lambda:
     return makeClosure(*expr.function);
@@ -105,8 +106,10 @@ Object Evaluator::lookUp(const Expr &name) {
   if (variable) {
     bool hides = module.bindings.count(name.text) || llvm::is_contained(modules.builtinNames(), name.text) ||
                  (scope->parent && scope->variables.count(name.text) && scope->parent->find(name.text));
-    builder.error("`{}` is read before it is set{}", name.text,
-                  hides ? "; the function assigns to this name, which hides the outer one, so rename the variable" : "");
+    builder.error(
+        "`{}` is read before it is set{}", name.text,
+        hides ? "; the function assigns to this name, which hides the outer one, so rename the variable"
+              : "");
   }
   if (module.bindings.count(name.text))
     builder.error("`{}` is read before it is defined; move its definition up", name.text);
@@ -201,8 +204,9 @@ void Evaluator::runClauses(const Expr &expr, size_t index, Object &result) {
   if (clause.kind == Kind::IfClause) {
     std::optional<bool> keeps = knownTruth(builder, condition(clause[0]));
     if (!keeps)
-      builder.error("a comprehension is unrolled, so its condition must be known at compile time; use a mask, as in "
-                    "`x[x > 0]`, or `where`");
+      builder.error(
+          "a comprehension is unrolled, so its condition must be known at compile time; use a mask, as in "
+          "`x[x > 0]`, or `where`");
     if (*keeps)
       runClauses(expr, index + 1, result);
     return;
@@ -223,13 +227,14 @@ Object Evaluator::condition(const Expr &expr) {
 
 static bool isAtom(const ast::Expr &expr) { return expr.kind <= Kind::Bool; }
 
-/// Whether the expression compares names and literals alone. That can neither fail at run time nor cost anything, so
-/// it needs no branch, and stays a condition that the shape analysis can read.
+/// Whether the expression compares names and literals alone. That can neither fail at run time nor cost
+/// anything, so it needs no branch, and stays a condition that the shape analysis can read.
 static bool isPlainComparison(const ast::Expr &expr) {
   if (expr.kind == Kind::Comparison)
     return isAtom(expr[0]) && expr.text != "in" && expr.text != "not in";
   return expr.kind == Kind::Compare && isAtom(expr[0]) &&
-         llvm::all_of(ArrayRef(expr.operands).drop_front(), [](const ast::Expr *link) { return isPlainComparison(*link); });
+         llvm::all_of(ArrayRef(expr.operands).drop_front(),
+                      [](const ast::Expr *link) { return isPlainComparison(*link); });
 }
 
 Object Evaluator::logical(const Expr &expr, bool asCondition) {
@@ -245,7 +250,8 @@ Object Evaluator::logical(const Expr &expr, bool asCondition) {
     return binary(builder, isAnd ? "&" : "|", left, condition(expr[1]));
   auto goOn = [&] { return asCondition ? condition(expr[1]) : evaluate(expr[1]); };
   auto stop = [&] { return left; };
-  return isAnd ? branch(builder, truth, Outcome::Tree, goOn, stop) : branch(builder, truth, Outcome::Tree, stop, goOn);
+  return isAnd ? branch(builder, truth, Outcome::Tree, goOn, stop)
+               : branch(builder, truth, Outcome::Tree, stop, goOn);
 }
 
 Object Evaluator::compare(const Expr &chain, size_t link, const Object &left) {

@@ -64,8 +64,9 @@ Object Evaluator::runExiting(const Stmt &stmt, const Continuation &next) {
   case Stmt::Kind::Return:
     if (next.outcome == Outcome::Variables) {
       moveTo(stmt.position);
-      builder.error("`return` cannot stand in a run-time loop; keep the result in a variable, `break`, and return it "
-                    "after the loop");
+      builder.error(
+          "`return` cannot stand in a run-time loop; keep the result in a variable, `break`, and return it "
+          "after the loop");
     }
     return stmt.value ? evaluate(*stmt.value) : Object::none();
   default:
@@ -97,7 +98,8 @@ Object Evaluator::choose(const Stmt &stmt, const Object &truth, const Continuati
   if (truth.isTensor())
     moveTo(stmt.position);
   if (next)
-    return fork(truth, next->outcome, [&] { return run(body, *next); }, [&] { return run(otherwise, *next); });
+    return fork(
+        truth, next->outcome, [&] { return run(body, *next); }, [&] { return run(otherwise, *next); });
 
   NameList names;
   if (truth.isTensor()) {
@@ -106,7 +108,9 @@ Object Evaluator::choose(const Stmt &stmt, const Object &truth, const Continuati
     names.remove_if([&](StringRef name) { return !liveness().isLiveAfter(stmt, name); });
   }
   auto end = [&] { return snapshot(names); };
-  restore(names, fork(truth, Outcome::Variables, [&] { return run(body, {end}); }, [&] { return run(otherwise, {end}); }));
+  restore(names, fork(
+                     truth, Outcome::Variables, [&] { return run(body, {end}); },
+                     [&] { return run(otherwise, {end}); }));
   return {};
 }
 
@@ -171,8 +175,8 @@ Object Evaluator::runUnrolled(const Stmt &loop, ArrayRef<Object> items) {
 /// Whether a `break` of the loop with this body stands in it.
 static bool breaks(const ast::Block &block) {
   return llvm::any_of(block, [](const ast::Stmt *stmt) {
-    return stmt->kind == ast::Stmt::Kind::Break || (stmt->kind == ast::Stmt::Kind::If && breaks(stmt->body)) ||
-           breaks(stmt->otherwise);
+    return stmt->kind == ast::Stmt::Kind::Break ||
+           (stmt->kind == ast::Stmt::Kind::If && breaks(stmt->body)) || breaks(stmt->otherwise);
   });
 }
 
@@ -191,7 +195,8 @@ Object Evaluator::runInGraph(const Stmt &stmt, const Object &iterable) {
       unset.insert(name);
   carried.set_subtract(unset);
   for (StringRef name : unset)
-    scope->variables[name] = Object::unset("is set only by the body of a run-time loop; give it a start value before the loop");
+    scope->variables[name] =
+        Object::unset("is set only by the body of a run-time loop; give it a start value before the loop");
 
   bool keepsBroke = mayBreak && !stmt.otherwise.empty();
   Object start = keepsBroke ? withBroke(snapshot(carried), false) : snapshot(carried);
@@ -208,7 +213,9 @@ Object Evaluator::runInGraph(const Stmt &stmt, const Object &iterable) {
     restore(carried, step.variables);
     moveTo(stmt.position);
     if (!isFor)
-      step.condition = branch(builder, broke, Outcome::Tree, [] { return Object::boolean(false); }, [&] { return condition(*stmt.value); });
+      step.condition = branch(
+          builder, broke, Outcome::Tree, [] { return Object::boolean(false); },
+          [&] { return condition(*stmt.value); });
     else if (mayBreak)
       step.condition = unary(builder, "not", broke);
     scope->variables = outside;

@@ -39,15 +39,16 @@ const Stmt *Module::statementOf(StringRef name) {
   return definition ? definition->stmt : nullptr;
 }
 
-/// Finds a library file's definitions without parsing it. Each is a `def`, with any decorators, or `NAME = ...`, and
-/// only their first lines and decorators start with a letter, `_` or `@`.
+/// Finds a library file's definitions without parsing it. Each is a `def`, with any decorators, or `NAME =
+/// ...`, and only their first lines and decorators start with a letter, `_` or `@`.
 static void indexLibraryFile(Module &module, StringRef text) {
   bool afterDecorator = false;
   for (StringRef rest = text; !rest.empty(); rest = rest.split('\n').second) {
     if (!llvm::isAlpha(rest[0]) && rest[0] != '_' && rest[0] != '@')
       continue;
     if (!afterDecorator) {
-      if (rest.size() < text.size() && !module.definitions.empty() && module.definitions.back().text.end() == text.end())
+      if (rest.size() < text.size() && !module.definitions.empty() &&
+          module.definitions.back().text.end() == text.end())
         module.definitions.back().text = module.definitions.back().text.drop_back(rest.size());
       module.definitions.push_back({nullptr, rest});
     }
@@ -117,8 +118,9 @@ void Modules::addStatement(Module &module, const Stmt &stmt) {
   } else if (!stmt.body.empty() || stmt.kind == Stmt::Kind::Delete || names.empty()) {
     bool isDocstring = stmt.kind == Stmt::Kind::Expression && stmt.value->kind == ast::Expr::Kind::String;
     if (!isDocstring && stmt.kind != Stmt::Kind::Pass)
-      fail(module, stmt.position, "the top level holds only `def`s, constants and imports; move this into a function, "
-                                  "such as `main`, which `cofactor run` calls");
+      fail(module, stmt.position,
+           "the top level holds only `def`s, constants and imports; move this into a function, "
+           "such as `main`, which `cofactor run` calls");
   }
   module.definitions.push_back({&stmt});
   for (StringRef name : names)
@@ -133,7 +135,8 @@ Module &Modules::import(Module &importer, const Stmt &stmt) {
   Module *module = nullptr;
   if (!importer.isLibrary && fs::is_regular_file(beside, ignored)) {
     auto known = keysOfFiles.find(realPath(beside));
-    module = known != keysOfFiles.end() ? loaded.at(known->second).get() : &load(beside.string(), readFile(beside.string()));
+    module = known != keysOfFiles.end() ? loaded.at(known->second).get()
+                                        : &load(beside.string(), readFile(beside.string()));
   }
   std::vector<std::string> libraryNames;
   for (const LibraryFile &file : standardLibrary()) {
@@ -152,7 +155,8 @@ Module &Modules::import(Module &importer, const Stmt &stmt) {
   if (!module)
     fail(importer, stmt.position, unknownModuleMessage(stmt.text, beside.string(), libraryNames));
   if (stmt.kind == Stmt::Kind::Import && StringRef(stmt.alias).contains('.'))
-    fail(importer, stmt.position, fmt::format("a module in a folder needs a name; write `import {} as name`", stmt.text));
+    fail(importer, stmt.position,
+         fmt::format("a module in a folder needs a name; write `import {} as name`", stmt.text));
   if (!stmt.member.empty() && stmt.member != "*" && !module->bindings.count(stmt.member))
     fail(importer, stmt.position, unknownMemberMessage(*module, stmt.member));
   return *module;
@@ -170,7 +174,8 @@ Object Modules::member(Builder &builder, Module &module, StringRef name) {
     return member(builder, import(module, stmt), name);
 
   if (!definition->values || (definition->region && !builder.isOpen(*definition->region))) {
-    size_t index = *llvm::find_if(module.bindings[name], [&](size_t i) { return &module.definitions[i] == definition; });
+    size_t index =
+        *llvm::find_if(module.bindings[name], [&](size_t i) { return &module.definitions[i] == definition; });
     llvm::SaveAndRestore horizon(module.horizon, index);
     auto values = std::make_shared<Scope>();
     Evaluator(builder, *this, module, values, nullptr).execute(stmt);

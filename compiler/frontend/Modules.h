@@ -1,5 +1,5 @@
-// The modules of one program, the standard library among them. A statement of a top level runs when one of its
-// names is first read, so only what the entry reaches is compiled.
+// The modules of one program, the standard library among them. A statement of a top level runs when one of
+// its names is first read, so only what the entry reaches is compiled.
 #pragma once
 
 #include "compiler/builder/Builder.h"
@@ -53,7 +53,9 @@ public:
   /// The module that the statement `import ...` or `from ... import ...` in `importer` names.
   Module &import(Module &importer, const ast::Stmt &stmt);
   Module &moduleOf(const Object &object) { return *loaded.at(object.text()); }
-  static Object objectOf(const Module &module) { return Object::module(module.isLibrary ? module.name : module.path); }
+  static Object objectOf(const Module &module) {
+    return Object::module(module.isLibrary ? module.name : module.path);
+  }
 
   /// Both are Unset if there is no such name. The second goes on to the builtins.
   Object member(Builder &builder, Module &module, StringRef name);

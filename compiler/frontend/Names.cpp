@@ -7,13 +7,16 @@ namespace cofactor {
 using ast::Expr;
 using ast::Stmt;
 
-static const Expr &rootOf(const Expr &target) { return target.kind == Expr::Kind::Subscript ? rootOf(target[0]) : target; }
+static const Expr &rootOf(const Expr &target) {
+  return target.kind == Expr::Kind::Subscript ? rootOf(target[0]) : target;
+}
 
 const Expr *mutatedTarget(const Stmt &stmt) {
   if (stmt.kind != Stmt::Kind::Expression || stmt.value->kind != Expr::Kind::Call)
     return nullptr;
   const Expr &callee = (*stmt.value)[0];
-  bool mutates = callee.kind == Expr::Kind::Attribute && isMutator(callee.text) && rootOf(callee[0]).kind == Expr::Kind::Name;
+  bool mutates = callee.kind == Expr::Kind::Attribute && isMutator(callee.text) &&
+                 rootOf(callee[0]).kind == Expr::Kind::Name;
   return mutates ? &callee[0] : nullptr;
 }
 
@@ -67,7 +70,8 @@ void Liveness::visit(const ast::Block &block, Names &live, Exits exits) {
 
 void Liveness::visit(const Stmt &stmt, Names &live, Exits exits) {
   const Expr *mutated = mutatedTarget(stmt);
-  bool isPlain = llvm::all_of(stmt.targets, [](const Expr *target) { return target->kind == Expr::Kind::Name; });
+  bool isPlain =
+      llvm::all_of(stmt.targets, [](const Expr *target) { return target->kind == Expr::Kind::Name; });
   if (mutated || !isPlain || !stmt.body.empty())
     after[&stmt] = live;
   switch (stmt.kind) {

@@ -21,7 +21,8 @@ NameList namesSetBy(ArrayRef<const ast::Stmt *> statements, bool writes);
 /// Only variables that may be read again have to agree after a branch, or be carried round a loop.
 class Liveness {
 public:
-  /// With `skipDeadWrites`, a write to part of a variable counts as reading it only if something reads the result.
+  /// With `skipDeadWrites`, a write to part of a variable counts as reading it only if something reads the
+  /// result.
   Liveness(const ast::Function &function, bool skipDeadWrites);
 
   bool isLiveAfter(const ast::Stmt &stmt, StringRef name) const;

@@ -4,15 +4,18 @@
 
 namespace cofactor {
 
-static bool isWordOf(StringRef word, StringRef words) { return llvm::is_contained(llvm::split(words, ' '), word); }
+static bool isWordOf(StringRef word, StringRef words) {
+  return llvm::is_contained(llvm::split(words, ' '), word);
+}
 
 bool isPlannedModule(StringRef name) { return isWordOf(name, "random tt mcmc"); }
 
 bool isPlannedBuiltin(StringRef name) {
-  return isWordOf(name, "grad value_and_grad jvp vjp jacobian hessian stop_gradient custom_jvp custom_vjp checkpoint "
-                        "ndtri betaln gammainc gammaincc betainc i0e i1e logcumsumexp diff split one_hot tril_indices "
-                        "triu_indices inv solve solve_triangular cholesky cho_solve pivoted_cholesky qr svd eigh "
-                        "eigvalsh expm matrix_power assume");
+  return isWordOf(
+      name, "grad value_and_grad jvp vjp jacobian hessian stop_gradient custom_jvp custom_vjp checkpoint "
+            "ndtri betaln gammainc gammaincc betainc i0e i1e logcumsumexp diff split one_hot tril_indices "
+            "triu_indices inv solve solve_triangular cholesky cho_solve pivoted_cholesky qr svd eigh "
+            "eigvalsh expm matrix_power assume");
 }
 
 static bool isPythonPackage(StringRef name) {
@@ -20,19 +23,36 @@ static bool isPythonPackage(StringRef name) {
 }
 
 std::string unknownNameMessage(StringRef name, ArrayRef<std::string> candidates) {
-  constexpr std::pair<StringRef, StringRef> spellings[] = {
-      {"float64 double", "f64"}, {"float32", "f32"}, {"int64", "i64"}, {"int32", "i32"}, {"uint32", "u32"},
-      {"true", "True"}, {"false", "False"}, {"expit", "sigmoid"}, {"lgamma", "gammaln"}, {"psi", "digamma"},
-      {"e", "exp(1)"}, {"relu", "maximum(x, 0)"}, {"power", "a ** b"}, {"identity", "eye"},
-      {"empty", "zeros"}, {"hstack vstack concat append", "concatenate"}, {"logical_and", "a & b"},
-      {"logical_or", "a | b"}, {"logical_not", "~a"}, {"type", "isinstance"}, {"set", "list"}};
+  constexpr std::pair<StringRef, StringRef> spellings[] = {{"float64 double", "f64"},
+                                                           {"float32", "f32"},
+                                                           {"int64", "i64"},
+                                                           {"int32", "i32"},
+                                                           {"uint32", "u32"},
+                                                           {"true", "True"},
+                                                           {"false", "False"},
+                                                           {"expit", "sigmoid"},
+                                                           {"lgamma", "gammaln"},
+                                                           {"psi", "digamma"},
+                                                           {"e", "exp(1)"},
+                                                           {"relu", "maximum(x, 0)"},
+                                                           {"power", "a ** b"},
+                                                           {"identity", "eye"},
+                                                           {"empty", "zeros"},
+                                                           {"hstack vstack concat append", "concatenate"},
+                                                           {"logical_and", "a & b"},
+                                                           {"logical_or", "a | b"},
+                                                           {"logical_not", "~a"},
+                                                           {"type", "isinstance"},
+                                                           {"set", "list"}};
   for (auto [others, ours] : spellings)
     if (isWordOf(name, others))
       return fmt::format("`{}` is not defined; write `{}`", name, ours);
   if (isPlannedBuiltin(name))
     return fmt::format("`{}` is not available yet", name);
   if (isPythonPackage(name))
-    return fmt::format("`{0}` is not defined; NumPy's and SciPy's functions are builtins, so write `exp(x)` for `{0}.exp(x)`", name);
+    return fmt::format("`{0}` is not defined; NumPy's and SciPy's functions are builtins, so write `exp(x)` "
+                       "for `{0}.exp(x)`",
+                       name);
   if (isWordOf(name, "tree") || isPlannedModule(name))
     return fmt::format("`{0}` is not defined; add `import {0}`", name);
   return fmt::format("`{}` is not defined{}", name, didYouMean(name, candidates));
@@ -51,10 +71,13 @@ std::string unknownModuleMessage(StringRef name, StringRef path, ArrayRef<std::s
   if (isPlannedModule(name))
     return fmt::format("the module `{}` is not available yet", name);
   if (isPythonPackage(name))
-    return fmt::format("there is no module `{}`; NumPy's and SciPy's functions are builtins, so drop the import and "
-                       "call them by their plain names", name);
-  return fmt::format("there is no module `{}`: {} does not exist, and the standard library has none of that name{}", name,
-                     path, didYouMean(name, candidates));
+    return fmt::format(
+        "there is no module `{}`; NumPy's and SciPy's functions are builtins, so drop the import and "
+        "call them by their plain names",
+        name);
+  return fmt::format(
+      "there is no module `{}`: {} does not exist, and the standard library has none of that name{}", name,
+      path, didYouMean(name, candidates));
 }
 
 } // namespace cofactor

@@ -5,7 +5,8 @@
 
 namespace cofactor {
 
-/// Whether the language has a module of this name that is not implemented. Importing one fails only when it is used.
+/// Whether the language has a module of this name that is not implemented. Importing one fails only when it
+/// is used.
 bool isPlannedModule(StringRef name);
 bool isPlannedBuiltin(StringRef name);
 

@@ -18,7 +18,8 @@ void Evaluator::execute(const Stmt &stmt) {
   case Stmt::Kind::Assign: {
     Object value = evaluate(*stmt.value);
     if (stmt.extra)
-      value = AnnotationChecker(*this).checkOne(resolveAnnotation(*this, stmt.extra), value, stmt.targets[0]->text);
+      value = AnnotationChecker(*this).checkOne(resolveAnnotation(*this, stmt.extra), value,
+                                                stmt.targets[0]->text);
     for (const Expr *target : stmt.targets)
       assign(*target, value);
     break;
@@ -53,7 +54,8 @@ void Evaluator::execute(const Stmt &stmt) {
     if (stmt.member == "*")
       modules.fail(module, stmt.position, "`import *` belongs at the top level");
     Module &imported = modules.import(module, stmt);
-    Object value = stmt.member.empty() ? Modules::objectOf(imported) : modules.member(builder, imported, stmt.member);
+    Object value =
+        stmt.member.empty() ? Modules::objectOf(imported) : modules.member(builder, imported, stmt.member);
     scope->variables[stmt.alias] = value;
     return;
   }
@@ -68,7 +70,8 @@ void Evaluator::assign(const Expr &target, const Object &value) {
     scope->variables[target.text] = value;
   } else if (target.kind == Expr::Kind::Subscript) {
     Object index = evaluate(target[1]);
-    modify(target[0], [&](Object container) { return withItem(builder, std::move(container), index, value); });
+    modify(target[0],
+           [&](Object container) { return withItem(builder, std::move(container), index, value); });
   } else {
     unpack(target, value);
   }
@@ -77,14 +80,16 @@ void Evaluator::assign(const Expr &target, const Object &value) {
 void Evaluator::unpack(const Expr &target, const Object &value) {
   moveTo(target.position);
   size_t count = target.operands.size();
-  size_t starred = llvm::find_if(target.operands, [](const Expr *item) { return item->kind == Expr::Kind::Starred; }) -
-                   target.operands.begin();
+  size_t starred =
+      llvm::find_if(target.operands, [](const Expr *item) { return item->kind == Expr::Kind::Starred; }) -
+      target.operands.begin();
   bool hasStar = starred < count;
   std::vector<Object> items;
   if (isIteratedAtRunTime(value) && !hasStar && !(value.isTensor() && value.rank() == 0)) {
     Object length = lengthOf(builder, value);
     builder.check(binary(builder, "==", length, Object::integer(count)),
-                  {Object::string("cannot unpack "), length, Object::string(" items into " + countOf(count, "target"))});
+                  {Object::string("cannot unpack "), length,
+                   Object::string(" items into " + countOf(count, "target"))});
     items = firstItems(builder, value, count);
   } else if (value.isNumeric() ? value.rank() == 0 : !value.hasItems() && !value.is(Object::Kind::String)) {
     builder.error("cannot unpack {} into {}", builder.describe(value), countOf(count, "target"));
@@ -160,10 +165,13 @@ void Evaluator::runExpression(const Stmt &stmt) {
   const Expr &expr = *stmt.value, *target = mutatedTarget(stmt);
   if (target && (target->kind != Expr::Kind::Name || lookUp(*target).isContainer())) {
     Arguments arguments = evaluateArguments(expr);
-    return modify(*target, [&](Object container) { return mutated(builder, std::move(container), expr[0].text, arguments); });
+    return modify(*target, [&](Object container) {
+      return mutated(builder, std::move(container), expr[0].text, arguments);
+    });
   }
   Object value = evaluate(expr);
-  if (expr.kind == Expr::Kind::Call && value.isTensor() && (expr[0].text == "sort" || expr[0].text == "add_at"))
+  if (expr.kind == Expr::Kind::Call && value.isTensor() &&
+      (expr[0].text == "sort" || expr[0].text == "add_at"))
     builder.warn(fmt::format("`{}` returns a copy and changes nothing; assign its result", expr[0].text));
 }
 
@@ -176,7 +184,8 @@ void Evaluator::runAssert(const Stmt &stmt) {
   if (module.isLibrary)
     return builder.check(truth, message);
   moveTo(stmt.position);
-  message = stmt.extra ? joinText(builder, {Object::string("assertion failed: "), message}) : Object::string("assertion failed");
+  message = stmt.extra ? joinText(builder, {Object::string("assertion failed: "), message})
+                       : Object::string("assertion failed");
   if (truth.isConstant() && !builder.isConditional())
     builder.check(truth, message);
   FormatString text = toFormatString(message);
@@ -195,8 +204,10 @@ void Evaluator::warnOfDeadWrites(const Stmt &stmt) {
     if (reads->isLiveAfter(stmt, name) || !scope->variables.count(name))
       continue;
     moveTo(stmt.targets.empty() ? mutatedTarget(stmt)->position : stmt.targets[0]->position);
-    builder.warn(fmt::format("nothing reads this write to `{0}`: everything is a value, so no caller or alias sees it; "
-                             "return `{0}`, or use it", name));
+    builder.warn(fmt::format(
+        "nothing reads this write to `{0}`: everything is a value, so no caller or alias sees it; "
+        "return `{0}`, or use it",
+        name));
   }
 }
 

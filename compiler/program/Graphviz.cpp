@@ -44,10 +44,12 @@ public:
     if (failed(shapes.run(function)))
       throw Error::plain("the graph's shapes are not sound");
     Block &body = function.getBody().front();
-    for (auto [argument, name] : llvm::zip_equal(body.getArguments(), function.getNames().getAsValueRange<mlir::StringAttr>()))
+    for (auto [argument, name] :
+         llvm::zip_equal(body.getArguments(), function.getNames().getAsValueRange<mlir::StringAttr>()))
       sources[argument] = node(name, "ellipse");
     drawBlock(body);
-    std::vector<std::string> names = TreeDef::parse(function.getResultTree()).value_or(TreeDef()).leafPaths("out");
+    std::vector<std::string> names =
+        TreeDef::parse(function.getResultTree()).value_or(TreeDef()).leafPaths("out");
     for (auto [result, name] : llvm::zip(body.getTerminator()->getOperands(), names))
       edge(result, node(name, "ellipse"));
     // An edge inside a cluster would pull both of its ends in.
@@ -80,7 +82,8 @@ private:
       else if (op.getNumRegions() > 0)
         cluster(labelOf(&op), [&] { drawControl(op); });
       else
-        define(op.getResults(), consume(labelOf(&op), op.getOperands(), op.getNumOperands() ? "box" : "plain"));
+        define(op.getResults(),
+               consume(labelOf(&op), op.getOperands(), op.getNumOperands() ? "box" : "plain"));
     }
   }
 

@@ -19,7 +19,8 @@ Program Program::load(const std::string &path, EntryOptions options) {
   }
   program.built.module = loadGraph(*program.context, text, path);
   if (StringRef saved = entryOf(program.graph()).getName(); !options.name.empty() && options.name != saved)
-    throw Error::plain(fmt::format("{} holds only the graph of `{}`, not of `{}`", path, saved.str(), options.name));
+    throw Error::plain(
+        fmt::format("{} holds only the graph of `{}`, not of `{}`", path, saved.str(), options.name));
   if (!options.retypes.empty())
     retype(program.graph(), parseRetypes(*program.context, options.retypes));
   return program;
@@ -48,7 +49,8 @@ void withLargeStack(llvm::function_ref<void()> work) {
   int failure = pthread_create(&thread, &attributes, run, &job);
   pthread_attr_destroy(&attributes);
   if (failure)
-    throw Error::plain("cannot start the compiler's thread, which needs 512 MB of address space for its stack");
+    throw Error::plain(
+        "cannot start the compiler's thread, which needs 512 MB of address space for its stack");
   pthread_join(thread, nullptr);
   if (job.thrown)
     std::rethrow_exception(job.thrown);

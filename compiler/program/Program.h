@@ -7,8 +7,8 @@ namespace cofactor {
 
 class Program {
 public:
-  /// A path that ends in `.mlir` holds a saved graph. `options.name` may be empty: it then means `main`, or the entry
-  /// that was saved. Throws Error.
+  /// A path that ends in `.mlir` holds a saved graph. `options.name` may be empty: it then means `main`, or
+  /// the entry that was saved. Throws Error.
   static Program load(const std::string &path, EntryOptions options);
 
   mlir::ModuleOp graph() const { return *built.module; }
@@ -19,8 +19,8 @@ private:
   BuiltGraph built;
 };
 
-/// Runs `work` on a thread whose stack holds the deepest program that the frontend accepts, and passes on what it
-/// throws.
+/// Runs `work` on a thread whose stack holds the deepest program that the frontend accepts, and passes on
+/// what it throws.
 void withLargeStack(llvm::function_ref<void()> work);
 
 } // namespace cofactor

@@ -46,8 +46,9 @@ const std::string &oneOf(const std::string &word, std::string_view what, const W
   if (std::ranges::count(choices, word))
     return word;
   std::string closest = closestName(word, choices);
-  throw UsageError(closest.empty() ? fmt::format("unknown {} `{}`; choose from {}", what, word, fmt::join(choices, ", "))
-                                   : fmt::format("unknown {} `{}`; did you mean `{}`?", what, word, closest));
+  throw UsageError(closest.empty()
+                       ? fmt::format("unknown {} `{}`; choose from {}", what, word, fmt::join(choices, ", "))
+                       : fmt::format("unknown {} `{}`; did you mean `{}`?", what, word, closest));
 }
 
 int threadCountOf(const std::string &word) {
@@ -71,7 +72,8 @@ void setOption(CommandLine &line, const std::string &option, const std::string &
   else if (option == "--target")
     line.target = oneOf(value, "target", {"cpu", "cuda", "cuda-sim"});
   else if (option == "--emit")
-    line.emit = oneOf(value, "stage", {"graph", "optimized", "loops", "llvm", "asm", "dot", "ptx", "object", "header"});
+    line.emit = oneOf(value, "stage",
+                      {"graph", "optimized", "loops", "llvm", "asm", "dot", "ptx", "object", "header"});
   else if (value.find(':') == value.npos)
     throw UsageError(fmt::format("--retype takes a name and a type, as in 'x: f64[6]', but got `{}`", value));
   else
@@ -88,7 +90,8 @@ void addOperand(CommandLine &line, const std::string &word) {
   else if (equals != word.npos && equals > 0)
     line.assignments.push_back(word);
   else
-    throw UsageError(fmt::format("unexpected `{}`; an input is written `name=value`, `name=file.npy` or `--inputs file.npz`", word));
+    throw UsageError(fmt::format(
+        "unexpected `{}`; an input is written `name=value`, `name=file.npy` or `--inputs file.npz`", word));
 }
 
 void checkCombination(const CommandLine &line) {
@@ -126,8 +129,8 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
     } else {
       size_t equals = word.find('=');
       std::string option = oneOf(word.substr(0, equals), "option",
-                                 {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit", "--retype",
-                                  "--generic", "--json", "--help", "--version", "-O0"});
+                                 {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit",
+                                  "--retype", "--generic", "--json", "--help", "--version", "-O0"});
       if (std::ranges::count(Words{"--generic", "--json", "--help", "--version", "-O0"}, option))
         throw UsageError(fmt::format("{} takes no value", option));
       std::string value = equals != word.npos ? word.substr(equals + 1) : ++i < words.size() ? words[i] : "";

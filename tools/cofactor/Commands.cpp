@@ -18,7 +18,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-double secondsSince(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+double secondsSince(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 Inputs readInputs(const CommandLine &line) {
   Inputs inputs;
@@ -36,7 +38,8 @@ Program loadProgram(const CommandLine &line, Inputs &inputs, bool willRun) {
   return program;
 }
 
-/// Without a call, an input can serve only as a constant or as a type, but its name must still be a parameter's.
+/// Without a call, an input can serve only as a constant or as a type, but its name must still be a
+/// parameter's.
 GraphInterface checkedInterface(const Program &program, const Inputs &inputs) {
   GraphInterface interface = interfaceOf(program.graph());
   std::vector<std::string> names = interface.signature.inputNames();
@@ -57,12 +60,17 @@ void check(const CommandLine &line) {
 
 void compile(const CommandLine &line) {
   if (line.emit.empty() || line.emit == "ptx" || line.emit == "object" || line.emit == "header")
-    throw Error::plain(fmt::format("{} is not available yet; give --emit with graph, optimized, loops, llvm, asm or dot",
-                                   line.emit.empty() ? "compiling to a shared library" : "--emit " + line.emit));
+    throw Error::plain(
+        fmt::format("{} is not available yet; give --emit with graph, optimized, loops, llvm, asm or dot",
+                    line.emit.empty() ? "compiling to a shared library" : "--emit " + line.emit));
   Inputs inputs = readInputs(line);
   Program program = loadProgram(line, inputs, false);
   checkedInterface(program, inputs);
-  auto stage = llvm::StringSwitch<Stage>(line.emit).Case("loops", Stage::Loops).Case("llvm", Stage::Llvm).Case("asm", Stage::Asm).Default(Stage::Optimized);
+  auto stage = llvm::StringSwitch<Stage>(line.emit)
+                   .Case("loops", Stage::Loops)
+                   .Case("llvm", Stage::Llvm)
+                   .Case("asm", Stage::Asm)
+                   .Default(Stage::Optimized);
   writeFileAtomically(line.output, line.emit == "graph" ? saveGraph(program.graph())
                                    : line.emit == "dot" ? drawGraph(program.graph())
                                                         : emitStage(program.graph(), stage, {line.optimize}));
@@ -99,7 +107,9 @@ void run(const CommandLine &line) {
   const Signature &signature = call.function.signature();
   bool wantsNpy = line.output.ends_with(".npy");
   if (wantsNpy && signature.results.size() != 1)
-    throw Error::plain(fmt::format("a .npy file holds one tensor, but the result has {}; write to a .npz file", signature.results.size()));
+    throw Error::plain(
+        fmt::format("a .npy file holds one tensor, but the result has {}; write to a .npz file",
+                    signature.results.size()));
   std::vector<Tensor> results = call.function.call(call.inputs);
   if (line.output.empty())
     writeFileAtomically("-", resultText(signature, results));
@@ -131,12 +141,16 @@ void bench(const CommandLine &line) {
   llvm::sort(times);
   double median = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
   if (line.json)
-    writeFileAtomically("-", fmt::format("{{\"compile_s\": {}, \"median_s\": {}, \"min_s\": {}, \"runs\": {}, \"workspace_bytes\": {}}}\n",
-                                         call.compileSeconds, median, times[0], times.size(), workspaceBytes));
+    writeFileAtomically(
+        "-",
+        fmt::format(
+            "{{\"compile_s\": {}, \"median_s\": {}, \"min_s\": {}, \"runs\": {}, \"workspace_bytes\": {}}}\n",
+            call.compileSeconds, median, times[0], times.size(), workspaceBytes));
   else
-    writeFileAtomically("-", fmt::format("compile    {}\nmedian     {}\nminimum    {}\nruns       {}\nworkspace  {} bytes\n",
-                                         durationText(call.compileSeconds), durationText(median), durationText(times[0]),
-                                         times.size(), workspaceBytes));
+    writeFileAtomically(
+        "-", fmt::format("compile    {}\nmedian     {}\nminimum    {}\nruns       {}\nworkspace  {} bytes\n",
+                         durationText(call.compileSeconds), durationText(median), durationText(times[0]),
+                         times.size(), workspaceBytes));
 }
 
 } // namespace
@@ -147,14 +161,19 @@ void runCommand(const CommandLine &line) {
   if (line.command == "version")
     return writeFileAtomically("-", "cofactor " COFACTOR_VERSION "\n");
   if (line.command == "explain")
-    throw Error::plain("`explain` is not available yet; `compile --emit optimized` shows the graph after its rewrites");
+    throw Error::plain(
+        "`explain` is not available yet; `compile --emit optimized` shows the graph after its rewrites");
   if (line.target != "cpu")
     throw Error::plain(fmt::format("the target `{}` is not available yet; use `cpu`", line.target));
-  if (std::error_code ignored; std::filesystem::equivalent(line.file, line.output, ignored) && !line.file.ends_with(".mlir"))
+  if (std::error_code ignored;
+      std::filesystem::equivalent(line.file, line.output, ignored) && !line.file.ends_with(".mlir"))
     throw Error::plain(fmt::format("the output would overwrite the program {}", line.file));
   if (line.threads)
     setThreadCount(*line.threads);
-  auto *command = line.command == "check" ? check : line.command == "compile" ? compile : line.command == "run" ? run : bench;
+  auto *command = line.command == "check"     ? check
+                  : line.command == "compile" ? compile
+                  : line.command == "run"     ? run
+                                              : bench;
   withLargeStack([&] { command(line); });
 }
 

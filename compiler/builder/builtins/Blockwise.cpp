@@ -26,7 +26,8 @@ public:
 
   Object ranks(const Arguments &arguments) const {
     if (arguments.positional.size() != inputs.size())
-      builder.error("the signature \"{}\" is for {}, but got {}", text, countOf(inputs.size(), "argument"), arguments.positional.size());
+      builder.error("the signature \"{}\" is for {}, but got {}", text, countOf(inputs.size(), "argument"),
+                    arguments.positional.size());
     std::vector<Object> all;
     for (const Expr *group : inputs)
       all.push_back(Object::integer(group->operands.size()));
@@ -38,7 +39,8 @@ public:
   void checkResult(const Object &result) {
     Args results = result.isSequence() ? ArrayRef(result.items()) : ArrayRef(result);
     if (results.size() != outputs.size())
-      builder.error("the signature \"{}\" has {}, but the function gives {}", text, countOf(outputs.size(), "result"), results.size());
+      builder.error("the signature \"{}\" has {}, but the function gives {}", text,
+                    countOf(outputs.size(), "result"), results.size());
     check(outputs, results, "result");
   }
 
@@ -76,7 +78,8 @@ private:
       return symbols[size.text];
     if (size.kind == Expr::Kind::Binary)
       return binary(builder, size.text, evaluate(size[0]), evaluate(size[1]));
-    if (size.kind != Expr::Kind::Call || size.operands.size() != 3 || (size[0].text != "min" && size[0].text != "max"))
+    if (size.kind != Expr::Kind::Call || size.operands.size() != 3 ||
+        (size[0].text != "min" && size[0].text != "max"))
       refuse();
     return elementwise(builder, size[0].text + "imum", {evaluate(size[1]), evaluate(size[2])});
   }
@@ -96,7 +99,8 @@ private:
           continue;
         Object wanted = evaluate(*size);
         builder.check(binary(builder, "==", sizeOfAxis(builder, value.tensor(), axis), wanted),
-                      {Object::string(fmt::format("by the signature \"{}\", core axis {} of {} {} has size ", text, axis, role, i)),
+                      {Object::string(fmt::format("by the signature \"{}\", core axis {} of {} {} has size ",
+                                                  text, axis, role, i)),
                        wanted, Object::string(", but that is "), value});
       }
     }
@@ -116,7 +120,8 @@ Object callBlockwise(Builder &builder, Args captures, Arguments arguments) {
   if (!captures[1].isAbsent())
     signature.emplace(builder, captures[1].text());
 
-  // Keyword arguments follow the others. A signature says nothing of them, so with one they are passed as they are.
+  // Keyword arguments follow the others. A signature says nothing of them, so with one they are passed as
+  // they are.
   size_t positionalCount = arguments.positional.size();
   std::vector<Object> inputs = arguments.positional, coreRanks;
   if (signature)
@@ -134,13 +139,14 @@ Object callBlockwise(Builder &builder, Args captures, Arguments arguments) {
   for (auto [i, input, ranks] : llvm::enumerate(inputs, coreRanks)) {
     if (ranks.is(Kind::Int) && input.isSequence())
       input = toNumeric(builder, input);
-    mapWithPrefix(builder, input, ranks, "the annotation", [&, i = i](const Object &leaf, const Object &rank) {
-      batchRanks.push_back(leaf.rank() - static_cast<int64_t>(rank.integer()));
-      if (batchRanks.back() < 0)
-        builder.error("argument {} of `{}` needs at least {}, but is {}", i, function.callable().name(),
-                      countOf(rank.integer(), "dimension"), builder.describe(leaf));
-      return leaf;
-    });
+    mapWithPrefix(
+        builder, input, ranks, "the annotation", [&, i = i](const Object &leaf, const Object &rank) {
+          batchRanks.push_back(leaf.rank() - static_cast<int64_t>(rank.integer()));
+          if (batchRanks.back() < 0)
+            builder.error("argument {} of `{}` needs at least {}, but is {}", i, function.callable().name(),
+                          countOf(rank.integer(), "dimension"), builder.describe(leaf));
+          return leaf;
+        });
   }
 
   auto callOnce = [&](const Object &members) {
@@ -164,7 +170,8 @@ Object callBlockwise(Builder &builder, Args captures, Arguments arguments) {
 void defineBlockwise(NativeTable &table) {
   table.define("blockwise", "f, signature?", [](Builder &builder, Args a) {
     if (!a[0].is(Kind::Function))
-      builder.error("the first argument must be a function, but is {}; write `blockwise(f, signature)`", builder.describe(a[0]));
+      builder.error("the first argument must be a function, but is {}; write `blockwise(f, signature)`",
+                    builder.describe(a[0]));
     if (!a[1].isAbsent())
       CoreSignature(builder, toString(builder, a[1], "the signature"));
     return makeFunction(a[0].callable().name().str(), {a[0], a[1]}, callBlockwise);

@@ -20,7 +20,8 @@ struct Subscripts {
 int64_t letterCount(Builder &builder, StringRef term) {
   auto [before, after] = term.split("...");
   if (!llvm::all_of(before, llvm::isAlpha) || !llvm::all_of(after, llvm::isAlpha))
-    builder.error("a term holds the letters a to z and A to Z and at most one `...`, but this is \"{}\"", term);
+    builder.error("a term holds the letters a to z and A to Z and at most one `...`, but this is \"{}\"",
+                  term);
   return static_cast<int64_t>(before.size() + after.size());
 }
 
@@ -41,7 +42,8 @@ Subscripts parseSubscripts(Builder &builder, std::string spec, Args operands) {
   for (auto [term, operand] : llvm::zip_equal(terms, operands)) {
     int64_t extra = operand.rank() - letterCount(builder, term);
     if (extra < 0 || (extra > 0 && !term.contains("...")))
-      builder.error("the term \"{}\" does not fit {}, which has {}", term, builder.describe(operand), countOf(operand.rank(), "dimension"));
+      builder.error("the term \"{}\" does not fit {}, which has {}", term, builder.describe(operand),
+                    countOf(operand.rank(), "dimension"));
     batchRanks.push_back(extra);
   }
   Subscripts result;
@@ -66,13 +68,15 @@ Subscripts parseSubscripts(Builder &builder, std::string spec, Args operands) {
     builder.error("the result \"{}\" needs a `...` for the axes that `...` stands for", right);
   for (char letter : llvm::make_filter_range(right, llvm::isAlpha))
     if (!left.contains(letter) || right.count(letter) > 1)
-      builder.error("the result's letter `{}` {}", letter, left.contains(letter) ? "is repeated" : "is in no operand");
+      builder.error("the result's letter `{}` {}", letter,
+                    left.contains(letter) ? "is repeated" : "is in no operand");
   result.output = expand(right, result.batch);
   return result;
 }
 
 /// In the user's own spec, every axis may broadcast, as in NumPy. In a builtin's, only those of `...` may.
-Object contract(Builder &builder, const Object &spec, std::vector<Object> operands, const Object &semiringName, bool isUsers) {
+Object contract(Builder &builder, const Object &spec, std::vector<Object> operands,
+                const Object &semiringName, bool isUsers) {
   std::optional<cof::Semiring> semiring = cof::Semiring::Real;
   if (!semiringName.isUnset())
     semiring = cof::symbolizeSemiring(toString(builder, semiringName, "`semiring`"));
@@ -96,9 +100,12 @@ Object contract(Builder &builder, const Object &spec, std::vector<Object> operan
     dtype = floatFor(dtype);
   // A contraction of bools is true where the count of true products is not 0.
   DType working = dtype == DType::Bool ? DType::I64 : dtype;
-  auto inputs = llvm::map_to_vector(operands, [&](const Object &operand) { return toTensor(builder, operand, working); });
+  auto inputs = llvm::map_to_vector(
+      operands, [&](const Object &operand) { return toTensor(builder, operand, working); });
   std::string explicitSpec = llvm::join(subscripts.inputs, ",") + "->" + subscripts.output;
-  return builder.cast(builder.einsum(explicitSpec, inputs, *semiring, broadcast, isUsers ? "" : builder.activeBuiltin()), dtype);
+  return builder.cast(
+      builder.einsum(explicitSpec, inputs, *semiring, broadcast, isUsers ? "" : builder.activeBuiltin()),
+      dtype);
 }
 
 } // namespace

@@ -6,7 +6,8 @@ namespace {
 class Native : public Callable {
 public:
   Native(StringRef title, StringRef parameters, bool isMethod, NativeTable::Body body)
-      : title(title), parameters(parseParameterSpecs(parameters)), isMethod(isMethod), body(std::move(body)) {}
+      : title(title), parameters(parseParameterSpecs(parameters)), isMethod(isMethod), body(std::move(body)) {
+  }
 
   StringRef name() const override { return title; }
   bool isTensorMethod(Builder &) override { return isMethod; }
@@ -28,7 +29,8 @@ private:
 const NativeTable &NativeTable::get() {
   static const NativeTable natives = [] {
     NativeTable table;
-    for (auto define : {definePythonBuiltins, definePrimitives, defineEinsum, defineBlockwise, defineTransforms})
+    for (auto define :
+         {definePythonBuiltins, definePrimitives, defineEinsum, defineBlockwise, defineTransforms})
       define(table);
     return table;
   }();

@@ -16,7 +16,8 @@ SmallVector<int64_t> toAxes(Builder &builder, const Object &axes, int64_t rank) 
   if (axes.is(Kind::None))
     return llvm::to_vector(llvm::seq(rank));
   SmallVector<int64_t> result;
-  for (const Object &item : axes.isSequence() || axes.is(Kind::Range) ? unrolledItems(builder, axes) : std::vector{axes}) {
+  for (const Object &item :
+       axes.isSequence() || axes.is(Kind::Range) ? unrolledItems(builder, axes) : std::vector{axes}) {
     int64_t axis = toAxis(builder, item, rank);
     if (llvm::is_contained(result, axis))
       builder.error("axis {} is given twice", axis);
@@ -54,11 +55,15 @@ void defineQuestions(NativeTable &table) {
     DType dtype = a[0].isNumeric() ? a[0].dtype() : toDType(b, a[0]);
     return Object::string(isFloat(dtype) ? "f" : isSigned(dtype) ? "i" : isUnsigned(dtype) ? "u" : "b");
   });
-  table.define("_common_dtype", "*numbers", [](Builder &, Args a) { return Object::dtype(commonType(a[0].items()).dtype); });
+  table.define("_common_dtype", "*numbers",
+               [](Builder &, Args a) { return Object::dtype(commonType(a[0].items()).dtype); });
   table.define("_describe", "x", [](Builder &b, Args a) { return Object::string(b.describe(a[0])); });
-  table.define("_known", "integer, what", [](Builder &b, Args a) { return Object::integer(toInteger(b, a[0], a[1].text())); });
-  table.define("_flag", "flag, what", [](Builder &b, Args a) { return Object::boolean(toFlag(b, a[0], a[1].text())); });
-  table.define("_axis", "axis, rank", [](Builder &b, Args a) { return Object::integer(toAxis(b, a[0], a[1].integer())); });
+  table.define("_known", "integer, what",
+               [](Builder &b, Args a) { return Object::integer(toInteger(b, a[0], a[1].text())); });
+  table.define("_flag", "flag, what",
+               [](Builder &b, Args a) { return Object::boolean(toFlag(b, a[0], a[1].text())); });
+  table.define("_axis", "axis, rank",
+               [](Builder &b, Args a) { return Object::integer(toAxis(b, a[0], a[1].integer())); });
   table.define("_axes", "axes, rank", [](Builder &b, Args a) {
     std::vector<Object> axes;
     for (int64_t axis : toAxes(b, a[0], a[1].integer()))
@@ -70,7 +75,8 @@ void defineQuestions(NativeTable &table) {
     marked.setText("marked");
     return marked;
   });
-  table.define("_is_marked", "container", [](Builder &, Args a) { return Object::boolean(!a[0].text().empty()); });
+  table.define("_is_marked", "container",
+               [](Builder &, Args a) { return Object::boolean(!a[0].text().empty()); });
 }
 
 void defineConversions(NativeTable &table) {
@@ -97,15 +103,18 @@ void defineOps(NativeTable &table) {
     table.define(name, parameters, [make](Builder &b, Args a) { return Object(make(b, a)); });
   };
   define("_iota", "size", [](Builder &b, Args a) { return b.iota(toSize(b, a[0])); });
-  define("_broadcast", "x, shape", [](Builder &b, Args a) { return b.broadcast(a[0].tensor(), toSizes(b, a[1])); });
-  define("_reshape", "x, shape", [](Builder &b, Args a) { return b.reshape(a[0].tensor(), toSizes(b, a[1])); });
+  define("_broadcast", "x, shape",
+         [](Builder &b, Args a) { return b.broadcast(a[0].tensor(), toSizes(b, a[1])); });
+  define("_reshape", "x, shape",
+         [](Builder &b, Args a) { return b.reshape(a[0].tensor(), toSizes(b, a[1])); });
   define("_insert_axes", "x, axes", [](Builder &b, Args a) {
     return insertAxes(b, a[0].tensor(), sortedAxes(b, a[1], a[0].rank() + static_cast<int64_t>(a[1].size())));
   });
   define("_transpose", "x, axes", [](Builder &b, Args a) {
     SmallVector<int64_t> permutation = toAxes(b, a[1], a[0].rank());
     if (static_cast<int64_t>(permutation.size()) != a[0].rank())
-      b.error("{} has {}, but the order names {}", b.describe(a[0]), countOf(a[0].rank(), "dimension"), permutation.size());
+      b.error("{} has {}, but the order names {}", b.describe(a[0]), countOf(a[0].rank(), "dimension"),
+              permutation.size());
     return llvm::is_sorted(permutation) ? a[0].tensor() : b.transpose(a[0].tensor(), permutation);
   });
   // A strided window along one axis, which is in range by construction.
@@ -116,16 +125,20 @@ void defineOps(NativeTable &table) {
   });
   define("_concat", "tensors, axis", [](Builder &b, Args a) {
     DType dtype = commonType(a[0].items()).dtype;
-    return b.concat(llvm::map_to_vector(a[0].items(), [&](const Object &x) { return toTensor(b, x, dtype); }), a[1].integer());
+    return b.concat(llvm::map_to_vector(a[0].items(), [&](const Object &x) { return toTensor(b, x, dtype); }),
+                    a[1].integer());
   });
   // The indices are in range, and the axes ascend. The result has the indices' shape, then the other axes.
   define("_gather", "x, indices, axes", [](Builder &b, Args a) {
-    auto indices = llvm::map_to_vector(a[1].items(), [&](const Object &index) { return toTensor(b, index, DType::I64); });
+    auto indices = llvm::map_to_vector(a[1].items(),
+                                       [&](const Object &index) { return toTensor(b, index, DType::I64); });
     return b.gather(a[0].tensor(), indices, toAxes(b, a[2], a[0].rank()));
   });
-  define("_checked_index", "index, size, axis",
-         [](Builder &b, Args a) { return b.index(toTensor(b, a[0], DType::I64), toSize(b, a[1]), a[2].integer()); });
-  define("_add_at", "x, index, value", [](Builder &b, Args a) { return writeTensor(b, a[0].tensor(), a[1], a[2], true); });
+  define("_checked_index", "index, size, axis", [](Builder &b, Args a) {
+    return b.index(toTensor(b, a[0], DType::I64), toSize(b, a[1]), a[2].integer());
+  });
+  define("_add_at", "x, index, value",
+         [](Builder &b, Args a) { return writeTensor(b, a[0].tensor(), a[1], a[2], true); });
   define("_reduce", "combiner, x, axes", [](Builder &b, Args a) {
     SmallVector<int64_t> axes = sortedAxes(b, a[2], a[1].rank());
     return axes.empty() ? a[1].tensor() : b.reduce(a[1].tensor(), toCombiner(a[0]), axes);

@@ -40,7 +40,8 @@ Object zip(Builder &builder, Args a) {
   if (!a[1].isUnset() && toFlag(builder, a[1], "`strict`")) {
     for (const Object &part : parts) {
       Object first = lengthOf(builder, parts[0]), length = lengthOf(builder, part);
-      builder.check(binary(builder, "==", first, length), {Object::string("the lengths differ: "), first, Object::string(" and "), length});
+      builder.check(binary(builder, "==", first, length),
+                    {Object::string("the lengths differ: "), first, Object::string(" and "), length});
     }
   }
   if (!count)
@@ -48,11 +49,14 @@ Object zip(Builder &builder, Args a) {
 
   // A list among the parts unrolls the zip, so its length may depend only on sizes that are known.
   for (const Object &part : llvm::make_filter_range(parts, isIteratedAtRunTime)) {
-    Object length = lengthOf(builder, part), suffices = binary(builder, ">=", length, Object::integer(*count));
+    Object length = lengthOf(builder, part),
+           suffices = binary(builder, ">=", length, Object::integer(*count));
     if (knownTruth(builder, suffices) == false)
       count = toInteger(builder, length, "the length of a tensor that is zipped with a list");
     else
-      builder.check(suffices, {Object::string(fmt::format("zipped with a list, this needs {} items, but has ", *count)), length});
+      builder.check(
+          suffices,
+          {Object::string(fmt::format("zipped with a list, this needs {} items, but has ", *count)), length});
   }
   std::vector<Object> rows(*count, Object::tuple({}));
   for (const Object &part : parts) {
@@ -82,7 +86,8 @@ Object reversed(Builder &builder, Args a) {
 }
 
 Object collect(Builder &builder, Kind kind, const Object &iterable) {
-  return Object::compound(kind, iterable.isUnset() ? std::vector<Object>() : unrolledItems(builder, iterable));
+  return Object::compound(kind,
+                          iterable.isUnset() ? std::vector<Object>() : unrolledItems(builder, iterable));
 }
 
 Object convertScalar(Builder &builder, const Object &object, DType dtype) {
@@ -109,8 +114,11 @@ bool isInstance(Builder &builder, const Object &object, const Object &type) {
     return object.isWeak() && isFloat(object.dtype()) == (name == "float");
   if (name == "str")
     return object.is(Kind::String) || object.is(Kind::Text);
-  for (auto [spelling, kind] : {std::pair{"tuple", Kind::Tuple}, {"list", Kind::List}, {"dict", Kind::Dict},
-                                {"range", Kind::Range}, {"slice", Kind::Slice}})
+  for (auto [spelling, kind] : {std::pair{"tuple", Kind::Tuple},
+                                {"list", Kind::List},
+                                {"dict", Kind::Dict},
+                                {"range", Kind::Range},
+                                {"slice", Kind::Slice}})
     if (name == spelling)
       return object.is(kind);
   builder.error("expected a type such as `tuple`, `dict` or `int`, but got {}", builder.describe(type));
@@ -162,8 +170,10 @@ void definePythonBuiltins(NativeTable &table) {
   table.define("int", "x", [](Builder &b, Args a) { return convertScalar(b, a[0], DType::I64); });
   table.define("float", "x", [](Builder &b, Args a) { return convertScalar(b, a[0], DType::F64); });
   table.define("str", "object", [](Builder &b, Args a) { return toText(b, a[0]); });
-  table.define("isinstance", "object, type", [](Builder &b, Args a) { return Object::boolean(isInstance(b, a[0], a[1])); });
-  table.define("callable", "object", [](Builder &, Args a) { return Object::boolean(a[0].is(Kind::Function)); });
+  table.define("isinstance", "object, type",
+               [](Builder &b, Args a) { return Object::boolean(isInstance(b, a[0], a[1])); });
+  table.define("callable", "object",
+               [](Builder &, Args a) { return Object::boolean(a[0].is(Kind::Function)); });
   table.define("print", "*objects, sep?, end?, flush?", print);
 }
 

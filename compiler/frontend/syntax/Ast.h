@@ -21,29 +21,29 @@ struct Expr {
     Bool,    ///< `integer`
     None,
     Ellipsis,
-    Format,      ///< An f-string: Strings and Fields.
-    Field,       ///< `{operands[0]:text}` in an f-string; `integer` is 1 after `!r`.
-    Tuple,       ///< Items, which may be Starred.
-    List,        ///< Items, which may be Starred.
-    Dict,        ///< Pairs and DoubleStarreds.
-    Pair,        ///< Key and value.
-    Starred,     ///< `*operands[0]`
+    Format,        ///< An f-string: Strings and Fields.
+    Field,         ///< `{operands[0]:text}` in an f-string; `integer` is 1 after `!r`.
+    Tuple,         ///< Items, which may be Starred.
+    List,          ///< Items, which may be Starred.
+    Dict,          ///< Pairs and DoubleStarreds.
+    Pair,          ///< Key and value.
+    Starred,       ///< `*operands[0]`
     DoubleStarred, ///< `**operands[0]`
-    Keyword,     ///< The argument `text=operands[0]`.
-    Unary,       ///< `text operands[0]`, for `+ - ~ not`.
-    Binary,      ///< `operands[0] text operands[1]`
-    Logical,     ///< Like Binary, for `and` and `or`.
-    Compare,     ///< The first operand, then a Comparison for each link of the chain.
-    Comparison,  ///< `text operands[0]`
-    Conditional, ///< Condition, value if true, value if false.
-    Lambda,      ///< `function`
-    Call,        ///< The callee, then the arguments.
-    Attribute,   ///< `operands[0].text`
-    Subscript,   ///< Container and index.
-    Slice,       ///< Start, stop and step; an omitted one is a None.
+    Keyword,       ///< The argument `text=operands[0]`.
+    Unary,         ///< `text operands[0]`, for `+ - ~ not`.
+    Binary,        ///< `operands[0] text operands[1]`
+    Logical,       ///< Like Binary, for `and` and `or`.
+    Compare,       ///< The first operand, then a Comparison for each link of the chain.
+    Comparison,    ///< `text operands[0]`
+    Conditional,   ///< Condition, value if true, value if false.
+    Lambda,        ///< `function`
+    Call,          ///< The callee, then the arguments.
+    Attribute,     ///< `operands[0].text`
+    Subscript,     ///< Container and index.
+    Slice,         ///< Start, stop and step; an omitted one is a None.
     Comprehension, ///< The item (a Pair for a dict), then ForClauses and IfClauses.
-    ForClause,   ///< Target and iterable.
-    IfClause,    ///< The condition.
+    ForClause,     ///< Target and iterable.
+    IfClause,      ///< The condition.
   };
   Kind kind;
   Position position;

@@ -14,8 +14,9 @@ constexpr int maxNesting = 200;
 constexpr uint32_t maxHeight = 5000;
 
 int precedenceOf(const Token &token) {
-  constexpr std::pair<std::string_view, int> table[] = {{"|", 1}, {"^", 2}, {"&", 3}, {"<<", 4}, {">>", 4}, {"+", 5},
-                                                        {"-", 5}, {"*", 6}, {"/", 6}, {"//", 6}, {"%", 6},  {"@", 6}};
+  constexpr std::pair<std::string_view, int> table[] = {{"|", 1},  {"^", 2},  {"&", 3}, {"<<", 4},
+                                                        {">>", 4}, {"+", 5},  {"-", 5}, {"*", 6},
+                                                        {"/", 6},  {"//", 6}, {"%", 6}, {"@", 6}};
   if (token.kind == Token::Kind::Symbol)
     for (auto [spelling, precedence] : table)
       if (token.text == spelling)
@@ -80,7 +81,8 @@ void ExpressionParser::unexpected(std::string_view wanted) const {
   if (at("yield"))
     throw SyntaxError(token.position, "`yield` is not supported; return a list, or use `scan`");
   if (at("await") || at("async"))
-    throw SyntaxError(token.position, fmt::format("`{}` is not supported; write a plain function", token.text));
+    throw SyntaxError(token.position,
+                      fmt::format("`{}` is not supported; write a plain function", token.text));
   std::string found = fmt::format("`{}`", token.text);
   if (token.kind == Token::Kind::String || token.kind == Token::Kind::Format)
     found = "a string";
@@ -95,19 +97,22 @@ void ExpressionParser::unexpected(std::string_view wanted) const {
 
 bool ExpressionParser::atExpression() const {
   if (peek().kind == Token::Kind::Symbol || peek().kind == Token::Kind::Keyword)
-    return std::ranges::any_of(
-        std::initializer_list<std::string_view>{"(", "[", "{", "-", "+", "~", "*", "...", "not", "lambda", "None", "True", "False"},
-        [&](std::string_view spelling) { return at(spelling); });
+    return std::ranges::any_of(std::initializer_list<std::string_view>{"(", "[", "{", "-", "+", "~", "*",
+                                                                       "...", "not", "lambda", "None", "True",
+                                                                       "False"},
+                               [&](std::string_view spelling) { return at(spelling); });
   return peek().kind < Token::Kind::Newline;
 }
 
-ast::Expr *ExpressionParser::make(Kind kind, Position position, std::vector<const Expr *> operands, std::string text) {
+ast::Expr *ExpressionParser::make(Kind kind, Position position, std::vector<const Expr *> operands,
+                                  std::string text) {
   uint32_t height = 0;
   for (const Expr *operand : operands)
     height = std::max(height, operand->height);
   if (height == maxHeight)
     throw SyntaxError(position, "this expression is too long; give its parts names");
-  return &file.expressions.emplace_back(Expr{kind, position, height + 1, std::move(text), std::move(operands)});
+  return &file.expressions.emplace_back(
+      Expr{kind, position, height + 1, std::move(text), std::move(operands)});
 }
 
 const ast::Expr *ExpressionParser::whole() {
@@ -127,7 +132,9 @@ const ast::Expr *ExpressionParser::commaList(const Expr *(ExpressionParser::*ite
   return make(Kind::Tuple, position, std::move(items));
 }
 
-const ast::Expr *ExpressionParser::expressionList() { return commaList(&ExpressionParser::starredExpression); }
+const ast::Expr *ExpressionParser::expressionList() {
+  return commaList(&ExpressionParser::starredExpression);
+}
 
 const ast::Expr *ExpressionParser::targetList() {
   const Expr *target = commaList(&ExpressionParser::starredTarget);
@@ -151,7 +158,8 @@ void ExpressionParser::checkTarget(const Expr &target) const {
     return;
   case Kind::Subscript:
     if (target[0].kind != Kind::Name && target[0].kind != Kind::Subscript)
-      throw SyntaxError(target.position, "a write rebinds a name, and this has none; assign the value to a name first");
+      throw SyntaxError(target.position,
+                        "a write rebinds a name, and this has none; assign the value to a name first");
     return checkTarget(target[0]);
   case Kind::Starred:
     return checkTarget(target[0]);
@@ -214,8 +222,9 @@ void ExpressionParser::parameters(ast::Function &function, std::string_view end)
     if (parameter.kind == role && accept("="))
       parameter.defaultValue = expression();
     else if (parameter.kind == Role::Ordinary && !list.empty() && list.back().defaultValue)
-      throw SyntaxError(parameter.position,
-                        fmt::format("`{}` needs a default, since the parameter before it has one", parameter.name));
+      throw SyntaxError(
+          parameter.position,
+          fmt::format("`{}` needs a default, since the parameter before it has one", parameter.name));
     list.push_back(std::move(parameter));
   } while (accept(","));
 }
@@ -276,8 +285,8 @@ const ast::Expr *ExpressionParser::binary(int lowestPrecedence) {
   while (precedenceOf(peek()) >= lowestPrecedence) {
     const Token &op = take();
     if ((op.text == "&" || op.text == "|") && at(op.text))
-      throw SyntaxError(op.position, fmt::format("`{0}{0}` is not Python; write `{1}`, or `{0}` for tensors", op.text,
-                                                 op.text == "&" ? "and" : "or"));
+      throw SyntaxError(op.position, fmt::format("`{0}{0}` is not Python; write `{1}`, or `{0}` for tensors",
+                                                 op.text, op.text == "&" ? "and" : "or"));
     left = make(Kind::Binary, op.position, {left, binary(precedenceOf(op) + 1)}, op.text);
   }
   return left;
@@ -463,7 +472,8 @@ void ExpressionParser::formatPieces(const Token &token, std::vector<const Expr *
   std::string_view body = token.text;
   std::string literal;
   auto flush = [&] {
-    pieces.push_back(make(Kind::String, token.position, {}, token.raw ? literal : resolveEscapes(literal, token.position)));
+    pieces.push_back(make(Kind::String, token.position, {},
+                          token.raw ? literal : resolveEscapes(literal, token.position)));
     literal.clear();
   };
   for (size_t i = 0; i < body.size(); ++i) {
@@ -484,11 +494,14 @@ void ExpressionParser::formatPieces(const Token &token, std::vector<const Expr *
       source = source.substr(0, last);
     }
     flush();
-    const Expr *value = ExpressionParser(tokenize(fmt::format("({})", source), position), file, depth).whole();
+    const Expr *value =
+        ExpressionParser(tokenize(fmt::format("({})", source), position), file, depth).whole();
     size_t colon = suffix.find(':');
-    Expr *field = make(Kind::Field, position, {value}, colon == suffix.npos ? "" : std::string(suffix.substr(colon + 1)));
+    Expr *field = make(Kind::Field, position, {value},
+                       colon == suffix.npos ? "" : std::string(suffix.substr(colon + 1)));
     if (field->text.find('{') != std::string::npos)
-      throw SyntaxError(position, "a field inside a format is not supported; write the width or precision out");
+      throw SyntaxError(position,
+                        "a field inside a format is not supported; write the width or precision out");
     field->integer = suffix.starts_with("!r");
     pieces.push_back(field);
     i = close;

@@ -49,7 +49,8 @@ protected:
   ast::File &file;
 
 private:
-  Expr *make(Expr::Kind kind, Position position, std::vector<const Expr *> operands = {}, std::string text = {});
+  Expr *make(Expr::Kind kind, Position position, std::vector<const Expr *> operands = {},
+             std::string text = {});
   const Expr *commaList(const Expr *(ExpressionParser::*item)());
   const Expr *starredExpression();
   const Expr *starredTarget();

@@ -18,10 +18,10 @@ constexpr std::string_view keywords[] = {
     "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield"};
 
 /// Longer symbols stand before their prefixes.
-constexpr std::string_view symbols[] = {"**=", "//=", ">>=", "<<=", "...", "**", "//", ">>", "<<", "<=", ">=", "==",
-                                        "!=",  "->",  "+=",  "-=",  "*=",  "/=", "%=", "&=", "|=", "^=", "@=", ":=",
-                                        "+",   "-",   "*",   "/",   "%",   "&",  "|",  "^",  "~",  "<",  ">",  "(",
-                                        ")",   "[",   "]",   "{",   "}",   ",",  ":",  ".",  ";",  "@",  "="};
+constexpr std::string_view symbols[] = {
+    "**=", "//=", ">>=", "<<=", "...", "**", "//", ">>", "<<", "<=", ">=", "==", "!=", "->", "+=", "-=",
+    "*=",  "/=",  "%=",  "&=",  "|=",  "^=", "@=", ":=", "+",  "-",  "*",  "/",  "%",  "&",  "|",  "^",
+    "~",   "<",   ">",   "(",   ")",   "[",  "]",  "{",  "}",  ",",  ":",  ".",  ";",  "@",  "="};
 
 bool isDigit(char c) { return c >= '0' && c <= '9'; }
 
@@ -40,8 +40,8 @@ bool isNameCharacter(int32_t c) {
     return c == 0xAA || c == 0xB5 || c == 0xBA;
   auto within = [c](int32_t first, int32_t last) { return c >= first && c <= last; };
   return !(c == 0xD7 || c == 0xF7 || c == 0xFEFF || within(0x2000, 0x207E) || within(0x20A0, 0x20CF) ||
-           within(0x2190, 0x2BFF) || within(0x3000, 0x3004) || within(0x3008, 0x3020) || within(0xFF01, 0xFF0F) ||
-           within(0xFF1A, 0xFF20) || within(0x1F000, 0x1FAFF));
+           within(0x2190, 0x2BFF) || within(0x3000, 0x3004) || within(0x3008, 0x3020) ||
+           within(0xFF01, 0xFF0F) || within(0xFF1A, 0xFF20) || within(0x1F000, 0x1FAFF));
 }
 
 std::string_view remedyFor(int32_t c) {
@@ -175,7 +175,8 @@ private:
     std::string_view word = text.substr(start, offset - start);
     if (word.empty())
       return false;
-    if (word.size() <= 2 && (peek() == '"' || peek() == '\'') && word.find_first_not_of("rRfFbBuU") == word.npos)
+    if (word.size() <= 2 && (peek() == '"' || peek() == '\'') &&
+        word.find_first_not_of("rRfFbBuU") == word.npos)
       string(word, position);
     else
       push(std::ranges::count(keywords, word) ? Kind::Keyword : Kind::Name, position, word);
@@ -185,7 +186,8 @@ private:
   void symbol() {
     Position position = here();
     std::string_view rest = text.substr(offset);
-    auto *found = std::ranges::find_if(symbols, [&](std::string_view s) { return s[0] == rest[0] && rest.starts_with(s); });
+    auto *found = std::ranges::find_if(
+        symbols, [&](std::string_view s) { return s[0] == rest[0] && rest.starts_with(s); });
     if (found == std::end(symbols)) {
       size_t end = 0;
       int32_t c = decodeUtf8(rest, end);
@@ -210,7 +212,8 @@ private:
   /// Reads digits, with single underscores between them.
   std::string digits(int base) {
     std::string found;
-    while (digitValue(peek()) < base || (peek() == '_' && digitValue(peek(1)) < base && (base != 10 || !found.empty()))) {
+    while (digitValue(peek()) < base ||
+           (peek() == '_' && digitValue(peek(1)) < base && (base != 10 || !found.empty()))) {
       if (peek() != '_')
         found += peek();
       ++offset;
@@ -237,8 +240,10 @@ private:
       spelling += digits(10);
     }
     if ((peek() | 0x20) == 'j')
-      throw SyntaxError(position, "complex numbers are not supported; keep the real and imaginary parts apart");
-    bool keywordFollows = std::ranges::any_of(keywords, [&](auto word) { return text.substr(offset).starts_with(word); });
+      throw SyntaxError(position,
+                        "complex numbers are not supported; keep the real and imaginary parts apart");
+    bool keywordFollows =
+        std::ranges::any_of(keywords, [&](auto word) { return text.substr(offset).starts_with(word); });
     if (spelling.empty() || ((digitValue(peek()) < 36 || peek() == '_') && !keywordFollows))
       throw SyntaxError(position, "invalid number; a product needs `*`, as in `2 * x`");
 

@@ -8,7 +8,19 @@
 namespace cofactor {
 
 struct Token {
-  enum class Kind : uint8_t { Name, Keyword, Symbol, Integer, Float, String, Format, Newline, Indent, Dedent, End };
+  enum class Kind : uint8_t {
+    Name,
+    Keyword,
+    Symbol,
+    Integer,
+    Float,
+    String,
+    Format,
+    Newline,
+    Indent,
+    Dedent,
+    End
+  };
   Kind kind = Kind::End;
   Position position;
   /// The spelling; for a String its value; for a Format what stands between the quotes.

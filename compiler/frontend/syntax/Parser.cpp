@@ -169,7 +169,8 @@ private:
       stmt.value = expression();
       stmt.extra = accept(",") ? expression() : nullptr;
       if (stmt.value->kind == Expr::Kind::Tuple && !stmt.value->operands.empty())
-        throw SyntaxError(position, "a tuple is always true; write `assert condition, \"message\"` without brackets");
+        throw SyntaxError(position,
+                          "a tuple is always true; write `assert condition, \"message\"` without brackets");
     } else if (accept("del")) {
       add(block, Stmt::Kind::Delete, position).targets = {targetList()};
     } else if (at("import") || at("from")) {
@@ -181,7 +182,8 @@ private:
 
   std::string moduleName() {
     if (at(".") || at("..."))
-      throw SyntaxError(peek().position, "relative imports are not supported; `import m` looks beside this file");
+      throw SyntaxError(peek().position,
+                        "relative imports are not supported; `import m` looks beside this file");
     std::string name = expectName();
     while (accept("."))
       name += "." + expectName();
@@ -225,7 +227,8 @@ private:
     };
     const Token &op = peek();
     bool isSingle = stmt.value->kind != Expr::Kind::Tuple && stmt.value->kind != Expr::Kind::List;
-    if (isSingle && op.kind == Token::Kind::Symbol && op.text.size() > 1 && op.text.back() == '=' && op.text != ":=") {
+    if (isSingle && op.kind == Token::Kind::Symbol && op.text.size() > 1 && op.text.back() == '=' &&
+        op.text != ":=") {
       makeTarget(Stmt::Kind::Augment);
       stmt.position = take().position;
       stmt.text = op.text.substr(0, op.text.size() - 1);
