@@ -28,10 +28,14 @@ static mlir::StringAttr optionalAttr(mlir::Builder &builder, StringRef text) {
 }
 
 GraphBuilder::GraphBuilder(mlir::ModuleOp module)
-    : top(module), builder(mlir::OpBuilder::atBlockEnd(module.getBody())), loc(module.getLoc()) {
+    : top(module), builder(mlir::OpBuilder::atBlockEnd(module.getBody())), loc(module.getLoc()),
+      ownAnalysis(std::make_unique<ShapeAnalysis>()), analysis(*ownAnalysis) {
   context()->loadDialect<CofDialect>();
   module->setAttr(graphVersionAttr, builder.getI64IntegerAttr(graphVersion));
 }
+
+GraphBuilder::GraphBuilder(ShapeAnalysis &shapes, Operation *op)
+    : top(op->getParentOfType<mlir::ModuleOp>()), builder(op), loc(op->getLoc()), analysis(shapes) {}
 
 void GraphBuilder::fail(StringRef message) const { throw Error(renderDiagnostic(top, loc, "error", message)); }
 
@@ -186,6 +190,20 @@ Value GraphBuilder::einsum(StringRef spec, ValueRange inputs, Semiring semiring,
 std::pair<Value, Value> GraphBuilder::lu(Value input) {
   Operation *op = make<LuOp>(input.getType(), unshaped(DType::I64), input);
   return {op->getResult(0), op->getResult(1)};
+}
+
+ValueRange GraphBuilder::matrixOp(StringRef mnemonic, ValueRange operands, size_t resultCount, ArrayRef<StringRef> flags) {
+  mlir::OperationState state(loc, ("cof." + mnemonic).str());
+  assert(state.name.isRegistered() && "no such op");
+  state.addOperands(operands);
+  state.types.assign(resultCount, unshaped(dtypeOf(operands.front())));
+  for (StringRef flag : flags)
+    state.addAttribute(flag, builder.getUnitAttr());
+  return inferred(builder.create(state))->getResults();
+}
+
+Value GraphBuilder::assume(Value matrices, ArrayRef<std::string> facts) {
+  return make<AssumeOp>(matrices.getType(), matrices, stringsAttr(builder, facts))->getResult(0);
 }
 
 void GraphBuilder::require(Value condition, StringRef message, ValueRange values) {

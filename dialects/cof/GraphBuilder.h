@@ -28,9 +28,13 @@ public:
 
   /// `module` is empty but for its sources.
   explicit GraphBuilder(mlir::ModuleOp module);
+  /// Adds ops before `op`, which is where `shapes` stands.
+  GraphBuilder(ShapeAnalysis &shapes, Operation *op);
 
   mlir::MLIRContext *context() { return builder.getContext(); }
   mlir::ModuleOp module() const { return top; }
+  /// For ops that have no method here. The caller runs their rules.
+  mlir::OpBuilder &raw() { return builder; }
   const ShapeAnalysis &shapes() const { return analysis; }
   Location location() const { return loc; }
   void setLocation(Location location) { loc = location; }
@@ -81,6 +85,11 @@ public:
   /// The factors and the pivots.
   std::pair<Value, Value> lu(Value input);
 
+  /// The ops of Factorizations.td and Matrices.td, by mnemonic, with `flags` for the unit attributes that are set.
+  /// All `resultCount` results have the dtype of the first operand.
+  ValueRange matrixOp(StringRef mnemonic, ValueRange operands, size_t resultCount = 1, ArrayRef<StringRef> flags = {});
+  Value assume(Value matrices, ArrayRef<std::string> facts);
+
   void require(Value condition, StringRef message, ValueRange values = {});
   void assertion(Value condition, StringRef message, ValueRange values = {});
   void print(StringRef format, ValueRange values);
@@ -116,7 +125,8 @@ private:
   mlir::ModuleOp top;
   mlir::OpBuilder builder;
   Location loc;
-  ShapeAnalysis analysis;
+  std::unique_ptr<ShapeAnalysis> ownAnalysis;
+  ShapeAnalysis &analysis;
   /// Where to go on after each open region.
   SmallVector<mlir::OpBuilder::InsertPoint> outside;
 };

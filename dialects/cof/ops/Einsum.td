@@ -1,4 +1,4 @@
-// Contractions and factorizations.
+// Contractions.
 
 def Cof_EinsumOp : Cof_Op<"einsum", [NoMemoryEffect, SameOperandsAndResultElementType]> {
   let summary = "A contraction of any number of operands";
@@ -11,15 +11,4 @@ def Cof_EinsumOp : Cof_Op<"einsum", [NoMemoryEffect, SameOperandsAndResultElemen
                        OptionalAttr<StrAttr>:$broadcast, OptionalAttr<StrAttr>:$what);
   let results = (outs Cof_Tensor:$result);
   let assemblyFormat = "$semiring $spec $inputs attr-dict `:` functional-type(operands, results)";
-}
-
-def Cof_LuOp : Cof_Op<"lu", [NoMemoryEffect, AllElementTypesMatch<["input", "factors"]>]> {
-  let summary = "LU factors of one square matrix, by partial pivoting";
-  let description = [{
-    `factors` holds U, and below it L without its unit diagonal. Step i swapped rows i and `pivots[i] >= i`.
-    A zero pivot leaves its column as it is.
-  }];
-  let arguments = (ins Cof_FloatTensor:$input);
-  let results = (outs Cof_FloatTensor:$factors, Cof_IndexTensor:$pivots);
-  let assemblyFormat = "$input attr-dict `:` functional-type(operands, results)";
 }

@@ -1,7 +1,6 @@
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/ops/Contraction.h"
 #include "dialects/cof/ops/EinsumSpec.h"
-#include "dialects/kernel/Factorizations.h"
 
 #include <map>
 
@@ -71,25 +70,6 @@ void EinsumOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.setShape(*this, shapeFor(spec.output));
 }
 
-void LuOp::inferShapes(ShapeAnalysis &shapes) {
-  Shape shape = shapes.shapeOf(getInput());
-  if (!shapes.expect(shape.size() == 2, "it needs a matrix"))
-    return;
-  shapes.requireEqual(shape[0], shape[1], [&] {
-    return Message() << "a square matrix is needed, but this is " << shapes.describe(getInput());
-  });
-  shapes.setShape(getFactors(), {shape[0], shape[0]});
-  shapes.setShape(getPivots(), {shape[0]});
-}
-
 void EinsumOp::lower(Lowering &lowering) { lowering.define(*this, lowerContraction(*this, lowering)); }
-
-void LuOp::lower(Lowering &lowering) {
-  Array input = lowering.array(getInput());
-  input.shape = lowering.shape(getFactors());
-  auto [factors, pivots] = kernel::emitLu(input);
-  lowering.define(getFactors(), factors);
-  lowering.define(getPivots(), pivots);
-}
 
 } // namespace cofactor::cof

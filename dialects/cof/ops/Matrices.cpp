@@ -1,0 +1,55 @@
+#include "dialects/cof/ops/Matrices.h"
+
+namespace cofactor::cof {
+
+std::pair<Size, Size> sidesOf(Value matrix, ShapeAnalysis &shapes) {
+  if (!shapes.expect(rankOf(matrix) == 2, "it needs a matrix"))
+    return {};
+  return {shapes.dimOf(matrix, 0), shapes.dimOf(matrix, 1)};
+}
+
+static void requireSquare(Value matrices, const Size &rows, const Size &columns, ShapeAnalysis &shapes) {
+  shapes.requireEqual(rows, columns, [&] { return Message() << "a square matrix is needed, but this is " << shapes.describe(matrices); });
+}
+
+Size orderOf(Value matrix, ShapeAnalysis &shapes) {
+  auto [rows, columns] = sidesOf(matrix, shapes);
+  requireSquare(matrix, rows, columns, shapes);
+  return shapes.facts().simplify(rows);
+}
+
+Shape solutionShape(Value matrix, Value rhs, ShapeAnalysis &shapes) {
+  Size order = orderOf(matrix, shapes);
+  auto [rows, columns] = sidesOf(rhs, shapes);
+  shapes.requireEqual(order, rows, [&] {
+    return Message() << "the matrix is " << shapes.describe(matrix) << ", but the right-hand side has " << rows << " rows";
+  });
+  return {shapes.facts().simplify(rows), columns};
+}
+
+void SolveOp::inferShapes(ShapeAnalysis &shapes) { shapes.setShape(*this, solutionShape(getMatrix(), getRhs(), shapes)); }
+
+void InverseOp::inferShapes(ShapeAnalysis &shapes) { shapes.setShape(*this, Shape(2, orderOf(getMatrix(), shapes))); }
+
+void DetOp::inferShapes(ShapeAnalysis &shapes) {
+  orderOf(getMatrix(), shapes);
+  shapes.setShape(*this, {});
+}
+
+void SlogdetOp::inferShapes(ShapeAnalysis &shapes) {
+  orderOf(getMatrix(), shapes);
+  shapes.setShape(getSign(), {});
+  shapes.setShape(getLogAbs(), {});
+}
+
+void AssumeOp::inferShapes(ShapeAnalysis &shapes) {
+  Shape shape = shapes.shapeOf(getMatrix());
+  if (!shapes.expect(shape.size() >= 2, "it needs matrices"))
+    return;
+  for (StringRef fact : getFacts().getAsValueRange<mlir::StringAttr>())
+    if (!fact.ends_with("triangular") && fact != "diagonal")
+      requireSquare(getMatrix(), shape[shape.size() - 2], shape.back(), shapes);
+  shapes.setShape(*this, shapes.shapeOf(getMatrix()));
+}
+
+} // namespace cofactor::cof

@@ -1,0 +1,15 @@
+// The shape rules that ops on one matrix share.
+#pragma once
+
+#include "dialects/cof/ShapeAnalysis.h"
+
+namespace cofactor::cof {
+
+/// The rows and the columns.
+std::pair<Size, Size> sidesOf(Value matrix, ShapeAnalysis &shapes);
+/// Requires a square matrix.
+Size orderOf(Value matrix, ShapeAnalysis &shapes);
+/// Requires a square matrix, and a matrix of right-hand sides with as many rows.
+Shape solutionShape(Value matrix, Value rhs, ShapeAnalysis &shapes);
+
+} // namespace cofactor::cof
