@@ -1,6 +1,7 @@
 """Every .mlir, .cof and .test file under test/ is a lit test. Run one with `lit build/test/PATH`."""
 
 import os
+import platform
 
 import lit.formats
 
@@ -9,6 +10,7 @@ config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".cof", ".test"]
 config.excludes = ["conformance", "Inputs"]
 config.test_source_root = os.path.dirname(__file__)
+config.available_features.add(platform.machine())
 config.substitutions.append(("%python", config.python))
 config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["PATH"]])
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
