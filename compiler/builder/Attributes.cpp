@@ -177,6 +177,13 @@ Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
 Object getAttribute(Builder &builder, const Object &object, StringRef name) {
   if (object.isNumeric())
     return tensorAttribute(builder, object, name);
+  if (object.is(Kind::Tuple)) {
+    SmallVector<StringRef> fields;
+    llvm::SplitString(object.text(), fields);
+    for (auto [field, item] : llvm::zip(fields, object.items()))
+      if (field == name)
+        return item;
+  }
   const Method &method = findMethod(builder, object, name);
   if (method.mutates)
     builder.error("`.{0}(...)` rebinds a name and gives no value, so it must be a statement of its own, as "

@@ -93,6 +93,31 @@ bool widen(Builder &builder, Carried &carried, const Object &next) {
           : "give it a start value of the same structure, or loop over `unroll(...)`");
 }
 
+bool isOnSizes(const ShapeAnalysis &shapes, Value flag) {
+  std::optional<Condition> condition = shapes.conditionOf(flag);
+  auto isData = [&](SymbolId id) { return shapes.symbol(id).kind == ShapeAnalysis::Symbol::Kind::Data; };
+  return condition && !condition->anySymbol(isData);
+}
+
+/// Recursion under a condition on unknown sizes seldom ends, and each level makes the sizes harder to reason
+/// about, so it is stopped long before the limit on nested calls.
+void refuseRecursionOnSizes(Builder &builder, cof::CompositeOp call) {
+  constexpr int deepest = 12;
+  int depth = 0;
+  bool isUnderSizes = false;
+  for (Operation *op = call->getParentOp(); op; op = op->getParentOp()) {
+    if (auto branch = llvm::dyn_cast<cof::IfOp>(op))
+      isUnderSizes |= isOnSizes(builder.shapes(), branch.getCondition());
+    else if (auto outer = llvm::dyn_cast<cof::CompositeOp>(op); outer && outer.getName() == call.getName())
+      depth += std::exchange(isUnderSizes, false);
+  }
+  if (depth > deepest)
+    builder.error(
+        "`{}` calls itself under a condition on sizes that are known only at run time, but recursion must "
+        "end at compile time; write a loop, or declare the sizes as numbers",
+        call.getName());
+}
+
 } // namespace
 
 Object composite(Builder &builder, StringRef name, bool isBuiltin, llvm::MutableArrayRef<Object> arguments,
@@ -103,6 +128,8 @@ Object composite(Builder &builder, StringRef name, bool isBuiltin, llvm::Mutable
       return leaf.isTensor() ? inputs.emplace_back(leaf.tensor()) : leaf;
     });
   Operation *op = builder.beginComposite(name, isBuiltin, inputs);
+  if (!isBuiltin)
+    refuseRecursionOnSizes(builder, llvm::cast<cof::CompositeOp>(op));
   if (constants && !constants.empty())
     op->setDiscardableAttr("constants", constants);
   Builder::OpenRegion region(builder, op);

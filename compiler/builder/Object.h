@@ -90,7 +90,7 @@ public:
   const std::vector<std::string> &keys() const { return contents->keys; }
   const Object *find(StringRef key) const;
 
-  /// A container's text is a mark that its copies keep, and that means nothing to the language.
+  /// A container's text is a mark that its copies keep. On a tuple it names the items, with spaces between.
   void setText(std::string text) { edit().text = std::move(text); }
   std::vector<Object> &editItems() { return edit().items; }
   void set(StringRef key, Object item);

@@ -87,7 +87,8 @@ private:
         builder.error("an index must be an integer, a slice, `None`, `...`, or a tensor of integers or "
                       "bools, but is {}{}",
                       builder.describe(item),
-                      item.isNumeric() ? "; convert it with `int(...)` or `.astype(i64)`" : "");
+                      item.isNumeric() && !isMask(item) ? "; convert it with `int(...)` or `.astype(i64)`"
+                                                        : "");
       ellipses += item.is(Kind::Ellipsis);
       used += isMask(item) ? item.rank() : item.isNumeric() || item.is(Kind::Slice);
     }

@@ -13,8 +13,7 @@ using Role = ast::Parameter::Kind;
 
 std::vector<TypeOverride> parseOverrides(Evaluator &evaluator, ArrayRef<std::string> texts) {
   std::vector<TypeOverride> overrides;
-  // These types stand in no file, so their faults are put as those of a library: without a place.
-  llvm::SaveAndRestore unplaced(evaluator.module.isLibrary, true);
+  llvm::SaveAndRestore unplaced(evaluator.hasPlaces, false);
   evaluator.builder.moveTo(mlir::UnknownLoc::get(evaluator.builder.context()));
   Builder::Call frame(evaluator.builder, "--retype", true);
   for (StringRef text : texts) {
@@ -270,7 +269,7 @@ void EntryParameters::writeSizes(Leaf &leaf) {
   const Annotation *type = leaf.replacement ? leaf.replacement : leaf.declared;
   if (!type)
     return;
-  llvm::SaveAndRestore unplaced(evaluator.module.isLibrary, leaf.replacement != nullptr);
+  llvm::SaveAndRestore unplaced(evaluator.hasPlaces, !leaf.replacement);
   scratch.moveTo(leaf.type.loc);
   for (auto [text, size] : llvm::zip(llvm::reverse(leaf.type.dims), llvm::reverse(type->sizes))) {
     std::optional<std::string> written = textOf(*size, leaf.replacement != nullptr);

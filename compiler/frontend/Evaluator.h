@@ -20,13 +20,15 @@ public:
   /// Runs the function's body, and gives what it returns.
   Object runFunction();
 
-  /// Ops and errors are located there from now on. The library has no locations, and keeps its caller's.
+  /// Ops and errors are located there from now on. Syntax without places keeps that of its caller.
   void moveTo(Position position);
 
   Builder &builder;
   Modules &modules;
   Module &module;
   std::shared_ptr<Scope> scope;
+  /// False for syntax that stands in none of the user's files.
+  bool hasPlaces = !module.isLibrary;
 
 private:
   using Expr = ast::Expr;

@@ -16,7 +16,7 @@ namespace cofactor {
 using Kind = ast::Expr::Kind;
 
 void Evaluator::moveTo(Position position) {
-  if (!module.isLibrary)
+  if (hasPlaces)
     builder.moveTo(modules.locate(module, position));
 }
 

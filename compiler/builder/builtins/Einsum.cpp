@@ -83,7 +83,7 @@ Object contract(Builder &builder, const Object &spec, std::vector<Object> operan
   if (!semiring)
     builder.error("there is no semiring \"{}\"; choose \"real\", \"log\" or \"max\"", semiringName.text());
   for (Object &operand : operands)
-    operand = toNumeric(builder, operand);
+    operand = toTensor(builder, operand);
   Subscripts subscripts = parseSubscripts(builder, toString(builder, spec, "the first argument"), operands);
 
   std::string broadcast = subscripts.batch;

@@ -70,9 +70,9 @@ void defineQuestions(NativeTable &table) {
       axes.push_back(Object::integer(axis));
     return Object::tuple(std::move(axes));
   });
-  table.define("_mark", "container", [](Builder &, Args a) {
+  table.define("_mark", "container, text", [](Builder &, Args a) {
     Object marked = a[0];
-    marked.setText("marked");
+    marked.setText(a[1].text());
     return marked;
   });
   table.define("_is_marked", "container",
@@ -116,12 +116,6 @@ void defineOps(NativeTable &table) {
       b.error("{} has {}, but the order names {}", b.describe(a[0]), countOf(a[0].rank(), "dimension"),
               permutation.size());
     return llvm::is_sorted(permutation) ? a[0].tensor() : b.transpose(a[0].tensor(), permutation);
-  });
-  // A strided window along one axis, which is in range by construction.
-  define("_window", "x, axis, first, length, step", [](Builder &b, Args a) {
-    Window window;
-    window.addRange(a[1].integer(), toSize(b, a[2]), toSize(b, a[3]), toSize(b, a[4]));
-    return b.slice(a[0].tensor(), window);
   });
   define("_concat", "tensors, axis", [](Builder &b, Args a) {
     DType dtype = commonType(a[0].items()).dtype;
