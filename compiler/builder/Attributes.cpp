@@ -136,6 +136,7 @@ Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
     return Object::dtype(tensor.dtype());
   if (name == "shape" || name == "size") {
     std::vector<Object> sizes;
+    sizes.reserve(tensor.rank());
     for (int64_t axis = 0; axis < tensor.rank(); ++axis)
       sizes.push_back(sizeOfAxis(builder, tensor.tensor(), axis));
     if (name == "shape")

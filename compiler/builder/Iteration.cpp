@@ -93,6 +93,7 @@ Object itemAt(Builder &builder, const Object &iterable, const Object &position) 
 
 std::vector<Object> firstItems(Builder &builder, const Object &iterable, size_t count) {
   std::vector<Object> items;
+  items.reserve(count);
   for (size_t i = 0; i < count; ++i)
     items.push_back(itemAt(builder, iterable, Object::integer(i)));
   return items;

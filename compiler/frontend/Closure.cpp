@@ -20,6 +20,7 @@ const std::vector<Annotation> &Closure::annotations(Builder &builder) {
   if (resolved.empty()) {
     Evaluator evaluator(builder, modules, module, std::make_shared<Scope>(outer), nullptr);
     std::vector<Annotation> all;
+    all.reserve(parameters.size() + 1);
     for (const ast::Parameter &parameter : definition.parameters)
       all.push_back(resolveAnnotation(evaluator, module.isLibrary ? nullptr : parameter.annotation));
     all.push_back(resolveAnnotation(evaluator, definition.resultAnnotation));

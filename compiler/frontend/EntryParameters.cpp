@@ -41,6 +41,7 @@ EntryParameters::EntryParameters(Evaluator &evaluator, const ast::Function &defi
     addParameter(parameter, annotation);
   for (const TypeOverride &change : overrides) {
     std::vector<std::string> paths;
+    paths.reserve(leaves.size());
     for (const Leaf &leaf : leaves)
       paths.push_back(leaf.type.path);
     if (!change.isUsed)

@@ -269,6 +269,7 @@ Object Evaluator::compare(const Expr &chain, size_t link, const Object &left) {
 
 Object Evaluator::makeClosure(const ast::Function &definition) {
   std::vector<Object> defaults;
+  defaults.reserve(definition.parameters.size());
   for (const ast::Parameter &parameter : definition.parameters)
     defaults.push_back(parameter.defaultValue ? evaluate(*parameter.defaultValue) : Object());
   bool atTopLevel = !function && !scope->parent;

@@ -7,8 +7,8 @@ namespace cofactor {
 using ast::Expr;
 using ast::Stmt;
 
-static const Expr &rootOf(const Expr &target) {
-  return target.kind == Expr::Kind::Subscript ? rootOf(target[0]) : target;
+static const Expr *rootOf(const Expr *target) {
+  return target->kind == Expr::Kind::Subscript ? rootOf(target->operands[0]) : target;
 }
 
 const Expr *mutatedTarget(const Stmt &stmt) {
@@ -16,13 +16,13 @@ const Expr *mutatedTarget(const Stmt &stmt) {
     return nullptr;
   const Expr &callee = (*stmt.value)[0];
   bool mutates = callee.kind == Expr::Kind::Attribute && isMutator(callee.text) &&
-                 rootOf(callee[0]).kind == Expr::Kind::Name;
+                 rootOf(callee.operands[0])->kind == Expr::Kind::Name;
   return mutates ? &callee[0] : nullptr;
 }
 
 static void addTarget(const Expr &target, bool writes, NameList &names) {
   if (target.kind == Expr::Kind::Name || (writes && target.kind == Expr::Kind::Subscript))
-    names.insert(rootOf(target).text);
+    names.insert(rootOf(&target)->text);
   else if (target.kind != Expr::Kind::Subscript)
     for (const Expr *item : target.operands)
       addTarget(*item, writes, names);

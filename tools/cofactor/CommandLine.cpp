@@ -42,7 +42,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-const std::string &oneOf(const std::string &word, std::string_view what, const Words &choices) {
+std::string oneOf(const std::string &word, std::string_view what, const Words &choices) {
   if (std::ranges::count(choices, word))
     return word;
   std::string closest = closestName(word, choices);

@@ -29,6 +29,7 @@ public:
       builder.error("the signature \"{}\" is for {}, but got {}", text, countOf(inputs.size(), "argument"),
                     arguments.positional.size());
     std::vector<Object> all;
+    all.reserve(inputs.size());
     for (const Expr *group : inputs)
       all.push_back(Object::integer(group->operands.size()));
     return Object::tuple(std::move(all));

@@ -34,6 +34,7 @@ Object callVmap(Builder &builder, Args captures, Arguments arguments) {
   };
   // Keyword arguments are mapped over their first axis, and an explicit size acts as one more argument.
   std::vector<Object> others;
+  others.reserve(arguments.keywords.size() + 1);
   for (auto &[keyword, argument] : arguments.keywords)
     others.push_back(argument);
   if (!axisSize.isAbsent())
