@@ -76,6 +76,12 @@ void Condition::assume(SizeFacts &facts) const {
 
 std::string Condition::str(const SymbolNames &names) const {
   if (isComparison()) {
+    auto isNegated = [](const Size &size) {
+      return llvm::all_of(size.terms(), [](const SizeTerm &term) { return term.coefficient < 0; });
+    };
+    // `-n <= -1` reads better as `n >= 1`.
+    if (isNegated(lhs) && isNegated(rhs) && !(lhs.constant() && rhs.constant()))
+      return Condition{kind, -rhs, -lhs, {}}.str(names);
     bool swapped = lhs.constant().has_value();
     const char *sign = kind == Kind::Equal ? " == " : kind == Kind::NotEqual ? " != " : swapped ? " >= " : " <= ";
     return (swapped ? rhs : lhs).str(names) + sign + (swapped ? lhs : rhs).str(names);
