@@ -56,6 +56,10 @@ void Evaluator::execute(const Stmt &stmt) {
     Module &imported = modules.import(module, stmt);
     Object value =
         stmt.member.empty() ? Modules::objectOf(imported) : modules.member(builder, imported, stmt.member);
+    if (value.isUnset())
+      modules.fail(
+          module, stmt.position,
+          fmt::format("`{}` is defined in terms of itself, through a circle of imports", stmt.member));
     scope->variables[stmt.alias] = value;
     return;
   }
