@@ -136,6 +136,7 @@ Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
     return Object::dtype(tensor.dtype());
   if (name == "shape" || name == "size") {
     std::vector<Object> sizes;
+    sizes.reserve(tensor.rank());
     for (int64_t axis = 0; axis < tensor.rank(); ++axis)
       sizes.push_back(sizeOfAxis(builder, tensor.tensor(), axis));
     if (name == "shape")
@@ -177,6 +178,13 @@ Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
 Object getAttribute(Builder &builder, const Object &object, StringRef name) {
   if (object.isNumeric())
     return tensorAttribute(builder, object, name);
+  if (object.is(Kind::Tuple)) {
+    SmallVector<StringRef> fields;
+    llvm::SplitString(object.text(), fields);
+    for (auto [field, item] : llvm::zip(fields, object.items()))
+      if (field == name)
+        return item;
+  }
   const Method &method = findMethod(builder, object, name);
   if (method.mutates)
     builder.error("`.{0}(...)` rebinds a name and gives no value, so it must be a statement of its own, as "
