@@ -32,10 +32,34 @@ def Specialize : Cof_Pass<"specialize"> {
 
 def Decompose : Cof_Pass<"decompose"> {
   let summary = "Replace each composite by its body";
+  let options = [Option<"keepStable", "keep-stable", "bool", "false",
+                        "Keep the builtins that are stable forms already, such as `logsumexp`">];
 }
 
 def Simplify : Cof_Pass<"simplify"> {
   let summary = "Fold known sizes, checks and branches of a fixed graph, and remove repeated and unused ops";
+}
+
+def StableForms : Cof_Pass<"stable-forms"> {
+  let summary = "Replace formulas that overflow or cancel by ones that do not, outside composites";
+}
+
+def MergeContractions : Cof_Pass<"merge-contractions"> {
+  let summary = "Make one `cof.einsum` of batched products and the sums and diagonals of them";
+}
+
+def MergeBatches : Cof_Pass<"merge-batches"> {
+  let summary = "Build structured matrices inside the map that uses them, and join maps that factor one batch";
+}
+
+def Structure : Cof_Pass<"structure"> {
+  let summary = "Answer solves, determinants and products from the structure of their matrices";
+  let options = [Option<"enable", "enable", "bool", "true",
+                        "If false, every matrix counts as dense, and what `assume` promises is checked">];
+}
+
+def Hoist : Cof_Pass<"hoist"> {
+  let summary = "Move factorizations, products and reductions out of the loops and maps that they do not depend on";
 }
 
 def Fuse : Cof_Pass<"fuse"> {

@@ -7,12 +7,24 @@ namespace cofactor {
 #define GEN_PASS_REGISTRATION
 #include "passes/Passes.h.inc"
 
-void addGraphPasses(mlir::OpPassManager &passes, const std::optional<SmallVector<int64_t>> &sizes) {
+void addGraphPasses(mlir::OpPassManager &passes, bool optimize, const std::optional<SmallVector<int64_t>> &sizes) {
   passes.addPass(createFixShapes());
   if (sizes)
     passes.addPass(createSpecialize({*sizes}));
+  if (optimize) {
+    passes.addPass(createDecompose({/*keepStable=*/true}));
+    passes.addPass(createSimplify());
+    passes.addPass(createStableForms());
+  }
   passes.addPass(createDecompose());
+  if (optimize) {
+    passes.addPass(createMergeContractions());
+    passes.addPass(createMergeBatches());
+  }
+  passes.addPass(createStructure({optimize}));
   passes.addPass(createSimplify());
+  if (optimize)
+    passes.addPass(createHoist());
 }
 
 void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string &cpu) {
@@ -43,9 +55,9 @@ struct CpuOptions : mlir::PassPipelineOptions<CpuOptions> {
 void registerPasses() {
   registerCofactorPasses();
   mlir::PassPipelineRegistration<>("cof-optimize", "From an open graph to the optimized one",
-                                   [](mlir::OpPassManager &passes) { addGraphPasses(passes, std::nullopt); });
+                                   [](mlir::OpPassManager &passes) { addGraphPasses(passes, true, std::nullopt); });
   auto toLoops = [](mlir::OpPassManager &passes, const CpuOptions &options) {
-    addGraphPasses(passes, std::nullopt);
+    addGraphPasses(passes, options.optimize, std::nullopt);
     addLoopPasses(passes, options.optimize, options.cpu);
   };
   mlir::PassPipelineRegistration<CpuOptions>("cof-to-loops", "From an open graph to loops over vectors", toLoops);

@@ -41,7 +41,7 @@ static mlir::OwningOpRef<mlir::ModuleOp> lowered(mlir::ModuleOp graph, Stage sta
   }
   mlir::PassManager passes(graph.getContext());
   passes.enableVerifier(std::getenv("COFACTOR_VERIFY") != nullptr);
-  addGraphPasses(passes, sizes);
+  addGraphPasses(passes, options.optimize, sizes);
   if (stage >= Stage::Loops)
     addLoopPasses(passes, options.optimize, hostCpu);
   if (stage >= Stage::Llvm)

@@ -17,8 +17,12 @@ struct Fuse : impl::FuseBase<Fuse> {
     cof::FuncOp graph = entryIn(getOperation(), GraphState::Fixed);
     if (!graph)
       return signalPassFailure();
-    if (graph.walk([](cof::CompositeOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted()) {
-      mlir::emitError(graph.getLoc(), "this graph has composites: run `--cof-decompose` first");
+    auto isAbstract = [](Operation *op) {
+      bool lowers = llvm::isa<cof::LoweringRule, cof::YieldOp>(op) && !llvm::isa<cof::CompositeOp>(op);
+      return lowers ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
+    };
+    if (graph.walk(isAbstract).wasInterrupted()) {
+      mlir::emitError(graph.getLoc(), "this graph has composites or matrix ops: run `--cof-decompose` and `--cof-structure` first");
       return signalPassFailure();
     }
     mlir::OpBuilder builder(graph);

@@ -6,12 +6,27 @@ namespace cofactor {
 #define GEN_PASS_DEF_DECOMPOSE
 #include "passes/Passes.h.inc"
 
+using namespace cof;
+
 namespace {
+
+/// A builtin that combines several exponentials and logarithms has been written with care.
+bool isStableForm(CompositeOp op) {
+  auto isTranscendental = [](Operation &inner) { return llvm::isa<ExpOp, Expm1Op, LogOp, Log1pOp, ErfcOp, CompositeOp>(inner); };
+  return op.getBuiltin() && llvm::count_if(op.getRegion().front(), isTranscendental) >= 2;
+}
+
 struct Decompose : impl::DecomposeBase<Decompose> {
+  using Base::Base;
+
   void runOnOperation() override {
-    getOperation().walk([](cof::CompositeOp op) { inlineRegion(op.getRegion(), op.getInputs()); });
+    getOperation().walk([&](CompositeOp op) {
+      if (!keepStable || !isStableForm(op))
+        inlineRegion(op.getRegion(), op.getInputs());
+    });
   }
 };
+
 } // namespace
 
 } // namespace cofactor

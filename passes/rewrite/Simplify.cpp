@@ -1,10 +1,7 @@
 #include "passes/Passes.h"
 #include "passes/rewrite/Surgery.h"
+#include "passes/rewrite/Tidy.h"
 #include "passes/shape/GraphPass.h"
-
-#include "mlir/IR/Dominance.h"
-#include "mlir/IR/PatternMatch.h"
-#include "mlir/Transforms/CSE.h"
 
 namespace cofactor {
 
@@ -79,19 +76,13 @@ struct Simplify : impl::SimplifyBase<Simplify> {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();
-    mlir::IRRewriter rewriter(function);
-    auto tidy = [&] {
-      removeUnusedOps(function.getBody().front());
-      mlir::DominanceInfo dominance;
-      mlir::eliminateCommonSubExpressions(rewriter, dominance, function);
-    };
-    tidy();
+    tidy(function);
     for (bool again = true; again;) {
       mlir::FailureOr<bool> inlined = Folder().run(function);
       if (mlir::failed(inlined))
         return signalPassFailure();
       again = *inlined;
-      tidy();
+      tidy(function);
     }
   }
 };

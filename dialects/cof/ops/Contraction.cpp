@@ -42,7 +42,6 @@ private:
   bool isNeeded(char letter, size_t a, size_t b) const;
 
   void collectTerms();
-  std::pair<size_t, size_t> cheapestPair() const;
   Array product(const Term &a, const Term &b, StringRef letters) const;
   Array total(const Array &terms, size_t kept);
   Term contract(Term a, Term b, StringRef kept);
@@ -101,25 +100,6 @@ void Contraction::collectTerms() {
       term = {total(aligned(term.array, term.letters, filtered(kept + term.letters, [](char) { return true; })), kept.size()),
               kept};
   }
-}
-
-std::pair<size_t, size_t> Contraction::cheapestPair() const {
-  std::pair<size_t, size_t> best;
-  std::tuple<bool, double> least = {true, std::numeric_limits<double>::infinity()};
-  for (size_t a = 0; a < terms.size(); ++a) {
-    for (size_t b = a + 1; b < terms.size(); ++b) {
-      std::string all = filtered(terms[a].letters + terms[b].letters, [](char) { return true; });
-      std::string kept = filtered(all, [&](char letter) { return isNeeded(letter, a, b); });
-      // An element that is stored costs more than one that is only summed. Outer products come last.
-      constexpr double storeCost = 4;
-      bool isOuter = all.size() == terms[a].letters.size() + terms[b].letters.size() && !terms[a].letters.empty() &&
-                     !terms[b].letters.empty();
-      std::tuple<bool, double> cost = {isOuter, estimate(all) + storeCost * estimate(kept)};
-      if (cost < least || b == 1)
-        std::tie(least, best) = std::pair(cost, std::pair(a, b));
-    }
-  }
-  return best;
 }
 
 Array Contraction::product(const Term &a, const Term &b, StringRef letters) const {
@@ -198,7 +178,8 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
 Array Contraction::lower() {
   collectTerms();
   while (terms.size() > 1) {
-    auto [a, b] = cheapestPair();
+    EinsumSpec left{llvm::map_to_vector(terms, [](const Term &term) { return term.letters; }), spec.output};
+    auto [a, b] = left.firstPair([&](StringRef letters) { return estimate(letters); });
     std::string kept = filtered(spec.output + terms[a].letters + terms[b].letters, [&](char letter) {
       return (terms[a].has(letter) || terms[b].has(letter)) && isNeeded(letter, a, b);
     });

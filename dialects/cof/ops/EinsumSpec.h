@@ -13,6 +13,9 @@ struct EinsumSpec {
   std::string str() const;
   /// The letters that are summed over, in order of appearance.
   std::string summed() const;
+  /// The two operands, of at least two, to contract first in the cheapest order. `count` gives the product of
+  /// some letters' sizes. Ties go to the order as written.
+  std::pair<size_t, size_t> firstPair(llvm::function_ref<double(StringRef)> count) const;
 };
 
 } // namespace cofactor::cof

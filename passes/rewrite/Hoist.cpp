@@ -1,0 +1,160 @@
+#include "passes/Passes.h"
+#include "passes/rewrite/Matching.h"
+#include "passes/rewrite/Rules.h"
+#include "passes/rewrite/Tidy.h"
+#include "passes/shape/GraphPass.h"
+
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace cofactor {
+
+#define GEN_PASS_DEF_HOIST
+#include "passes/Passes.h.inc"
+
+using namespace cof;
+
+namespace {
+
+/// Anything else is fused into its users, where it costs little and takes no memory.
+bool isDear(Operation *op) {
+  return llvm::isa<LuOp, LuSolveOp, CholeskyOp, TriangularSolveOp, QrOp, EighOp, SvdOp, EinsumOp, ReduceOp, ArgReduceOp,
+                   CumulateOp, ArgsortOp, MapOp, LoopOp, IfOp>(op);
+}
+
+llvm::SetVector<Value> inputsOf(Operation *op) {
+  llvm::SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  mlir::getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
+
+class Hoister {
+public:
+  explicit Hoister(const ShapeAnalysis &shapes) : shapes(shapes) {}
+
+  void hoistFrom(Operation *loop) {
+    auto counted = llvm::dyn_cast<LoopOp>(loop);
+    bool mayBeSkipped = counted && !counted.getScan();
+    SmallVector<Operation *> moved = chooseOps(loop->getRegion(0).front(), mayBeSkipped);
+    if (moved.empty())
+      return;
+    if (mayBeSkipped && reliesOnRunning(counted, moved))
+      encloseInTest(counted);
+    for (Operation *op : moved) {
+      if (isDear(op) && !llvm::isa<IfOp>(op))
+        reportFired(op->getLoc(), Rule::Hoist);
+      op->moveBefore(loop);
+    }
+  }
+
+private:
+  /// The dear invariant ops, with all that they need, in order.
+  static SmallVector<Operation *> chooseOps(Block &body, bool movesChecks) {
+    llvm::SetVector<Operation *> invariant;
+    bool afterVaryingCheck = false;
+    for (Operation &op : body.without_terminator()) {
+      bool isCheck = llvm::isa<RequireOp, IndexOp>(op);
+      bool isInvariant = llvm::all_of(inputsOf(&op), [&](Value value) {
+        return value.getParentBlock() != &body || invariant.contains(value.getDefiningOp());
+      });
+      // Passing `x[i]` proves that x is not empty, so a later `x[0]` has no check of its own.
+      auto slice = llvm::dyn_cast<SliceOp>(op);
+      bool leansOnCheck = afterVaryingCheck && (llvm::isa<UpdateOp>(op) || (slice && !slice.getDropped().empty()));
+      if (isInvariant && !leansOnCheck && (isCheck ? movesChecks : mlir::isMemoryEffectFree(&op)))
+        invariant.insert(&op);
+      else
+        afterVaryingCheck |= llvm::isa<RequireOp>(op);
+    }
+    llvm::DenseSet<Operation *> needed;
+    SmallVector<Operation *> chosen;
+    for (Operation *op : llvm::reverse(invariant)) {
+      if (!isDear(op) && !needed.contains(op) && !(llvm::isa<RequireOp>(op) && !chosen.empty()))
+        continue;
+      chosen.push_back(op);
+      for (Value input : inputsOf(op))
+        needed.insert(input.getDefiningOp());
+    }
+    std::reverse(chosen.begin(), chosen.end());
+    return chosen;
+  }
+
+  /// Whether the ops might fail, or have been simplified by knowing that the count is positive. If not, they may run
+  /// even when the loop does not, and can go on to leave the loops around it.
+  bool reliesOnRunning(LoopOp loop, ArrayRef<Operation *> ops) const {
+    if (!loop.getCondition() && numberOf(loop.getCount()) > 0)
+      return false;
+    if (!llvm::all_of(ops, mlir::isMemoryEffectFree))
+      return true;
+    if (!loop.getCount())
+      return false;
+    if (added.contains(loop.getCount()))
+      return true;
+    Size count = shapes.sizeAtDefinition(loop.getCount());
+    auto isRelated = [&](const Size &size) {
+      return size.anySymbol([&](SymbolId id) { return count.anySymbol([&](SymbolId other) { return id == other; }); });
+    };
+    return count.constant().value_or(1) <= 0 || llvm::any_of(ops, [&](Operation *op) {
+      return llvm::isa<SliceOp, UpdateOp>(op) || llvm::any_of(inputsOf(op), [&](Value input) {
+               return added.contains(input) || isRelated(shapes.sizeAtDefinition(input)) || llvm::any_of(shapes.shapeAtDefinition(input), isRelated);
+             });
+    });
+  }
+
+  /// Puts the loop into `if it runs at all`.
+  void encloseInTest(LoopOp loop) {
+    SizeWriter writer(shapes, loop, loop.getLoc());
+    mlir::OpBuilder &builder = writer.builder;
+    Location loc = loop.getLoc();
+    Operation *last = loop->getPrevNode();
+    Value runs = loop.getCondition(), zero = writer.size(0);
+    if (loop.getCount()) {
+      Value isPositive = LtOp::create(builder, loc, mlir::RankedTensorType::get({}, builder.getI1Type()), zero, loop.getCount());
+      runs = runs ? AndOp::create(builder, loc, runs.getType(), runs, isPositive) : isPositive;
+    }
+    SmallVector<Value> sizes;
+    for (Value init : loop.getInits())
+      for (int64_t axis = 0; axis < rankOf(init); ++axis)
+        sizes.push_back(DimOp::create(builder, loc, zero.getType(), init, axis, nullptr));
+    auto test = IfOp::create(builder, loc, loop.getResultTypes(), runs, sizes, loop.getNames());
+    for (Operation *op = test; op != last; op = op->getPrevNode())
+      added.insert_range(op->getResults());
+    loop->replaceAllUsesWith(test);
+    builder.createBlock(&test.getOnFalse());
+    YieldOp::create(builder, loc, loop.getInits());
+    builder.createBlock(&test.getOnTrue());
+    loop->moveBefore(YieldOp::create(builder, loc, loop.getResults()));
+  }
+
+  const ShapeAnalysis &shapes;
+  /// The values that the analysis has not seen.
+  llvm::DenseSet<Value> added;
+};
+
+struct Hoist : impl::HoistBase<Hoist> {
+  void runOnOperation() override {
+    FuncOp function = entryIn(getOperation(), GraphState::Fixed);
+    if (!function)
+      return signalPassFailure();
+    SmallVector<Operation *> loops;
+    function.walk([&](Operation *op) {
+      if (llvm::isa<LoopOp, MapOp>(op))
+        loops.push_back(op);
+    });
+    if (!loops.empty()) {
+      ShapeAnalysis shapes;
+      if (mlir::failed(shapes.run(function)))
+        return signalPassFailure();
+      Hoister hoister(shapes);
+      for (Operation *loop : loops)
+        hoister.hoistFrom(loop);
+      tidy(function);
+    }
+    // Equal factorizations have been merged by now. Each solve and each determinant reads the pivots once.
+    function.walk([](LuOp lu) {
+      if (lu.getPivots().hasNUsesOrMore(2))
+        reportFired(lu.getLoc(), Rule::ShareFactorization);
+    });
+  }
+};
+
+} // namespace
+} // namespace cofactor

@@ -1,0 +1,102 @@
+// Products of plain matrices are left to the structure pass, which can compare their orders at run time.
+#include "dialects/cof/ops/Axes.h"
+#include "dialects/cof/ops/EinsumSpec.h"
+#include "passes/Passes.h"
+#include "passes/rewrite/Formulas.h"
+#include "passes/rewrite/Matching.h"
+#include "passes/shape/GraphPass.h"
+
+namespace cofactor {
+
+#define GEN_PASS_DEF_MERGECONTRACTIONS
+#include "passes/Passes.h.inc"
+
+using namespace cof;
+
+namespace {
+
+class ContractionMerger : public Rewriter {
+public:
+  using Rewriter::Rewriter;
+
+private:
+  /// The batched product that `user` alone needs.
+  static EinsumOp productFor(Value value, Operation *user) {
+    auto product = value.getDefiningOp<EinsumOp>();
+    bool isOwn = product && value.hasOneUse() && product->getBlock() == user->getBlock();
+    return isOwn && product.getSemiring() == Semiring::Real && isFloat(dtypeOf(value)) && rankOf(value) > 2 ? product : nullptr;
+  }
+
+  /// `op` as a contraction of its operands.
+  std::optional<EinsumSpec> specOf(Operation *op) {
+    if (auto product = llvm::dyn_cast<EinsumOp>(op))
+      return product.getSemiring() == Semiring::Real ? std::optional(EinsumSpec::parse(product.getSpec())) : std::nullopt;
+    if (!llvm::isa<ReduceOp, GatherOp>(op) || rankOf(op->getOperand(0)) > static_cast<int64_t>(alphabet.size()))
+      return std::nullopt;
+    std::string letters = alphabet.take_front(rankOf(op->getOperand(0))).str();
+    if (auto reduction = llvm::dyn_cast<ReduceOp>(op))
+      return reduction.getCombiner() == Combiner::Sum ? std::optional(EinsumSpec{{letters}, without(letters, reduction.getAxes())}) : std::nullopt;
+    auto gather = llvm::cast<GatherOp>(op);
+    ArrayRef<int64_t> axes = gather.getAxes();
+    Expr input = of(gather.getInput());
+    if (axes.size() != 2 || !llvm::all_of(llvm::zip_equal(gather.getIndices(), axes), [&](auto pair) {
+          auto [index, axis] = pair;
+          return isIota(index, shapes()) && same(of(index).dim(0), input.dim(axis));
+        }))
+      return std::nullopt;
+    letters[axes[1]] = letters[axes[0]];
+    return EinsumSpec{{letters}, letters[axes[0]] + without(letters, axes)};
+  }
+
+  /// Puts the operands of `inner` in the place of operand `at`. Fails if the letters run out.
+  bool splice(EinsumSpec &spec, Exprs &operands, size_t at, EinsumOp inner) {
+    constexpr size_t mostOperands = 8;
+    EinsumSpec part = EinsumSpec::parse(inner.getSpec());
+    std::string from = part.output + part.summed(), to = spec.inputs[at], used = spec.str();
+    for (char letter : alphabet)
+      if (to.size() < from.size() && !llvm::is_contained(used, letter))
+        to += letter;
+    if (to.size() < from.size() || operands.size() + part.inputs.size() > mostOperands + 1)
+      return false;
+    for (std::string &term : part.inputs)
+      for (char &letter : term)
+        letter = to[from.find(letter)];
+    spec.inputs.insert(spec.inputs.erase(spec.inputs.begin() + at), part.inputs.begin(), part.inputs.end());
+    auto inputs = llvm::map_to_vector(inner.getInputs(), [&](Value input) { return of(input); });
+    operands.insert(operands.erase(operands.begin() + at), inputs.begin(), inputs.end());
+    return true;
+  }
+
+  void visit(Operation *op) override {
+    if (llvm::none_of(op->getOperands(), [&](Value operand) { return productFor(operand, op); }))
+      return;
+    std::optional<EinsumSpec> spec = specOf(op);
+    if (!spec)
+      return;
+    auto operands = llvm::map_to_vector<2>(op->getOperands().take_front(spec->inputs.size()), [&](Value input) { return of(input); });
+    bool merged = false;
+    for (size_t i = operands.size(); i-- > 0;)
+      if (EinsumOp inner = productFor(operands[i].value, op))
+        merged |= splice(*spec, operands, i, inner);
+    if (!merged)
+      return;
+    fired(Rule::MergeContractions);
+    replace(op, einsum(spec->str(), operands));
+  }
+
+  static constexpr StringRef alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+};
+
+struct MergeContractions : impl::MergeContractionsBase<MergeContractions> {
+  void runOnOperation() override {
+    FuncOp function = entryIn(getOperation(), GraphState::Fixed);
+    if (!function)
+      return signalPassFailure();
+    auto isBatched = [](EinsumOp op) { return rankOf(op) > 2 ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance(); };
+    if (function.walk(isBatched).wasInterrupted() && mlir::failed(ContractionMerger(function).run()))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace cofactor

@@ -1,0 +1,263 @@
+// Formulas that overflow, underflow or cancel as written, and the plainest identities.
+#include "dialects/cof/ops/Axes.h"
+#include "passes/Passes.h"
+#include "passes/rewrite/Formulas.h"
+#include "passes/rewrite/Matching.h"
+#include "passes/shape/GraphPass.h"
+
+#include <numbers>
+
+namespace cofactor {
+
+#define GEN_PASS_DEF_STABLEFORMS
+#include "passes/Passes.h.inc"
+
+using namespace cof;
+
+namespace {
+
+bool isView(Operation *op) { return llvm::isa_and_nonnull<BroadcastOp, ReshapeOp, TransposeOp, SliceOp>(op); }
+
+Value behindViews(Value value) {
+  while (isView(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+/// The first operand of `value`'s op, if that is an `Op`.
+template <typename Op> Value operandOf(Value value) {
+  auto op = value ? value.getDefiningOp<Op>() : nullptr;
+  return op ? op->getOperand(0) : Value();
+}
+
+/// The `x` of `1 + x` or `x + 1`.
+Value besideOne(Value value, double one = 1) {
+  if (auto sum = value.getDefiningOp<AddOp>())
+    for (unsigned side : {0, 1})
+      if (numberOf(sum->getOperand(side)) == one && rankOf(sum->getOperand(1 - side)) == rankOf(value))
+        return sum->getOperand(1 - side);
+  return {};
+}
+
+/// The `x` of `1 - x`.
+Value takenFromOne(Value value) {
+  auto difference = value.getDefiningOp<SubOp>();
+  return difference && numberOf(difference.getLhs()) == 1 && rankOf(difference.getRhs()) == rankOf(value) ? difference.getRhs() : Value();
+}
+
+Expr softplus(Expr x) { return maximum(x, 0) + apply("log1p", exp(-abs(x))); }
+
+Expr log1mexp(Expr x) { return select(x > -std::numbers::ln2, log(-apply("expm1", x)), apply("log1p", -exp(x))); }
+
+Expr logaddexp(Expr a, Expr b) {
+  for (auto [zero, other] : {std::pair(a, b), std::pair(b, a)})
+    if (zero.rank() == 0 && numberOf(zero.value) == 0)
+      return softplus(other);
+  return maximum(a, b) + apply("log1p", exp(select(equal(a, b), a.like(0), -abs(a - b))));
+}
+
+/// The largest element along `axes`, or 0 where that is not finite.
+Expr finitePeak(Expr x, ArrayRef<int64_t> axes) {
+  Expr peak = reduce(x, Combiner::Max, axes);
+  return select(isFinite(peak), peak, x.like(0));
+}
+
+Expr logOrNan(Expr sign, Expr logAbs) { return select(sign < 0, notANumberLike(logAbs), logAbs); }
+
+class StableRewriter : public Rewriter {
+public:
+  using Rewriter::Rewriter;
+
+private:
+  void visit(Operation *op) override {
+    if (!op->hasTrait<Elementwise>() || !isFloat(dtypeOf(op->getResult(0))) || op->getParentOfType<CompositeOp>())
+      return;
+    Expr better = llvm::TypeSwitch<Operation *, Expr>(op)
+                      .Case([&](LogOp logarithm) { return ofLog(logarithm.getInput()); })
+                      .Case([&](Log1pOp logarithm) { return ofLog1p(logarithm.getInput()); })
+                      .Case<AddOp, SubOp>([&](Operation *) { return ofDifference(op->getResult(0)); })
+                      .Case([&](DivOp quotient) { return ofQuotient(quotient); })
+                      .Case([&](SqrtOp root) { return ofRoot(root.getInput()); })
+                      .Default(Expr());
+    if (!better)
+      better = ofIdentity(op);
+    if (better)
+      replace(op, better);
+  }
+
+  Expr by(Rule rule, Expr result) {
+    fired(rule);
+    return result;
+  }
+
+  /// A copy of `op` with another first operand.
+  Expr again(Operation *op, Expr first) {
+    Operation *copy = graph().raw().clone(*op);
+    copy->setOperand(0, first.value);
+    infer(copy);
+    return of(copy->getResult(0));
+  }
+
+  /// The number of exponentials in a formula whose logarithm can be taken term by term, or nothing for any other.
+  std::optional<int> exponentialsIn(Value value, int &budget) {
+    value = behindViews(value);
+    Operation *op = value.getDefiningOp();
+    if (!op || --budget < 0)
+      return std::nullopt;
+    if (llvm::isa<ExpOp>(op))
+      return 1;
+    Value count = operandOf<CastOp>(value);
+    if (numberOf(value) > 0 || (count && isSizeLike(count) && shapes().provablyLessEqual(0, shapes().sizeOf(count))))
+      return 0;
+    auto reduction = llvm::dyn_cast<ReduceOp>(op);
+    auto contraction = llvm::dyn_cast<EinsumOp>(op);
+    if (!llvm::isa<AddOp, MulOp, DivOp>(op) && !(reduction && reduction.getCombiner() == Combiner::Sum) &&
+        !(contraction && contraction.getSemiring() == Semiring::Real))
+      return std::nullopt;
+    int total = 0;
+    for (Value operand : op->getOperands()) {
+      std::optional<int> inner = exponentialsIn(operand, budget);
+      if (!inner)
+        return std::nullopt;
+      total += *inner;
+    }
+    return total;
+  }
+
+  bool isExponential(Value value) {
+    int budget = 48;
+    return exponentialsIn(value, budget) > 0;
+  }
+
+  Expr inLogSpace(Value value) {
+    if (!isExponential(value))
+      return numberOf(value) == 1 && rankOf(value) == 0 ? of(value).like(0) : log(of(value));
+    Operation *op = value.getDefiningOp();
+    if (llvm::isa<ExpOp>(op))
+      return of(op->getOperand(0));
+    if (isView(op))
+      return again(op, inLogSpace(op->getOperand(0)));
+    auto x = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return inLogSpace(operand); });
+    if (auto reduction = llvm::dyn_cast<ReduceOp>(op)) {
+      Expr peak = finitePeak(x[0], reduction.getAxes());
+      return log(reduce(exp(x[0] - insertAxes(peak, reduction.getAxes())), Combiner::Sum, reduction.getAxes())) + peak;
+    }
+    if (auto contraction = llvm::dyn_cast<EinsumOp>(op))
+      return einsum(contraction.getSpec(), x, Semiring::Log);
+    return llvm::isa<AddOp>(op) ? logaddexp(x[0], x[1]) : llvm::isa<MulOp>(op) ? x[0] + x[1] : x[0] - x[1];
+  }
+
+  Expr logOfDet(Expr matrix, bool ofAbs) {
+    Exprs parts = matrixOp("slogdet", matrix, 2);
+    return ofAbs ? parts[1] : logOrNan(parts[0], parts[1]);
+  }
+
+  /// A second map beside the one that gives the determinants.
+  Expr logOfBatchedDet(MapOp map, Value matrix, bool ofAbs) {
+    Operation *twin = graph().beginMap(map.getInputs(), map.getBatchRanks(), map.getExact());
+    Value member = graph().open(twin)[llvm::cast<mlir::BlockArgument>(matrix).getArgNumber()];
+    graph().yield(logOfDet(of(member), ofAbs).value);
+    graph().close();
+    return of(graph().finish(twin)[0]);
+  }
+
+  Expr ofLog(Value x) {
+    if (Value rest = besideOne(x))
+      return isExponential(rest) ? ofLog1p(rest) : by(Rule::Log1p, apply("log1p", of(rest)));
+    if (Value rest = takenFromOne(x))
+      return by(Rule::Log1p, apply("log1p", -of(rest)));
+    auto fromZero = x.getDefiningOp<SubOp>();
+    Value negated = fromZero && numberOf(fromZero.getLhs()) == 0 ? fromZero.getRhs() : operandOf<NegOp>(x);
+    if (Value y = operandOf<Expm1Op>(negated); y && rankOf(y) == rankOf(x))
+      return by(Rule::Log1mexp, log1mexp(of(y)));
+    if (Value y = operandOf<Expm1Op>(x))
+      return by(Rule::Log1mexp, select(of(y) > 1, of(y) + apply("log1p", -exp(-of(y))), log(of(x))));
+    if (isExponential(x))
+      return by(Rule::LogSpace, inLogSpace(x));
+
+    Value magnitude = operandOf<AbsOp>(x), inner = magnitude ? magnitude : x;
+    if (Value matrix = operandOf<DetOp>(inner))
+      return by(Rule::LogDet, logOfDet(of(matrix), magnitude != nullptr));
+    if (auto map = inner.getDefiningOp<MapOp>()) {
+      Value matrix = operandOf<DetOp>(map.getRegion().front().getTerminator()->getOperand(llvm::cast<mlir::OpResult>(inner).getResultNumber()));
+      if (matrix && llvm::is_contained(map.getRegion().getArguments(), matrix))
+        return by(Rule::LogDet, logOfBatchedDet(map, matrix, magnitude != nullptr));
+    }
+    if (auto product = inner.getDefiningOp<ReduceOp>(); product && product.getCombiner() == Combiner::Prod) {
+      Expr factors = of(product.getInput()), logAbs = reduce(log(abs(factors)), Combiner::Sum, product.getAxes());
+      return by(Rule::LogProd, magnitude ? logAbs : logOrNan(reduce(sign(factors), Combiner::Prod, product.getAxes()), logAbs));
+    }
+    return {};
+  }
+
+  Expr ofLog1p(Value x) {
+    if (isExponential(x))
+      return by(Rule::Softplus, softplus(inLogSpace(x)));
+    Value y = operandOf<ExpOp>(operandOf<NegOp>(x));
+    return y ? by(Rule::Log1mexp, log1mexp(of(y))) : Expr();
+  }
+
+  Expr ofDifference(Value value) {
+    auto difference = value.getDefiningOp<SubOp>();
+    bool lessOne = difference && numberOf(difference.getRhs()) == 1 && rankOf(difference.getLhs()) == rankOf(value);
+    if (Value x = operandOf<ExpOp>(lessOne ? difference.getLhs() : besideOne(value, -1)))
+      return by(Rule::Expm1, apply("expm1", of(x)));
+    Value taken = takenFromOne(value);
+    if (Value x = operandOf<ExpOp>(taken))
+      return by(Rule::Expm1, 0 - apply("expm1", of(x)));
+    auto quotient = taken ? taken.getDefiningOp<DivOp>() : nullptr;
+    if (quotient && numberOf(quotient.getLhs()) == 1 && rankOf(quotient.getRhs()) == rankOf(value))
+      if (Value x = operandOf<ExpOp>(besideOne(quotient.getRhs())))
+        return by(Rule::SigmoidComplement, 1 / (1 + exp(-of(x))));
+    return {};
+  }
+
+  Expr ofQuotient(DivOp op) {
+    Value x = operandOf<ExpOp>(op.getLhs());
+    if (!x || rankOf(x) != rankOf(op))
+      return {};
+    if (besideOne(op.getRhs()) == op.getLhs())
+      return by(Rule::Softmax, 1 / (1 + exp(-of(x))));
+    auto total = behindViews(op.getRhs()).getDefiningOp<ReduceOp>();
+    if (!total || total.getCombiner() != Combiner::Sum || total.getInput() != op.getLhs())
+      return {};
+    // The shift cancels only if each sum divides the very elements that went into it.
+    SmallVector<int64_t> kept = without(allAxes(rankOf(x)), total.getAxes());
+    AxisView view = viewOf(op.getRhs(), shapes());
+    auto shifted = x.getDefiningOp<SubOp>();
+    if (view.base != total || !view.shows(kept) || (shifted && behindViews(shifted.getRhs()).getDefiningOp<ReduceOp>()))
+      return {};
+    Expr terms = exp(of(x) - insertAxes(finitePeak(of(x), total.getAxes()), total.getAxes()));
+    return by(Rule::Softmax, terms / insertAxes(reduce(terms, Combiner::Sum, total.getAxes()), total.getAxes()));
+  }
+
+  Expr ofRoot(Value square) {
+    Operation *op = square.getDefiningOp();
+    if (!llvm::isa_and_nonnull<PowOp, MulOp>(op) || rankOf(op->getOperand(0)) != rankOf(square))
+      return {};
+    bool squares = llvm::isa<PowOp>(op) ? numberOf(op->getOperand(1)) == 2 : op->getOperand(0) == op->getOperand(1);
+    return squares ? by(Rule::RootOfSquare, abs(of(op->getOperand(0)))) : Expr();
+  }
+
+  Expr ofIdentity(Operation *op) {
+    Value same;
+    if (llvm::isa<NegOp>(op))
+      same = operandOf<NegOp>(op->getOperand(0));
+    else if (llvm::isa<MulOp, DivOp, PowOp, SubOp>(op) && numberOf(op->getOperand(1)) == !llvm::isa<SubOp>(op))
+      same = op->getOperand(0);
+    else if (llvm::isa<MulOp>(op) && numberOf(op->getOperand(0)) == 1)
+      same = op->getOperand(1);
+    return same && rankOf(same) == rankOf(op->getResult(0)) ? by(Rule::Identity, of(same)) : Expr();
+  }
+};
+
+struct StableForms : impl::StableFormsBase<StableForms> {
+  void runOnOperation() override {
+    FuncOp function = entryIn(getOperation(), GraphState::Fixed);
+    if (!function || mlir::failed(StableRewriter(function).run()))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace cofactor

@@ -1,0 +1,90 @@
+#include "passes/rewrite/Tidy.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Transforms/CSE.h"
+
+namespace cofactor {
+
+using namespace cof;
+
+Operation *withResultTypes(Operation *op, mlir::TypeRange types) {
+  Operation *twin = Operation::create(op->getLoc(), op->getName(), types, op->getOperands(), op->getRawDictionaryAttrs(),
+                                      op->getPropertiesStorage(), {}, op->getNumRegions());
+  for (auto [from, to] : llvm::zip_equal(op->getRegions(), twin->getRegions()))
+    to.takeBody(from);
+  return mlir::OpBuilder(op).insert(twin);
+}
+
+static Operation *withoutUnusedResults(Operation *op) {
+  llvm::BitVector unused(op->getNumResults());
+  SmallVector<Value> used, sizes;
+  auto branch = llvm::dyn_cast<IfOp>(op);
+  ValueRange allSizes = branch ? branch.getSizes() : ValueRange();
+  for (mlir::OpResult result : op->getResults()) {
+    size_t count = std::min<size_t>(rankOf(result), allSizes.size());
+    unused[result.getResultNumber()] = result.use_empty();
+    if (!result.use_empty()) {
+      used.push_back(result);
+      llvm::append_range(sizes, allSizes.take_front(count));
+    }
+    allSizes = allSizes.drop_front(count);
+  }
+  if (unused.none())
+    return op;
+  if (branch)
+    branch.getSizesMutable().assign(sizes);
+  for (Region &region : op->getRegions())
+    region.front().getTerminator()->eraseOperands(unused);
+  Operation *twin = withResultTypes(op, ValueRange(used).getTypes());
+  for (auto [result, replacement] : llvm::zip_equal(used, twin->getResults()))
+    result.replaceAllUsesWith(replacement);
+  op->erase();
+  return twin;
+}
+
+/// An input without batch axes is the same as a captured value, which rewrites can see.
+static void captureSharedInputs(MapOp map) {
+  for (auto [input, rank, argument] : llvm::zip_equal(map.getInputs(), map.getBatchRanks(), map.getRegion().getArguments()))
+    if (rank == 0)
+      argument.replaceAllUsesWith(input);
+}
+
+static void dropUnusedInputs(MapOp map) {
+  SmallVector<int64_t> ranks(map.getBatchRanks());
+  for (size_t i = ranks.size(); i-- > 0;) {
+    bool givesBatch = llvm::count_if(ranks, [&](int64_t rank) { return rank >= ranks[i]; }) == 1 && ranks[i] > 0;
+    if (givesBatch || !map.getRegion().getArgument(i).use_empty())
+      continue;
+    map.getRegion().eraseArgument(i);
+    map->eraseOperand(i);
+    ranks.erase(ranks.begin() + static_cast<ptrdiff_t>(i));
+  }
+  map.setBatchRanks(ranks);
+}
+
+void removeUnusedValues(Block &block) {
+  for (Operation &each : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (mlir::isOpTriviallyDead(&each)) {
+      each.erase();
+      continue;
+    }
+    Operation *op = llvm::isa<IfOp, MapOp>(each) ? withoutUnusedResults(&each) : &each;
+    auto map = llvm::dyn_cast<MapOp>(op);
+    if (map)
+      captureSharedInputs(map);
+    for (Region &region : op->getRegions())
+      removeUnusedValues(region.front());
+    if (map)
+      dropUnusedInputs(map);
+  }
+}
+
+void tidy(FuncOp function) {
+  removeUnusedValues(function.getBody().front());
+  mlir::IRRewriter rewriter(function);
+  mlir::DominanceInfo dominance;
+  mlir::eliminateCommonSubExpressions(rewriter, dominance, function);
+}
+
+} // namespace cofactor

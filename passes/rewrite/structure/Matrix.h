@@ -1,0 +1,88 @@
+// The algebra of structured matrices. An operation asks a matrix what it is, and never how it was spelt.
+#pragma once
+
+#include "passes/rewrite/Formulas.h"
+
+namespace cofactor {
+
+/// What is proved of a matrix, or promised by `assume`.
+struct Facts {
+  bool symmetric = false, lower = false, upper = false, orthogonal = false;
+  /// Both imply `symmetric`, and the second implies the first.
+  bool semidefinite = false, definite = false;
+};
+
+struct Matrix {
+  enum class Kind : uint8_t {
+    /// `value`, or its transpose if `flipped`.
+    Dense,
+    /// Square. `value` is the diagonal, or a scalar for a multiple of the identity.
+    Diagonal,
+    /// Of two or more `parts`.
+    Kron,
+    Blocks,
+    Product,
+    Sum,
+    /// The scalar `value` times the one part.
+    Scaled,
+    Inverse,
+    /// The first part if the flag `value` holds. Otherwise the second, which is empty as long as it is not needed.
+    Guarded,
+  };
+
+  Kind kind = Kind::Dense;
+  Size rows, columns;
+  Expr value;
+  bool flipped = false;
+  Facts facts;
+  std::vector<Matrix> parts;
+  /// The value in the graph that holds the whole matrix, if there is one.
+  Expr original;
+  /// Whether it has other uses, or is used in a loop, so that building it once may pay.
+  bool shared = false;
+
+  bool is(Kind other) const { return kind == other; }
+  /// A value of the matrix's dtype.
+  Expr sample() const { return parts.empty() ? value : parts.front().sample(); }
+  Rewriter &rewriter() const { return *sample().rewriter; }
+  bool isSquare() const { return rewriter().same(rows, columns); }
+  bool hasSquareParts() const;
+  size_t nodeCount() const;
+};
+
+Matrix denseMatrix(Expr value, Facts facts = {});
+/// `entries` is a vector, or a scalar.
+Matrix diagonal(Expr entries, const Size &order);
+Matrix kronOf(ArrayRef<Matrix> factors);
+Matrix blocksOf(ArrayRef<Matrix> blocks);
+Matrix productOf(const Matrix &a, const Matrix &b);
+Matrix sumOf(const Matrix &a, const Matrix &b);
+Matrix scaled(const Matrix &a, Expr factor);
+Matrix transposed(const Matrix &a);
+Matrix inverseOf(const Matrix &a);
+/// Nothing if there is no cheaper way than to factor the whole matrix.
+std::optional<Matrix> choleskyOf(const Matrix &a);
+/// With the elements in a wider dtype.
+Matrix converted(const Matrix &a, DType dtype);
+/// `fast` if `condition` holds, else the result of `plain`, which is computed only then.
+Matrix guarded(Expr condition, const Matrix &fast, llvm::function_ref<Expr()> plain, Facts plainFacts);
+/// The second part of a guarded matrix, in the branch where it is needed.
+Matrix plainSideOf(const Matrix &a);
+
+/// The results of `compute` unless `skip` holds, and else empty tensors. `like` gives their dtypes, and `shapes`
+/// their shapes when they are computed. Unlike values inside a branch, they can be shared and can leave loops.
+Exprs unless(Expr skip, ArrayRef<Expr> like, ArrayRef<Shape> shapes, llvm::function_ref<Exprs()> compute);
+
+/// All the elements. rebuilt() computes them from the parts here, and so keeps no earlier dense value alive.
+Expr dense(const Matrix &a);
+Expr rebuilt(const Matrix &a);
+/// `a @ x` for a matrix `x`.
+Expr multiply(const Matrix &a, Expr x);
+/// Applies each factor of a Kronecker product along its own axis of the rows of `x`.
+Expr alongFactors(ArrayRef<Size> inputSizes, Expr x, llvm::function_ref<Expr(size_t, Expr)> applyFactor);
+/// The diagonal as a vector.
+Expr diagonalOf(const Matrix &a);
+/// Two dense factors of a product, which meet at its narrowest point.
+std::pair<Matrix, Matrix> splitAtNarrowest(const Matrix &product);
+
+} // namespace cofactor
