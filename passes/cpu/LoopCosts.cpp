@@ -177,7 +177,7 @@ VectorPlan VectorPlanner::planAxis(const Lanes &lanes) const {
   bool isLarge = body.instructions > largeBody || body.hasPrivateBuffers;
   unsigned registers = 1;
   if (!isLarge && !body.hasScatteredAccess && (reduces || body.accumulates || body.hasFunctions))
-    registers = body.instructions <= smallBody ? 4 : 2;
+    registers = body.instructions <= smallBody || (body.hasFunctions && !body.accumulates) ? 4 : 2;
   plan.width = plan.lanes * registers;
   plan.alwaysMasked = isLarge;
   return plan;

@@ -17,7 +17,6 @@ namespace cofactor {
 #include "passes/Passes.h.inc"
 
 using namespace cof;
-using Kind = Matrix::Kind;
 
 namespace {
 
@@ -28,6 +27,8 @@ public:
   StructureRewriter(FuncOp function, bool enabled) : Rewriter(function), enabled(enabled) {}
 
 private:
+  using Kind = Matrix::Kind;
+
   Matrix matrixOf(Value value) { return enabled ? recognizer.of(value) : Matrix{Kind::Dense, of(value).dim(0), of(value).dim(1), of(value)}; }
 
   void visit(Operation *op) override {
