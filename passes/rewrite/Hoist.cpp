@@ -53,9 +53,11 @@ private:
     bool afterVaryingCheck = false;
     for (Operation &op : body.without_terminator()) {
       bool isCheck = llvm::isa<RequireOp, IndexOp>(op);
-      bool isInvariant = llvm::all_of(inputsOf(&op), [&](Value value) {
-        return value.getParentBlock() != &body || invariant.contains(value.getDefiningOp());
-      });
+      auto isFixed = [&](Value value) { return value.getParentBlock() != &body || invariant.contains(value.getDefiningOp()); };
+      bool isInvariant = llvm::all_of(inputsOf(&op), isFixed);
+      // Any later op may rely on a check of invariant sizes, so none passes one that has to stay.
+      if (llvm::isa<RequireOp>(op) && isFixed(op.getOperand(0)) && !(isInvariant && movesChecks))
+        break;
       // Passing `x[i]` proves that x is not empty, so a later `x[0]` has no check of its own.
       auto slice = llvm::dyn_cast<SliceOp>(op);
       bool leansOnCheck = afterVaryingCheck && (llvm::isa<UpdateOp>(op) || (slice && !slice.getDropped().empty()));

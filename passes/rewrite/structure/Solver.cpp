@@ -194,7 +194,8 @@ std::optional<Solver> shiftedKronSolver(const Matrix &a) {
   if (!product.is(Kind::Kron))
     return std::nullopt;
   Rewriter &rewriter = a.rewriter();
-  if (a.parts[0].value.rank() > 0 || !product.facts.symmetric) {
+  // That the product is symmetric is not enough: so is that of two skew-symmetric factors.
+  if (a.parts[0].value.rank() > 0 || !llvm::all_of(product.parts, [](const Matrix &factor) { return factor.facts.symmetric; })) {
     rewriter.declined(Rule::KronPlusIdentity, a.parts[0].value.rank() > 0
                                                   ? "the diagonal term is not a multiple of the identity"
                                                   : "a factor is not known to be symmetric; `assume(a, \"symmetric\")` on each would allow it");
