@@ -111,7 +111,9 @@ void Interference::flowThroughStatement(Operation *statement, Buffers &live, boo
       if (store || (call && llvm::is_contained(call.getWritten(), operand.getOperandNumber()))) {
         access.firstWrite = access.writes ? access.firstWrite : position;
         access.writes = true;
-      } else {
+      }
+      // A routine may work in place.
+      if (!store) {
         access.lastRead = position;
         access.reads = true;
       }

@@ -21,6 +21,32 @@ size_t loopDepth(Operation *op) {
   return depth;
 }
 
+/// The number of elements, as a constant and the other factors.
+std::pair<uint64_t, SmallVector<void *>> factorsOf(AllocOp alloc) {
+  uint64_t constant = 1;
+  SmallVector<void *> others;
+  for (SmallVector<Value> pending(alloc.getSizes()); !pending.empty();) {
+    Value size = pending.pop_back_val();
+    if (std::optional<int64_t> known = constantOf(size))
+      constant *= *known;
+    else if (auto product = size.getDefiningOp<mlir::arith::MulIOp>())
+      llvm::append_range(pending, product->getOperands());
+    else
+      others.push_back(size.getAsOpaquePointer());
+  }
+  llvm::sort(others);
+  return {constant, others};
+}
+
+/// Whether `kept` has the size of `dropped` wherever that exists. The two ends of a copy have one size where
+/// the copy runs, but that may be due to a branch around it or to a check just before it.
+bool canStandFor(AllocOp kept, AllocOp dropped, CopyOp copy) {
+  Operation *before = copy->getPrevNode();
+  while (before && mlir::isPure(before))
+    before = before->getPrevNode();
+  return before == dropped || factorsOf(kept) == factorsOf(dropped);
+}
+
 /// Gives the two ends of a copy one buffer wherever they do not interfere, starting with the hottest copies.
 void coalesce(mlir::func::FuncOp function) {
   function.walk([](ResultOp result) {
@@ -42,6 +68,8 @@ void coalesce(mlir::func::FuncOp function) {
         continue;
       if (!dominance.properlyDominates(first.getOperation(), second.getOperation()))
         std::swap(first, second);
+      if (!canStandFor(first, second, copy))
+        continue;
       if (second.getResultIndex())
         first.setResultIndex(second.getResultIndex());
       interference.merge(first, second);

@@ -124,8 +124,22 @@ void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.setShape(*this, shape);
 }
 
+/// A broadcast is never stored, so no allocation fails for it, and its number of elements could wrap around.
+static void checkElementCount(DType dtype, const Shape &shape, kernel::Emitter &e) {
+  if (shape.size() - llvm::count(shape, Size(1)) < 2 || e.isInParallel())
+    return;
+  Scalar count = e.number(1, DType::F64);
+  for (const Size &size : shape)
+    count = count * e.size(size).as(DType::F64);
+  constexpr double mostElements = 0x1p62;
+  Message message = Message() << "out of memory: " << ShapeAnalysis::describe(dtype, shape)
+                              << " is too large";
+  e.check(~(count >= mostElements), message.format(), e.sizes(message.sizes()));
+}
+
 void BroadcastOp::lower(Lowering &lowering) {
   const Shape &shape = lowering.shape(*this);
+  checkElementCount(dtypeOf(getResult()), shape, lowering.emitter());
   size_t added = shape.size() - rankOf(getInput());
   bool repeats = llvm::any_of(ArrayRef(shape).take_front(added), [](const Size &size) { return size != Size(1); });
   SmallVector<AxisRead> reads;
