@@ -1,4 +1,5 @@
 // Saving, loading, retyping and describing open graphs.
+#include "compiler/pipeline/AccessGuards.h"
 #include "compiler/pipeline/Faults.h"
 #include "compiler/pipeline/Pipeline.h"
 #include "dialects/cof/Diagnostics.h"
@@ -6,6 +7,7 @@
 #include "passes/shape/Retype.h"
 #include "runtime/Error.h"
 
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 
 namespace cofactor {
@@ -44,17 +46,26 @@ mlir::OwningOpRef<mlir::ModuleOp> loadGraph(mlir::MLIRContext &context, StringRe
 
   std::string problem;
   mlir::OwningOpRef<mlir::ModuleOp> graph;
-  {
+  auto passes = [&](llvm::function_ref<mlir::LogicalResult()> step) {
     mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) {
       if (problem.empty())
         problem = renderDiagnostic({}, diagnostic.getLocation(), "error", "the saved graph is damaged: " + diagnostic.str());
     });
+    return mlir::succeeded(step());
+  };
+  auto parse = [&] {
     graph = mlir::parseSourceString<mlir::ModuleOp>(text.str(), &context, file);
-  }
-  if (!graph)
+    return mlir::success(static_cast<bool>(graph));
+  };
+  if (!passes(parse))
     throw Error(problem);
   if (!llvm::hasSingleElement(*graph->getBody()))
     throw refusal("the saved graph is damaged: it must hold one function");
+  interfaceOf(*graph);
+  // Inference has replaced the written types, which may have hidden a wrong rank.
+  if (!passes([&] { return mlir::verify(*graph); }))
+    throw Error(problem);
+  guardAccesses(entryOf(*graph));
   interfaceOf(*graph);
   return graph;
 }
