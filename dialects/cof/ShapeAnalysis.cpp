@@ -146,8 +146,19 @@ std::vector<std::string> ShapeAnalysis::entryConditions() const {
     mlir::Attribute leaf = function.getNames()[llvm::cast<mlir::BlockArgument>(symbol.value).getArgNumber()];
     return llvm::cast<mlir::StringAttr>(leaf).str() + ".shape[" + std::to_string(symbol.axis) + "]";
   };
+  // Each condition was undecided by those before it, but those after it may imply it.
+  std::vector<Condition> needed = onEntry;
+  constexpr size_t mostCompared = 64;
+  for (size_t i = needed.size() <= mostCompared ? needed.size() : 0; i-- > 0;) {
+    SizeFacts others;
+    for (auto [j, condition] : llvm::enumerate(needed))
+      if (j != i)
+        condition.assume(others);
+    if (needed[i].decide(others) == Truth::True)
+      needed.erase(needed.begin() + static_cast<ptrdiff_t>(i));
+  }
   std::vector<std::string> lines;
-  for (const Condition &condition : onEntry)
+  for (const Condition &condition : needed)
     if (std::string line = condition.str(spelling); !llvm::is_contained(lines, line))
       lines.push_back(std::move(line));
   return lines;
