@@ -64,8 +64,8 @@ typedef struct cof_table_t {
   /// Hands workspace back, in any order, to the context that it came from.
   void (*release)(cof_context_t *, void *data);
   /// The memory of result `index`. `shape` gives only its amount: set_result_shape() follows.
-  void *(*allocate_result)(cof_context_t *, const char *site, int64_t dtype, int64_t rank, const int64_t *shape,
-                           int64_t index);
+  void *(*allocate_result)(cof_context_t *, const char *site, int64_t dtype, int64_t rank,
+                           const int64_t *shape, int64_t index);
   void (*set_result_shape)(cof_context_t *, int64_t index, const int64_t *shape);
 
   /// Runs `task` over [0, count), on several threads if that pays and this is not already a parallel task.
@@ -74,16 +74,41 @@ typedef struct cof_table_t {
   int64_t (*parallel_for)(cof_context_t *, cof_task_t task, const void *closure, int64_t count, int64_t cost,
                           int64_t align);
 
-  /// c[t, i, j] = sum over p of a[t, i, p] * b[t, p, j] in `semiring`, for f32 and f64, and for any sizes from 0
-  /// up. `c` is contiguous, and overlaps neither operand. A batch stride of 0 shares an operand.
-  int64_t (*gemm)(cof_context_t *, const char *site, int64_t dtype, int64_t semiring, int64_t batch, int64_t m,
-                  int64_t n, int64_t k, const void *a, int64_t a_batch_stride, int64_t a_row_stride,
-                  int64_t a_column_stride, const void *b, int64_t b_batch_stride, int64_t b_row_stride,
-                  int64_t b_column_stride, void *c);
+  /// c[t, i, j] = sum over p of a[t, i, p] * b[t, p, j] in `semiring`, for f32 and f64, and for any sizes
+  /// from 0 up. `c` is contiguous, and overlaps neither operand. A batch stride of 0 shares an operand.
+  int64_t (*gemm)(cof_context_t *, const char *site, int64_t dtype, int64_t semiring, int64_t batch,
+                  int64_t m, int64_t n, int64_t k, const void *a, int64_t a_batch_stride,
+                  int64_t a_row_stride, int64_t a_column_stride, const void *b, int64_t b_batch_stride,
+                  int64_t b_row_stride, int64_t b_column_stride, void *c);
 
-  /// Overwrites the contiguous row-major n x n matrix `a` with L (unit diagonal, not stored) and U, by partial
-  /// pivoting: step i swapped rows i and pivots[i] >= i. A singular or non-finite matrix is no fault.
+  /// Overwrites the contiguous row-major n x n matrix `a` with L (unit diagonal, not stored) and U, by
+  /// partial pivoting: step i swapped rows i and pivots[i] >= i. A singular or non-finite matrix is no fault.
   int64_t (*lu)(cof_context_t *, const char *site, int64_t dtype, int64_t n, void *a, int64_t *pivots);
+
+  // In the routines below a matrix without strides is contiguous and row-major, and a numerical failure is no
+  // fault. The last three give NaN throughout for a matrix that is not finite.
+
+  /// Overwrites the lower triangle of the n x n matrix `a` with its Cholesky factor, and neither reads nor
+  /// writes above it. A failure leaves NaN on the diagonal.
+  int64_t (*cholesky)(cof_context_t *, const char *site, int64_t dtype, int64_t n, void *a);
+  /// Overwrites the n x k matrix `b` with the solution for the `lower` or the upper triangle of `a`. With
+  /// `unit`, the diagonal counts as 1.
+  int64_t (*triangular_solve)(cof_context_t *, const char *site, int64_t dtype, int64_t n, int64_t k,
+                              const void *a, int64_t row_stride, int64_t column_stride, int64_t lower,
+                              int64_t unit, void *b);
+  /// Factors the m x n matrix `a` into `q`, m x inner, and `r`, inner x n. `inner` is min(m, n) or m.
+  int64_t (*qr)(cof_context_t *, const char *site, int64_t dtype, int64_t m, int64_t n, const void *a,
+                int64_t row_stride, int64_t column_stride, int64_t inner, void *q, void *r);
+  /// The ascending eigenvalues, from the lower triangle of `a`. Only `with_vectors` is `vectors` written: its
+  /// columns are the eigenvectors.
+  int64_t (*eigh)(cof_context_t *, const char *site, int64_t dtype, int64_t n, const void *a,
+                  int64_t row_stride, int64_t column_stride, int64_t with_vectors, void *values,
+                  void *vectors);
+  /// The descending singular values of the m x n matrix `a`. Only `with_vectors` are `u` and `vt` written:
+  /// they are square if `complete`, and else have min(m, n) columns and rows.
+  int64_t (*svd)(cof_context_t *, const char *site, int64_t dtype, int64_t m, int64_t n, const void *a,
+                 int64_t row_stride, int64_t column_stride, int64_t with_vectors, int64_t complete,
+                 void *values, void *u, void *vt);
 } cof_table_t;
 
 #ifdef __cplusplus

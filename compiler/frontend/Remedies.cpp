@@ -14,8 +14,7 @@ bool isPlannedBuiltin(StringRef name) {
   return isWordOf(
       name, "grad value_and_grad jvp vjp jacobian hessian stop_gradient custom_jvp custom_vjp checkpoint "
             "ndtri betaln gammainc gammaincc betainc i0e i1e logcumsumexp diff split one_hot tril_indices "
-            "triu_indices inv solve solve_triangular cholesky cho_solve pivoted_cholesky qr svd eigh "
-            "eigvalsh expm matrix_power assume");
+            "triu_indices");
 }
 
 static bool isPythonPackage(StringRef name) {

@@ -20,7 +20,12 @@ size_t routineOffset(StringRef routine) {
   return llvm::StringSwitch<size_t>(routine)
       .Case("parallel_for", offsetof(cof_table_t, parallel_for))
       .Case("gemm", offsetof(cof_table_t, gemm))
-      .Case("lu", offsetof(cof_table_t, lu));
+      .Case("lu", offsetof(cof_table_t, lu))
+      .Case("cholesky", offsetof(cof_table_t, cholesky))
+      .Case("triangular_solve", offsetof(cof_table_t, triangular_solve))
+      .Case("qr", offsetof(cof_table_t, qr))
+      .Case("eigh", offsetof(cof_table_t, eigh))
+      .Case("svd", offsetof(cof_table_t, svd));
 }
 
 mlir::Type elementsOf(Value buffer) { return llvm::cast<BufferType>(buffer.getType()).getElementType(); }

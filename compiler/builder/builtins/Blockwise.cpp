@@ -177,11 +177,6 @@ void defineBlockwise(NativeTable &table) {
       CoreSignature(builder, toString(builder, a[1], "the signature"));
     return makeFunction(a[0].callable().name().str(), {a[0], a[1]}, callBlockwise);
   });
-  table.define("_map_leading", "f, x, batch_rank", [](Builder &builder, Args a) {
-    auto apply = [&](const Object &member) { return call(builder, a[0], {{member}}); };
-    auto batchRank = static_cast<int64_t>(a[2].integer());
-    return batchRank == 0 ? apply(a[1]) : mapMembers(builder, a[1], batchRank, false, apply);
-  });
 }
 
 } // namespace cofactor

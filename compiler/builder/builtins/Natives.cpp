@@ -29,8 +29,8 @@ private:
 const NativeTable &NativeTable::get() {
   static const NativeTable natives = [] {
     NativeTable table;
-    for (auto define :
-         {definePythonBuiltins, definePrimitives, defineEinsum, defineBlockwise, defineTransforms})
+    for (auto define : {definePythonBuiltins, definePrimitives, defineMatrixOps, defineEinsum,
+                        defineBlockwise, defineTransforms})
       define(table);
     return table;
   }();

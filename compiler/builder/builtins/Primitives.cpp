@@ -142,10 +142,6 @@ void defineOps(NativeTable &table) {
   define("_cumulate", "combiner, x, axis",
          [](Builder &b, Args a) { return b.cumulate(a[1].tensor(), toCombiner(a[0]), a[2].integer()); });
   define("_argsort", "x", [](Builder &b, Args a) { return b.argsort(a[0].tensor()); });
-  table.define("_lu", "a", [](Builder &b, Args a) {
-    auto [factors, pivots] = b.lu(a[0].tensor());
-    return Object::tuple({factors, pivots});
-  });
 }
 
 } // namespace

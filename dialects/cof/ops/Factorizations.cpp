@@ -17,9 +17,13 @@ void LuSolveOp::inferShapes(ShapeAnalysis &shapes) {
     shapes.setShape(*this, shape);
 }
 
-void CholeskyOp::inferShapes(ShapeAnalysis &shapes) { shapes.setShape(*this, Shape(2, orderOf(getInput(), shapes))); }
+void CholeskyOp::inferShapes(ShapeAnalysis &shapes) {
+  shapes.setShape(*this, Shape(2, orderOf(getInput(), shapes)));
+}
 
-void TriangularSolveOp::inferShapes(ShapeAnalysis &shapes) { shapes.setShape(*this, solutionShape(getMatrix(), getRhs(), shapes)); }
+void TriangularSolveOp::inferShapes(ShapeAnalysis &shapes) {
+  shapes.setShape(*this, solutionShape(getMatrix(), getRhs(), shapes));
+}
 
 void QrOp::inferShapes(ShapeAnalysis &shapes) {
   auto [m, n] = sidesOf(getInput(), shapes);
@@ -45,12 +49,57 @@ void SvdOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.setShape(getVectors()[1], {getComplete() ? n : least, n});
 }
 
+/// The array of `operand`, with the sizes in the form that the op's own rule found, which may know more.
+static Array shaped(Lowering &lowering, Value operand, const Shape &shape) {
+  Array array = lowering.array(operand);
+  array.shape = shape;
+  return array;
+}
+
+static void defineAll(Lowering &lowering, ValueRange results, ArrayRef<Array> arrays) {
+  for (auto [result, array] : llvm::zip_equal(results, arrays)) {
+    Array known = array;
+    known.shape = lowering.shape(result);
+    lowering.define(result, known);
+  }
+}
+
 void LuOp::lower(Lowering &lowering) {
-  Array input = lowering.array(getInput());
-  input.shape = lowering.shape(getFactors());
-  auto [factors, pivots] = kernel::emitLu(input);
-  lowering.define(getFactors(), factors);
-  lowering.define(getPivots(), pivots);
+  auto [factors, pivots] = kernel::emitLu(shaped(lowering, getInput(), lowering.shape(getFactors())));
+  defineAll(lowering, getResults(), {factors, pivots});
+}
+
+void LuSolveOp::lower(Lowering &lowering) {
+  Shape shape = lowering.shape(*this);
+  lowering.define(*this, kernel::emitLuSolve(shaped(lowering, getFactors(), Shape(2, shape[0])),
+                                             shaped(lowering, getPivots(), {shape[0]}),
+                                             shaped(lowering, getRhs(), shape), getTransposed()));
+}
+
+void CholeskyOp::lower(Lowering &lowering) {
+  lowering.define(*this, kernel::emitCholesky(shaped(lowering, getInput(), lowering.shape(*this))));
+}
+
+void TriangularSolveOp::lower(Lowering &lowering) {
+  Shape shape = lowering.shape(*this);
+  kernel::Triangle triangle{shaped(lowering, getMatrix(), Shape(2, shape[0])), getLower(), getUnit()};
+  lowering.define(*this, kernel::emitTriangularSolves(triangle, shaped(lowering, getRhs(), shape)));
+}
+
+void QrOp::lower(Lowering &lowering) {
+  Shape left = lowering.shape(getQ()), right = lowering.shape(getR());
+  auto [q, r] = kernel::emitQr(shaped(lowering, getInput(), {left[0], right[1]}), left[1]);
+  defineAll(lowering, getResults(), {q, r});
+}
+
+void EighOp::lower(Lowering &lowering) {
+  Array input = shaped(lowering, getInput(), Shape(2, lowering.shape(getValues())[0]));
+  defineAll(lowering, getResults(), kernel::emitEigh(input, getNumResults() > 1));
+}
+
+void SvdOp::lower(Lowering &lowering) {
+  defineAll(lowering, getResults(),
+            kernel::emitSvd(lowering.array(getInput()), !getVectors().empty(), getComplete()));
 }
 
 } // namespace cofactor::cof

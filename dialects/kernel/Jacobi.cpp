@@ -1,0 +1,61 @@
+#include "dialects/kernel/Jacobi.h"
+
+#include <cmath>
+
+namespace cofactor::kernel {
+
+ScaledMatrix::ScaledMatrix(const Array &source) : entries(source, false) {
+  Emitter &e = *source.emitter;
+  Scalars sides = e.sizes(source.shape);
+  Scalar peak = e.reduce(Combiner::Max, source.dtype, sides, [&](Index i) { return abs(entries.get(i)); });
+  unit = powerOfTwoBelow(maximum(peak, 0));
+  isFinite = unit < std::numeric_limits<double>::infinity();
+  Scalar shrink = 1 / unit;
+  e.parallel(sides,
+             [&](Index i) { entries.set(i, select(isFinite, entries.get(i) * shrink, unit.like(0))); });
+}
+
+Scalar ScaledMatrix::ifFinite(Scalar result) const { return select(isFinite, result, result.like(NAN)); }
+
+double negligibleOf(DType dtype) { return std::pow(epsilonOf(dtype), 4); }
+
+Rotation::Rotation(Scalar first, Scalar second, Scalar mixed) {
+  Scalar cotangent = (second - first) / (mixed + mixed), size = abs(cotangent);
+  Scalar hypotenuse = select(size > 1 / epsilonOf(size.dtype), size, sqrt(1 + size * size));
+  tangent = copySign(1 / (size + hypotenuse), cotangent);
+  cosine = 1 / sqrt(1 + tangent * tangent);
+  sine = cosine * tangent;
+}
+
+void Rotation::applyToRows(Workspace &matrix, Scalar p, Scalar q, Scalar length) const {
+  matrix.parallel(length.like(0), length, [&](Scalar j) {
+    Scalar x = matrix.get({p, j}), y = matrix.get({q, j});
+    matrix.set({p, j}, fusibleDifference(cosine * x, fusibleProduct(sine, y)));
+    matrix.set({q, j}, fusibleDifference(cosine * y, fusibleProduct(-sine, x)));
+  });
+}
+
+void sweepUntilSettled(Scalar n, llvm::function_ref<Scalar(Scalar, Scalar)> rotate) {
+  // Convergence is quadratic, and takes fewer than half as many.
+  constexpr int64_t mostSweeps = 30;
+  Emitter &e = *n.emitter;
+  Scalar zero = e.integer(0), no = e.integer(0, DType::Bool);
+  auto sweep = [&] {
+    return e.carry(zero, n, no, [&](Scalar p, Index before) {
+      return e.carry(p + 1, n, before,
+                     [&](Scalar q, Index moved) { return Scalars{moved[0] | rotate(p, q)}; });
+    });
+  };
+  e.carry(zero, e.integer(mostSweeps), ~no,
+          [&](Scalar, Index moved) { return e.branch(moved[0], sweep, [&] { return Scalars{no}; }); });
+}
+
+Scalar sortedPosition(Scalar i, Scalar n, llvm::function_ref<Scalar(Scalar)> key) {
+  Scalar own = key(i);
+  return n.emitter->carry(n.like(0), n, n.like(0), [&](Scalar j, Index count) {
+    Scalar other = key(j);
+    return Scalars{count[0] + ((other < own) | (equal(other, own) & (j < i))).as(DType::I64)};
+  })[0];
+}
+
+} // namespace cofactor::kernel

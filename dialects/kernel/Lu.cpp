@@ -1,0 +1,96 @@
+// LU factors by partial pivoting, and the solves that use them.
+#include "dialects/kernel/Factorizations.h"
+#include "dialects/kernel/MatrixKernel.h"
+
+namespace cofactor::kernel {
+
+/// The largest order that beats LAPACK.
+static constexpr int64_t largestPortable = 24;
+
+/// Swaps rows `k` and `p >= k`. `bySelect` never uses p as an index, so it suits registers and vector lanes.
+static void swapRows(Workspace &a, Scalar k, Scalar p, Scalar n, bool bySelect) {
+  Scalar zero = k.like(0);
+  auto swapIf = [&](Scalar chosen, Scalar i) {
+    a.parallel(zero, n, [&](Scalar j) {
+      Scalar upper = a.get({k, j}), lower = a.get({i, j});
+      a.set({i, j}, select(chosen, upper, lower));
+      a.set({k, j}, select(chosen, lower, upper));
+    });
+  };
+  if (bySelect)
+    a.loop(k + 1, n, [&](Scalar i) { swapIf(equal(p, i), i); });
+  else
+    swapIf(k.emitter->integer(1, DType::Bool), p);
+}
+
+static void eliminate(Workspace &a, Workspace &pivots, Scalar n, bool bySelect) {
+  a.loop(n.like(0), n, [&](Scalar k) {
+    Scalar p = a.carry(k + 1, n, {k, abs(a.get({k, k}))}, [&](Scalar i, Index best) {
+      Scalar magnitude = abs(a.get({i, k}));
+      Scalar wins = magnitude > best[1];
+      return Scalars{select(wins, i, best[0]), select(wins, magnitude, best[1])};
+    })[0];
+    pivots.set(k, p);
+    swapRows(a, k, p, n, bySelect);
+
+    // Dividing, unlike multiplying by the reciprocal, makes a repeated row exactly 0.
+    Scalar pivot = a.get({k, k});
+    Scalar divisor = select(equal(pivot, 0), pivot.like(1), pivot);
+    a.loop(k + 1, n, [&](Scalar i) {
+      Scalar factor = a.get({i, k}) / divisor;
+      a.set({i, k}, factor);
+      a.parallel(k + 1, n, [&](Scalar j) {
+        a.set({i, j}, fusibleDifference(a.get({i, j}), fusibleProduct(factor, a.get({k, j}))));
+      });
+    });
+  });
+}
+
+std::pair<Array, Array> emitLu(const Array &matrix) {
+  Emitter &e = *matrix.emitter;
+  const Size &order = matrix.shape[0];
+  bool inRegisters = isKnownAtMost(order, largestInRegisters);
+  bool mayBeInLanes = isKnownAtMost(order, largestPortable) && e.isInParallel();
+  Workspace a(matrix, inRegisters), pivots(iota(e, order), inRegisters);
+  chooseKernel(
+      e.size(order) <= largestPortable,
+      [&] { eliminate(a, pivots, e.size(min(order, largestPortable)), inRegisters || mayBeInLanes); },
+      [&] {
+        RoutineCall(e, "lu", matrix.dtype).integers(order).writes(a.finish()).writes(pivots.finish()).emit();
+      });
+  return {a.finish(), pivots.finish()};
+}
+
+/// For each row, the one that the swaps bring there. With `isInverse` they are undone instead.
+static Array rowOrder(const Array &pivots, bool isInverse) {
+  Emitter &e = *pivots.emitter;
+  Scalar n = e.size(pivots.shape[0]);
+  Workspace rows(iota(e, pivots.shape[0]), isKnownAtMost(pivots.shape[0], largestInRegisters));
+  rows.loop(n.like(0), n, [&](Scalar step) {
+    Scalar k = isInverse ? n - 1 - step : step, p = pivots.at(k);
+    auto swapIf = [&](Scalar chosen, Scalar i) {
+      Scalar upper = rows.get(k), lower = rows.get(i);
+      rows.set(i, select(chosen, upper, lower));
+      rows.set(k, select(chosen, lower, upper));
+    };
+    if (rows.isInRegisters())
+      rows.loop(k + 1, n, [&](Scalar i) { swapIf(equal(p, i), i); });
+    else
+      swapIf(e.integer(1, DType::Bool), p);
+  });
+  return rows.finish();
+}
+
+Array emitLuSolve(const Array &factors, const Array &pivots, const Array &rhs, bool isTransposed) {
+  Array order = rowOrder(pivots, isTransposed);
+  auto permuted = [&](const Array &rows) {
+    return computed(rows, rows.shape, [order, rows](Index i) { return rows.at({order.at(i[0]), i[1]}); });
+  };
+  Array lu = factors.layout ? factors : copied(factors);
+  if (!isTransposed)
+    return emitTriangularSolves({{lu, true, true}, {lu, false, false}}, permuted(rhs));
+  lu = transposed(lu, {1, 0});
+  return copied(permuted(emitTriangularSolves({{lu, true, false}, {lu, false, true}}, rhs)));
+}
+
+} // namespace cofactor::kernel

@@ -1,0 +1,60 @@
+// What the kernels of Factorizations.h share: the choice between a portable kernel and the runtime, and the
+// arithmetic that keeps squares from overflowing.
+#pragma once
+
+#include "dialects/kernel/Workspace.h"
+
+namespace cofactor::kernel {
+
+/// The largest order of a matrix that lives in registers.
+inline constexpr int64_t largestInRegisters = 8;
+
+inline bool isKnownAtMost(const Size &size, int64_t limit) {
+  return size.constant().value_or(limit + 1) <= limit;
+}
+
+/// Emits one side if `isSmall` is known, and otherwise both.
+void chooseKernel(Scalar isSmall, llvm::function_ref<void()> portable, llvm::function_ref<void()> routine);
+/// `matrix`, in a branch where no side exceeds `limit`. Loops over it then have a bound, which keeps
+/// them off the thread pool.
+Array boundedBy(int64_t limit, Array matrix);
+
+/// A call to a routine of the runtime's table, with the arguments in order from the one after the dtype.
+class RoutineCall {
+public:
+  RoutineCall(Emitter &emitter, StringRef routine, DType dtype);
+
+  RoutineCall &integers(ArrayRef<Size> values);
+  /// A pointer and strides. An array without a layout is stored first.
+  RoutineCall &reads(const Array &array);
+  /// A pointer to a whole buffer.
+  RoutineCall &writes(const Array &array);
+  void emit();
+
+private:
+  Emitter &e;
+  StringRef routine;
+  SmallVector<Value> arguments;
+  SmallVector<int64_t> written;
+};
+
+/// A new buffer with the dtype of `model`.
+Array allocateLike(const Array &model, const Shape &shape);
+/// An array for copied(), write() or a Workspace to consume at once, since it does not record what it reads.
+Array computed(const Array &model, const Shape &shape, Array::Element element);
+Array identityLike(const Array &model, const Size &rows, const Size &columns);
+
+Scalar sqrt(Scalar a);
+Scalar copySign(Scalar magnitude, Scalar sign);
+/// The distance from 1 to the next float.
+double epsilonOf(DType dtype);
+/// The largest power of 2 that is normal and at most `magnitude`, or the least normal one. Dividing by it is
+/// exact. It is inf for inf and NaN.
+Scalar powerOfTwoBelow(Scalar magnitude);
+
+/// `start` less the products of the two `factors` of each begin <= i < end. It is unrolled if `loops` is in
+/// registers.
+Scalar subtractProducts(const Workspace &loops, Scalar start, Scalar begin, Scalar end,
+                        llvm::function_ref<std::pair<Scalar, Scalar>(Scalar)> factors);
+
+} // namespace cofactor::kernel

@@ -1,0 +1,69 @@
+// Substitution. Columns are independent, so many right-hand sides fill the vector lanes and the threads.
+#include "dialects/kernel/Factorizations.h"
+#include "dialects/kernel/MatrixKernel.h"
+
+namespace cofactor::kernel {
+
+/// The largest order that beats BLAS.
+static constexpr int64_t largestPortable = 24;
+
+/// A row takes the unknowns in the order in which they were found, so that it waits only for its last term.
+static void substitute(Workspace &x, const Workspace &matrix, const Triangle &triangle, Scalar n) {
+  auto rowOf = [&](Scalar step) { return triangle.isLower ? step : n - 1 - step; };
+  x.loop(n.like(0), n, [&](Scalar step) {
+    Scalar i = rowOf(step);
+    Scalar rest = subtractProducts(x, x.get(i), n.like(0), step, [&](Scalar earlier) {
+      return std::pair(matrix.get({i, rowOf(earlier)}), x.get(rowOf(earlier)));
+    });
+    x.set(i, triangle.hasUnitDiagonal ? rest : rest / matrix.get({i, i}));
+  });
+}
+
+static Array columnOf(const Array &matrix, Scalar j) {
+  return viewed(matrix, {matrix.shape[0]}, {AxisRead::along(0), AxisRead::fixed(j)});
+}
+
+static Array solveInRegisters(ArrayRef<Triangle> triangles, const Array &rhs) {
+  Emitter &e = *rhs.emitter;
+  auto matrices =
+      llvm::map_to_vector<0>(triangles, [](const Triangle &each) { return Workspace(each.matrix, true); });
+  Array result = allocateLike(rhs, rhs.shape);
+  Scalar n = e.size(rhs.shape[0]);
+  e.parallel(e.size(rhs.shape[1]), [&](Index j) {
+    Workspace x(columnOf(rhs, j[0]), true), target(columnOf(result, j[0]));
+    for (auto [matrix, triangle] : llvm::zip_equal(matrices, triangles))
+      substitute(x, matrix, triangle, n);
+    x.loop(n.like(0), n, [&](Scalar i) { target.set(i, x.get(i)); });
+  });
+  return result;
+}
+
+Array emitTriangularSolves(ArrayRef<Triangle> triangles, const Array &rhs) {
+  Emitter &e = *rhs.emitter;
+  const Size &order = rhs.shape[0];
+  if (isKnownAtMost(order, largestInRegisters))
+    return solveInRegisters(triangles, rhs);
+
+  auto matrices = llvm::map_to_vector<0>(
+      triangles, [](const Triangle &each) { return each.matrix.layout ? each.matrix : copied(each.matrix); });
+  Array result = copied(rhs);
+  auto portable = [&] {
+    e.parallel(e.size(rhs.shape[1]), [&](Index j) {
+      Workspace x(columnOf(result, j[0]));
+      for (auto [matrix, triangle] : llvm::zip_equal(matrices, triangles))
+        substitute(x, Workspace(matrix), triangle, e.size(min(order, largestPortable)));
+    });
+  };
+  chooseKernel(e.size(order) <= largestPortable, portable, [&] {
+    for (auto [matrix, triangle] : llvm::zip_equal(matrices, triangles))
+      RoutineCall(e, "triangular_solve", rhs.dtype)
+          .integers(rhs.shape)
+          .reads(matrix)
+          .integers({triangle.isLower, triangle.hasUnitDiagonal})
+          .writes(result)
+          .emit();
+  });
+  return result;
+}
+
+} // namespace cofactor::kernel
