@@ -1,7 +1,7 @@
 // The functions of abi.h that generated code calls. None of them lets an exception out.
 #include "runtime/execution/ParallelFor.h"
+#include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/Gemm.h"
-#include "runtime/linalg/Lu.h"
 
 #include <cstdio>
 
@@ -61,25 +61,78 @@ int64_t runParallelFor(cof_context_t *context, cof_task_t task, const void *clos
   return parallelFor(Context::from(context), task, closure, count, cost, align);
 }
 
+/// Calls `body` with a float or a double.
+template <typename Body>
+int64_t withFloat(int64_t dtype, const Body &body) {
+  assert(dtype == COF_F32 || dtype == COF_F64);
+  return dtype == COF_F32 ? body(float{}) : body(double{});
+}
+
+template <typename T>
+Block<T> contiguous(void *data, int64_t rows, int64_t columns) {
+  return Block<T>::rowMajor(static_cast<T *>(data), rows, columns);
+}
+
 int64_t runGemm(cof_context_t *context, const char *site, int64_t dtype, int64_t semiring, int64_t batch,
                 int64_t m, int64_t n, int64_t k, const void *a, int64_t aBatchStride, int64_t aRowStride,
                 int64_t aColumnStride, const void *b, int64_t bBatchStride, int64_t bRowStride,
                 int64_t bColumnStride, void *c) noexcept {
-  auto run = [&]<typename T>(T) {
+  return withFloat(dtype, [&]<typename T>(T) {
     Matrices<T> left{static_cast<const T *>(a), aBatchStride, aRowStride, aColumnStride};
     Matrices<T> right{static_cast<const T *>(b), bBatchStride, bRowStride, bColumnStride};
     return gemm<T>(Context::from(context), site, static_cast<cof_semiring_t>(semiring),
                    {batch, m, n, k, left, right, static_cast<T *>(c)});
-  };
-  assert(dtype == COF_F32 || dtype == COF_F64);
-  return dtype == COF_F32 ? run(float{}) : run(double{});
+  });
 }
 
 int64_t runLu(cof_context_t *context, const char *site, int64_t dtype, int64_t n, void *a,
               int64_t *pivots) noexcept {
-  assert(dtype == COF_F32 || dtype == COF_F64);
-  return dtype == COF_F32 ? lu(Context::from(context), site, n, static_cast<float *>(a), pivots)
-                          : lu(Context::from(context), site, n, static_cast<double *>(a), pivots);
+  return withFloat(
+      dtype, [&]<typename T>(T) { return lu(Context::from(context), site, n, static_cast<T *>(a), pivots); });
+}
+
+int64_t runCholesky(cof_context_t *context, const char *site, int64_t dtype, int64_t n, void *a) noexcept {
+  return withFloat(
+      dtype, [&]<typename T>(T) { return cholesky(Context::from(context), site, contiguous<T>(a, n, n)); });
+}
+
+int64_t runTriangularSolve(cof_context_t *context, const char *site, int64_t dtype, int64_t n, int64_t k,
+                           const void *a, int64_t rowStride, int64_t columnStride, int64_t lower,
+                           int64_t unit, void *b) noexcept {
+  return withFloat(dtype, [&]<typename T>(T) {
+    return solveTriangular(Context::from(context), site,
+                           {static_cast<const T *>(a), n, n, rowStride, columnStride},
+                           lower ? Triangle::Lower : Triangle::Upper,
+                           unit ? Diagonal::Unit : Diagonal::Stored, contiguous<T>(b, n, k));
+  });
+}
+
+int64_t runQr(cof_context_t *context, const char *site, int64_t dtype, int64_t m, int64_t n, const void *a,
+              int64_t rowStride, int64_t columnStride, int64_t inner, void *q, void *r) noexcept {
+  return withFloat(dtype, [&]<typename T>(T) {
+    return qr(Context::from(context), site, {static_cast<const T *>(a), m, n, rowStride, columnStride},
+              contiguous<T>(q, m, inner), contiguous<T>(r, inner, n));
+  });
+}
+
+int64_t runEigh(cof_context_t *context, const char *site, int64_t dtype, int64_t n, const void *a,
+                int64_t rowStride, int64_t columnStride, int64_t withVectors, void *values,
+                void *vectors) noexcept {
+  return withFloat(dtype, [&]<typename T>(T) {
+    return eigh(Context::from(context), site, {static_cast<const T *>(a), n, n, rowStride, columnStride},
+                static_cast<T *>(values), contiguous<T>(vectors, n, withVectors ? n : 0));
+  });
+}
+
+int64_t runSvd(cof_context_t *context, const char *site, int64_t dtype, int64_t m, int64_t n, const void *a,
+               int64_t rowStride, int64_t columnStride, int64_t withVectors, int64_t complete, void *values,
+               void *u, void *vt) noexcept {
+  auto vectorCount = [&](int64_t side) { return !withVectors ? 0 : complete ? side : std::min(m, n); };
+  return withFloat(dtype, [&]<typename T>(T) {
+    return svd(Context::from(context), site, {static_cast<const T *>(a), m, n, rowStride, columnStride},
+               static_cast<T *>(values), contiguous<T>(u, m, vectorCount(m)),
+               contiguous<T>(vt, vectorCount(n), n));
+  });
 }
 
 } // namespace
@@ -95,6 +148,11 @@ const cof_table_t runtimeTable = {
     .parallel_for = runParallelFor,
     .gemm = runGemm,
     .lu = runLu,
+    .cholesky = runCholesky,
+    .triangular_solve = runTriangularSolve,
+    .qr = runQr,
+    .eigh = runEigh,
+    .svd = runSvd,
 };
 
 } // namespace cofactor

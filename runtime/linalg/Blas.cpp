@@ -1,5 +1,6 @@
 #include "runtime/linalg/Blas.h"
 
+#include <climits>
 #include <cstdlib>
 #include <dlfcn.h>
 #include <fmt/format.h>
@@ -59,7 +60,17 @@ private:
   void bind(Blas<T> &blas, char letter) {
     require(blas.gemm, fmt::format("cblas_{}gemm", letter));
     require(blas.gemv, fmt::format("cblas_{}gemv", letter));
+    require(blas.syrk, fmt::format("cblas_{}syrk", letter));
+    require(blas.trsm, fmt::format("cblas_{}trsm", letter));
+    require(blas.trsv, fmt::format("cblas_{}trsv", letter));
     require(blas.getrf, fmt::format("{}getrf_", letter));
+    require(blas.potrf, fmt::format("{}potrf_", letter));
+    require(blas.geqrf, fmt::format("{}geqrf_", letter));
+    require(blas.larft, fmt::format("{}larft_", letter));
+    require(blas.larfb, fmt::format("{}larfb_", letter));
+    require(blas.sytrd, fmt::format("{}sytrd_", letter));
+    require(blas.stedc, fmt::format("{}stedc_", letter));
+    require(blas.gesdd, fmt::format("{}gesdd_", letter));
   }
 
   void *handle = nullptr;
@@ -79,6 +90,12 @@ const Blas<T> *loadBlas(Context &context, const char *site) {
   context.fail(site, fmt::format("cannot load BLAS: {}; set COFACTOR_BLAS to the path of an OpenBLAS library",
                                  library().problem));
   return nullptr;
+}
+
+bool fitsLapack(Context &context, const char *site, double count) {
+  if (count > INT_MAX)
+    context.fail(site, "the matrix is too large for LAPACK, whose integers have 32 bits");
+  return count <= INT_MAX;
 }
 
 template const Blas<float> *loadBlas(Context &, const char *);

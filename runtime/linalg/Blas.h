@@ -8,6 +8,16 @@ namespace cofactor {
 /// The values of CBLAS's enumerations.
 enum class Order : int { RowMajor = 101 };
 enum class Transpose : int { No = 111, Yes = 112 };
+enum class Triangle : int { Upper = 121, Lower = 122 };
+enum class Diagonal : int { Stored = 131, Unit = 132 };
+enum class Side : int { Left = 141, Right = 142 };
+
+/// Fortran takes an integer by its address. This one lasts until the end of the call that it is made for.
+struct ByAddress {
+  explicit ByAddress(int64_t value) : value(static_cast<int>(value)) {}
+  operator const int *() const { return &value; }
+  int value;
+};
 
 /// Each routine runs on the calling thread, and may be called from many at once.
 template <typename T>
@@ -16,13 +26,36 @@ struct Blas {
                int ldb, T beta, T *c, int ldc);
   void (*gemv)(Order, Transpose, int m, int n, T alpha, const T *a, int lda, const T *x, int incx, T beta,
                T *y, int incy);
-  /// Column-major, with pivots from 1.
-  void (*getrf)(const int *m, const int *n, T *a, const int *lda, int *pivots, int *info);
+  void (*syrk)(Order, Triangle, Transpose, int n, int k, T alpha, const T *a, int lda, T beta, T *c, int ldc);
+  void (*trsm)(Order, Side, Triangle, Transpose, Diagonal, int m, int n, T alpha, const T *a, int lda, T *b,
+               int ldb);
+  void (*trsv)(Order, Triangle, Transpose, Diagonal, int n, const T *a, int lda, T *x, int incx);
+
+  // LAPACK is column-major, counts from 1, and takes the length of each option after the other arguments.
+  using Int = const int *;
+  using Option = const char *;
+  void (*getrf)(Int m, Int n, T *a, Int lda, int *pivots, int *info);
+  void (*potrf)(Option triangle, Int n, T *a, Int lda, int *info, size_t);
+  void (*geqrf)(Int m, Int n, T *a, Int lda, T *tau, T *work, Int lwork, int *info);
+  void (*larft)(Option direction, Option storage, Int n, Int k, T *v, Int ldv, const T *tau, T *t, Int ldt,
+                size_t, size_t);
+  void (*larfb)(Option side, Option transpose, Option direction, Option storage, Int m, Int n, Int k,
+                const T *v, Int ldv, const T *t, Int ldt, T *c, Int ldc, T *work, Int ldwork, size_t, size_t,
+                size_t, size_t);
+  void (*sytrd)(Option triangle, Int n, T *a, Int lda, T *d, T *e, T *tau, T *work, Int lwork, int *info,
+                size_t);
+  void (*stedc)(Option job, Int n, T *d, T *e, T *z, Int ldz, T *work, Int lwork, int *iwork, Int liwork,
+                int *info, size_t);
+  void (*gesdd)(Option job, Int m, Int n, T *a, Int lda, T *s, T *u, Int ldu, T *vt, Int ldvt, T *work,
+                Int lwork, int *iwork, int *info, size_t);
 };
 
 /// Null after it recorded a fault. COFACTOR_BLAS in the environment overrides the library that the build
 /// chose.
 template <typename T>
 const Blas<T> *loadBlas(Context &context, const char *site);
+
+/// Whether LAPACK's integers can hold `count`. If not, it records a fault.
+bool fitsLapack(Context &context, const char *site, double count);
 
 } // namespace cofactor

@@ -1,40 +1,82 @@
-#include "runtime/linalg/Lu.h"
-
-#include "runtime/linalg/Blas.h"
-
-#include <cmath>
+// LU factors by halves of the columns. LAPACK factors narrow panels, and the rest is products and solves on
+// the pool.
+#include "runtime/linalg/Factorizations.h"
+#include "runtime/linalg/TiledProduct.h"
 
 namespace cofactor {
 namespace {
 
 template <typename T>
-void transpose(int64_t n, const T *source, T *target) {
-  constexpr int64_t tile = 16;
-  for (int64_t top = 0; top < n; top += tile)
-    for (int64_t j = 0; j < n; ++j)
-      for (int64_t i = top; i < std::min(top + tile, n); ++i)
-        target[j * n + i] = source[i * n + j];
-}
-
-template <typename T>
-void factorPlainly(int64_t n, T *a, int64_t *pivots) {
-  for (int64_t step = 0; step < n; ++step) {
+void factorPlainly(Block<T> a, int64_t *pivots) {
+  for (int64_t step = 0; step < a.columns; ++step) {
     int64_t best = step;
-    for (int64_t i = step + 1; i < n; ++i)
-      if (std::abs(a[i * n + step]) > std::abs(a[best * n + step]) || std::isnan(a[i * n + step]))
+    for (int64_t i = step + 1; i < a.rows; ++i)
+      if (std::abs(a(i, step)) > std::abs(a(best, step)) || std::isnan(a(i, step)))
         best = i;
     pivots[step] = best;
-    T *pivotRow = a + step * n;
+    T *pivotRow = &a(step, 0);
     if (best != step)
-      std::swap_ranges(pivotRow, pivotRow + n, a + best * n);
-    for (int64_t i = step + 1; i < n; ++i) {
-      T *row = a + i * n;
+      std::swap_ranges(pivotRow, pivotRow + a.columns, &a(best, 0));
+    for (int64_t i = step + 1; i < a.rows; ++i) {
+      T *row = &a(i, 0);
       T multiplier = row[step] = pivotRow[step] == 0 ? 0 : row[step] / pivotRow[step];
-      for (int64_t j = step + 1; j < n; ++j)
+      for (int64_t j = step + 1; j < a.columns; ++j)
         row[j] -= multiplier * pivotRow[j];
     }
   }
 }
+
+template <typename T>
+struct Elimination {
+  Context &context;
+  const char *site;
+  const Blas<T> &blas;
+  Block<T> a;
+  int64_t *pivots;
+
+  /// Factors `width` columns from `first` on, and swaps the same rows in all the others.
+  int64_t factorPanel(int64_t first, int64_t width) const {
+    Block<T> panel = a.part(first, first, a.rows, width);
+    Scratch<T> storage(context, site, {panel.rows, width});
+    Scratch<int32_t> rows(context, site, {width});
+    if (!storage || !rows)
+      return 1;
+    auto columns = Block<T>::columnMajor(storage, panel.rows, width);
+    copyBlock(panel, columns);
+    int info = 0;
+    blas.getrf(ByAddress(panel.rows), ByAddress(width), storage, ByAddress(panel.rows), rows, &info);
+    // OpenBLAS multiplies by the reciprocal of a pivot, which a subnormal does not have.
+    bool isSound = true;
+    for (int64_t i = 0; i < width; ++i) {
+      isSound &= std::fpclassify(columns(i, i)) != FP_SUBNORMAL && rows[i] > i && rows[i] <= panel.rows;
+      pivots[first + i] = rows[i] - 1;
+    }
+    isSound ? copyBlock(columns, panel) : factorPlainly(panel, pivots + first);
+
+    for (int64_t i = first; i < first + width; ++i) {
+      pivots[i] += first;
+      if (T *upper = &a(i, 0), *lower = &a(pivots[i], 0); upper != lower) {
+        std::swap_ranges(upper, upper + first, lower);
+        std::swap_ranges(upper + first + width, upper + a.columns, lower + first + width);
+      }
+    }
+    return 0;
+  }
+
+  int64_t factor(int64_t first, int64_t width) const {
+    constexpr int64_t largestDirect = 192, widestPanel = 32;
+    if (width <= widestPanel || a.rows <= largestDirect)
+      return factorPanel(first, width);
+    int64_t half = ceilDiv(width, 32) * 16, second = first + half;
+    Block<T> right = a.part(first, second, half, width - half),
+             rest = a.part(second, second, a.rows, width - half);
+    return factor(first, half) ||
+           solveTriangular(context, site, a.part(first, first, half, half), Triangle::Lower, Diagonal::Unit,
+                           right) ||
+           TiledProduct<T>{blas, site, a.part(second, first, a.rows, half), right, rest, true}.run(context) ||
+           factor(second, width - half);
+  }
+};
 
 } // namespace
 
@@ -43,25 +85,7 @@ int64_t lu(Context &context, const char *site, int64_t n, T *a, int64_t *pivots)
   if (n == 0)
     return 0;
   const Blas<T> *blas = loadBlas<T>(context, site);
-  if (!blas)
-    return 1;
-  Scratch<T> columns(context, site, {n, n});
-  Scratch<int32_t> rows(context, site, {n});
-  if (!columns || !rows)
-    return 1;
-  transpose<T>(n, a, columns);
-  int size = static_cast<int>(n), info = 0;
-  blas->getrf(&size, &size, columns, &size, rows, &info);
-  // OpenBLAS multiplies by the reciprocal of a pivot, which a subnormal does not have.
-  for (int64_t i = 0; i < n; ++i)
-    if (std::fpclassify(columns[i * n + i]) == FP_SUBNORMAL || rows[i] <= i || rows[i] > n) {
-      factorPlainly(n, a, pivots);
-      return 0;
-    }
-  transpose<T>(n, columns, a);
-  for (int64_t i = 0; i < n; ++i)
-    pivots[i] = rows[i] - 1;
-  return 0;
+  return blas ? Elimination<T>{context, site, *blas, Block<T>::rowMajor(a, n, n), pivots}.factor(0, n) : 1;
 }
 
 template int64_t lu(Context &, const char *, int64_t, float *, int64_t *);

@@ -1,7 +1,7 @@
 // Products and LU against their definitions in long double, on random sizes, strides and entries.
 #include "runtime/Executable.h"
+#include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/Gemm.h"
-#include "runtime/linalg/Lu.h"
 #include "runtime/linalg/SemiringGemm.h"
 #include "test/unit/Seed.h"
 
@@ -156,7 +156,7 @@ TYPED_TEST(Linalg, ThreadsChangeNoRounding) {
 
 TYPED_TEST(Linalg, LuMultipliesBack) {
   constexpr TypeParam tiny = std::numeric_limits<TypeParam>::min() / 8;
-  for (int64_t n : {1, 2, 17, 90})
+  for (int64_t n : {1, 2, 17, 90, 210})
     for (TypeParam firstColumn : std::initializer_list<TypeParam>{1, 0, tiny}) {
       std::vector<TypeParam> original(n * n);
       for (int64_t i = 0; i < n * n; ++i)

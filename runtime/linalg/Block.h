@@ -1,0 +1,84 @@
+// A strided view of one matrix, and how BLAS can read it.
+#pragma once
+
+#include "runtime/linalg/Blas.h"
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <optional>
+
+namespace cofactor {
+
+inline int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/// For row-major calls to BLAS.
+struct BlasLayout {
+  Transpose transpose;
+  int leading;
+};
+
+template <typename T>
+struct Block {
+  T *data;
+  int64_t rows, columns, rowStride, columnStride;
+
+  static Block rowMajor(T *data, int64_t rows, int64_t columns) { return {data, rows, columns, columns, 1}; }
+  static Block columnMajor(T *data, int64_t rows, int64_t columns) { return {data, rows, columns, 1, rows}; }
+  operator Block<const T>() const
+    requires(!std::is_const_v<T>)
+  {
+    return {data, rows, columns, rowStride, columnStride};
+  }
+
+  T &operator()(int64_t i, int64_t j) const { return data[i * rowStride + j * columnStride]; }
+  Block transposed() const { return {data, columns, rows, columnStride, rowStride}; }
+  /// Ends at the edge if it would reach beyond.
+  Block part(int64_t top, int64_t left, int64_t height = INT64_MAX, int64_t width = INT64_MAX) const {
+    return {data + top * rowStride + left * columnStride, std::min(height, rows - top),
+            std::min(width, columns - left), rowStride, columnStride};
+  }
+
+  /// Nothing if BLAS needs a copy.
+  std::optional<BlasLayout> layout() const {
+    auto leadingStride = [](int64_t outer, int64_t outerStride, int64_t inner, int64_t innerStride) {
+      int64_t stride = outer == 1 ? inner : outerStride;
+      return (inner == 1 || innerStride == 1) && stride >= inner && stride <= INT_MAX
+                 ? static_cast<int>(stride)
+                 : 0;
+    };
+    if (int leading = leadingStride(rows, rowStride, columns, columnStride))
+      return BlasLayout{Transpose::No, leading};
+    if (int leading = leadingStride(columns, columnStride, rows, rowStride))
+      return BlasLayout{Transpose::Yes, leading};
+    return std::nullopt;
+  }
+};
+
+/// A view that is only read. `T` is deduced from the other arguments.
+template <typename T>
+using Source = Block<const std::type_identity_t<T>>;
+
+/// Goes in strips, so that a transposing copy stays in the cache.
+template <typename T>
+void copyBlock(Source<T> source, Block<T> target) {
+  if (target.columnStride != 1) {
+    source = source.transposed();
+    target = target.transposed();
+  }
+  int64_t strip = source.columnStride == 1 ? source.columns : 8;
+  for (int64_t left = 0; left < source.columns; left += strip)
+    for (int64_t i = 0, right = std::min(left + strip, source.columns); i < source.rows; ++i)
+      for (int64_t j = left; j < right; ++j)
+        target(i, j) = source(i, j);
+}
+
+template <typename T>
+bool allFinite(const T *values, int64_t count) {
+  int64_t faults = 0;
+  for (int64_t i = 0; i < count; ++i)
+    faults += !std::isfinite(values[i]);
+  return faults == 0;
+}
+
+} // namespace cofactor

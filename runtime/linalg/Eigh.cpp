@@ -1,0 +1,75 @@
+// The symmetric eigenproblem, in the steps of LAPACK's `syevd`: to tridiagonal form, divide and conquer, and
+// back. The way back runs on the pool.
+#include "runtime/linalg/Factorizations.h"
+#include "runtime/linalg/Reflections.h"
+
+#include <limits>
+
+namespace cofactor {
+namespace {
+
+/// Divides the lower triangle by a power of 2 near its largest entry, and clears the rest. Returns that
+/// power.
+template <typename T>
+T normalizeLower(Block<T> a) {
+  T peak = std::numeric_limits<T>::min();
+  for (int64_t j = 0; j < a.columns; ++j) {
+    std::fill_n(&a(0, j), j, T(0));
+    for (int64_t i = j; i < a.rows; ++i)
+      peak = std::max(peak, std::abs(a(i, j)));
+  }
+  T unit = std::isfinite(peak) ? std::ldexp(T(1), std::ilogb(peak)) : 1, shrink = 1 / unit;
+  std::transform(a.data, a.data + a.rows * a.columns, a.data, [&](T entry) { return entry * shrink; });
+  return unit;
+}
+
+} // namespace
+
+template <typename T>
+int64_t eigh(Context &context, const char *site, Source<T> a, T *values, Block<T> vectors) {
+  int64_t n = a.rows, wanted = vectors.columns;
+  if (n == 0)
+    return 0;
+  constexpr int64_t largestLapackBlock = 64;
+  int64_t workSize = n * (wanted + largestLapackBlock), indexSize = 5 * n + 3;
+  const Blas<T> *blas = loadBlas<T>(context, site);
+  if (!blas || !fitsLapack(context, site, static_cast<double>(workSize)))
+    return 1;
+  Scratch<T> reducedStorage(context, site, {n, n}), basisStorage(context, site, {n, wanted}),
+      work(context, site, {workSize});
+  Scratch<T> offDiagonal(context, site, {n}), taus(context, site, {n});
+  Scratch<int32_t> indices(context, site, {indexSize});
+  if (!reducedStorage || !basisStorage || !work || !offDiagonal || !taus || !indices)
+    return 1;
+  auto reduced = Block<T>::columnMajor(reducedStorage, n, n),
+       basis = Block<T>::columnMajor(basisStorage, n, wanted);
+  copyBlock(a, reduced);
+  T unit = normalizeLower(reduced);
+
+  int info = 1;
+  if (ByAddress order(n); allFinite(reduced.data, n * n)) {
+    blas->sytrd("L", order, reduced.data, order, values, offDiagonal, taus, work, ByAddress(workSize), &info,
+                1);
+    blas->stedc(wanted ? "I" : "N", order, values, offDiagonal, basis.data, order, work, ByAddress(workSize),
+                indices, ByAddress(indexSize), &info, 1);
+  }
+  if (info != 0) {
+    std::fill_n(values, n, std::numeric_limits<T>::quiet_NaN());
+    std::fill_n(vectors.data, n * wanted, std::numeric_limits<T>::quiet_NaN());
+    return 0;
+  }
+  std::transform(values, values + n, values, [&](T value) { return value * unit; });
+  for (int64_t block = ceilDiv(n - 1, reflectionsPerBlock); wanted && block-- > 0;) {
+    int64_t first = block * reflectionsPerBlock;
+    Block<T> panel = reduced.part(first + 1, first, n, std::min(reflectionsPerBlock, n - 1 - first));
+    if (reflect<T>(context, site, *blas, panel, taus + first, Transpose::No, basis.part(first + 1, 0)))
+      return 1;
+  }
+  copyBlock(basis, vectors);
+  return 0;
+}
+
+template int64_t eigh(Context &, const char *, Source<float>, float *, Block<float>);
+template int64_t eigh(Context &, const char *, Source<double>, double *, Block<double>);
+
+} // namespace cofactor
