@@ -121,12 +121,29 @@ std::optional<Ramp> rampOf(Value value, int64_t rank, const ShapeAnalysis &shape
   return ramp;
 }
 
+/// The flags that `test` negates, or that it gets back from their 0s and 1s.
+Value testedFlags(Operation *test) {
+  if (llvm::isa_and_nonnull<NotOp>(test))
+    return test->getOperand(0);
+  Value numbers;
+  if (llvm::isa_and_nonnull<CastOp>(test) || (llvm::isa_and_nonnull<EqOp, NeOp>(test) && numberOf(test->getOperand(1)) == 0) ||
+      (llvm::isa_and_nonnull<EqOp>(test) && numberOf(test->getOperand(1)) == 1))
+    numbers = test->getOperand(0);
+  else if (llvm::isa_and_nonnull<LtOp>(test) && numberOf(test->getOperand(0)) == 0)
+    numbers = test->getOperand(1);
+  auto cast = numbers ? numbers.getDefiningOp<CastOp>() : nullptr;
+  return cast && dtypeOf(cast.getInput()) == DType::Bool ? cast.getInput() : Value();
+}
+
 } // namespace
 
 Mask maskOf(Value flags, const ShapeAnalysis &shapes, bool inverted) {
   int64_t rank = rankOf(flags);
   AxisView view = viewOf(flags, shapes);
   Operation *op = view.base.getDefiningOp();
+  // `eye(n) == 1`, `eye(n) > 0` and `eye(n)` as a condition are the mask that the identity was made of.
+  if (Value inner = testedFlags(op); inner && view.base == flags)
+    return maskOf(inner, shapes, inverted != (llvm::isa<NotOp>(op) || (llvm::isa<EqOp>(op) && numberOf(op->getOperand(1)) == 0)));
   if (rank < 2 || !llvm::isa_and_nonnull<EqOp, NeOp, LtOp, LeOp>(op))
     return Mask::Other;
   std::optional<Ramp> difference = combined(op, -1, shapes, 0);

@@ -20,11 +20,18 @@ public:
   using Rewriter::Rewriter;
 
 private:
-  /// The batched product that `user` alone needs.
-  static EinsumOp productFor(Value value, Operation *user) {
+  /// The batched product that gives `value`, unless it is better built once for all its users.
+  EinsumOp productFor(Value value) {
     auto product = value.getDefiningOp<EinsumOp>();
-    bool isOwn = product && value.hasOneUse() && product->getBlock() == user->getBlock();
-    return isOwn && product.getSemiring() == Semiring::Real && isFloat(dtypeOf(value)) && rankOf(value) > 2 ? product : nullptr;
+    if (!product || product.getSemiring() != Semiring::Real || !isFloat(dtypeOf(value)) || rankOf(value) <= 2)
+      return nullptr;
+    auto [known, isNew] = mergeable.try_emplace(product, false);
+    if (isNew) {
+      auto contracts = [&](Operation *user) { return user->getBlock() == product->getBlock() && llvm::isa<EinsumOp, ReduceOp, GatherOp>(user); };
+      auto mayBeSmaller = [&](Value input) { return !shapes().provablyLessEqual(elementCount(of(value).shape()), 2 * elementCount(of(input).shape())); };
+      known->second = llvm::all_of(value.getUsers(), contracts) && (value.hasOneUse() || llvm::all_of(product.getInputs(), mayBeSmaller));
+    }
+    return known->second ? product : nullptr;
   }
 
   /// `op` as a contraction of its operands.
@@ -68,7 +75,7 @@ private:
   }
 
   void visit(Operation *op) override {
-    if (llvm::none_of(op->getOperands(), [&](Value operand) { return productFor(operand, op); }))
+    if (llvm::none_of(op->getOperands(), [&](Value operand) { return productFor(operand); }))
       return;
     std::optional<EinsumSpec> spec = specOf(op);
     if (!spec)
@@ -76,7 +83,7 @@ private:
     auto operands = llvm::map_to_vector<2>(op->getOperands().take_front(spec->inputs.size()), [&](Value input) { return of(input); });
     bool merged = false;
     for (size_t i = operands.size(); i-- > 0;)
-      if (EinsumOp inner = productFor(operands[i].value, op))
+      if (EinsumOp inner = productFor(operands[i].value))
         merged |= splice(*spec, operands, i, inner);
     if (!merged)
       return;
@@ -84,6 +91,7 @@ private:
     replace(op, einsum(spec->str(), operands));
   }
 
+  llvm::DenseMap<Operation *, bool> mergeable;
   static constexpr StringRef alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 };
 

@@ -22,21 +22,20 @@ std::string EinsumSpec::summed() const {
   return letters;
 }
 
-namespace {
-
-/// A set of operands.
-using Group = uint64_t;
-
-/// The letters of a group's product: those that it has, and that something else needs.
-std::string lettersOf(const EinsumSpec &spec, llvm::function_ref<bool(size_t)> isMember) {
-  std::string inside, outside = spec.output, kept;
-  for (auto [i, term] : llvm::enumerate(spec.inputs))
+std::string EinsumSpec::lettersOf(llvm::function_ref<bool(size_t)> isMember) const {
+  std::string inside, outside = output, kept;
+  for (auto [i, term] : llvm::enumerate(inputs))
     (isMember(i) ? inside : outside) += term;
   for (char letter : inside)
     if (llvm::is_contained(outside, letter) && !llvm::is_contained(kept, letter))
       kept += letter;
   return kept;
 }
+
+namespace {
+
+/// A set of operands.
+using Group = uint64_t;
 
 double costOfStep(std::string left, StringRef right, StringRef result, llvm::function_ref<double(StringRef)> count) {
   // An element that is stored costs more than one that is only summed.
@@ -54,7 +53,7 @@ std::pair<size_t, size_t> greedyPair(const EinsumSpec &spec, llvm::function_ref<
     for (size_t b = a + 1; b < spec.inputs.size(); ++b) {
       if (spec.inputs[a].find_first_of(spec.inputs[b]) == std::string::npos)
         continue;
-      std::string result = lettersOf(spec, [&](size_t i) { return i == a || i == b; });
+      std::string result = spec.lettersOf([&](size_t i) { return i == a || i == b; });
       if (double cost = costOfStep(spec.inputs[a], spec.inputs[b], result, count); cost < least)
         std::tie(least, best) = std::pair(cost, std::pair(a, b));
     }
@@ -77,7 +76,7 @@ std::pair<size_t, size_t> EinsumSpec::firstPair(llvm::function_ref<double(String
   std::vector<Best> best(Group{1} << inputs.size());
   for (Group group = 1; group < best.size(); ++group) {
     Best &own = best[group];
-    own.letters = lettersOf(*this, [&](size_t i) { return group >> i & 1; });
+    own.letters = lettersOf([&](size_t i) { return group >> i & 1; });
     Group last = llvm::bit_floor(group), others = group ^ last;
     for (Group left = others; left; left = (left - 1) & others) {
       const Best &a = best[left], &b = best[group ^ left];

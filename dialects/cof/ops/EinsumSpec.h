@@ -13,6 +13,8 @@ struct EinsumSpec {
   std::string str() const;
   /// The letters that are summed over, in order of appearance.
   std::string summed() const;
+  /// The letters of the product of some operands: those that it has, and that something else needs.
+  std::string lettersOf(llvm::function_ref<bool(size_t)> isMember) const;
   /// The two operands, of at least two, to contract first in the cheapest order. `count` gives the product of
   /// some letters' sizes. Ties go to the order as written.
   std::pair<size_t, size_t> firstPair(llvm::function_ref<double(StringRef)> count) const;

@@ -1,16 +1,10 @@
 #include "passes/rewrite/structure/Chain.h"
 
-#include <map>
+#include "passes/rewrite/Alternatives.h"
 
 namespace cofactor {
 
 using Kind = Matrix::Kind;
-
-static constexpr int64_t typicalSize = 100;
-
-double guessSize(const Size &size) {
-  return size.isValid() ? static_cast<double>(size.evaluate([](SymbolId) { return typicalSize; })) : 1e19;
-}
 
 Size applyCost(const Matrix &a) {
   if (a.is(Kind::Dense) || a.is(Kind::Diagonal))
@@ -29,9 +23,6 @@ Size applyCost(const Matrix &a) {
 }
 
 namespace {
-
-/// A cost, as the factors of each of its terms, so that it can be summed in floating point.
-using Cost = SmallVector<Shape, 4>;
 
 Cost buildCost(const Matrix &a) {
   if (a.is(Kind::Dense))
@@ -58,19 +49,6 @@ struct Order {
   Cost cost;
 };
 
-using Guess = std::map<SymbolId, int64_t>;
-
-double evaluate(const Cost &cost, const Guess &guess) {
-  double total = 0;
-  for (const Shape &term : cost) {
-    double product = 1;
-    for (const Size &size : term)
-      product *= !size.isValid() ? guessSize(size) : static_cast<double>(size.evaluate([&](SymbolId id) { return guess.contains(id) ? guess.at(id) : typicalSize; }));
-    total += product;
-  }
-  return total;
-}
-
 /// The usual dynamic program. Ties go to the order as written.
 Order cheapestOrder(ArrayRef<Matrix> factors, const Guess &guess) {
   std::map<std::pair<size_t, size_t>, Order> best;
@@ -83,7 +61,7 @@ Order cheapestOrder(ArrayRef<Matrix> factors, const Guess &guess) {
         Cost cost = {work};
         for (const Order *part : parts)
           cost.append(part->cost);
-        if (double estimate = evaluate(cost, guess); !least || estimate < *least) {
+        if (double estimate = guessCost(cost, guess); !least || estimate < *least) {
           least = estimate;
           Order &order = best[{first, last}] = {step, first, last, {}, cost};
           for (const Order *part : parts)
@@ -102,29 +80,6 @@ Order cheapestOrder(ArrayRef<Matrix> factors, const Guess &guess) {
   return best[{0, factors.size() - 1}];
 }
 
-/// The order for typical sizes, and any that is far cheaper when some sizes are small and the others large.
-std::vector<Order> candidateOrders(ArrayRef<Matrix> factors) {
-  constexpr size_t mostSymbols = 5, mostOrders = 4;
-  constexpr int64_t small = 4, large = 1000;
-  constexpr double worthwhileGain = 2.5;
-  llvm::SmallSetVector<SymbolId, 4> symbols;
-  for (const Matrix &factor : factors)
-    for (const Size &size : {factor.rows, factor.columns})
-      size.anySymbol([&](SymbolId id) { return symbols.insert(id) && symbols.size() == mostSymbols; });
-
-  std::vector<Order> orders = {cheapestOrder(factors, {})};
-  size_t varied = factors.size() > 2 ? std::min(symbols.size(), mostSymbols) : 0;
-  for (size_t bits = 1; bits + 1 < size_t{1} << varied && orders.size() < mostOrders; ++bits) {
-    Guess guess;
-    for (size_t i = 0; i < varied; ++i)
-      guess[symbols[i]] = bits >> i & 1 ? small : large;
-    Order order = cheapestOrder(factors, guess);
-    if (llvm::all_of(orders, [&](const Order &known) { return evaluate(known.cost, guess) > worthwhileGain * evaluate(order.cost, guess); }))
-      orders.push_back(std::move(order));
-  }
-  return orders;
-}
-
 Expr emit(const Order &order, ArrayRef<Matrix> factors) {
   switch (order.step) {
   case Order::Step::Build:
@@ -140,29 +95,6 @@ Expr emit(const Order &order, ArrayRef<Matrix> factors) {
   return matmul(left, emit(order.parts[1], factors));
 }
 
-Expr emitCost(const Cost &cost, Rewriter &rewriter) {
-  Expr total = rewriter.of(rewriter.graph().real(0));
-  for (const Shape &term : cost) {
-    Expr product = total.like(1);
-    for (const Size &size : term)
-      product = product * (size.isValid() ? cast(rewriter.size(size), DType::F64) : total.like(guessSize(size)));
-    total = total + product;
-  }
-  return total;
-}
-
-Expr emitCheapest(ArrayRef<Order> orders, ArrayRef<Matrix> factors) {
-  if (orders.size() == 1)
-    return emit(orders[0], factors);
-  Rewriter &rewriter = factors[0].rewriter();
-  Expr own = emitCost(orders[0].cost, rewriter), wins;
-  for (const Order &other : orders.drop_front()) {
-    Expr beats = own <= emitCost(other.cost, rewriter);
-    wins = wins ? wins & beats : beats;
-  }
-  return rewriter.choose(wins, [&] { return Exprs{emit(orders[0], factors)}; }, [&] { return Exprs{emitCheapest(orders.drop_front(), factors)}; })[0];
-}
-
 bool isLeftToRight(const Order &order) {
   if (order.last <= order.first + 1)
     return true;
@@ -172,10 +104,14 @@ bool isLeftToRight(const Order &order) {
 } // namespace
 
 Expr multiplyChain(ArrayRef<Matrix> factors) {
-  std::vector<Order> orders = candidateOrders(factors);
-  if (!llvm::all_of(orders, isLeftToRight))
-    factors[0].rewriter().fired(Rule::ChainOrder);
-  return emitCheapest(orders, factors);
+  Shape sizes;
+  for (const Matrix &factor : factors)
+    if (factors.size() > 2)
+      sizes.append({factor.rows, factor.columns});
+  return emitCheapest(factors[0].rewriter(), sizes, [&](const Guess &guess) {
+    Order order = cheapestOrder(factors, guess);
+    return Alternative{order.cost, isLeftToRight(order), [=] { return emit(order, factors); }};
+  });
 }
 
 } // namespace cofactor

@@ -5,14 +5,10 @@
 
 namespace cofactor {
 
-/// The size, with a typical value for each symbol.
-double guessSize(const Size &size);
-
 /// The multiplications in a product with one vector.
 Size applyCost(const Matrix &a);
 
-/// The dense product of two or more factors. Where the best order depends on sizes that are not known, the few
-/// orders that matter are all emitted, and their costs are compared at run time.
+/// The dense product of two or more factors.
 Expr multiplyChain(ArrayRef<Matrix> factors);
 
 } // namespace cofactor

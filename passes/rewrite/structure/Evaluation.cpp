@@ -1,4 +1,5 @@
 // From a structured matrix to tensors: its elements, its diagonal, and its product with a dense matrix.
+#include "passes/rewrite/Alternatives.h"
 #include "passes/rewrite/structure/Chain.h"
 #include "passes/rewrite/structure/Solver.h"
 

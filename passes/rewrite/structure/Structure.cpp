@@ -1,6 +1,7 @@
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "passes/Passes.h"
+#include "passes/rewrite/ContractionOrder.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/structure/Assumptions.h"
 #include "passes/rewrite/structure/Chain.h"
@@ -155,39 +156,27 @@ private:
     return false;
   }
 
-  /// Undoes the broadcast of a structured matrix over a batch that another operand has.
-  void dropBatchAxes(EinsumSpec &spec, Exprs &operands) {
-    for (auto [term, operand] : llvm::zip_equal(spec.inputs, operands)) {
-      auto view = operand.value.getDefiningOp<BroadcastOp>();
-      if (!view || operand.rank() <= 2 || !Recognizer::isMatrix(view.getInput()) || !view.getStretched().value_or(ArrayRef<int64_t>()).empty())
-        continue;
-      auto isElsewhere = [&, &own = term](char letter) {
-        return llvm::any_of(spec.inputs, [&](const std::string &other) { return &other != &own && llvm::is_contained(other, letter); });
-      };
-      if (llvm::all_of(StringRef(term).drop_back(2), isElsewhere)) {
-        term.erase(0, term.size() - 2);
-        operand.value = view.getInput();
-      }
-    }
-  }
-
   void improveContraction(EinsumOp op) {
-    if (op.getSemiring() != Semiring::Real || !isFloat(dtypeOf(op.getResult())))
-      return;
     EinsumSpec spec = EinsumSpec::parse(op.getSpec());
+    Exprs operands = llvm::map_to_vector<2>(op.getInputs(), [&](Value input) { return of(input); });
+    if (op.getSemiring() != Semiring::Real || !isFloat(dtypeOf(op.getResult()))) {
+      dropBroadcastAxes(spec, operands);
+      if (operands.size() > 2)
+        replace(op, contractInPairs(spec, operands, op.getSemiring()));
+      return;
+    }
     if (std::vector<Matrix> factors = asMatrixChain(op, spec); !factors.empty()) {
       Matrix product = std::accumulate(factors.begin() + 1, factors.end(), factors.front(), productOf);
       if (factors.size() == 2 && factors[0].is(Kind::Dense) && factors[1].is(Kind::Dense))
         return recognizer.note(op, product);
       return replaceByMatrix(op, product);
     }
-    Exprs operands = llvm::map_to_vector<2>(op.getInputs(), [&](Value input) { return of(input); });
     if (spec.inputs.size() == 2 && spec.inputs[0].size() == 1 && spec.inputs[1].size() == 1 && spec.output.size() == 2) {
       bool inOrder = spec.output[0] == spec.inputs[0][0];
       return recognizer.note(op, productOf(denseMatrix(column(operands[!inOrder])), transposed(denseMatrix(column(operands[inOrder])))));
     }
-    dropBatchAxes(spec, operands);
-    bool changed = false;
+    dropBroadcastAxes(spec, operands);
+    bool changed = operands.size() > 2;
     for (auto [term, operand] : llvm::zip_equal(spec.inputs, operands)) {
       if (term.size() == 2 && term[0] == term[1] && !matrixOf(operand.value).is(Kind::Dense)) {
         operand = diagonalOf(matrixOf(operand.value));
@@ -198,7 +187,7 @@ private:
     while (absorbOperand(spec, operands))
       changed = true;
     if (changed)
-      replace(op, spec.inputs.size() == 1 && spec.inputs[0] == spec.output ? operands[0] : einsum(spec.str(), operands));
+      replace(op, contractInPairs(spec, operands, Semiring::Real));
   }
 
   void improveDiagonal(GatherOp op) {
