@@ -1,5 +1,7 @@
 #include "dialects/cof/Lowering.h"
 
+#include "dialects/cof/Sampling.h"
+
 namespace cofactor {
 
 using kernel::Array;
@@ -42,7 +44,7 @@ kernel::Scalar Lowering::symbolValue(SymbolId id) {
 Array Lowering::repeatable(Value value) {
   Array known = array(value);
   bool savesMemory = known.expands() && !isKnownSmall(known) && known.cost <= largeExpandingCost;
-  return isCheap(known) || savesMemory ? known : stored(value);
+  return isCheap(known) || savesMemory || isSampled(value, known.shape) ? known : stored(value);
 }
 
 static bool suitsLoops(const Array &array) { return array.layout || array.reads.empty() ? isCheap(array) : array.expands() && isCheap(array); }
@@ -115,6 +117,8 @@ bool Lowering::shouldStore(Value value, const Array &array) const {
     return false;
   if (!fuse || array.reads.size() > mostReads || cuts.contains(value))
     return true;
+  if (isSampled(value, array.shape))
+    return false;
   auto isLocal = [&](Operation *user) { return user->getBlock() == value.getParentBlock(); };
   if (!llvm::all_of(value.getUsers(), isLocal))
     return !suitsLoops(array);

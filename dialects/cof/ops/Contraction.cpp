@@ -1,5 +1,6 @@
 #include "dialects/cof/ops/Contraction.h"
 
+#include "dialects/cof/Sampling.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "runtime/abi.h"
 
@@ -165,7 +166,8 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
   // Below these a call costs more than it saves. The exact log-space product needs an `exp` for each term.
   double leastWork = semiring == Semiring::Log ? 512 : 4096;
   double m = estimate(rows), n = estimate(columns), k = estimate(inner);
-  if (isFloat(dtype) && m > 1 && n > 1 && k > 1 && m * n * k > leastWork)
+  bool isOnDemand = terms.size() == 2 && isSampled(op.getResult(), lowering.shape(op.getResult()));
+  if (isFloat(dtype) && !isOnDemand && m > 1 && n > 1 && k > 1 && m * n * k > leastWork)
     return gemm(a, b, batch, rows, columns, inner);
 
   constexpr int64_t cheapCost = 4;
