@@ -1,6 +1,7 @@
 #include "passes/Passes.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Rules.h"
+#include "passes/rewrite/SharedOperands.h"
 #include "passes/rewrite/Tidy.h"
 #include "passes/shape/GraphPass.h"
 
@@ -142,6 +143,7 @@ struct Hoist : impl::HoistBase<Hoist> {
         loops.push_back(op);
     });
     if (!loops.empty()) {
+      bool hasMaps = llvm::any_of(loops, llvm::IsaPred<MapOp>);
       ShapeAnalysis shapes;
       if (mlir::failed(shapes.run(function)))
         return signalPassFailure();
@@ -149,6 +151,8 @@ struct Hoist : impl::HoistBase<Hoist> {
       for (Operation *loop : loops)
         hoister.hoistFrom(loop);
       tidy(function);
+      if (hasMaps && mlir::failed(batchSharedOperands(function)))
+        return signalPassFailure();
     }
     // Equal factorizations have been merged by now. Each solve and each determinant reads the pivots once.
     function.walk([](LuOp lu) {

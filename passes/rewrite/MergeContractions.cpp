@@ -38,9 +38,9 @@ private:
   std::optional<EinsumSpec> specOf(Operation *op) {
     if (auto product = llvm::dyn_cast<EinsumOp>(op))
       return product.getSemiring() == Semiring::Real ? std::optional(EinsumSpec::parse(product.getSpec())) : std::nullopt;
-    if (!llvm::isa<ReduceOp, GatherOp>(op) || rankOf(op->getOperand(0)) > static_cast<int64_t>(alphabet.size()))
+    if (!llvm::isa<ReduceOp, GatherOp>(op) || rankOf(op->getOperand(0)) > static_cast<int64_t>(EinsumSpec::alphabet.size()))
       return std::nullopt;
-    std::string letters = alphabet.take_front(rankOf(op->getOperand(0))).str();
+    std::string letters = EinsumSpec::alphabet.take_front(rankOf(op->getOperand(0))).str();
     if (auto reduction = llvm::dyn_cast<ReduceOp>(op))
       return reduction.getCombiner() == Combiner::Sum ? std::optional(EinsumSpec{{letters}, without(letters, reduction.getAxes())}) : std::nullopt;
     auto gather = llvm::cast<GatherOp>(op);
@@ -60,7 +60,7 @@ private:
     constexpr size_t mostOperands = 8;
     EinsumSpec part = EinsumSpec::parse(inner.getSpec());
     std::string from = part.output + part.summed(), to = spec.inputs[at], used = spec.str();
-    for (char letter : alphabet)
+    for (char letter : EinsumSpec::alphabet)
       if (to.size() < from.size() && !llvm::is_contained(used, letter))
         to += letter;
     if (to.size() < from.size() || operands.size() + part.inputs.size() > mostOperands + 1)
@@ -92,7 +92,6 @@ private:
   }
 
   llvm::DenseMap<Operation *, bool> mergeable;
-  static constexpr StringRef alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 };
 
 struct MergeContractions : impl::MergeContractionsBase<MergeContractions> {

@@ -6,6 +6,8 @@
 namespace cofactor::cof {
 
 struct EinsumSpec {
+  static constexpr StringRef alphabet = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
   SmallVector<std::string> inputs;
   std::string output;
 
