@@ -6,7 +6,7 @@
 namespace cofactor::kernel {
 
 // The longest sides that live in registers, and that beat LAPACK.
-static constexpr int64_t longestInRegisters = 4, longestPortable = 64, longestPortableShortSide = 16;
+static constexpr int64_t longestInRegisters = 4, longestPortable = 64, longestPortableShortSide = 32;
 
 /// Makes the reflection that clears column j below the diagonal, and returns its tau.
 static Scalar makeReflection(Workspace &a, Scalar j, Scalar rows) {
