@@ -31,17 +31,21 @@ static CpuTarget hostTarget() {
   return *target;
 }
 
+std::optional<SmallVector<int64_t>> CompileOptions::inputSizes() const {
+  if (!inputShapes)
+    return std::nullopt;
+  SmallVector<int64_t> sizes;
+  for (const std::vector<int64_t> &shape : *inputShapes)
+    llvm::append_range(sizes, shape);
+  return sizes;
+}
+
 /// A copy of the graph, taken as far as `stage` or the LLVM dialect.
-static mlir::OwningOpRef<mlir::ModuleOp> lowered(mlir::ModuleOp graph, Stage stage, const CompileOptions &options) {
-  std::optional<SmallVector<int64_t>> sizes;
-  if (options.inputShapes) {
-    sizes.emplace();
-    for (const std::vector<int64_t> &shape : *options.inputShapes)
-      llvm::append_range(*sizes, shape);
-  }
+static mlir::OwningOpRef<mlir::ModuleOp> lowered(mlir::ModuleOp graph, Stage stage,
+                                                 const CompileOptions &options) {
   mlir::PassManager passes(graph.getContext());
   passes.enableVerifier(std::getenv("COFACTOR_VERIFY") != nullptr);
-  addGraphPasses(passes, options.optimize, sizes);
+  addGraphPasses(passes, options.optimize, options.inputSizes());
   if (stage >= Stage::Loops)
     addLoopPasses(passes, options.optimize, hostCpu);
   if (stage >= Stage::Llvm)

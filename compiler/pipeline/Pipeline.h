@@ -37,6 +37,9 @@ struct CompileOptions {
   bool optimize = true;
   /// The shape of each leaf of the parameters, to specialize to. The inputs must have passed an InputChecker.
   std::optional<std::vector<std::vector<int64_t>>> inputShapes;
+
+  /// All of `inputShapes` in turn, as `--cof-specialize` takes them.
+  std::optional<SmallVector<int64_t>> inputSizes() const;
 };
 
 enum class Stage : uint8_t { Optimized, Loops, Llvm, Asm };

@@ -52,6 +52,7 @@ Exprs Rewriter::choose(Expr condition, llvm::function_ref<Exprs()> onTrue, llvm:
   if (Truth truth = analysis.decide(condition.value); truth != Truth::Unknown)
     return truth == Truth::True ? onTrue() : onFalse();
   Operation *branch = builder.beginIf(condition.value);
+  branch->setAttr(guardAttr, builder.raw().getUnitAttr());
   auto emitSide = [&](unsigned side) {
     builder.open(branch, side);
     Exprs results = side == 0 ? onTrue() : onFalse();

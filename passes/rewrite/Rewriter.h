@@ -42,7 +42,8 @@ public:
   Truth decide(const Condition &condition) const { return condition.decide(analysis.facts()); }
   bool same(const Size &a, const Size &b) const { return analysis.provablyEqual(a, b); }
 
-  /// Runs only one side. The results have `resultShapes` if those are given, else the shapes from `onTrue`.
+  /// Runs only one side, which is expected to be `onTrue`. The results have `resultShapes` if those are
+  /// given, else the shapes from `onTrue`.
   Exprs choose(Expr condition, llvm::function_ref<Exprs()> onTrue, llvm::function_ref<Exprs()> onFalse,
                ArrayRef<Shape> resultShapes = {});
 

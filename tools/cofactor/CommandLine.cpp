@@ -15,6 +15,7 @@ const char *const helpText = R"(Cofactor compiles tensor programs for statistica
 usage: cofactor run     FILE [INPUTS] [-o OUT.npz]   compile and run; print the result unless -o is given
        cofactor check   FILE                         print the entry's signature, with inferred shapes
        cofactor compile FILE -o OUT --emit STAGE     write a stage of the compilation; -o - is standard output
+       cofactor explain FILE [INPUTS]                say which rewrites fired, with flops and memory before and after
        cofactor bench   FILE [INPUTS] [--json]       time the compiled function
 
 FILE is a .cof program, or a graph saved by --emit graph (.mlir).

@@ -1,5 +1,6 @@
 #include "tools/cofactor/Commands.h"
 
+#include "compiler/pipeline/Explain.h"
 #include "compiler/program/Graphviz.h"
 #include "compiler/program/Program.h"
 #include "runtime/Error.h"
@@ -76,6 +77,30 @@ void compile(const CommandLine &line) {
                                                         : emitStage(program.graph(), stage, {line.optimize}));
 }
 
+CompileOptions optionsFor(const CommandLine &line, const std::vector<Tensor> &tensors) {
+  CompileOptions options{line.optimize};
+  if (!line.generic) {
+    options.inputShapes.emplace();
+    for (const Tensor &tensor : tensors)
+      options.inputShapes->push_back(tensor.shape());
+  }
+  return options;
+}
+
+void explain(const CommandLine &line) {
+  Inputs inputs = readInputs(line);
+  // Scalars alone leave the sizes symbolic.
+  bool givesSizes =
+      llvm::any_of(inputs.all(), [](const Input &input) { return input.tensor && input.tensor->rank() > 0; });
+  Program program = loadProgram(line, inputs, givesSizes);
+  CompileOptions options{line.optimize};
+  if (givesSizes)
+    options = optionsFor(line, inputs.bind(interfaceOf(program.graph()).signature));
+  else
+    checkedInterface(program, inputs);
+  writeFileAtomically("-", explainRewrites(program.graph(), options));
+}
+
 struct Call {
   Executable function;
   std::vector<Tensor> inputs;
@@ -92,13 +117,7 @@ Call prepareCall(const CommandLine &line) {
   std::vector<Tensor> tensors = inputs.bind(signature);
 
   start = Clock::now();
-  CompileOptions options{line.optimize};
-  if (!line.generic) {
-    options.inputShapes.emplace();
-    for (const Tensor &tensor : tensors)
-      options.inputShapes->push_back(tensor.shape());
-  }
-  Executable function = compileForHost(program.graph(), options);
+  Executable function = compileForHost(program.graph(), optionsFor(line, tensors));
   return {std::move(function), std::move(tensors), seconds + secondsSince(start)};
 }
 
@@ -160,9 +179,6 @@ void runCommand(const CommandLine &line) {
     return writeFileAtomically("-", helpText);
   if (line.command == "version")
     return writeFileAtomically("-", "cofactor " COFACTOR_VERSION "\n");
-  if (line.command == "explain")
-    throw Error::plain(
-        "`explain` is not available yet; `compile --emit optimized` shows the graph after its rewrites");
   if (line.target != "cpu")
     throw Error::plain(fmt::format("the target `{}` is not available yet; use `cpu`", line.target));
   if (std::error_code ignored;
@@ -172,6 +188,7 @@ void runCommand(const CommandLine &line) {
     setThreadCount(*line.threads);
   auto *command = line.command == "check"     ? check
                   : line.command == "compile" ? compile
+                  : line.command == "explain" ? explain
                   : line.command == "run"     ? run
                                               : bench;
   withLargeStack([&] { command(line); });

@@ -37,7 +37,8 @@ static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Expr scale) 
       isSkew = isSkew | isAsymmetric(dense(part), ulps * epsilonOf(scale.dtype()));
     fails = fails | hasFailed(factors.emplace_back(anyCholeskyOf(part)));
   }
-  Expr cancel = rewriter.choose(fails, [&] { return Exprs{signsCancel(kron, factors, scale)}; }, [&] { return Exprs{no}; })[0];
+  Expr cancel = rewriter.choose(
+      ~fails, [&] { return Exprs{no}; }, [&] { return Exprs{signsCancel(kron, factors, scale)}; })[0];
   Matrix fast = kronOf(factors);
   if (whole.is(Kind::Scaled))
     fast = scaled(fast, select(scale > 0, sqrt(scale), notANumberLike(scale)));

@@ -77,7 +77,7 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
     auto once = [&](Expr x) { return (x - matmul(u, capacitance.solve(matmul(transpose(v), x / column(d))))) / column(d); };
     Expr x = once(b);
     auto refined = [&] { return Exprs{x + once(b - column(d) * x - matmul(u, matmul(transpose(v), x)))}; };
-    return b.rewriter->choose(refines, refined, [&] { return Exprs{x}; })[0];
+    return b.rewriter->choose(~refines, [&] { return Exprs{x}; }, refined)[0];
   };
   auto lemma = [=] {
     d.rewriter->fired(Rule::DeterminantLemma);

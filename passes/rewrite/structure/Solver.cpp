@@ -62,10 +62,14 @@ Solver luSolver(Expr factors, Expr swaps, bool transposed) {
 }
 
 Solver eitherSolver(Expr condition, const Solver &a, const std::function<Solver()> &otherwise) {
-  auto choose = [=](llvm::function_ref<Exprs(const Solver &)> use) {
-    return condition.rewriter->choose(condition, [&] { return use(a); }, [&] { return use(otherwise()); });
+  auto choose = [=](llvm::function_ref<Exprs(const Solver &)> use, ArrayRef<Shape> shapes = {}) {
+    return condition.rewriter->choose(
+        condition, [&] { return use(a); }, [&] { return use(otherwise()); }, shapes);
   };
-  return {[=](Expr x) { return choose([&](const Solver &side) { return Exprs{reshape(side.solve(x), x.shape())}; })[0]; },
+  return {[=](Expr x) {
+            return choose([&](const Solver &side) { return Exprs{reshape(side.solve(x), x.shape())}; },
+                          x.shape())[0];
+          },
           [=] {
             Exprs parts = choose([](const Solver &side) {
               LogDet result = side.logDet();
@@ -168,7 +172,9 @@ Solver ofSquareParts(const Matrix &a, Solver (*make)(const Matrix &)) {
                   [=, order = a.rows] { return LogDet{like.like(0), log(like.like(0))}.power(min(order, 1)); }, nullptr};
   bool isKron = a.is(Kind::Kron);
   singular = reporting(singular, rewriter, isKron ? Rule::KronSolve : Rule::BlockSolve, isKron ? Rule::KronDet : Rule::BlockDet);
-  return eitherSolver(~rewriter.condition(square), singular, [=] { return make(a); });
+  // The parts are factored inside the branch, where they are known to be square.
+  Solver regular{[=](Expr x) { return make(a).solve(x); }, [=] { return make(a).logDet(); }, nullptr};
+  return eitherSolver(rewriter.condition(square), regular, [=] { return singular; });
 }
 
 bool hasCheapSolver(const Matrix &a) { return !a.is(Kind::Dense) || a.facts.lower || a.facts.upper || a.facts.orthogonal; }

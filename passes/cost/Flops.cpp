@@ -1,0 +1,202 @@
+// Counts the floating-point operations of a graph. Those of factorizations are the textbook's leading terms.
+#include "dialects/cof/ShapeAnalysis.h"
+#include "dialects/cof/SizeSyntax.h"
+#include "dialects/cof/ops/EinsumSpec.h"
+#include "passes/cost/Costs.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <set>
+
+namespace cofactor {
+
+using namespace cof;
+
+SizeNames sizeNamesOf(FuncOp function) {
+  SizeNames names;
+  for (auto [leaf, dims] : llvm::zip_equal(function.getNames().getAsValueRange<mlir::StringAttr>(),
+                                           function.getDims().getAsRange<mlir::ArrayAttr>())) {
+    names.emplace_back();
+    for (auto [axis, text] : llvm::enumerate(dims.getAsValueRange<mlir::StringAttr>()))
+      names.back().push_back(isSymbolName(text) && text != "_"
+                                 ? text.str()
+                                 : leaf.str() + ".shape[" + std::to_string(axis) + "]");
+  }
+  return names;
+}
+
+namespace {
+
+class FlopCounter {
+public:
+  FlopCounter(const ShapeAnalysis &shapes, SizeNames names) : shapes(shapes), names(std::move(names)) {}
+
+  Estimate of(Region &region) {
+    Estimate total;
+    for (Operation &op : region.front())
+      total = total + of(&op);
+    return total;
+  }
+
+private:
+  Estimate of(const SizeAtom &atom) {
+    using Kind = SizeAtom::Kind;
+    if (atom.kind == Kind::Symbol) {
+      const ShapeAnalysis::Symbol &symbol = shapes.symbol(atom.symbol);
+      if (symbol.kind == ShapeAnalysis::Symbol::Kind::Entry)
+        return Estimate::variable(
+            names[llvm::cast<mlir::BlockArgument>(symbol.value).getArgNumber()][symbol.axis]);
+      indicesRead.insert(symbol.value);
+      return indices.lookup_or(symbol.value, Estimate::unknown());
+    }
+    Estimate value = of(atom.operands.front());
+    for (const Size &operand : llvm::drop_begin(atom.operands)) {
+      Estimate next = of(operand);
+      value = atom.kind == Kind::FloorDiv ? value / next
+              : atom.kind == Kind::Mod    ? (next - 1) / 2
+              : atom.kind == Kind::Min    ? min(value, next)
+                                          : max(value, next);
+    }
+    return value;
+  }
+
+  Estimate of(const Size &size) {
+    Estimate sum = static_cast<double>(size.offset());
+    for (const SizeTerm &term : size.terms()) {
+      Estimate product = static_cast<double>(term.coefficient);
+      for (const SizeAtom &factor : term.factors)
+        product = product * of(factor);
+      sum = sum + product;
+    }
+    return sum;
+  }
+
+  Estimate count(ArrayRef<Size> shape) {
+    Estimate product = 1;
+    for (const Size &size : shape)
+      product = product * of(size);
+    return product;
+  }
+  Estimate count(Value tensor) { return count(shapes.shapeAtDefinition(tensor)); }
+  Estimate dim(Value tensor, size_t axis) { return of(shapes.shapeAtDefinition(tensor)[axis]); }
+
+  /// Sums the body's cost by Simpson's rule, whose leading terms are exact up to cubes of the index.
+  Estimate ofLoop(LoopOp loop) {
+    Estimate trips = loop.getCount() ? max(of(shapes.sizeAtDefinition(loop.getCount())), 0)
+                                     : Estimate::variable("iterations");
+    Value index = loop.getRegion().getArgument(0);
+    auto at = [&](double fraction) {
+      indices[index] = fraction * (trips - 1);
+      return of(loop.getRegion());
+    };
+    Estimate middle = at(0.5);
+    return trips * (indicesRead.contains(index) ? (at(0) + 4 * middle + at(1)) / 6 : middle);
+  }
+
+  /// Pair by pair, the cheapest first, after each operand has summed the letters that it alone has.
+  Estimate ofContraction(EinsumOp op) {
+    EinsumSpec spec = EinsumSpec::parse(op.getSpec());
+    std::map<char, Size> sizes;
+    for (auto [term, input] : llvm::zip_equal(spec.inputs, op.getInputs()))
+      for (auto [letter, size] : llvm::zip_equal(term, shapes.shapeAtDefinition(input)))
+        sizes.emplace(letter, size);
+    auto shapeOf = [&](StringRef letters) {
+      Shape shape;
+      for (const auto &[letter, size] : sizes)
+        if (letters.contains(letter))
+          shape.push_back(size);
+      return shape;
+    };
+    // Takes the terms out of the spec, and gives them back as one.
+    auto contract = [&](size_t a, size_t b) {
+      std::string letters = std::exchange(spec.inputs[a], "") + std::exchange(spec.inputs[b], ""),
+                  rest = spec.str();
+      llvm::copy_if(letters, std::back_inserter(spec.inputs[a]),
+                    [&](char letter) { return llvm::is_contained(rest, letter); });
+      bool sums = spec.inputs[a].size() < letters.size();
+      return static_cast<double>(sums + (a != b)) * count(shapeOf(letters));
+    };
+    auto guess = [&](StringRef letters) {
+      constexpr int64_t typicalSize = 100;
+      double product = 1;
+      for (const Size &size : shapeOf(letters))
+        product *= static_cast<double>(size.constant().value_or(typicalSize));
+      return product;
+    };
+    Estimate total;
+    for (size_t i = 0; i < spec.inputs.size(); ++i)
+      total = total + contract(i, i);
+    while (spec.inputs.size() > 1) {
+      std::set<std::tuple<bool, double, size_t, size_t>> pairs;
+      for (size_t b = 1; b < spec.inputs.size(); ++b) {
+        for (size_t a = 0; a < b; ++a) {
+          StringRef x = spec.inputs[a], y = spec.inputs[b];
+          bool isOuter = !x.empty() && !y.empty() && x.find_first_of(y) == StringRef::npos;
+          pairs.emplace(isOuter, guess((x + y).str()), a, b);
+        }
+      }
+      auto [isOuter, work, a, b] = *pairs.begin();
+      total = total + contract(a, b);
+      spec.inputs.erase(spec.inputs.begin() + b);
+    }
+    return total;
+  }
+
+  /// `oblong * m * n * k + cubic * k**3`, for an m by n matrix and k = min(m, n).
+  Estimate ofFactorization(Value matrix, double oblong, double cubic) {
+    Estimate k = min(dim(matrix, 0), dim(matrix, 1));
+    return oblong * count(matrix) * k + cubic * k * k * k;
+  }
+
+  Estimate of(Operation *op) {
+    if (auto loop = llvm::dyn_cast<LoopOp>(op))
+      return ofLoop(loop);
+    if (auto branch = llvm::dyn_cast<IfOp>(op))
+      return envelope(of(branch.getOnTrue()), of(branch.getOnFalse()));
+    if (auto map = llvm::dyn_cast<MapOp>(op)) {
+      ArrayRef<Size> batch;
+      for (auto [input, rank] : llvm::zip_equal(map.getInputs(), map.getBatchRanks()))
+        if (static_cast<size_t>(rank) > batch.size())
+          batch = ArrayRef(shapes.shapeAtDefinition(input)).take_front(rank);
+      return count(batch) * of(map.getRegion());
+    }
+    if (op->getNumOperands() == 0 || !isFloat(dtypeOf(op->getOperand(0))))
+      return 0;
+    Value first = op->getOperand(0);
+    return llvm::TypeSwitch<Operation *, Estimate>(op)
+        .Case([&](EinsumOp product) { return ofContraction(product); })
+        .Case<ReduceOp, ArgReduceOp, CumulateOp>([&](Operation *) { return count(first); })
+        .Case([&](ScatterOp scatter) { return scatter.getAccumulate() ? count(scatter.getValue()) : 0; })
+        .Case([&](LuOp) { return ofFactorization(first, 0, 2.0 / 3); })
+        .Case([&](CholeskyOp) { return ofFactorization(first, 0, 1.0 / 3); })
+        .Case([&](QrOp) { return ofFactorization(first, 4, -4.0 / 3); })
+        .Case([&](EighOp eigh) { return ofFactorization(first, 0, eigh.getVectors() ? 9 : 4.0 / 3); })
+        .Case([&](SvdOp svd) {
+          return svd.getVectors().empty() ? ofFactorization(first, 4, -4.0 / 3)
+                                          : ofFactorization(first, 14, 8);
+        })
+        .Case([&](LuSolveOp solve) { return 2 * count(first) * dim(solve.getRhs(), 1); })
+        .Case([&](TriangularSolveOp solve) { return count(first) * dim(solve.getRhs(), 1); })
+        .Default([&](Operation *) {
+          bool computes =
+              op->hasTrait<Elementwise>() && !llvm::isa<CastOp>(op) && isFloat(dtypeOf(op->getResult(0)));
+          return computes ? count(op->getResult(0)) : 0;
+        });
+  }
+
+  const ShapeAnalysis &shapes;
+  SizeNames names;
+  llvm::DenseMap<Value, Estimate> indices;
+  llvm::DenseSet<Value> indicesRead;
+};
+
+} // namespace
+
+mlir::FailureOr<Estimate> countFlops(FuncOp function) {
+  ShapeAnalysis shapes;
+  if (mlir::failed(shapes.run(function)))
+    return mlir::failure();
+  return FlopCounter(shapes, sizeNamesOf(function)).of(function.getBody());
+}
+
+} // namespace cofactor
