@@ -19,6 +19,9 @@ find_program(COFACTOR_LIT NAMES lit lit.py REQUIRED
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 add_test(NAME lit COMMAND ${COFACTOR_PYTHON} ${COFACTOR_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR})
 
+add_test(NAME soundness COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/soundness/run
+                                --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor)
+
 # A sanitizer's shadow memory alone is over the runner's cap.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   set(conformance_flags --no-memory --timeout 600)
