@@ -6,8 +6,6 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <set>
-
 namespace cofactor {
 
 using namespace cof;
@@ -93,7 +91,7 @@ private:
     return trips * (indicesRead.contains(index) ? (at(0) + 4 * middle + at(1)) / 6 : middle);
   }
 
-  /// Pair by pair, the cheapest first, after each operand has summed the letters that it alone has.
+  /// Pair by pair, in the cheapest order, after each operand has summed the letters that it alone has.
   Estimate ofContraction(EinsumOp op) {
     EinsumSpec spec = EinsumSpec::parse(op.getSpec());
     std::map<char, Size> sizes;
@@ -127,15 +125,7 @@ private:
     for (size_t i = 0; i < spec.inputs.size(); ++i)
       total = total + contract(i, i);
     while (spec.inputs.size() > 1) {
-      std::set<std::tuple<bool, double, size_t, size_t>> pairs;
-      for (size_t b = 1; b < spec.inputs.size(); ++b) {
-        for (size_t a = 0; a < b; ++a) {
-          StringRef x = spec.inputs[a], y = spec.inputs[b];
-          bool isOuter = !x.empty() && !y.empty() && x.find_first_of(y) == StringRef::npos;
-          pairs.emplace(isOuter, guess((x + y).str()), a, b);
-        }
-      }
-      auto [isOuter, work, a, b] = *pairs.begin();
+      auto [a, b] = spec.firstPair(guess);
       total = total + contract(a, b);
       spec.inputs.erase(spec.inputs.begin() + b);
     }
