@@ -64,6 +64,8 @@ Scalar Array::at(Index index) const {
 }
 
 bool Array::expands() const {
+  if (flattened)
+    return flattened->expands();
   AxisMask proper = 0;
   for (auto [axis, size] : llvm::enumerate(shape))
     if (size != Size(1))

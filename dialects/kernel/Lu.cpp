@@ -50,7 +50,9 @@ std::pair<Array, Array> emitLu(const Array &matrix) {
   Emitter &e = *matrix.emitter;
   const Size &order = matrix.shape[0];
   bool inRegisters = isKnownAtMost(order, largestInRegisters);
-  bool mayBeInLanes = isKnownAtMost(order, largestPortable) && e.isInParallel();
+  // Beyond this, swapping by blends costs more than one matrix in each lane saves.
+  constexpr int64_t largestInLanes = 12;
+  bool mayBeInLanes = isKnownAtMost(order, largestInLanes) && e.isInParallel();
   Workspace a(matrix, inRegisters), pivots(iota(e, order), inRegisters);
   chooseKernel(
       e.size(order) <= largestPortable,

@@ -338,9 +338,13 @@ void LoopOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
   Slots slots(lowering);
   Scalars inits;
-  for (Value init : getInits()) {
+  for (auto [init, result] : llvm::zip(getInits(), getResults())) {
     if (rankOf(init)) {
-      slots.addBuffer(lowering.writable(init, *this));
+      // Checks may have renamed the sizes since the start value was made. Buffers merge only if theirs read alike.
+      lowering.detachReaders(init, *this);
+      Array start = lowering.array(init);
+      start.shape = lowering.shape(result);
+      slots.addBuffer(copied(start));
     } else {
       slots.addScalar();
       inits.push_back(lowering.scalar(init));
