@@ -43,11 +43,23 @@ static Operation *withoutUnusedResults(Operation *op) {
   return twin;
 }
 
-/// An input without batch axes is the same as a captured value, which rewrites can see.
+/// The one member of a batch whose `rank` leading axes are all broadcast from the size 1, or null.
+static Value soleMember(Value batch, int64_t rank, mlir::Type type) {
+  auto view = batch.getDefiningOp<BroadcastOp>();
+  if (!view || rankOf(view.getInput()) != rankOf(batch) ||
+      !llvm::equal(view.getStretched().value_or(ArrayRef<int64_t>()), llvm::seq(rank)) ||
+      llvm::count(view.getInput().getType().getShape().take_front(rank), 1) != rank)
+    return {};
+  mlir::OpBuilder builder(view);
+  return ReshapeOp::create(builder, view.getLoc(), type, view.getInput(), view.getSizes().drop_front(rank));
+}
+
+/// An input that is the same for all members becomes a captured value, which rewrites can see.
 static void captureSharedInputs(MapOp map) {
   for (auto [input, rank, argument] : llvm::zip_equal(map.getInputs(), map.getBatchRanks(), map.getRegion().getArguments()))
-    if (rank == 0)
-      argument.replaceAllUsesWith(input);
+    if (!argument.use_empty())
+      if (Value shared = rank == 0 ? input : soleMember(input, rank, argument.getType()))
+        argument.replaceAllUsesWith(shared);
 }
 
 static void dropUnusedInputs(MapOp map) {
