@@ -16,7 +16,8 @@ namespace cofactor {
 #include "passes/Passes.h.inc"
 
 /// From an open graph to a fixed one without composites. `sizes` are those of `--cof-specialize`.
-void addGraphPasses(mlir::OpPassManager &passes, bool optimize, const std::optional<SmallVector<int64_t>> &sizes);
+void addGraphPasses(mlir::OpPassManager &passes, bool optimize,
+                    const std::optional<SmallVector<int64_t>> &sizes);
 /// From there to threaded loops over vectors.
 void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string &cpu);
 /// From there to the LLVM dialect.

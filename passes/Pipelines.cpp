@@ -7,7 +7,8 @@ namespace cofactor {
 #define GEN_PASS_REGISTRATION
 #include "passes/Passes.h.inc"
 
-void addGraphPasses(mlir::OpPassManager &passes, bool optimize, const std::optional<SmallVector<int64_t>> &sizes) {
+void addGraphPasses(mlir::OpPassManager &passes, bool optimize,
+                    const std::optional<SmallVector<int64_t>> &sizes) {
   passes.addPass(createFixShapes());
   if (sizes)
     passes.addPass(createSpecialize({*sizes}));
@@ -54,13 +55,15 @@ struct CpuOptions : mlir::PassPipelineOptions<CpuOptions> {
 
 void registerPasses() {
   registerCofactorPasses();
-  mlir::PassPipelineRegistration<>("cof-optimize", "From an open graph to the optimized one",
-                                   [](mlir::OpPassManager &passes) { addGraphPasses(passes, true, std::nullopt); });
+  mlir::PassPipelineRegistration<>(
+      "cof-optimize", "From an open graph to the optimized one",
+      [](mlir::OpPassManager &passes) { addGraphPasses(passes, true, std::nullopt); });
   auto toLoops = [](mlir::OpPassManager &passes, const CpuOptions &options) {
     addGraphPasses(passes, options.optimize, std::nullopt);
     addLoopPasses(passes, options.optimize, options.cpu);
   };
-  mlir::PassPipelineRegistration<CpuOptions>("cof-to-loops", "From an open graph to loops over vectors", toLoops);
+  mlir::PassPipelineRegistration<CpuOptions>("cof-to-loops", "From an open graph to loops over vectors",
+                                             toLoops);
   mlir::PassPipelineRegistration<CpuOptions>("cof-to-llvm", "From an open graph to the LLVM dialect",
                                              [=](mlir::OpPassManager &passes, const CpuOptions &options) {
                                                toLoops(passes, options);

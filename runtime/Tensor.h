@@ -30,7 +30,8 @@ public:
   /// Uninitialized and aligned to 64 bytes. Throws Error for a negative size or for lack of memory.
   static Tensor allocate(DType dtype, Extents shape);
   /// Foreign memory, which must live as long as the tensor unless `owner` keeps it alive.
-  static Tensor view(DType dtype, Extents shape, const void *data, std::shared_ptr<const void> owner = nullptr);
+  static Tensor view(DType dtype, Extents shape, const void *data,
+                     std::shared_ptr<const void> owner = nullptr);
   template <typename T>
   static Tensor view(const T *data, Extents shape) {
     return view(dtypeOf<T>(), std::move(shape), data);

@@ -10,7 +10,8 @@
 
 namespace cofactor {
 
-CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target) : context(std::make_unique<llvm::LLVMContext>()) {
+CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target)
+    : context(std::make_unique<llvm::LLVMContext>()) {
   llvm::Triple triple(target.triple);
   std::string problem;
   const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, problem);
@@ -38,7 +39,8 @@ CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target) : 
 
 CodeGenerator::~CodeGenerator() = default;
 
-/// The code is vectorized already. What is left is to unroll small loops, so that small buffers become registers.
+/// The code is vectorized already. What is left is to unroll small loops, so that small buffers become
+/// registers.
 void CodeGenerator::optimize() {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -69,7 +71,9 @@ std::string CodeGenerator::emit(bool asText) {
   llvm::raw_svector_ostream stream(bytes);
   {
     llvm::legacy::PassManager passes;
-    if (machine->addPassesToEmitFile(passes, stream, nullptr, asText ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile))
+    if (machine->addPassesToEmitFile(passes, stream, nullptr,
+                                     asText ? llvm::CodeGenFileType::AssemblyFile
+                                            : llvm::CodeGenFileType::ObjectFile))
       throw Error::plain("LLVM cannot generate code for this machine");
     passes.run(*module);
   }

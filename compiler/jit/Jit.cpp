@@ -15,13 +15,15 @@ static void throwIf(llvm::Error error) {
     throw Error::plain("cannot load the compiled code: " + llvm::toString(std::move(error)));
 }
 
-template <typename T> static T take(llvm::Expected<T> expected) {
+template <typename T>
+static T take(llvm::Expected<T> expected) {
   throwIf(expected.takeError());
   return std::move(*expected);
 }
 
 Executable linkInProcess(std::string_view object, const CpuTarget &target, Signature signature) {
-  std::shared_ptr<orc::LLJIT> jit = take(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
+  std::shared_ptr<orc::LLJIT> jit =
+      take(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
   if (target.hasLibmvec)
     jit->getMainJITDylib().addGenerator(
         take(orc::DynamicLibrarySearchGenerator::Load(libmvecName, jit->getDataLayout().getGlobalPrefix())));

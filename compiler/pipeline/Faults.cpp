@@ -5,7 +5,8 @@
 
 namespace cofactor {
 
-void runOrThrow(mlir::MLIRContext &context, mlir::ModuleOp graph, llvm::function_ref<mlir::LogicalResult()> step) {
+void runOrThrow(mlir::MLIRContext &context, mlir::ModuleOp graph,
+                llvm::function_ref<mlir::LogicalResult()> step) {
   std::string text;
   mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) {
     if (text.empty() && diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)

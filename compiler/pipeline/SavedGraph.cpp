@@ -39,17 +39,20 @@ mlir::OwningOpRef<mlir::ModuleOp> loadGraph(mlir::MLIRContext &context, StringRe
   size_t mark = text.find((graphVersionAttr + " = ").str());
   StringRef digits = mark == StringRef::npos ? "" : text.drop_front(mark + graphVersionAttr.size() + 3);
   int64_t version = 0;
-  if (digits.consumeInteger(10, version) || version < 1 || text.starts_with("ML\xEFR") || nestsTooDeeply(text))
+  if (digits.consumeInteger(10, version) || version < 1 || text.starts_with("ML\xEFR") ||
+      nestsTooDeeply(text))
     throw refusal("this is not a saved graph; `cofactor compile --emit graph` writes one");
   if (version > graphVersion)
-    throw refusal(fmt::format("this graph has format version {}, but this release reads only up to {}", version, graphVersion));
+    throw refusal(fmt::format("this graph has format version {}, but this release reads only up to {}",
+                              version, graphVersion));
 
   std::string problem;
   mlir::OwningOpRef<mlir::ModuleOp> graph;
   auto passes = [&](llvm::function_ref<mlir::LogicalResult()> step) {
     mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) {
       if (problem.empty())
-        problem = renderDiagnostic({}, diagnostic.getLocation(), "error", "the saved graph is damaged: " + diagnostic.str());
+        problem = renderDiagnostic({}, diagnostic.getLocation(), "error",
+                                   "the saved graph is damaged: " + diagnostic.str());
     });
     return mlir::succeeded(step());
   };
@@ -81,11 +84,13 @@ void retype(mlir::ModuleOp graph, ArrayRef<Retype> changes) {
   cof::FuncOp function = entryOf(graph);
   SmallVector<NewSizes> sizes;
   for (const Retype &change : changes) {
-    for (auto [name, leaf] : llvm::zip_equal(function.getNames().getAsValueRange<mlir::StringAttr>(), function.getBody().getArguments()))
+    for (auto [name, leaf] : llvm::zip_equal(function.getNames().getAsValueRange<mlir::StringAttr>(),
+                                             function.getBody().getArguments()))
       if (name == change.path && dtypeOf(leaf) != change.type.dtype)
-        throw Error(renderDiagnostic(graph, leaf.getLoc(), "error",
-                                     fmt::format("in a saved graph only sizes may change, but `{}` is {} and its new type is {}",
-                                                 change.path, nameOf(dtypeOf(leaf)), nameOf(change.type.dtype))));
+        throw Error(renderDiagnostic(
+            graph, leaf.getLoc(), "error",
+            fmt::format("in a saved graph only sizes may change, but `{}` is {} and its new type is {}",
+                        change.path, nameOf(dtypeOf(leaf)), nameOf(change.type.dtype))));
     sizes.push_back({change.path, change.type.dims});
   }
   runOrThrow(*graph.getContext(), graph, [&] { return replaceDeclaredSizes(function, sizes); });
@@ -99,7 +104,8 @@ GraphInterface interfaceOf(mlir::ModuleOp graph) {
   cof::FuncOp function = entryOf(graph);
   auto expect = [&](bool holds) {
     if (!holds)
-      throw Error(renderDiagnostic(graph, function.getLoc(), "error", "the saved graph is damaged: its trees do not match its values"));
+      throw Error(renderDiagnostic(graph, function.getLoc(), "error",
+                                   "the saved graph is damaged: its trees do not match its values"));
   };
   auto treeOf = [&](StringRef text) {
     std::optional<TreeDef> tree = TreeDef::parse(text);
@@ -115,7 +121,8 @@ GraphInterface interfaceOf(mlir::ModuleOp graph) {
     size_t count = parameter.tree.leafCount();
     expect(count <= leaves.size());
     for (mlir::BlockArgument leaf : leaves.take_front(count)) {
-      auto dims = llvm::cast<mlir::ArrayAttr>(function.getDims()[leaf.getArgNumber()]).getAsValueRange<mlir::StringAttr>();
+      auto dims = llvm::cast<mlir::ArrayAttr>(function.getDims()[leaf.getArgNumber()])
+                      .getAsValueRange<mlir::StringAttr>();
       parameter.leaves.push_back({dtypeOf(leaf), {}});
       for (StringRef text : dims)
         parameter.leaves.back().dims.push_back(text.str());

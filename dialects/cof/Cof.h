@@ -24,7 +24,8 @@ struct Scalar;
 } // namespace cofactor::kernel
 
 namespace cofactor::cof {
-template <typename Op> class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
+template <typename Op>
+class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
 
 /// The rules of the whole elementwise family.
 void inferElementwise(Operation *op, ShapeAnalysis &shapes);

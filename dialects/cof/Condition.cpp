@@ -18,7 +18,9 @@ bool Condition::anySymbol(const std::function<bool(SymbolId)> &predicate) const 
 
 Condition Condition::negated() const {
   if (isComparison())
-    return kind == Kind::Equal ? notEqual(lhs, rhs) : kind == Kind::NotEqual ? equal(lhs, rhs) : lessEqual(rhs + 1, lhs);
+    return kind == Kind::Equal      ? notEqual(lhs, rhs)
+           : kind == Kind::NotEqual ? equal(lhs, rhs)
+                                    : lessEqual(rhs + 1, lhs);
   Condition result = kind == Kind::All ? any({}) : all({});
   for (const Condition &part : parts)
     result.parts.push_back(part.negated());
@@ -83,7 +85,10 @@ std::string Condition::str(const SymbolNames &names) const {
     if (isNegated(lhs) && isNegated(rhs) && !(lhs.constant() && rhs.constant()))
       return Condition{kind, -rhs, -lhs, {}}.str(names);
     bool swapped = lhs.constant().has_value();
-    const char *sign = kind == Kind::Equal ? " == " : kind == Kind::NotEqual ? " != " : swapped ? " >= " : " <= ";
+    const char *sign = kind == Kind::Equal      ? " == "
+                       : kind == Kind::NotEqual ? " != "
+                       : swapped                ? " >= "
+                                                : " <= ";
     return (swapped ? rhs : lhs).str(names) + sign + (swapped ? lhs : rhs).str(names);
   }
   std::string text;

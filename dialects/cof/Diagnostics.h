@@ -21,8 +21,8 @@ Location reachedThrough(Location place, mlir::LocationAttr calls);
 /// There is no final newline.
 std::string renderDiagnostic(mlir::ModuleOp module, Location loc, StringRef severity, StringRef message);
 
-/// The same for an error, as a template for the runtime: `format` keeps its placeholders, and all other braces
-/// are doubled.
+/// The same for an error, as a template for the runtime: `format` keeps its placeholders, and all other
+/// braces are doubled.
 std::string renderRuntimeTemplate(mlir::ModuleOp module, Location loc, StringRef format);
 
 } // namespace cofactor

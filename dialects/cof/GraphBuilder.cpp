@@ -37,7 +37,9 @@ GraphBuilder::GraphBuilder(mlir::ModuleOp module)
 GraphBuilder::GraphBuilder(ShapeAnalysis &shapes, Operation *op)
     : top(op->getParentOfType<mlir::ModuleOp>()), builder(op), loc(op->getLoc()), analysis(shapes) {}
 
-void GraphBuilder::fail(StringRef message) const { throw Error(renderDiagnostic(top, loc, "error", message)); }
+void GraphBuilder::fail(StringRef message) const {
+  throw Error(renderDiagnostic(top, loc, "error", message));
+}
 
 void GraphBuilder::throwIfFaulty() {
   if (std::optional<ShapeAnalysis::Fault> fault = analysis.takeFault())
@@ -54,15 +56,16 @@ mlir::Type GraphBuilder::unshaped(DType dtype) {
   return mlir::RankedTensorType::get({}, elementTypeOf(context(), dtype));
 }
 
-ValueRange GraphBuilder::beginFunction(StringRef name, ArrayRef<std::string> parameters, ArrayRef<Leaf> leaves) {
+ValueRange GraphBuilder::beginFunction(StringRef name, ArrayRef<std::string> parameters,
+                                       ArrayRef<Leaf> leaves) {
   SmallVector<StringRef> paths;
   SmallVector<mlir::Attribute> dims;
   for (const Leaf &leaf : leaves) {
     paths.push_back(leaf.path);
     dims.push_back(stringsAttr(builder, leaf.dims));
   }
-  auto function = FuncOp::create(builder, loc, name, builder.getStrArrayAttr(paths), builder.getArrayAttr(dims),
-                                 stringsAttr(builder, parameters), "None", false);
+  auto function = FuncOp::create(builder, loc, name, builder.getStrArrayAttr(paths),
+                                 builder.getArrayAttr(dims), stringsAttr(builder, parameters), "None", false);
   Block &body = function.getBody().emplaceBlock();
   for (const Leaf &leaf : leaves)
     body.addArgument(unshaped(leaf.dtype), leaf.loc);
@@ -95,7 +98,8 @@ Value GraphBuilder::real(double value, DType dtype) {
   auto type = llvm::cast<mlir::ShapedType>(unshaped(dtype));
   if (!type.getElementType().isFloat())
     return cast(real(value), dtype);
-  return constant(mlir::DenseElementsAttr::get(type, builder.getFloatAttr(type.getElementType(), value).getValue()));
+  return constant(
+      mlir::DenseElementsAttr::get(type, builder.getFloatAttr(type.getElementType(), value).getValue()));
 }
 
 Value GraphBuilder::dim(Value input, int64_t axis, StringRef symbol) {
@@ -142,7 +146,8 @@ Value GraphBuilder::slice(Value input, const Window &w) {
 }
 
 Value GraphBuilder::update(Value input, const Window &w, Value value) {
-  return make<UpdateOp>(input.getType(), input, value, w.firsts, w.lengths, w.steps, w.positions, w.ranged, w.dropped)
+  return make<UpdateOp>(input.getType(), input, value, w.firsts, w.lengths, w.steps, w.positions, w.ranged,
+                        w.dropped)
       ->getResult(0);
 }
 
@@ -163,7 +168,8 @@ Value GraphBuilder::gather(Value input, ValueRange indices, ArrayRef<int64_t> ax
   return make<GatherOp>(input.getType(), input, indices, axes)->getResult(0);
 }
 
-Value GraphBuilder::scatter(Value input, ValueRange indices, ArrayRef<int64_t> axes, Value value, bool accumulate) {
+Value GraphBuilder::scatter(Value input, ValueRange indices, ArrayRef<int64_t> axes, Value value,
+                            bool accumulate) {
   return make<ScatterOp>(input.getType(), input, value, indices, axes, accumulate)->getResult(0);
 }
 
@@ -179,9 +185,12 @@ Value GraphBuilder::cumulate(Value input, Combiner combiner, int64_t axis) {
   return make<CumulateOp>(input.getType(), input, combiner, axis)->getResult(0);
 }
 
-Value GraphBuilder::argsort(Value input) { return make<ArgsortOp>(unshaped(DType::I64), input)->getResult(0); }
+Value GraphBuilder::argsort(Value input) {
+  return make<ArgsortOp>(unshaped(DType::I64), input)->getResult(0);
+}
 
-Value GraphBuilder::einsum(StringRef spec, ValueRange inputs, Semiring semiring, StringRef broadcast, StringRef what) {
+Value GraphBuilder::einsum(StringRef spec, ValueRange inputs, Semiring semiring, StringRef broadcast,
+                           StringRef what) {
   return make<EinsumOp>(inputs.front().getType(), inputs, spec, semiring, optionalAttr(builder, broadcast),
                         optionalAttr(builder, what))
       ->getResult(0);
@@ -192,7 +201,8 @@ std::pair<Value, Value> GraphBuilder::lu(Value input) {
   return {op->getResult(0), op->getResult(1)};
 }
 
-ValueRange GraphBuilder::matrixOp(StringRef mnemonic, ValueRange operands, size_t resultCount, ArrayRef<StringRef> flags) {
+ValueRange GraphBuilder::matrixOp(StringRef mnemonic, ValueRange operands, size_t resultCount,
+                                  ArrayRef<StringRef> flags) {
   mlir::OperationState state(loc, ("cof." + mnemonic).str());
   assert(state.name.isRegistered() && "no such op");
   state.addOperands(operands);
@@ -225,7 +235,8 @@ Operation *GraphBuilder::beginIf(Value condition) {
 }
 
 Operation *GraphBuilder::beginLoop(Value count, Value condition, ValueRange inits, bool scan) {
-  return LoopOp::create(builder, loc, mlir::TypeRange(), count, condition, inits, builder.getArrayAttr({}), scan);
+  return LoopOp::create(builder, loc, mlir::TypeRange(), count, condition, inits, builder.getArrayAttr({}),
+                        scan);
 }
 
 Operation *GraphBuilder::beginMap(ValueRange inputs, ArrayRef<int64_t> batchRanks, bool exact) {
@@ -268,12 +279,12 @@ SmallVector<Value> GraphBuilder::finish(Operation *op, ArrayRef<std::string> nam
   else if (auto branch = llvm::dyn_cast<IfOp>(op))
     branch.setNamesAttr(stringsAttr(builder, names));
 
-  // An op's results are fixed when it is made, so a twin takes over the regions. It goes to the end of the block,
-  // after any op that was made outside the regions in the meantime.
+  // An op's results are fixed when it is made, so a twin takes over the regions. It goes to the end of the
+  // block, after any op that was made outside the regions in the meantime.
   ValueRange yielded = op->getRegion(0).front().getTerminator()->getOperands();
-  Operation *twin = Operation::create(op->getLoc(), op->getName(), yielded.drop_front(loop && loop.getCondition()).getTypes(),
-                                      op->getOperands(), op->getRawDictionaryAttrs(), op->getPropertiesStorage(), {},
-                                      op->getNumRegions());
+  Operation *twin = Operation::create(
+      op->getLoc(), op->getName(), yielded.drop_front(loop && loop.getCondition()).getTypes(),
+      op->getOperands(), op->getRawDictionaryAttrs(), op->getPropertiesStorage(), {}, op->getNumRegions());
   for (auto [from, to] : llvm::zip_equal(op->getRegions(), twin->getRegions()))
     to.takeBody(from);
   op->erase();

@@ -56,7 +56,8 @@ public:
 
   /// An elementwise op other than a cast, by its mnemonic: `elementwise("add", {a, b})`.
   Value elementwise(StringRef mnemonic, ValueRange operands);
-  template <typename Op> Value elementwise(ValueRange operands) {
+  template <typename Op>
+  Value elementwise(ValueRange operands) {
     return elementwise(Op::getOperationName().drop_front(StringRef("cof.").size()), operands);
   }
   /// Makes no op if the dtype is right already.
@@ -85,9 +86,10 @@ public:
   /// The factors and the pivots.
   std::pair<Value, Value> lu(Value input);
 
-  /// The ops of Factorizations.td and Matrices.td, by mnemonic, with `flags` for the unit attributes that are set.
-  /// All `resultCount` results have the dtype of the first operand.
-  ValueRange matrixOp(StringRef mnemonic, ValueRange operands, size_t resultCount = 1, ArrayRef<StringRef> flags = {});
+  /// The ops of Factorizations.td and Matrices.td, by mnemonic, with `flags` for the unit attributes that are
+  /// set. All `resultCount` results have the dtype of the first operand.
+  ValueRange matrixOp(StringRef mnemonic, ValueRange operands, size_t resultCount = 1,
+                      ArrayRef<StringRef> flags = {});
   Value assume(Value matrices, ArrayRef<std::string> facts);
 
   void require(Value condition, StringRef message, ValueRange values = {});
@@ -95,8 +97,8 @@ public:
   void print(StringRef format, ValueRange values);
 
   // An op with regions is made in steps. begin...() makes it, without results. Each region is then opened,
-  // filled, given its yield() and closed, and finish() returns the results. A closed region may be opened again
-  // to add ops or its yield. Values from inside a region must not be used outside it.
+  // filled, given its yield() and closed, and finish() returns the results. A closed region may be opened
+  // again to add ops or its yield. Values from inside a region must not be used outside it.
 
   Operation *beginComposite(StringRef name, bool builtin, ValueRange inputs);
   Operation *beginIf(Value condition);
@@ -118,7 +120,8 @@ private:
   mlir::Type unshaped(DType dtype);
   Operation *inferred(Operation *op);
   void throwIfFaulty();
-  template <typename Op, typename... Args> Operation *make(Args &&...args) {
+  template <typename Op, typename... Args>
+  Operation *make(Args &&...args) {
     return inferred(Op::create(builder, loc, std::forward<Args>(args)...));
   }
 

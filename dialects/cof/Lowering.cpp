@@ -15,7 +15,9 @@ static bool isKnownSmall(const Array &array) {
   return elementCount(array.shape).constant().value_or(largeCount) < largeCount;
 }
 
-static bool isCheap(const Array &array) { return array.cost <= (array.expands() ? expandingCost : cheapCost); }
+static bool isCheap(const Array &array) {
+  return array.cost <= (array.expands() ? expandingCost : cheapCost);
+}
 
 Lowering::Lowering(mlir::func::FuncOp target, bool fuse)
     : fuse(fuse), analysis(this), e(target, [this](SymbolId id) { return symbolValue(id); }) {}
@@ -38,7 +40,8 @@ kernel::Scalar Lowering::symbolValue(SymbolId id) {
   if (symbol.kind != ShapeAnalysis::Symbol::Kind::Entry)
     return scalar(symbol.value);
   return e.pure<kernel::InputDimOp>(DType::I64, e.builder.getI64Type(),
-                                    llvm::cast<mlir::BlockArgument>(symbol.value).getArgNumber(), symbol.axis);
+                                    llvm::cast<mlir::BlockArgument>(symbol.value).getArgNumber(),
+                                    symbol.axis);
 }
 
 Array Lowering::repeatable(Value value) {
@@ -47,7 +50,9 @@ Array Lowering::repeatable(Value value) {
   return isCheap(known) || savesMemory || isSampled(value, known.shape) ? known : stored(value);
 }
 
-static bool suitsLoops(const Array &array) { return array.layout || array.reads.empty() ? isCheap(array) : array.expands() && isCheap(array); }
+static bool suitsLoops(const Array &array) {
+  return array.layout || array.reads.empty() ? isCheap(array) : array.expands() && isCheap(array);
+}
 
 Array Lowering::invariant(Value value) { return suitsLoops(array(value)) ? array(value) : stored(value); }
 
@@ -97,18 +102,21 @@ Array Lowering::writable(Value value, Operation *writer) {
   return copied(array(value));
 }
 
-Array Lowering::allocate(Value value) { return Array::in(e, e.allocate(dtypeOf(value), shape(value)), shape(value)); }
+Array Lowering::allocate(Value value) {
+  return Array::in(e, e.allocate(dtypeOf(value), shape(value)), shape(value));
+}
 
 Array Lowering::reduce(const Array &source, kernel::Combiner combiner, ArrayRef<int64_t> axes) {
-  // A long reduction costs far more than storing its result, and alone in its kernel it gets the loop order and
-  // the vector axis that suit it.
+  // A long reduction costs far more than storing its result, and alone in its kernel it gets the loop order
+  // and the vector axis that suit it.
   constexpr int64_t longestFused = 16;
   Size length = 1;
   for (int64_t axis : axes)
     length = length * source.shape[axis];
   Array result = reduced(source, combiner, axes);
   bool isShort = length.constant().value_or(longestFused + 1) <= longestFused;
-  return result.rank() == 0 || isShort || (result.expands() && !isKnownSmall(result)) ? result : copied(result);
+  return result.rank() == 0 || isShort || (result.expands() && !isKnownSmall(result)) ? result
+                                                                                      : copied(result);
 }
 
 bool Lowering::shouldStore(Value value, const Array &array) const {

@@ -16,8 +16,8 @@ using kernel::Scalar;
 using kernel::Scalars;
 } // namespace cof
 
-/// Every value gets an Array. A buffer is written only by the op that makes it, so an update starts with a copy,
-/// which `--cof-plan-memory` removes where the old value is dead.
+/// Every value gets an Array. A buffer is written only by the op that makes it, so an update starts with a
+/// copy, which `--cof-plan-memory` removes where the old value is dead.
 class Lowering : private ShapeListener {
 public:
   using Array = kernel::Array;
@@ -70,7 +70,8 @@ private:
   llvm::DenseMap<Operation *, Shape> inputShapes;
   /// The values whose arrays read each buffer.
   llvm::DenseMap<Value, SmallVector<Value>> readers;
-  /// The elementwise result that a value flows into on every path, at the same index, or else the value itself.
+  /// The elementwise result that a value flows into on every path, at the same index, or else the value
+  /// itself.
   llvm::DenseMap<Value, Value> groupOf;
   /// Values that end a group because the next one is full.
   llvm::DenseSet<Value> cuts;

@@ -53,7 +53,8 @@ void ShapeAnalysis::begin(Region &region) {
   scopes.push_back({&region.front(), !hasOwnScope(region), isUnreachable(), {}, {}});
   if (hasOwnScope(region))
     known.pushScope();
-  if (auto rule = llvm::dyn_cast<cof::ShapeRule>(current); expect(rule != nullptr, "it is not an op of the graph"))
+  if (auto rule = llvm::dyn_cast<cof::ShapeRule>(current);
+      expect(rule != nullptr, "it is not an op of the graph"))
     rule.bindRegion(*this, region);
 }
 
@@ -85,7 +86,9 @@ Shape ShapeAnalysis::shapeOf(Value tensor) const {
   return shape;
 }
 
-Size ShapeAnalysis::dimOf(Value tensor, int64_t axis) const { return known.simplify(infos.at(tensor).shape[axis]); }
+Size ShapeAnalysis::dimOf(Value tensor, int64_t axis) const {
+  return known.simplify(infos.at(tensor).shape[axis]);
+}
 
 Size ShapeAnalysis::sizeOf(Value scalar) const {
   // Only a malformed graph, which has a fault by now, can use anything else as a size.
@@ -113,7 +116,8 @@ bool ShapeAnalysis::implies(const Condition &premise, const Condition &conclusio
 }
 
 bool ShapeAnalysis::dependsOn(const Size &size, Region &region) const {
-  return size.anySymbol([&](SymbolId id) { return region.isAncestor(Value(symbols[id].value).getParentRegion()); });
+  return size.anySymbol(
+      [&](SymbolId id) { return region.isAncestor(Value(symbols[id].value).getParentRegion()); });
 }
 
 bool ShapeAnalysis::dependsOnData(const Size &size) const {
@@ -210,8 +214,9 @@ Size ShapeAnalysis::makeSymbol(Symbol symbol, bool nonNegative) {
 
 size_t ShapeAnalysis::scopeFor(const Condition &condition) const {
   auto isInside = [&](Block *block) {
-    return condition.anySymbol(
-        [&](SymbolId id) { return block->getParent()->isAncestor(Value(symbols[id].value).getParentRegion()); });
+    return condition.anySymbol([&](SymbolId id) {
+      return block->getParent()->isAncestor(Value(symbols[id].value).getParentRegion());
+    });
   };
   size_t depth = scopes.size() - 1;
   while (scopes[depth].transparent && !isInside(scopes[depth].block))
@@ -277,7 +282,8 @@ void ShapeAnalysis::requireEqual(const Size &a, const Size &b, LazyMessage messa
 }
 
 void ShapeAnalysis::requireSize(const Size &size) {
-  require(Condition::lessEqual(0, size), [&] { return Message() << "a size cannot be negative, but this is " << size; });
+  require(Condition::lessEqual(0, size),
+          [&] { return Message() << "a size cannot be negative, but this is " << size; });
 }
 
 void ShapeAnalysis::fail(const Message &message) {
@@ -328,12 +334,14 @@ void ShapeAnalysis::broadcastOperand(mlir::OpOperand &operand, ArrayRef<Size> ta
       requireEqual(wanted, size, [&] {
         bool mayBeOne = (!size.constant() && known.isEqual(size, 1) != Truth::False) ||
                         (!wanted.constant() && known.isEqual(wanted, 1) != Truth::False);
-        return differ() << (mayBeOne ? " (a size broadcasts only where its declared type shows it to be one)" : "");
+        return differ() << (mayBeOne ? " (a size broadcasts only where its declared type shows it to be one)"
+                                     : "");
       });
     }
   }
-  if (listener && !fault && (shape.size() != target.size() || !stretched.empty() ||
-                             llvm::isa<cof::BroadcastOp>(operand.getOwner())))
+  if (listener && !fault &&
+      (shape.size() != target.size() || !stretched.empty() ||
+       llvm::isa<cof::BroadcastOp>(operand.getOwner())))
     listener->onBroadcast(operand, target, stretched);
 }
 

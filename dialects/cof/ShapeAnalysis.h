@@ -29,8 +29,9 @@ public:
   virtual void onInferred(Operation *op) {}
 };
 
-/// Runs the ops' shape rules in program order, and writes their conclusions into the types. Answers hold at the
-/// point that the analysis has reached: they use the checks made so far, and the branches and loops around it.
+/// Runs the ops' shape rules in program order, and writes their conclusions into the types. Answers hold at
+/// the point that the analysis has reached: they use the checks made so far, and the branches and loops
+/// around it.
 class ShapeAnalysis {
 public:
   /// What a symbol stands for: `value` itself if `axis` is negative, else that axis of it.
@@ -75,7 +76,9 @@ public:
   Truth decide(Value flag) const;
   const SizeFacts &facts() const { return known; }
   bool provablyEqual(const Size &a, const Size &b) const { return known.isEqual(a, b) == Truth::True; }
-  bool provablyLessEqual(const Size &a, const Size &b) const { return known.isLessEqual(a, b) == Truth::True; }
+  bool provablyLessEqual(const Size &a, const Size &b) const {
+    return known.isLessEqual(a, b) == Truth::True;
+  }
   /// Whether `conclusion` follows from the facts and `premise`.
   bool implies(const Condition &premise, const Condition &conclusion);
   /// Whether this point is provably never reached.

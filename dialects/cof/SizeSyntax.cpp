@@ -77,7 +77,8 @@ struct SizeReader {
 
 } // namespace
 
-std::optional<Size> parseSize(llvm::StringRef text, llvm::function_ref<std::optional<Size>(llvm::StringRef)> lookup) {
+std::optional<Size> parseSize(llvm::StringRef text,
+                              llvm::function_ref<std::optional<Size>(llvm::StringRef)> lookup) {
   SizeReader reader{text, lookup};
   Size size = reader.sum(0);
   if (reader.failed || !reader.rest.trim().empty() || !size.isValid())

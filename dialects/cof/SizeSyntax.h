@@ -13,6 +13,7 @@ bool isSymbolName(llvm::StringRef text);
 
 /// Reads Python's syntax for `+ - * // % min max`. Gives nothing if the text is anything else, or if `lookup`
 /// does not know one of its names.
-std::optional<Size> parseSize(llvm::StringRef text, llvm::function_ref<std::optional<Size>(llvm::StringRef)> lookup);
+std::optional<Size> parseSize(llvm::StringRef text,
+                              llvm::function_ref<std::optional<Size>(llvm::StringRef)> lookup);
 
 } // namespace cofactor

@@ -26,14 +26,16 @@ Array Array::of(Scalar scalar) {
 
 Array Array::strided(Layout layout, Shape shape) {
   Emitter &emitter = *layout.offset.emitter;
-  Array array(emitter, layout.buffer.dtype, std::move(shape),
-              [layout, &emitter](Index index) { return emitter.load(layout.buffer, layout.offsetOf(index)); });
+  Array array(emitter, layout.buffer.dtype, std::move(shape), [layout, &emitter](Index index) {
+    return emitter.load(layout.buffer, layout.offsetOf(index));
+  });
   array.varies = 0;
   for (size_t outer = 0; outer < array.rank(); ++outer) {
     if (layout.strides[outer] != Size(0))
       array.varies |= axisBit(outer);
     for (size_t inner = 0; inner < array.rank(); ++inner)
-      if (Size span = layout.strides[inner] * array.shape[inner]; span.isValid() && layout.strides[outer] == span)
+      if (Size span = layout.strides[inner] * array.shape[inner];
+          span.isValid() && layout.strides[outer] == span)
         array.mergesInto[outer] |= axisBit(inner);
   }
   array.cost = 1;
@@ -84,7 +86,8 @@ void Array::dependOnNothing() {
 
 static void addRead(SmallVector<Read, 2> &reads, const Read &read) {
   auto isSame = [&](const Read &known) {
-    return known.buffer == read.buffer && known.axes == read.axes && known.layout.has_value() == read.layout.has_value() &&
+    return known.buffer == read.buffer && known.axes == read.axes &&
+           known.layout.has_value() == read.layout.has_value() &&
            (!read.layout || known.layout->isSameAs(*read.layout));
   };
   if (llvm::none_of(reads, isSame))
@@ -124,9 +127,11 @@ void Array::absorb(const Array &source) {
     addRead(reads, source.rank() == rank() ? read : Read{read.buffer, 0, std::nullopt});
 }
 
-Array mapped(DType dtype, Shape shape, ArrayRef<Array> operands, int64_t cost, const std::function<Scalar(Index)> &function) {
+Array mapped(DType dtype, Shape shape, ArrayRef<Array> operands, int64_t cost,
+             const std::function<Scalar(Index)> &function) {
   auto element = [operands = SmallVector<Array, 0>(operands), function](Index index) {
-    return function(llvm::map_to_vector<4>(operands, [&](const Array &x) { return x.rank() ? x.at(index) : x.scalar(); }));
+    return function(llvm::map_to_vector<4>(
+        operands, [&](const Array &x) { return x.rank() ? x.at(index) : x.scalar(); }));
   };
   Array result(*operands.front().emitter, dtype, std::move(shape), std::move(element));
   result.dependOnNothing();
@@ -135,15 +140,17 @@ Array mapped(DType dtype, Shape shape, ArrayRef<Array> operands, int64_t cost, c
   result.cost += cost;
 
   // A function of a reshape is a reshape of the function, if the other operands can take the original shape.
-  const Array *model = llvm::find_if(operands, [](const Array &operand) { return operand.flattened != nullptr; });
+  const Array *model =
+      llvm::find_if(operands, [](const Array &operand) { return operand.flattened != nullptr; });
   if (model == operands.end())
     return result;
   const Shape &original = model->flattened->shape;
   SmallVector<Array, 0> parts;
   for (const Array &operand : operands) {
     parts.push_back(!operand.rank() ? operand
-                    : operand.flattened && operand.flattened->shape == original ? *operand.flattened
-                                                                                : reshaped(operand, original));
+                    : operand.flattened && operand.flattened->shape == original
+                        ? *operand.flattened
+                        : reshaped(operand, original));
     if (parts.back().flattened)
       return result;
   }
@@ -171,7 +178,9 @@ struct Space {
         continue;
       // Sizes whose product overflows keep their own loops.
       if (!axes.empty() && (merged.back() * first.shape[axis]).isValid() &&
-          llvm::all_of(arrays, [&](const Array *array) { return !array->rank() || array->merges(axes.back(), axis); })) {
+          llvm::all_of(arrays, [&](const Array *array) {
+            return !array->rank() || array->merges(axes.back(), axis);
+          })) {
         merged.back() = merged.back() * first.shape[axis];
         axes.back() = axis;
       } else {
@@ -192,7 +201,8 @@ struct Space {
 
 Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes) {
   if (source.flattened && axes.size() == source.rank())
-    return reduced(*source.flattened, combiner, llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(source.flattened->rank()))));
+    return reduced(*source.flattened, combiner,
+                   llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(source.flattened->rank()))));
   Shape shape;
   SmallVector<AxisMask> drives;
   for (size_t axis = 0; axis < source.rank(); ++axis) {
@@ -224,13 +234,17 @@ Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes) {
   constexpr int64_t typicalLength = 64;
   result.cost += 1;
   for (int64_t axis : axes)
-    result.cost = std::min<int64_t>(result.cost * std::clamp<int64_t>(source.shape[axis].constant().value_or(typicalLength), 1, typicalLength), 1 << 20);
+    result.cost = std::min<int64_t>(
+        result.cost *
+            std::clamp<int64_t>(source.shape[axis].constant().value_or(typicalLength), 1, typicalLength),
+        1 << 20);
   return result;
 }
 
 void write(const Array &target, const Array &source) {
   Emitter &e = *target.emitter;
-  Space space({&target, &source}, llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(target.rank()))));
+  Space space({&target, &source},
+              llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(target.rank()))));
   e.parallel(space.sizes, [&](Index loops) {
     Scalars index(target.rank(), e.integer(0));
     space.place(loops, index);
@@ -251,7 +265,9 @@ Array copied(const Array &source) {
   return copy;
 }
 
-Array contiguous(const Array &source) { return source.layout && source.layout->whole ? source : copied(source); }
+Array contiguous(const Array &source) {
+  return source.layout && source.layout->whole ? source : copied(source);
+}
 
 void overwrite(const Array &target, const Array &source) {
   Emitter &e = *target.emitter;

@@ -57,8 +57,8 @@ public:
 
   /// Marks the array as independent of all axes, so that absorb() alone adds dependences.
   void dependOnNothing();
-  /// Notes that elements are computed from `source`. Axis i here drives the axes `drives[i]` there. It is among
-  /// `direct` if it drives one axis with step 1, and among `full` too if it covers that axis.
+  /// Notes that elements are computed from `source`. Axis i here drives the axes `drives[i]` there. It is
+  /// among `direct` if it drives one axis with step 1, and among `full` too if it covers that axis.
   void absorb(const Array &source, ArrayRef<AxisMask> drives, AxisMask direct, AxisMask full);
   /// The same, where each element needs the element of `source` at the same index.
   void absorb(const Array &source);
@@ -72,8 +72,8 @@ public:
   AxisMask varies = 0;
   /// Roughly the instructions for one element.
   int64_t cost = 0;
-  /// Set if the array is a reshape of this one that divides indices. Going through all the elements of that one
-  /// gives the same, in the same order, without the divisions.
+  /// Set if the array is a reshape of this one that divides indices. Going through all the elements of that
+  /// one gives the same, in the same order, without the divisions.
   std::shared_ptr<const Array> flattened;
 
 private:
@@ -86,10 +86,12 @@ private:
 };
 
 /// `function` of the operands' elements. Operands have `shape`, or rank 0.
-Array mapped(DType dtype, Shape shape, ArrayRef<Array> operands, int64_t cost, const std::function<Scalar(Index)> &function);
+Array mapped(DType dtype, Shape shape, ArrayRef<Array> operands, int64_t cost,
+             const std::function<Scalar(Index)> &function);
 Array iota(Emitter &emitter, const Size &size);
 
-/// How a view reads one axis of its source: at `first + step * index[axis]`, or at `first` if it has no `axis`.
+/// How a view reads one axis of its source: at `first + step * index[axis]`, or at `first` if it has no
+/// `axis`.
 struct AxisRead {
   std::optional<size_t> axis;
   /// Null for 0.
@@ -114,7 +116,8 @@ Array collapsed(const Array &source, ArrayRef<size_t> counts);
 /// Combines away `axes`, which ascend.
 Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes);
 
-/// Emits a kernel that stores `source`, which has the target's shape or rank 0, through the layout of `target`.
+/// Emits a kernel that stores `source`, which has the target's shape or rank 0, through the layout of
+/// `target`.
 void write(const Array &target, const Array &source);
 /// A new buffer with the elements of `source`.
 Array copied(const Array &source);

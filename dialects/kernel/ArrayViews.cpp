@@ -30,12 +30,13 @@ Array viewed(const Array &source, Shape shape, ArrayRef<AxisRead> reads) {
     direct = alone ? direct | axisBit(*read.axis) : direct & ~axisBit(*read.axis);
     full |= read.full ? axisBit(*read.axis) : 0;
   }
-  Array view(e, source.dtype, std::move(shape), [source, reads = SmallVector<AxisRead, 0>(reads), &e](Index index) {
-    return source.at(llvm::map_to_vector<4>(reads, [&](const AxisRead &read) {
-      Scalar first = read.first.value ? read.first : e.integer(0);
-      return read.axis ? first + index[*read.axis] * e.size(read.step) : first;
-    }));
-  });
+  Array view(e, source.dtype, std::move(shape),
+             [source, reads = SmallVector<AxisRead, 0>(reads), &e](Index index) {
+               return source.at(llvm::map_to_vector<4>(reads, [&](const AxisRead &read) {
+                 Scalar first = read.first.value ? read.first : e.integer(0);
+                 return read.axis ? first + index[*read.axis] * e.size(read.step) : first;
+               }));
+             });
   view.dependOnNothing();
   view.absorb(source, drives, direct, full & direct);
   return view;
@@ -54,7 +55,8 @@ Array transposed(const Array &source, ArrayRef<int64_t> permutation) {
 Array member(const Array &source, Index index) {
   SmallVector<AxisRead> reads;
   for (size_t axis = 0; axis < source.rank(); ++axis)
-    reads.push_back(axis < index.size() ? AxisRead::fixed(index[axis]) : AxisRead::along(axis - index.size()));
+    reads.push_back(axis < index.size() ? AxisRead::fixed(index[axis])
+                                        : AxisRead::along(axis - index.size()));
   return viewed(source, Shape(ArrayRef(source.shape).drop_front(index.size())), reads);
 }
 
@@ -97,7 +99,8 @@ SmallVector<Group> findGroups(const Shape &before, const Shape &after) {
           std::tie(taken, given) = std::pair(i, j);
       }
     }
-    groups.push_back({SmallVector<size_t, 2>(left.take_front(taken)), SmallVector<size_t, 2>(right.take_front(given))});
+    groups.push_back(
+        {SmallVector<size_t, 2>(left.take_front(taken)), SmallVector<size_t, 2>(right.take_front(given))});
     left = left.drop_front(taken);
     right = right.drop_front(given);
   }
@@ -175,7 +178,8 @@ Array collapsed(const Array &source, ArrayRef<size_t> counts) {
   SmallVector<Group> groups;
   size_t begin = 0;
   for (size_t count : counts) {
-    groups.push_back({SmallVector<size_t, 2>(properAxes(source.shape, begin, begin + count)), {shape.size()}});
+    groups.push_back(
+        {SmallVector<size_t, 2>(properAxes(source.shape, begin, begin + count)), {shape.size()}});
     shape.push_back(1);
     for (size_t axis : groups.back().from)
       shape.back() = shape.back() * source.shape[axis];

@@ -15,8 +15,8 @@ SmallVector<Value> valuesOf(Index scalars) {
 }
 
 Emitter::Emitter(mlir::func::FuncOp function, std::function<Scalar(SymbolId)> symbolValue)
-    : builder(mlir::OpBuilder::atBlockEnd(&function.front())), loc(function.getLoc()), entry(&function.front()),
-      symbolValue(std::move(symbolValue)) {}
+    : builder(mlir::OpBuilder::atBlockEnd(&function.front())), loc(function.getLoc()),
+      entry(&function.front()), symbolValue(std::move(symbolValue)) {}
 
 mlir::Type Emitter::typeOf(DType dtype) {
   if (isFloat(dtype))
@@ -105,7 +105,8 @@ Scalar Emitter::share(Operation *op, DType dtype) {
                                          Equivalence::IgnoreLocations);
   SmallVector<Operation *, 1> &candidates = shared[{block, hash}];
   for (Operation *twin : candidates) {
-    if (Equivalence::isEquivalentTo(twin, op, Equivalence::exactValueMatch, nullptr, Equivalence::IgnoreLocations)) {
+    if (Equivalence::isEquivalentTo(twin, op, Equivalence::exactValueMatch, nullptr,
+                                    Equivalence::IgnoreLocations)) {
       op->destroy();
       return wrap(twin->getResult(0), dtype);
     }
@@ -130,12 +131,14 @@ BufferType Emitter::bufferType(DType dtype) {
 
 Buffer Emitter::allocate(DType dtype, ArrayRef<Size> shape) {
   SmallVector<Value> dims = valuesOf(sizes(shape));
-  return {AllocOp::create(builder, loc, bufferType(dtype), dims, static_cast<uint64_t>(dtype), nullptr), dtype};
+  return {AllocOp::create(builder, loc, bufferType(dtype), dims, static_cast<uint64_t>(dtype), nullptr),
+          dtype};
 }
 
 Scalar Emitter::load(Buffer buffer, Scalar offset) {
   DType stored = buffer.dtype == DType::Bool ? DType::U8 : buffer.dtype;
-  return wrap(LoadOp::create(builder, loc, typeOf(stored), buffer.value, offset.value, nullptr), stored).as(buffer.dtype);
+  return wrap(LoadOp::create(builder, loc, typeOf(stored), buffer.value, offset.value, nullptr), stored)
+      .as(buffer.dtype);
 }
 
 void Emitter::store(Buffer buffer, Scalar offset, Scalar value) {
@@ -176,7 +179,8 @@ void Emitter::parallel(Index sizes, llvm::function_ref<void(Index)> body) {
 /// The combiner for the bits of `dtype`.
 static Combiner withSign(Combiner combiner, DType dtype) {
   if (dtype == DType::Bool)
-    return combiner == Combiner::Sum || combiner == Combiner::Max ? Combiner::UnsignedMax : Combiner::UnsignedMin;
+    return combiner == Combiner::Sum || combiner == Combiner::Max ? Combiner::UnsignedMax
+                                                                  : Combiner::UnsignedMin;
   if (isUnsigned(dtype) && (combiner == Combiner::Max || combiner == Combiner::Min))
     return combiner == Combiner::Max ? Combiner::UnsignedMax : Combiner::UnsignedMin;
   return combiner;
@@ -200,7 +204,8 @@ Scalar Emitter::reduce(Combiner combiner, DType dtype, Index sizes, llvm::functi
   double count = 1;
   for (const Scalar &size : sizes)
     count *= size.constant() ? static_cast<double>(*size.constant()) : longestSingleSum + 1;
-  DType wide = dtype == DType::F32 && combiner == Combiner::Sum && count > longestSingleSum ? DType::F64 : dtype;
+  DType wide =
+      dtype == DType::F32 && combiner == Combiner::Sum && count > longestSingleSum ? DType::F64 : dtype;
 
   auto op = ReduceOp::create(builder, loc, typeOf(wide), withSign(combiner, dtype), extents);
   {
@@ -218,7 +223,8 @@ Scalars Emitter::rewrap(ValueRange values, Index like) {
   return scalars;
 }
 
-Scalars Emitter::carry(Scalar begin, Scalar end, Index inits, llvm::function_ref<Scalars(Scalar, Index)> body) {
+Scalars Emitter::carry(Scalar begin, Scalar end, Index inits,
+                       llvm::function_ref<Scalars(Scalar, Index)> body) {
   auto op = scf::ForOp::create(builder, loc, begin.value, end.value, integer(1).value, valuesOf(inits),
                                [](mlir::OpBuilder &, Location, Value, ValueRange) {});
   mlir::OpBuilder::InsertionGuard guard(builder);
@@ -261,7 +267,8 @@ Scalars Emitter::repeat(Index inits, llvm::function_ref<Scalars(Index)> body) {
   return rewrap(op.getResults(), inits);
 }
 
-Scalars Emitter::branch(Scalar condition, llvm::function_ref<Scalars()> onTrue, llvm::function_ref<Scalars()> onFalse) {
+Scalars Emitter::branch(Scalar condition, llvm::function_ref<Scalars()> onTrue,
+                        llvm::function_ref<Scalars()> onFalse) {
   if (std::optional<int64_t> known = condition.constant())
     return *known ? onTrue() : onFalse();
   // The results' types are known only once a side has been emitted.

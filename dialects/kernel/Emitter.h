@@ -1,4 +1,5 @@
-// A small embedded language for writing kernels: scalars with NumPy's arithmetic, buffers, loops and branches.
+// A small embedded language for writing kernels: scalars with NumPy's arithmetic, buffers, loops and
+// branches.
 #pragma once
 
 #include "dialects/kernel/Kernel.h"
@@ -78,8 +79,8 @@ struct Buffer {
   DType dtype = DType::F64;
 };
 
-/// Appends to one function. Pure ops are folded, shared, and lifted out of the loops that they do not depend on, so
-/// equal offsets are the same value.
+/// Appends to one function. Pure ops are folded, shared, and lifted out of the loops that they do not depend
+/// on, so equal offsets are the same value.
 class Emitter {
 public:
   /// `symbolValue` gives the values of the symbols in sizes.
@@ -96,7 +97,8 @@ public:
   Scalar size(const Size &size);
   Scalars sizes(ArrayRef<Size> sizes);
 
-  template <typename Op, typename... Args> Scalar pure(DType dtype, Args &&...args) {
+  template <typename Op, typename... Args>
+  Scalar pure(DType dtype, Args &&...args) {
     mlir::OperationState state(loc, Op::getOperationName());
     Op::build(builder, state, std::forward<Args>(args)...);
     return share(Operation::create(state), dtype);
@@ -122,7 +124,8 @@ public:
   void loops(Index sizes, llvm::function_ref<void(Index)> body);
   /// Runs `body` on the carried values as long as the first of them is true.
   Scalars repeat(Index inits, llvm::function_ref<Scalars(Index)> body);
-  Scalars branch(Scalar condition, llvm::function_ref<Scalars()> onTrue, llvm::function_ref<Scalars()> onFalse);
+  Scalars branch(Scalar condition, llvm::function_ref<Scalars()> onTrue,
+                 llvm::function_ref<Scalars()> onFalse);
   void when(Scalar condition, llvm::function_ref<void()> body);
 
   /// Whether a value that was emitted earlier can be used here.

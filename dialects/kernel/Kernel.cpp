@@ -47,10 +47,11 @@ static mlir::TypedAttr scalarIdentity(Combiner combiner, mlir::Type type) {
                                                                    : inf);
   }
   unsigned bits = type.getIntOrFloatBitWidth();
-  return mlir::IntegerAttr::get(type, combiner == Combiner::Max           ? llvm::APInt::getSignedMinValue(bits)
-                                      : combiner == Combiner::Min         ? llvm::APInt::getSignedMaxValue(bits)
-                                      : combiner == Combiner::UnsignedMin ? llvm::APInt::getMaxValue(bits)
-                                                                          : llvm::APInt(bits, combiner == Combiner::Prod));
+  return mlir::IntegerAttr::get(type, combiner == Combiner::Max   ? llvm::APInt::getSignedMinValue(bits)
+                                      : combiner == Combiner::Min ? llvm::APInt::getSignedMaxValue(bits)
+                                      : combiner == Combiner::UnsignedMin
+                                          ? llvm::APInt::getMaxValue(bits)
+                                          : llvm::APInt(bits, combiner == Combiner::Prod));
 }
 
 Value identityOf(mlir::OpBuilder &builder, Location loc, Combiner combiner, mlir::Type type) {
@@ -70,7 +71,8 @@ Value combine(mlir::OpBuilder &builder, Location loc, Combiner combiner, Value a
     // The first select is x86's max or min, which gives b if either is NaN. IEEE's `maximum` is several times
     // slower, for the sake of the sign of 0.
     auto wins = combiner == Combiner::Max ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT;
-    Value best = builder.createOrFold<arith::SelectOp>(loc, builder.createOrFold<arith::CmpFOp>(loc, wins, a, b), a, b);
+    Value best = builder.createOrFold<arith::SelectOp>(
+        loc, builder.createOrFold<arith::CmpFOp>(loc, wins, a, b), a, b);
     Value isNan = builder.createOrFold<arith::CmpFOp>(loc, arith::CmpFPredicate::UNO, a, a);
     return builder.createOrFold<arith::SelectOp>(loc, isNan, a, best);
   }

@@ -1,5 +1,5 @@
-// NumPy's scalar arithmetic in terms of `arith` and `math`. No op here has undefined behaviour for any operands, so
-// all of them can be lifted out of loops and run in idle vector lanes.
+// NumPy's scalar arithmetic in terms of `arith` and `math`. No op here has undefined behaviour for any
+// operands, so all of them can be lifted out of loops and run in idle vector lanes.
 #include "dialects/kernel/Emitter.h"
 
 #include <cmath>
@@ -17,15 +17,18 @@ std::optional<double> Scalar::realConstant() const {
 
 Scalar Scalar::like(double number) const { return emitter->number(number, dtype); }
 
-template <typename Op, typename... Rest> static Scalar apply(Scalar a, Rest... rest) {
+template <typename Op, typename... Rest>
+static Scalar apply(Scalar a, Rest... rest) {
   return a.emitter->pure<Op>(a.dtype, a.value, rest.value...);
 }
 
-template <typename Op> static Scalar convert(Scalar a, DType target) {
+template <typename Op>
+static Scalar convert(Scalar a, DType target) {
   return a.emitter->pure<Op>(target, a.emitter->typeOf(target), a.value);
 }
 
-/// As on x86, where NumPy's users know it from: what does not fit becomes the least i32 or i64, and then wraps.
+/// As on x86, where NumPy's users know it from: what does not fit becomes the least i32 or i64, and then
+/// wraps.
 static Scalar truncateReal(Scalar a, DType target) {
   DType wide = byteSize(target) == 8 || target == DType::U32 ? DType::I64 : DType::I32;
   double limit = std::ldexp(1.0, static_cast<int>(8 * byteSize(wide)) - 1);
@@ -42,13 +45,15 @@ Scalar Scalar::as(DType target) const {
   if (target == DType::Bool)
     return notEqual(*this, 0);
   if (isFloat(dtype) && isFloat(target))
-    return target == DType::F64 ? convert<arith::ExtFOp>(*this, target) : convert<arith::TruncFOp>(*this, target);
+    return target == DType::F64 ? convert<arith::ExtFOp>(*this, target)
+                                : convert<arith::TruncFOp>(*this, target);
   if (isFloat(dtype))
     return truncateReal(*this, target);
   if (dtype == DType::Bool && isFloat(target))
     return select(*this, emitter->number(1, target), emitter->number(0, target));
   if (isFloat(target))
-    return isSigned(dtype) ? convert<arith::SIToFPOp>(*this, target) : convert<arith::UIToFPOp>(*this, target);
+    return isSigned(dtype) ? convert<arith::SIToFPOp>(*this, target)
+                           : convert<arith::UIToFPOp>(*this, target);
   if (dtype != DType::Bool && byteSize(target) == byteSize(dtype))
     return emitter->wrap(value, target);
   if (byteSize(target) < byteSize(dtype))
@@ -88,7 +93,8 @@ using Whole = arith::CmpIPredicate;
 static Scalar compare(Scalar a, Scalar b, Real real, Whole ifSigned, Whole ifUnsigned) {
   if (isFloat(a.dtype))
     return a.emitter->pure<arith::CmpFOp>(DType::Bool, real, a.value, b.value);
-  return a.emitter->pure<arith::CmpIOp>(DType::Bool, isSigned(a.dtype) ? ifSigned : ifUnsigned, a.value, b.value);
+  return a.emitter->pure<arith::CmpIOp>(DType::Bool, isSigned(a.dtype) ? ifSigned : ifUnsigned, a.value,
+                                        b.value);
 }
 
 Scalar operator<(Scalar a, Scalar b) { return compare(a, b, Real::OLT, Whole::slt, Whole::ult); }
@@ -115,7 +121,9 @@ Scalar maximum(Scalar a, Scalar b) {
   return isSigned(a.dtype) ? apply<arith::MaxSIOp>(a, b) : apply<arith::MaxUIOp>(a, b);
 }
 
-Scalar abs(Scalar a) { return isFloat(a.dtype) ? apply<math::AbsFOp>(a) : isSigned(a.dtype) ? maximum(a, -a) : a; }
+Scalar abs(Scalar a) {
+  return isFloat(a.dtype) ? apply<math::AbsFOp>(a) : isSigned(a.dtype) ? maximum(a, -a) : a;
+}
 
 Scalar arctan2(Scalar y, Scalar x) { return apply<math::Atan2Op>(y, x); }
 Scalar exp(Scalar a) { return apply<math::ExpOp>(a); }
@@ -156,8 +164,12 @@ static std::pair<Scalar, Scalar> divideIntegers(Scalar a, Scalar b) {
   return {select(traps, a * b, quotient - borrows.as(a.dtype)), select(borrows, rest + b, rest)};
 }
 
-Scalar floorDivide(Scalar a, Scalar b) { return (isFloat(a.dtype) ? divideReals(a, b) : divideIntegers(a, b)).first; }
-Scalar remainder(Scalar a, Scalar b) { return (isFloat(a.dtype) ? divideReals(a, b) : divideIntegers(a, b)).second; }
+Scalar floorDivide(Scalar a, Scalar b) {
+  return (isFloat(a.dtype) ? divideReals(a, b) : divideIntegers(a, b)).first;
+}
+Scalar remainder(Scalar a, Scalar b) {
+  return (isFloat(a.dtype) ? divideReals(a, b) : divideIntegers(a, b)).second;
+}
 
 std::pair<Scalar, Scalar> splitIndex(Scalar index, Scalar size) {
   Scalar quotient = apply<arith::DivUIOp>(index, maximum(size, 1));
@@ -169,7 +181,8 @@ static Scalar shifted(Scalar a, Scalar bits, bool left) {
   Scalar clamped = apply<arith::MinUIOp>(bits, last);
   if (!left && isSigned(a.dtype))
     return apply<arith::ShRSIOp>(a, clamped);
-  return select(equal(bits, clamped), left ? apply<arith::ShLIOp>(a, clamped) : apply<arith::ShRUIOp>(a, clamped), a.like(0));
+  return select(equal(bits, clamped),
+                left ? apply<arith::ShLIOp>(a, clamped) : apply<arith::ShRUIOp>(a, clamped), a.like(0));
 }
 
 Scalar shiftLeft(Scalar a, Scalar bits) { return shifted(a, bits, true); }
@@ -189,7 +202,9 @@ Scalar power(Scalar base, Scalar exponent) {
     double known = exponent.realConstant().value_or(NAN);
     if (known >= 0 && known <= mostProducts && known == std::floor(known))
       return bySquaring(base, static_cast<uint64_t>(known));
-    return known == -1 ? 1 / base : known == 0.5 ? apply<math::SqrtOp>(base) : apply<math::PowFOp>(base, exponent);
+    return known == -1    ? 1 / base
+           : known == 0.5 ? apply<math::SqrtOp>(base)
+                          : apply<math::PowFOp>(base, exponent);
   }
   if (int64_t known = exponent.constant().value_or(-1); known >= 0)
     return bySquaring(base, known);

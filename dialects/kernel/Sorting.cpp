@@ -2,11 +2,13 @@
 
 namespace cofactor::kernel {
 
-/// A bottom-up merge sort without branches. Each pass reads one half of the scratch buffers and writes the other.
+/// A bottom-up merge sort without branches. Each pass reads one half of the scratch buffers and writes the
+/// other.
 void emitArgsort(const Array &keys, const Array &order) {
   Emitter &e = *keys.emitter;
   Scalar n = e.size(keys.shape[0]), zero = e.integer(0);
-  Buffer values = e.allocate(keys.dtype, {2, keys.shape[0]}), positions = e.allocate(DType::I64, {2, keys.shape[0]});
+  Buffer values = e.allocate(keys.dtype, {2, keys.shape[0]}),
+         positions = e.allocate(DType::I64, {2, keys.shape[0]});
   e.parallel(n, [&](Index i) {
     e.store(values, i[0], keys.at(i));
     e.store(positions, i[0], i[0]);
@@ -15,7 +17,8 @@ void emitArgsort(const Array &keys, const Array &order) {
   auto merge = [&](Scalar from, Scalar begin, Scalar middle, Scalar end) {
     e.carry(begin, end, {begin, middle}, [&](Scalar out, Index heads) {
       Scalar left = heads[0], right = heads[1];
-      Scalar a = e.load(values, from + minimum(left, end - 1)), b = e.load(values, from + minimum(right, end - 1));
+      Scalar a = e.load(values, from + minimum(left, end - 1)),
+             b = e.load(values, from + minimum(right, end - 1));
       Scalar takesRight = (right < end) & ((left >= middle) | (b < a) | (isNan(a) & ~isNan(b)));
       e.store(values, n - from + out, select(takesRight, b, a));
       e.store(positions, n - from + out, e.load(positions, from + select(takesRight, right, left)));

@@ -32,7 +32,8 @@ size_t Workspace::registerOf(Index index) const {
 }
 
 Scalar Workspace::get(Index index) const {
-  return inRegisters ? registers[registerOf(index)] : memory.emitter->load(memory.layout->buffer, memory.layout->offsetOf(index));
+  return inRegisters ? registers[registerOf(index)]
+                     : memory.emitter->load(memory.layout->buffer, memory.layout->offsetOf(index));
 }
 
 void Workspace::set(Index index, Scalar value) {
@@ -47,11 +48,14 @@ Array Workspace::finish() const {
     return memory;
   Emitter &e = *memory.emitter;
   Array result = Array::in(e, e.allocate(memory.dtype, memory.shape), memory.shape);
-  forEachIndex(e, memory.shape, [&](Index index) { e.store(result.layout->buffer, result.layout->offsetOf(index), get(index)); });
+  forEachIndex(e, memory.shape, [&](Index index) {
+    e.store(result.layout->buffer, result.layout->offsetOf(index), get(index));
+  });
   return result;
 }
 
-Scalars Workspace::carry(Scalar begin, Scalar end, Index inits, llvm::function_ref<Scalars(Scalar, Index)> body) const {
+Scalars Workspace::carry(Scalar begin, Scalar end, Index inits,
+                         llvm::function_ref<Scalars(Scalar, Index)> body) const {
   Emitter &e = *memory.emitter;
   if (!inRegisters)
     return e.carry(begin, end, inits, body);

@@ -21,7 +21,8 @@ static std::optional<CpuTarget> describe(std::string cpu, std::string features) 
   llvm::Triple triple(llvm::sys::getProcessTriple());
   std::string problem;
   const llvm::Target *backend = isReady ? llvm::TargetRegistry::lookupTarget(triple, problem) : nullptr;
-  if (!backend || !std::unique_ptr<llvm::MCSubtargetInfo>(backend->createMCSubtargetInfo(triple, "", ""))->isCPUStringValid(cpu))
+  if (!backend || !std::unique_ptr<llvm::MCSubtargetInfo>(backend->createMCSubtargetInfo(triple, "", ""))
+                       ->isCPUStringValid(cpu))
     return std::nullopt;
   std::unique_ptr<llvm::MCSubtargetInfo> info(backend->createMCSubtargetInfo(triple, cpu, features));
 

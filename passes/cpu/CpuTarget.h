@@ -15,7 +15,8 @@ struct CpuTarget {
   /// Whether glibc's vector math library, with the functions of release 2.35, can be called.
   bool hasLibmvec = false;
 
-  /// `cpu` is `native`, or LLVM's name for a CPU of this machine's architecture. Gives nothing for an unknown one.
+  /// `cpu` is `native`, or LLVM's name for a CPU of this machine's architecture. Gives nothing for an unknown
+  /// one.
   static std::optional<CpuTarget> find(const std::string &cpu);
 };
 

@@ -23,7 +23,9 @@ void Lanes::requireUniform(ValueRange values) {
 }
 
 Lane Lanes::ofArithmetic(Operation *op) const {
-  auto all = [&](auto predicate) { return llvm::all_of(op->getOperands(), [&](Value v) { return predicate(of(v)); }); };
+  auto all = [&](auto predicate) {
+    return llvm::all_of(op->getOperands(), [&](Value v) { return predicate(of(v)); });
+  };
   if (all([](Lane lane) { return lane.isUniform(); }))
     return {};
   Lane varying{Lane::Kind::Varying, std::nullopt};
@@ -37,9 +39,10 @@ Lane Lanes::ofArithmetic(Operation *op) const {
   auto factor = [&](Value v) { return of(v).isLinear() ? of(v).stride : isProduct ? constantOf(v) : 0; };
   std::optional<int64_t> a = factor(op->getOperand(0)), b = factor(op->getOperand(1));
   int64_t stride = 0;
-  bool isKnown = a && b && !(isProduct                      ? llvm::MulOverflow(*a, *b, stride)
-                             : llvm::isa<arith::AddIOp>(op) ? llvm::AddOverflow(*a, *b, stride)
-                                                            : llvm::SubOverflow(*a, *b, stride));
+  bool isKnown = a && b &&
+                 !(isProduct                      ? llvm::MulOverflow(*a, *b, stride)
+                   : llvm::isa<arith::AddIOp>(op) ? llvm::AddOverflow(*a, *b, stride)
+                                                  : llvm::SubOverflow(*a, *b, stride));
   return {Lane::Kind::Linear, isKnown ? std::optional(stride) : std::nullopt};
 }
 
@@ -66,12 +69,16 @@ void Lanes::visit(Operation *op) {
   // Beyond this the lanes' buffers together would fall out of the L1 cache.
   constexpr int64_t largestPrivateBytes = 5 << 10;
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](AllocOp alloc) { feasible &= alloc.getStaticBytes().value_or(largestPrivateBytes + 1) <= largestPrivateBytes; })
+      .Case([&](AllocOp alloc) {
+        feasible &= alloc.getStaticBytes().value_or(largestPrivateBytes + 1) <= largestPrivateBytes;
+      })
       .Case([&](LoadOp load) {
         if (isPrivate(load.getBuffer()) || !of(load.getOffset()).isUniform())
           vary(load);
       })
-      .Case([&](StoreOp store) { feasible &= isPrivate(store.getBuffer()) || !of(store.getOffset()).isUniform(); })
+      .Case([&](StoreOp store) {
+        feasible &= isPrivate(store.getBuffer()) || !of(store.getOffset()).isUniform();
+      })
       .Case<FreeOp, CheckOp>([](Operation *) {})
       .Case<ParallelOp, ReduceOp>([&](Operation *) {
         Block &body = op->getRegion(0).front();
@@ -89,7 +96,8 @@ void Lanes::visit(Operation *op) {
         feasible &= llvm::hasSingleElement(*loop.getBeforeBody()) &&
                     llvm::equal(loop.getConditionOp().getArgs(), loop.getBeforeArguments());
         if (feasible)
-          visitLoop(*loop.getAfterBody(), loop.getInits(), {loop.getAfterArguments(), loop.getBeforeArguments(), loop.getResults()});
+          visitLoop(*loop.getAfterBody(), loop.getInits(),
+                    {loop.getAfterArguments(), loop.getBeforeArguments(), loop.getResults()});
         requireUniform(loop.getConditionOp().getCondition());
       })
       .Case([&](scf::IfOp branch) {
@@ -97,7 +105,8 @@ void Lanes::visit(Operation *op) {
           if (region.empty())
             continue;
           visit(region.front());
-          for (auto [result, value] : llvm::zip_equal(branch.getResults(), region.front().getTerminator()->getOperands()))
+          for (auto [result, value] :
+               llvm::zip_equal(branch.getResults(), region.front().getTerminator()->getOperands()))
             if (!of(branch.getCondition()).isUniform() || !of(value).isUniform())
               vary(result);
         }

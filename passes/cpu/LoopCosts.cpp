@@ -22,7 +22,8 @@ Interval intervalOf(Value value, int depth) {
   if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(value)) {
     Operation *owner = argument.getOwner()->getParentOp();
     if (auto loop = llvm::dyn_cast<scf::ForOp>(owner); loop && value == loop.getInductionVar())
-      return {intervalOf(loop.getLowerBound(), depth + 1).low, intervalOf(loop.getUpperBound(), depth + 1).high - 1};
+      return {intervalOf(loop.getLowerBound(), depth + 1).low,
+              intervalOf(loop.getUpperBound(), depth + 1).high - 1};
     if (llvm::isa<ParallelOp, ReduceOp>(owner))
       return {0, intervalOf(owner->getOperand(argument.getArgNumber()), depth + 1).high - 1};
     return {};
@@ -67,7 +68,8 @@ double tripsOf(Operation *op) {
 
 bool isElementaryFunction(Operation *op) {
   return llvm::isa<math::MathDialect>(op->getDialect()) &&
-         !llvm::isa<math::AbsFOp, math::CopySignOp, math::FloorOp, math::CeilOp, math::RoundEvenOp, math::SqrtOp>(op);
+         !llvm::isa<math::AbsFOp, math::CopySignOp, math::FloorOp, math::CeilOp, math::RoundEvenOp,
+                    math::SqrtOp>(op);
 }
 
 /// What a body comes to when its lanes run in lockstep.
@@ -129,7 +131,9 @@ double cyclesOf(Operation *op) {
   if (llvm::isa<AllocOp, FreeOp, arith::ConstantOp>(op))
     return 0;
   // Most integer arithmetic is addressing, which LLVM folds away.
-  return llvm::isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) ? 0.1 : llvm::isa<StoreOp>(op) ? 0.75 : 0.5;
+  return llvm::isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) ? 0.1
+         : llvm::isa<StoreOp>(op)                                   ? 0.75
+                                                                    : 0.5;
 }
 
 double VectorPlanner::scalarCycles(Block &block) {

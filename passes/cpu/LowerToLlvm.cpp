@@ -59,7 +59,8 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
       bool isEarly = llvm::isa<kernel::ParallelOp, kernel::ReduceOp, kernel::CopyOp>(op);
       return isEarly ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
     };
-    if (!module.lookupSymbol<mlir::func::FuncOp>(kernel::entrySymbol) || module.walk(unfinished).wasInterrupted()) {
+    if (!module.lookupSymbol<mlir::func::FuncOp>(kernel::entrySymbol) ||
+        module.walk(unfinished).wasInterrupted()) {
       mlir::emitError(module.getLoc(), "run `--cof-fuse`, `--cof-plan-memory` and `--cof-vectorize` first");
       return signalPassFailure();
     }

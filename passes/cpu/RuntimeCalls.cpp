@@ -33,13 +33,15 @@ mlir::Type elementsOf(Value buffer) { return llvm::cast<BufferType>(buffer.getTy
 /// The constants and the declarations that functions share.
 class Globals {
 public:
-  explicit Globals(mlir::ModuleOp module) : module(module), builder(mlir::OpBuilder::atBlockBegin(module.getBody())) {}
+  explicit Globals(mlir::ModuleOp module)
+      : module(module), builder(mlir::OpBuilder::atBlockBegin(module.getBody())) {}
 
   LLVM::GlobalOp constant(mlir::Attribute value, mlir::Type element, int64_t count) {
     LLVM::GlobalOp &global = constants[value];
     if (!global)
-      global = LLVM::GlobalOp::create(builder, builder.getUnknownLoc(), LLVM::LLVMArrayType::get(element, count), true,
-                                      LLVM::Linkage::Private, "cof_constant_" + std::to_string(constants.size()), value);
+      global = LLVM::GlobalOp::create(builder, builder.getUnknownLoc(),
+                                      LLVM::LLVMArrayType::get(element, count), true, LLVM::Linkage::Private,
+                                      "cof_constant_" + std::to_string(constants.size()), value);
     return global;
   }
 
@@ -70,9 +72,12 @@ public:
 private:
   Value number(int64_t value) { return emitIndex(builder, loc, value); }
   Value bytesInto(Value base, size_t offset) {
-    return LLVM::GEPOp::create(builder, loc, pointer, builder.getI8Type(), base, ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(offset)});
+    return LLVM::GEPOp::create(builder, loc, pointer, builder.getI8Type(), base,
+                               ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(offset)});
   }
-  Value loadField(mlir::Type type, Value base, size_t offset) { return LLVM::LoadOp::create(builder, loc, type, bytesInto(base, offset)); }
+  Value loadField(mlir::Type type, Value base, size_t offset) {
+    return LLVM::LoadOp::create(builder, loc, type, bytesInto(base, offset));
+  }
   Value address(Value buffer, Value offset);
   Value text(StringRef text);
   Value site() { return text(renderRuntimeTemplate(globals.module, loc, "{0}")); }
@@ -110,7 +115,8 @@ Value FunctionLowering::address(Value buffer, Value offset) {
 
 Value FunctionLowering::text(StringRef text) {
   mlir::StringAttr bytes = builder.getStringAttr(text.str() + '\0');
-  return LLVM::AddressOfOp::create(builder, loc, globals.constant(bytes, builder.getI8Type(), static_cast<int64_t>(bytes.size())));
+  return LLVM::AddressOfOp::create(
+      builder, loc, globals.constant(bytes, builder.getI8Type(), static_cast<int64_t>(bytes.size())));
 }
 
 Value FunctionLowering::onStack(int64_t bytes, unsigned alignment) {
@@ -131,15 +137,18 @@ Value FunctionLowering::arrayOf(ValueRange values, size_t firstSlot) {
 
 Value FunctionLowering::call(size_t entry, mlir::Type result, ValueRange arguments) {
   Value context = function.getArgument(0);
-  SmallVector<Value> operands = {loadField(pointer, loadField(pointer, context, offsetof(cof_context_t, table)), entry), context};
+  SmallVector<Value> operands = {
+      loadField(pointer, loadField(pointer, context, offsetof(cof_context_t, table)), entry), context};
   llvm::append_range(operands, arguments);
-  auto types = llvm::map_to_vector(llvm::drop_begin(operands),
-                                   [&](Value value) { return llvm::isa<BufferType>(value.getType()) ? pointer : value.getType(); });
+  auto types = llvm::map_to_vector(llvm::drop_begin(operands), [&](Value value) {
+    return llvm::isa<BufferType>(value.getType()) ? pointer : value.getType();
+  });
   auto type = LLVM::LLVMFunctionType::get(result ? result : builder.getType<LLVM::LLVMVoidType>(), types);
   auto op = LLVM::CallOp::create(builder, loc, type, operands);
   // Fresh memory, which lets LLVM keep one buffer's elements in registers across stores to another.
   if (result == pointer)
-    op.setResAttrsAttr(builder.getArrayAttr(builder.getDictionaryAttr(builder.getNamedAttr("llvm.noalias", builder.getUnitAttr()))));
+    op.setResAttrsAttr(builder.getArrayAttr(
+        builder.getDictionaryAttr(builder.getNamedAttr("llvm.noalias", builder.getUnitAttr()))));
   return result ? op.getResult() : Value();
 }
 
@@ -152,7 +161,8 @@ void FunctionLowering::failUnless(Value condition, llvm::function_ref<void()> re
   func::ReturnOp::create(builder, loc, number(1));
   builder.setInsertionPointToEnd(before);
   constexpr int32_t odds = 1 << 20;
-  mlir::cf::CondBranchOp::create(builder, loc, condition, after, ValueRange(), failure, ValueRange(), ArrayRef<int32_t>{odds, 1});
+  mlir::cf::CondBranchOp::create(builder, loc, condition, after, ValueRange(), failure, ValueRange(),
+                                 ArrayRef<int32_t>{odds, 1});
   builder.setInsertionPointToStart(after);
 }
 
@@ -165,11 +175,15 @@ Value FunctionLowering::lowerAlloc(AllocOp alloc) {
     return onStack(*bytes, std::clamp<uint64_t>(llvm::bit_floor<uint64_t>(*bytes), 8, 64));
   }
   SmallVector<Value> arguments = {site(), number(static_cast<int64_t>(alloc.getDtype())),
-                                  number(static_cast<int64_t>(alloc.getSizes().size())), arrayOf(alloc.getSizes())};
+                                  number(static_cast<int64_t>(alloc.getSizes().size())),
+                                  arrayOf(alloc.getSizes())};
   if (std::optional<uint64_t> index = alloc.getResultIndex())
     arguments.push_back(number(static_cast<int64_t>(*index)));
-  Value data = call(alloc.getResultIndex() ? offsetof(cof_table_t, allocate_result) : offsetof(cof_table_t, allocate), pointer, arguments);
-  failUnless(LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::ne, data, LLVM::ZeroOp::create(builder, loc, pointer)));
+  Value data =
+      call(alloc.getResultIndex() ? offsetof(cof_table_t, allocate_result) : offsetof(cof_table_t, allocate),
+           pointer, arguments);
+  failUnless(LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::ne, data,
+                                  LLVM::ZeroOp::create(builder, loc, pointer)));
   return data;
 }
 
@@ -186,14 +200,16 @@ Value FunctionLowering::lowerLoad(LoadOp load) {
   Value zeros = mlir::arith::ConstantOp::create(builder, loc, builder.getZeroAttr(load.getType()));
   if (place.getType() == pointer)
     return LLVM::MaskedLoadOp::create(builder, loc, load.getType(), place, mask, zeros, alignment);
-  return LLVM::masked_gather::create(builder, loc, load.getType(), place, mask ? mask : allLanes(builder, loc, place), zeros, alignment);
+  return LLVM::masked_gather::create(builder, loc, load.getType(), place,
+                                     mask ? mask : allLanes(builder, loc, place), zeros, alignment);
 }
 
 void FunctionLowering::lowerStore(StoreOp store) {
   Value place = address(store.getBuffer(), store.getOffset()), mask = store.getMask();
   unsigned alignment = elementsOf(store.getBuffer()).getIntOrFloatBitWidth() / 8;
   if (place.getType() != pointer)
-    LLVM::masked_scatter::create(builder, loc, store.getValue(), place, mask ? mask : allLanes(builder, loc, place), alignment);
+    LLVM::masked_scatter::create(builder, loc, store.getValue(), place,
+                                 mask ? mask : allLanes(builder, loc, place), alignment);
   else if (mask)
     LLVM::MaskedStoreOp::create(builder, loc, store.getValue(), place, mask, alignment);
   else
@@ -223,11 +239,13 @@ Value FunctionLowering::lower(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](InputOp input) { result = inputField(input.getIndex(), offsetof(cof_input_t, data)); })
       .Case([&](InputDimOp dim) {
-        result = loadField(i64, inputField(dim.getIndex(), offsetof(cof_input_t, shape)), dim.getAxis() * sizeof(int64_t));
+        result = loadField(i64, inputField(dim.getIndex(), offsetof(cof_input_t, shape)),
+                           dim.getAxis() * sizeof(int64_t));
       })
       .Case([&](ConstantOp constant) {
         mlir::ElementsAttr value = constant.getValue();
-        result = LLVM::AddressOfOp::create(builder, loc, globals.constant(value, value.getElementType(), value.getNumElements()));
+        result = LLVM::AddressOfOp::create(
+            builder, loc, globals.constant(value, value.getElementType(), value.getNumElements()));
       })
       .Case([&](AllocOp alloc) { result = lowerAlloc(alloc); })
       .Case([&](FreeOp free) {
@@ -235,24 +253,29 @@ Value FunctionLowering::lower(Operation *op) {
           call(offsetof(cof_table_t, release), {}, free.getBuffer());
       })
       .Case([&](ResultOp output) {
-        call(offsetof(cof_table_t, set_result_shape), {}, {number(static_cast<int64_t>(output.getIndex())), arrayOf(output.getShape())});
+        call(offsetof(cof_table_t, set_result_shape), {},
+             {number(static_cast<int64_t>(output.getIndex())), arrayOf(output.getShape())});
       })
       .Case([&](LoadOp load) { result = lowerLoad(load); })
       .Case([&](StoreOp store) { lowerStore(store); })
       .Case([&](CheckOp check) {
         failUnless(check.getCondition(), [&] {
-          call(offsetof(cof_table_t, fail), {}, {text(renderRuntimeTemplate(globals.module, loc, check.getMessage())), arrayOf(check.getValues())});
+          call(offsetof(cof_table_t, fail), {},
+               {text(renderRuntimeTemplate(globals.module, loc, check.getMessage())),
+                arrayOf(check.getValues())});
         });
       })
       .Case([&](PrintOp print) {
         size_t count = print.getBuffers().size();
-        call(offsetof(cof_table_t, print), {}, {text(print.getFormat()), number(static_cast<int64_t>(count)),
-                                                arrayOf(print.getBuffers()), arrayOf(print.getTypes(), count)});
+        call(offsetof(cof_table_t, print), {},
+             {text(print.getFormat()), number(static_cast<int64_t>(count)), arrayOf(print.getBuffers()),
+              arrayOf(print.getTypes(), count)});
       })
       .Case([&](CallOp routine) { lowerCall(routine); })
       .Case([&](LibmOp libm) {
         std::string name = libm.getFunction().str() + (libm.getType().isF32() ? "f" : "");
-        auto callee = globals.declare(name, builder.getFunctionType(libm.getInputs().getTypes(), libm.getType()));
+        auto callee =
+            globals.declare(name, builder.getFunctionType(libm.getInputs().getTypes(), libm.getType()));
         result = func::CallOp::create(builder, loc, callee, libm.getInputs()).getResult(0);
       })
       .DefaultUnreachable("loops and copies are lowered earlier");

@@ -41,7 +41,8 @@ public:
   std::optional<double> bound() const {
     if (llvm::any_of(terms, [](const Term &term) { return !term.sizes.empty(); }))
       return std::nullopt;
-    return std::accumulate(terms.begin(), terms.end(), 0.0, [](double sum, const Term &term) { return sum + term.cycles; });
+    return std::accumulate(terms.begin(), terms.end(), 0.0,
+                           [](double sum, const Term &term) { return sum + term.cycles; });
   }
 
   Value emit(mlir::OpBuilder &builder, Location loc) const {
@@ -90,7 +91,8 @@ private:
 unsigned chooseAxis(Operation *loop) {
   constexpr int64_t longEnough = 32;
   auto length = [&](Value size) { return std::min(constantOf(size).value_or(longEnough), longEnough); };
-  return llvm::max_element(loop->getOperands(), [&](Value a, Value b) { return length(a) < length(b); }) - loop->operand_begin();
+  return llvm::max_element(loop->getOperands(), [&](Value a, Value b) { return length(a) < length(b); }) -
+         loop->operand_begin();
 }
 
 /// Restricts `axis` of the loop to `count` iterations from `begin`, and moves the loop to the builder.
@@ -140,16 +142,19 @@ void spreadReduction(ReduceOp loop, unsigned axis, const Work &work) {
   mlir::Type type = loop.getType();
   bool isBool = type.isInteger(1);
   mlir::Type stored = isBool ? builder.getI8Type() : type;
-  Value partials = AllocOp::create(builder, loc, BufferType::get(builder.getContext(), stored), number(mostBlocks), COF_F64, nullptr);
+  Value partials = AllocOp::create(builder, loc, BufferType::get(builder.getContext(), stored),
+                                   number(mostBlocks), COF_F64, nullptr);
   Value blockCost = op(arith::MulIOp(), length, cost);
   Operation *start = builder.getInsertionPoint()->getPrevNode();
 
-  Value total = emitLoopNest(builder, loc, blocks, identityOf(builder, loc, loop.getCombiner(), type), [&](ValueRange block, ValueRange sum) {
-    Value partial = LoadOp::create(builder, loc, stored, partials, block[0], nullptr);
-    if (isBool)
-      partial = arith::TruncIOp::create(builder, loc, type, partial);
-    return Carried{combine(builder, loc, loop.getCombiner(), sum[0], partial)};
-  })[0];
+  Value total = emitLoopNest(builder, loc, blocks, identityOf(builder, loc, loop.getCombiner(), type),
+                             [&](ValueRange block, ValueRange sum) {
+                               Value partial =
+                                   LoadOp::create(builder, loc, stored, partials, block[0], nullptr);
+                               if (isBool)
+                                 partial = arith::TruncIOp::create(builder, loc, type, partial);
+                               return Carried{combine(builder, loc, loop.getCombiner(), sum[0], partial)};
+                             })[0];
   FreeOp::create(builder, loc, partials);
   loop.replaceAllUsesWith(total);
 
@@ -169,7 +174,8 @@ void spreadIfWorthwhile(Operation *loop, const CpuTarget &target) {
   unsigned axis = chooseAxis(loop);
   Work work(loop, axis);
   std::optional<int64_t> count = upperBound(loop->getOperand(axis));
-  if (std::optional<double> cycles = work.bound(); cycles && count && *cycles * static_cast<double>(*count) < leastCycles)
+  if (std::optional<double> cycles = work.bound();
+      cycles && count && *cycles * static_cast<double>(*count) < leastCycles)
     return;
   VectorPlan plan = VectorPlanner(target).plan(loop);
   // Splitting a short vector axis would only leave lanes idle.
@@ -178,7 +184,8 @@ void spreadIfWorthwhile(Operation *loop, const CpuTarget &target) {
   if (auto reduce = llvm::dyn_cast<ReduceOp>(loop))
     spreadReduction(reduce, axis, work);
   else
-    spreadParallel(llvm::cast<ParallelOp>(loop), axis, work, plan.axis == axis ? std::max(plan.width, 16U) : 1);
+    spreadParallel(llvm::cast<ParallelOp>(loop), axis, work,
+                   plan.axis == axis ? std::max(plan.width, 16U) : 1);
 }
 
 struct Spread : impl::SpreadBase<Spread> {
@@ -192,7 +199,8 @@ struct Spread : impl::SpreadBase<Spread> {
     getOperation().walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
       if (llvm::isa<ParallelOp, ReduceOp>(op) && op->getNumOperands() > 0)
         outermost.push_back(op);
-      return llvm::isa<ParallelOp, ReduceOp, SpreadOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
+      return llvm::isa<ParallelOp, ReduceOp, SpreadOp>(op) ? mlir::WalkResult::skip()
+                                                           : mlir::WalkResult::advance();
     });
     for (Operation *loop : outermost)
       spreadIfWorthwhile(loop, *target);

@@ -18,7 +18,8 @@ static void outline(SpreadOp spread, StringRef name) {
   Location loc = spread.getLoc();
   mlir::OpBuilder caller(spread), callee(parent);
   mlir::Type pointer = caller.getType<LLVM::LLVMPointerType>(), i64 = caller.getI64Type();
-  auto task = func::FuncOp::create(callee, loc, name, callee.getFunctionType({pointer, pointer, i64, i64}, i64));
+  auto task =
+      func::FuncOp::create(callee, loc, name, callee.getFunctionType({pointer, pointer, i64, i64}, i64));
   task.setPrivate();
   task->setAttr("llvm.linkage", callee.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
   callee.setInsertionPointToEnd(task.addEntryBlock());
@@ -30,7 +31,8 @@ static void outline(SpreadOp spread, StringRef name) {
   Value closure = LLVM::AllocaOp::create(atEntry, loc, pointer, i64, slots);
   for (auto [slot, value] : llvm::enumerate(captured)) {
     auto field = [&](mlir::OpBuilder &builder, Value base) {
-      return LLVM::GEPOp::create(builder, loc, pointer, i64, base, ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(slot)});
+      return LLVM::GEPOp::create(builder, loc, pointer, i64, base,
+                                 ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(slot)});
     };
     Value inside;
     if (auto constant = value.getDefiningOp<mlir::arith::ConstantOp>()) {
@@ -44,8 +46,9 @@ static void outline(SpreadOp spread, StringRef name) {
   moveBody(spread.getBody(), callee, task.getArguments().drop_front(2));
   func::ReturnOp::create(callee, loc, emitIndex(callee, loc, 0));
 
-  SmallVector<Value> arguments = {func::ConstantOp::create(caller, loc, task.getFunctionType(), name), closure, spread.getCount(),
-                                  spread.getCost(), emitIndex(caller, loc, static_cast<int64_t>(spread.getAlign()))};
+  SmallVector<Value> arguments = {func::ConstantOp::create(caller, loc, task.getFunctionType(), name),
+                                  closure, spread.getCount(), spread.getCost(),
+                                  emitIndex(caller, loc, static_cast<int64_t>(spread.getAlign()))};
   arguments[0] = mlir::UnrealizedConversionCastOp::create(caller, loc, pointer, arguments[0]).getResult(0);
   CallOp::create(caller, loc, "parallel_for", arguments, ArrayRef<int64_t>());
   spread.erase();

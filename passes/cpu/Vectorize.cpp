@@ -31,7 +31,8 @@ SmallVector<Stretch, 2> cutAxis(mlir::OpBuilder &builder, Location loc, Value si
     if (*count < plan.width || rest == 0)
       return {{number(0), size, rest ? rest : plan.width, false}};
     if (!plan.alwaysMasked)
-      return {{number(0), number(*count - rest), plan.width, false}, {number(*count - rest), size, rest, false}};
+      return {{number(0), number(*count - rest), plan.width, false},
+              {number(*count - rest), size, rest, false}};
   }
   if (plan.alwaysMasked || upperBound(size).value_or(plan.width + 1) <= plan.width)
     return {{number(0), size, plan.lanes, true}};
@@ -66,7 +67,8 @@ void vectorize(Operation *loop, unsigned axis, const VectorPlan &plan) {
   Carried inits;
   for (const Stretch &stretch : stretches)
     if (reduce)
-      inits.push_back(identityOf(builder, loc, reduce.getCombiner(), mlir::VectorType::get(stretch.width, reduce.getType())));
+      inits.push_back(identityOf(builder, loc, reduce.getCombiner(),
+                                 mlir::VectorType::get(stretch.width, reduce.getType())));
 
   auto emitStretch = [&](const Stretch &stretch, ValueRange outer, ValueRange partial) {
     Value step = emitIndex(builder, loc, stretch.width);
@@ -75,9 +77,12 @@ void vectorize(Operation *loop, unsigned axis, const VectorPlan &plan) {
       index.insert(index.begin() + axis, i);
       Value active;
       if (stretch.masked)
-        active = arith::MinSIOp::create(builder, loc, arith::SubIOp::create(builder, loc, stretch.end, i), step);
+        active =
+            arith::MinSIOp::create(builder, loc, arith::SubIOp::create(builder, loc, stretch.end, i), step);
       Value terms = Widener(lanes, builder, stretch.width, active).emitBody(index);
-      scf::YieldOp::create(builder, loc, reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms)} : Carried());
+      scf::YieldOp::create(builder, loc,
+                           reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms)}
+                                  : Carried());
     };
     return scf::ForOp::create(builder, loc, stretch.begin, stretch.end, step, partial, body).getResults();
   };
@@ -107,10 +112,11 @@ void scalarize(Operation *loop) {
   Carried inits;
   if (reduce)
     inits.push_back(identityOf(builder, loc, reduce.getCombiner(), reduce.getType()));
-  loop->replaceAllUsesWith(emitLoopNest(builder, loc, loop->getOperands(), inits, [&](ValueRange index, ValueRange carried) {
-    Carried terms = moveBody(loop->getRegion(0), builder, index);
-    return reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms[0])} : terms;
-  }));
+  loop->replaceAllUsesWith(
+      emitLoopNest(builder, loc, loop->getOperands(), inits, [&](ValueRange index, ValueRange carried) {
+        Carried terms = moveBody(loop->getRegion(0), builder, index);
+        return reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms[0])} : terms;
+      }));
   loop->erase();
 }
 
@@ -127,7 +133,8 @@ struct Vectorize : impl::VectorizeBase<Vectorize> {
     getOperation().walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
       if (!llvm::isa<ParallelOp, ReduceOp>(op))
         return mlir::WalkResult::advance();
-      return plans.emplace_back(op, planner.plan(op)).second.axis ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
+      return plans.emplace_back(op, planner.plan(op)).second.axis ? mlir::WalkResult::skip()
+                                                                  : mlir::WalkResult::advance();
     });
     for (auto &[loop, plan] : llvm::reverse(plans))
       plan.axis ? vectorize(loop, *plan.axis, plan) : scalarize(loop);

@@ -17,7 +17,8 @@ Carried emitLoopNest(mlir::OpBuilder &builder, Location loc, ValueRange sizes, V
                      llvm::function_ref<Carried(ValueRange, ValueRange)> body) {
   if (sizes.empty())
     return body({}, inits);
-  SmallVector<Value> begins(sizes.size(), emitIndex(builder, loc, 0)), steps(sizes.size(), emitIndex(builder, loc, 1));
+  SmallVector<Value> begins(sizes.size(), emitIndex(builder, loc, 0)),
+      steps(sizes.size(), emitIndex(builder, loc, 1));
   auto nest = scf::buildLoopNest(builder, loc, begins, sizes, steps, inits,
                                  [&](mlir::OpBuilder &, Location, ValueRange index, ValueRange carried) {
                                    return scf::ValueVector(body(index, carried));
@@ -41,22 +42,31 @@ Value Widener::emitBody(ValueRange index) {
   Value terms = vector(body.getTerminator()->getOperand(0));
   if (!mask)
     return terms;
-  return arith::SelectOp::create(builder, loc, mask, terms, identityOf(builder, loc, reduce.getCombiner(), terms.getType()));
+  return arith::SelectOp::create(builder, loc, mask, terms,
+                                 identityOf(builder, loc, reduce.getCombiner(), terms.getType()));
 }
 
-Value Widener::splat(Value scalar) { return builder.createOrFold<vec::BroadcastOp>(loc, widened(scalar.getType()), scalar); }
+Value Widener::splat(Value scalar) {
+  return builder.createOrFold<vec::BroadcastOp>(loc, widened(scalar.getType()), scalar);
+}
 
 Value Widener::laneNumbers() {
-  return arith::ConstantOp::create(builder, loc, builder.getI64VectorAttr(llvm::to_vector(llvm::seq<int64_t>(0, width))));
+  return arith::ConstantOp::create(builder, loc,
+                                   builder.getI64VectorAttr(llvm::to_vector(llvm::seq<int64_t>(0, width))));
 }
 
-Value Widener::zeros(mlir::Type type) { return arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type)); }
+Value Widener::zeros(mlir::Type type) {
+  return arith::ConstantOp::create(builder, loc, builder.getZeroAttr(type));
+}
 
-Value Widener::any(Value flags) { return vec::ReductionOp::create(builder, loc, vec::CombiningKind::OR, flags); }
+Value Widener::any(Value flags) {
+  return vec::ReductionOp::create(builder, loc, vec::CombiningKind::OR, flags);
+}
 
 Value Widener::stride(Value value) {
   Lane lane = lanes.of(value);
-  return lane.isUniform() || lane.stride ? emitIndex(builder, loc, lane.stride.value_or(0)) : strides.at(value);
+  return lane.isUniform() || lane.stride ? emitIndex(builder, loc, lane.stride.value_or(0))
+                                         : strides.at(value);
 }
 
 Value Widener::vector(Value value) {
@@ -120,7 +130,9 @@ void Widener::emitArithmetic(Operation *op) {
   if (lane.kind != Lane::Kind::Varying) {
     builder.clone(*op, scalars);
     if (lane.isLinear() && !lane.stride) {
-      auto factor = [&](Value v) { return llvm::isa<arith::MulIOp>(op) && lanes.of(v).isUniform() ? scalar(v) : stride(v); };
+      auto factor = [&](Value v) {
+        return llvm::isa<arith::MulIOp>(op) && lanes.of(v).isUniform() ? scalar(v) : stride(v);
+      };
       Value step = apply(llvm::map_to_vector(op->getOperands(), factor), result.getType());
       strides[result] = step;
     }
@@ -134,8 +146,10 @@ void Widener::emitArithmetic(Operation *op) {
   }
   SmallVector<Value> elements;
   for (int64_t i = 0; i < width; ++i)
-    elements.push_back(apply(llvm::map_to_vector(operands, [&](Value v) -> Value { return vec::ExtractOp::create(builder, loc, v, i); }),
-                             result.getType()));
+    elements.push_back(
+        apply(llvm::map_to_vector(
+                  operands, [&](Value v) -> Value { return vec::ExtractOp::create(builder, loc, v, i); }),
+              result.getType()));
   vectors[result] = vec::FromElementsOp::create(builder, loc, widened(result.getType()), elements);
 }
 
@@ -156,13 +170,14 @@ void Widener::emitNest(Operation *op) {
 }
 
 void Widener::emitFor(scf::ForOp loop) {
-  auto wide = scf::ForOp::create(builder, loc, scalar(loop.getLowerBound()), scalar(loop.getUpperBound()),
-                                 scalar(loop.getStep()), convert(loop.getInitArgs(), loop.getResults()),
-                                 [&](mlir::OpBuilder &, Location at, Value i, ValueRange carried) {
-                                   scalars.map(loop.getInductionVar(), i);
-                                   bind(loop.getRegionIterArgs(), carried);
-                                   scf::YieldOp::create(builder, at, emitBlock(*loop.getBody(), loop.getResults()));
-                                 });
+  auto wide =
+      scf::ForOp::create(builder, loc, scalar(loop.getLowerBound()), scalar(loop.getUpperBound()),
+                         scalar(loop.getStep()), convert(loop.getInitArgs(), loop.getResults()),
+                         [&](mlir::OpBuilder &, Location at, Value i, ValueRange carried) {
+                           scalars.map(loop.getInductionVar(), i);
+                           bind(loop.getRegionIterArgs(), carried);
+                           scf::YieldOp::create(builder, at, emitBlock(*loop.getBody(), loop.getResults()));
+                         });
   bind(loop.getResults(), wide.getResults());
 }
 
@@ -176,32 +191,40 @@ void Widener::emitWhile(scf::WhileOp loop) {
     bind(loop.getAfterArguments(), carried);
     scf::YieldOp::create(builder, at, emitBlock(*loop.getAfterBody(), loop.getResults()));
   };
-  bind(loop.getResults(), scf::WhileOp::create(builder, loc, ValueRange(inits).getTypes(), inits, test, step).getResults());
+  bind(loop.getResults(),
+       scf::WhileOp::create(builder, loc, ValueRange(inits).getTypes(), inits, test, step).getResults());
 }
 
 void Widener::emitIf(scf::IfOp branch) {
   auto side = [&](Region &region) {
     return [this, &region, branch](mlir::OpBuilder &, Location at) {
-      scf::YieldOp::create(builder, at, region.empty() ? Carried() : emitBlock(region.front(), branch->getResults()));
+      scf::YieldOp::create(builder, at,
+                           region.empty() ? Carried() : emitBlock(region.front(), branch->getResults()));
     };
   };
   if (lanes.of(branch.getCondition()).isUniform()) {
-    auto wide = scf::IfOp::create(builder, loc, scalar(branch.getCondition()), side(branch.getThenRegion()), side(branch.getElseRegion()));
+    auto wide = scf::IfOp::create(builder, loc, scalar(branch.getCondition()), side(branch.getThenRegion()),
+                                  side(branch.getElseRegion()));
     return bind(branch.getResults(), wide.getResults());
   }
 
   Value condition = vector(branch.getCondition()), outerMask = mask;
   bool wasDiverged = std::exchange(diverged, true);
   auto skipped = [&](mlir::OpBuilder &, Location at) {
-    scf::YieldOp::create(builder, at, llvm::map_to_vector(branch.getResultTypes(), [&](mlir::Type type) { return zeros(widened(type)); }));
+    scf::YieldOp::create(builder, at, llvm::map_to_vector(branch.getResultTypes(), [&](mlir::Type type) {
+                           return zeros(widened(type));
+                         }));
   };
   // A side that no lane takes must not run, since its uniform loads and checks have no mask.
   auto run = [&](Region &region, Value taken) {
-    mask = outerMask ? arith::SelectOp::create(builder, loc, outerMask, taken, zeros(taken.getType())) : taken;
+    mask =
+        outerMask ? arith::SelectOp::create(builder, loc, outerMask, taken, zeros(taken.getType())) : taken;
     return scf::IfOp::create(builder, loc, any(mask), side(region), skipped).getResults();
   };
   ValueRange onTrue = run(branch.getThenRegion(), condition);
-  ValueRange onFalse = run(branch.getElseRegion(), arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, condition, zeros(condition.getType())));
+  ValueRange onFalse =
+      run(branch.getElseRegion(), arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, condition,
+                                                        zeros(condition.getType())));
   mask = outerMask;
   diverged = wasDiverged;
   for (auto [result, a, b] : llvm::zip_equal(branch.getResults(), onTrue, onFalse))
@@ -234,15 +257,18 @@ void Widener::emitCheck(CheckOp check) {
 Value Widener::offsetOfLane(Value offset, int64_t lane) {
   Value number = emitIndex(builder, loc, lane);
   if (active && lane > 0)
-    number = arith::MinSIOp::create(builder, loc, number, arith::SubIOp::create(builder, loc, active, emitIndex(builder, loc, 1)));
-  return builder.createOrFold<arith::AddIOp>(loc, scalar(offset), builder.createOrFold<arith::MulIOp>(loc, number, stride(offset)));
+    number = arith::MinSIOp::create(builder, loc, number,
+                                    arith::SubIOp::create(builder, loc, active, emitIndex(builder, loc, 1)));
+  return builder.createOrFold<arith::AddIOp>(
+      loc, scalar(offset), builder.createOrFold<arith::MulIOp>(loc, number, stride(offset)));
 }
 
 Value Widener::privateOffset(Value offset) {
   Value count = emitIndex(builder, loc, width);
   if (lanes.of(offset).isUniform())
     return builder.createOrFold<arith::MulIOp>(loc, scalar(offset), count);
-  return arith::AddIOp::create(builder, loc, arith::MulIOp::create(builder, loc, vector(offset), splat(count)), laneNumbers());
+  return arith::AddIOp::create(
+      builder, loc, arith::MulIOp::create(builder, loc, vector(offset), splat(count)), laneNumbers());
 }
 
 void Widener::emitLoad(LoadOp load) {
@@ -255,13 +281,15 @@ void Widener::emitLoad(LoadOp load) {
   mlir::Type type = widened(load.getType());
   Value result;
   if (lanes.isPrivate(load.getBuffer())) {
-    result = LoadOp::create(builder, loc, type, buffer, privateOffset(offset), lane.isUniform() ? Value() : mask);
+    result =
+        LoadOp::create(builder, loc, type, buffer, privateOffset(offset), lane.isUniform() ? Value() : mask);
   } else if (lane.isConsecutive()) {
     result = LoadOp::create(builder, loc, type, buffer, scalar(offset), mask);
   } else if (lane.isLinear() && !diverged) {
     SmallVector<Value> elements;
     for (int64_t i = 0; i < width; ++i)
-      elements.push_back(LoadOp::create(builder, loc, load.getType(), buffer, offsetOfLane(offset, i), nullptr));
+      elements.push_back(
+          LoadOp::create(builder, loc, load.getType(), buffer, offsetOfLane(offset, i), nullptr));
     result = vec::FromElementsOp::create(builder, loc, type, elements);
   } else {
     result = LoadOp::create(builder, loc, type, buffer, vector(offset), mask);
@@ -275,7 +303,9 @@ void Widener::emitStore(StoreOp store) {
   if (lanes.isPrivate(store.getBuffer())) {
     Value position = privateOffset(offset);
     if (lane.isUniform() && diverged)
-      value = arith::SelectOp::create(builder, loc, mask, value, LoadOp::create(builder, loc, value.getType(), buffer, position, nullptr));
+      value =
+          arith::SelectOp::create(builder, loc, mask, value,
+                                  LoadOp::create(builder, loc, value.getType(), buffer, position, nullptr));
     StoreOp::create(builder, loc, value, buffer, position, lane.isUniform() ? Value() : mask);
   } else if (lane.isConsecutive() && active && !diverged) {
     // A masked store is many times slower than a plain one on some CPUs.
@@ -285,14 +315,16 @@ void Widener::emitStore(StoreOp store) {
         scf::YieldOp::create(builder, at);
       };
     };
-    Value isFull = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, active, emitIndex(builder, loc, width));
+    Value isFull =
+        arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, active, emitIndex(builder, loc, width));
     scf::IfOp::create(builder, loc, isFull, storeUnder(nullptr), storeUnder(mask));
   } else if (lane.isConsecutive()) {
     StoreOp::create(builder, loc, value, buffer, scalar(offset), mask);
   } else if (lane.isLinear() && !diverged) {
     // Backwards, so that the last lane in use overwrites what the idle ones put in its place.
     for (int64_t i = width; i-- > 0;)
-      StoreOp::create(builder, loc, vec::ExtractOp::create(builder, loc, value, i), buffer, offsetOfLane(offset, i), nullptr);
+      StoreOp::create(builder, loc, vec::ExtractOp::create(builder, loc, value, i), buffer,
+                      offsetOfLane(offset, i), nullptr);
   } else {
     StoreOp::create(builder, loc, value, buffer, vector(offset), mask);
   }

@@ -15,8 +15,8 @@ Carried emitLoopNest(mlir::OpBuilder &builder, Location loc, ValueRange sizes, V
 
 Value emitIndex(mlir::OpBuilder &builder, Location loc, int64_t value);
 
-/// Inner loops and uniform branches keep their structure. A branch that differs between lanes runs both its sides,
-/// under masks.
+/// Inner loops and uniform branches keep their structure. A branch that differs between lanes runs both its
+/// sides, under masks.
 class Widener {
 public:
   /// `active` is the number of lanes in use, from 1 to `width`, or null if all are.

@@ -22,11 +22,14 @@ struct Fuse : impl::FuseBase<Fuse> {
       return lowers ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
     };
     if (graph.walk(isAbstract).wasInterrupted()) {
-      mlir::emitError(graph.getLoc(), "this graph has composites or matrix ops: run `--cof-decompose` and `--cof-structure` first");
+      mlir::emitError(
+          graph.getLoc(),
+          "this graph has composites or matrix ops: run `--cof-decompose` and `--cof-structure` first");
       return signalPassFailure();
     }
     mlir::OpBuilder builder(graph);
-    auto function = mlir::func::FuncOp::create(builder, graph.getLoc(), kernel::entrySymbol, builder.getFunctionType({}, {}));
+    auto function = mlir::func::FuncOp::create(builder, graph.getLoc(), kernel::entrySymbol,
+                                               builder.getFunctionType({}, {}));
     function.addEntryBlock();
     if (mlir::failed(Lowering(function, enable).run(graph)))
       return signalPassFailure();

@@ -102,7 +102,9 @@ void Interference::flowThroughStatement(Operation *statement, Buffers &live, boo
     auto load = llvm::dyn_cast<LoadOp>(op);
     auto store = llvm::dyn_cast<StoreOp>(op);
     auto call = llvm::dyn_cast<CallOp>(op);
-    Value offset = load ? load.getOffset() : store && op->getParentOp() == statement ? store.getOffset() : Value();
+    Value offset = load                                      ? load.getOffset()
+                   : store && op->getParentOp() == statement ? store.getOffset()
+                                                             : Value();
     for (mlir::OpOperand &operand : op->getOpOperands()) {
       if (!llvm::isa<BufferType>(operand.get().getType()) || !edges.contains(operand.get()))
         continue;
@@ -122,8 +124,8 @@ void Interference::flowThroughStatement(Operation *statement, Buffers &live, boo
 
   // An iteration of a parallel loop may overwrite the one element that it has read, and that no other reads.
   auto isInPlace = [&](const Access &written, const Access &read) {
-    return llvm::isa<ParallelOp>(statement) && !read.writes && written.offset && written.offset == read.offset &&
-           read.lastRead < written.firstWrite;
+    return llvm::isa<ParallelOp>(statement) && !read.writes && written.offset &&
+           written.offset == read.offset && read.lastRead < written.firstWrite;
   };
   for (auto &[buffer, access] : accesses) {
     if (!record || !access.writes)

@@ -5,8 +5,9 @@
 
 namespace cofactor {
 
-/// Liveness over structured control flow, as a register allocator has it. Two buffers interfere if one is written
-/// while the other holds something that is still to be read. A copy alone does not make its two ends interfere.
+/// Liveness over structured control flow, as a register allocator has it. Two buffers interfere if one is
+/// written while the other holds something that is still to be read. A copy alone does not make its two ends
+/// interfere.
 class Interference {
 public:
   /// Follows only the allocations that some copy touches.

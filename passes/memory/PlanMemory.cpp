@@ -60,7 +60,8 @@ void coalesce(mlir::func::FuncOp function) {
   mlir::DominanceInfo dominance;
   SmallVector<Operation *> obsolete;
   for (auto [depth, copy] : copies) {
-    auto first = copy.getSource().getDefiningOp<AllocOp>(), second = copy.getTarget().getDefiningOp<AllocOp>();
+    auto first = copy.getSource().getDefiningOp<AllocOp>(),
+         second = copy.getTarget().getDefiningOp<AllocOp>();
     if (!first || !second)
       continue;
     if (first != second) {
@@ -89,7 +90,8 @@ void expandCopy(CopyOp copy) {
   if (copy.getSource() != copy.getTarget()) {
     auto loop = ParallelOp::create(builder, loc, copy.getCount());
     Value i = builder.createBlock(&loop.getBody(), {}, builder.getI64Type(), loc)->getArgument(0);
-    Value element = LoadOp::create(builder, loc, copy.getSource().getType().getElementType(), copy.getSource(), i, nullptr);
+    Value element = LoadOp::create(builder, loc, copy.getSource().getType().getElementType(),
+                                   copy.getSource(), i, nullptr);
     StoreOp::create(builder, loc, element, copy.getTarget(), i, nullptr);
     YieldOp::create(builder, loc, ValueRange());
   }
@@ -99,7 +101,8 @@ void expandCopy(CopyOp copy) {
 Operation *lastUser(AllocOp alloc) {
   Operation *last = alloc;
   for (Operation *user : alloc->getUsers())
-    if (Operation *statement = alloc->getBlock()->findAncestorOpInBlock(*user); last->isBeforeInBlock(statement))
+    if (Operation *statement = alloc->getBlock()->findAncestorOpInBlock(*user);
+        last->isBeforeInBlock(statement))
       last = statement;
   return last;
 }

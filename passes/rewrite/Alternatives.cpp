@@ -28,7 +28,8 @@ static Expr emitCost(const Cost &cost, Rewriter &rewriter) {
   for (const Shape &term : cost) {
     Expr product = total.like(1);
     for (const Size &size : term)
-      product = product * (size.isValid() ? cast(rewriter.size(size), DType::F64) : total.like(guessSize(size)));
+      product =
+          product * (size.isValid() ? cast(rewriter.size(size), DType::F64) : total.like(guessSize(size)));
     total = total + product;
   }
   return total;
@@ -42,10 +43,13 @@ static Expr emitChoice(ArrayRef<Alternative> ways, Rewriter &rewriter) {
     Expr beats = own <= emitCost(other.cost, rewriter);
     wins = wins ? wins & beats : beats;
   }
-  return rewriter.choose(wins, [&] { return Exprs{ways[0].emit()}; }, [&] { return Exprs{emitChoice(ways.drop_front(), rewriter)}; })[0];
+  return rewriter.choose(
+      wins, [&] { return Exprs{ways[0].emit()}; },
+      [&] { return Exprs{emitChoice(ways.drop_front(), rewriter)}; })[0];
 }
 
-Expr emitCheapest(Rewriter &rewriter, ArrayRef<Size> sizes, llvm::function_ref<Alternative(const Guess &)> bestFor) {
+Expr emitCheapest(Rewriter &rewriter, ArrayRef<Size> sizes,
+                  llvm::function_ref<Alternative(const Guess &)> bestFor) {
   constexpr size_t mostSymbols = 6, mostWays = 4;
   constexpr int64_t small = 4, large = 1000;
   constexpr double worthwhileGain = 2.5;

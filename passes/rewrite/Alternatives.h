@@ -23,8 +23,9 @@ struct Alternative {
   std::function<Expr()> emit;
 };
 
-/// Emits the best way for typical values of the symbols in `sizes`. Any way that is far cheaper when some are small and
-/// the others large is emitted too, and then the costs are compared at run time.
-Expr emitCheapest(Rewriter &rewriter, ArrayRef<Size> sizes, llvm::function_ref<Alternative(const Guess &)> bestFor);
+/// Emits the best way for typical values of the symbols in `sizes`. Any way that is far cheaper when some are
+/// small and the others large is emitted too, and then the costs are compared at run time.
+Expr emitCheapest(Rewriter &rewriter, ArrayRef<Size> sizes,
+                  llvm::function_ref<Alternative(const Guess &)> bestFor);
 
 } // namespace cofactor

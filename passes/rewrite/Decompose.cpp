@@ -12,7 +12,9 @@ namespace {
 
 /// A builtin that combines several exponentials and logarithms has been written with care.
 bool isStableForm(CompositeOp op) {
-  auto isTranscendental = [](Operation &inner) { return llvm::isa<ExpOp, Expm1Op, LogOp, Log1pOp, ErfcOp, CompositeOp>(inner); };
+  auto isTranscendental = [](Operation &inner) {
+    return llvm::isa<ExpOp, Expm1Op, LogOp, Log1pOp, ErfcOp, CompositeOp>(inner);
+  };
   return op.getBuiltin() && llvm::count_if(op.getRegion().front(), isTranscendental) >= 2;
 }
 

@@ -11,8 +11,10 @@ static SmallVector<Value> valuesOf(ArrayRef<Expr> exprs) {
 static GraphBuilder &graphOf(const Expr &x) { return x.rewriter->graph(); }
 
 Expr apply(StringRef mnemonic, ArrayRef<Expr> operands) {
-  Shape common = operands[0].rewriter->shapes().commonShape(llvm::map_to_vector(operands, [](const Expr &x) { return x.shape(); }));
-  auto values = llvm::map_to_vector(operands, [&](const Expr &x) { return x.rank() ? broadcast(x, common).value : x.value; });
+  Shape common = operands[0].rewriter->shapes().commonShape(
+      llvm::map_to_vector(operands, [](const Expr &x) { return x.shape(); }));
+  auto values = llvm::map_to_vector(
+      operands, [&](const Expr &x) { return x.rank() ? broadcast(x, common).value : x.value; });
   return operands[0].with(graphOf(operands[0]).elementwise(mnemonic, values));
 }
 
@@ -66,9 +68,13 @@ Expr concatenate(ArrayRef<Expr> parts, int64_t axis) {
   return parts.size() == 1 ? parts[0] : parts[0].with(graphOf(parts[0]).concat(valuesOf(parts), axis));
 }
 
-Expr iota(Rewriter &rewriter, const Size &size) { return rewriter.of(rewriter.graph().iota(rewriter.size(size).value)); }
+Expr iota(Rewriter &rewriter, const Size &size) {
+  return rewriter.of(rewriter.graph().iota(rewriter.size(size).value));
+}
 
-Expr reduce(Expr x, cof::Combiner combiner, ArrayRef<int64_t> axes) { return x.with(graphOf(x).reduce(x.value, combiner, axes)); }
+Expr reduce(Expr x, cof::Combiner combiner, ArrayRef<int64_t> axes) {
+  return x.with(graphOf(x).reduce(x.value, combiner, axes));
+}
 
 Expr reduce(Expr x, cof::Combiner combiner) { return reduce(x, combiner, cof::allAxes(x.rank())); }
 
@@ -96,8 +102,9 @@ Expr kron(Expr a, Expr b) {
 }
 
 Exprs matrixOp(StringRef mnemonic, ArrayRef<Expr> operands, size_t resultCount, ArrayRef<StringRef> flags) {
-  return llvm::map_to_vector<2>(graphOf(operands[0]).matrixOp(mnemonic, valuesOf(operands), resultCount, flags),
-                                [&](Value result) { return operands[0].with(result); });
+  return llvm::map_to_vector<2>(
+      graphOf(operands[0]).matrixOp(mnemonic, valuesOf(operands), resultCount, flags),
+      [&](Value result) { return operands[0].with(result); });
 }
 
 Expr isAsymmetric(Expr matrix, double tolerance) {

@@ -67,7 +67,8 @@ Expr identity(Expr like, const Size &order);
 /// Of two vectors or two matrices.
 Expr kron(Expr a, Expr b);
 /// An op of Factorizations.td or Matrices.td.
-Exprs matrixOp(StringRef mnemonic, ArrayRef<Expr> operands, size_t resultCount = 1, ArrayRef<StringRef> flags = {});
+Exprs matrixOp(StringRef mnemonic, ArrayRef<Expr> operands, size_t resultCount = 1,
+               ArrayRef<StringRef> flags = {});
 /// Whether some entry differs from its mirror image by more than `tolerance` times the largest. NaN does not.
 Expr isAsymmetric(Expr matrix, double tolerance);
 

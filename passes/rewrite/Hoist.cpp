@@ -18,8 +18,8 @@ namespace {
 
 /// Anything else is fused into its users, where it costs little and takes no memory.
 bool isDear(Operation *op) {
-  return llvm::isa<LuOp, LuSolveOp, CholeskyOp, TriangularSolveOp, QrOp, EighOp, SvdOp, EinsumOp, ReduceOp, ArgReduceOp,
-                   CumulateOp, ArgsortOp, MapOp, LoopOp, IfOp>(op);
+  return llvm::isa<LuOp, LuSolveOp, CholeskyOp, TriangularSolveOp, QrOp, EighOp, SvdOp, EinsumOp, ReduceOp,
+                   ArgReduceOp, CumulateOp, ArgsortOp, MapOp, LoopOp, IfOp>(op);
 }
 
 llvm::SetVector<Value> inputsOf(Operation *op) {
@@ -54,14 +54,17 @@ private:
     bool afterVaryingCheck = false;
     for (Operation &op : body.without_terminator()) {
       bool isCheck = llvm::isa<RequireOp, IndexOp>(op);
-      auto isFixed = [&](Value value) { return value.getParentBlock() != &body || invariant.contains(value.getDefiningOp()); };
+      auto isFixed = [&](Value value) {
+        return value.getParentBlock() != &body || invariant.contains(value.getDefiningOp());
+      };
       bool isInvariant = llvm::all_of(inputsOf(&op), isFixed);
       // Any later op may rely on a check of invariant sizes, so none passes one that has to stay.
       if (llvm::isa<RequireOp>(op) && isFixed(op.getOperand(0)) && !(isInvariant && movesChecks))
         break;
       // Passing `x[i]` proves that x is not empty, so a later `x[0]` has no check of its own.
       auto slice = llvm::dyn_cast<SliceOp>(op);
-      bool leansOnCheck = afterVaryingCheck && (llvm::isa<UpdateOp>(op) || (slice && !slice.getDropped().empty()));
+      bool leansOnCheck =
+          afterVaryingCheck && (llvm::isa<UpdateOp>(op) || (slice && !slice.getDropped().empty()));
       if (isInvariant && !leansOnCheck && (isCheck ? movesChecks : mlir::isMemoryEffectFree(&op)))
         invariant.insert(&op);
       else
@@ -80,8 +83,8 @@ private:
     return chosen;
   }
 
-  /// Whether the ops might fail, or have been simplified by knowing that the count is positive. If not, they may run
-  /// even when the loop does not, and can go on to leave the loops around it.
+  /// Whether the ops might fail, or have been simplified by knowing that the count is positive. If not, they
+  /// may run even when the loop does not, and can go on to leave the loops around it.
   bool reliesOnRunning(LoopOp loop, ArrayRef<Operation *> ops) const {
     if (!loop.getCondition() && numberOf(loop.getCount()) > 0)
       return false;
@@ -93,13 +96,15 @@ private:
       return true;
     Size count = shapes.sizeAtDefinition(loop.getCount());
     auto isRelated = [&](const Size &size) {
-      return size.anySymbol([&](SymbolId id) { return count.anySymbol([&](SymbolId other) { return id == other; }); });
+      return size.anySymbol(
+          [&](SymbolId id) { return count.anySymbol([&](SymbolId other) { return id == other; }); });
     };
     return count.constant().value_or(1) <= 0 || llvm::any_of(ops, [&](Operation *op) {
-      return llvm::isa<SliceOp, UpdateOp>(op) || llvm::any_of(inputsOf(op), [&](Value input) {
-               return added.contains(input) || isRelated(shapes.sizeAtDefinition(input)) || llvm::any_of(shapes.shapeAtDefinition(input), isRelated);
-             });
-    });
+             return llvm::isa<SliceOp, UpdateOp>(op) || llvm::any_of(inputsOf(op), [&](Value input) {
+                      return added.contains(input) || isRelated(shapes.sizeAtDefinition(input)) ||
+                             llvm::any_of(shapes.shapeAtDefinition(input), isRelated);
+                    });
+           });
   }
 
   /// Puts the loop into `if it runs at all`.
@@ -110,7 +115,8 @@ private:
     Operation *last = loop->getPrevNode();
     Value runs = loop.getCondition(), zero = writer.size(0);
     if (loop.getCount()) {
-      Value isPositive = LtOp::create(builder, loc, mlir::RankedTensorType::get({}, builder.getI1Type()), zero, loop.getCount());
+      Value isPositive = LtOp::create(builder, loc, mlir::RankedTensorType::get({}, builder.getI1Type()),
+                                      zero, loop.getCount());
       runs = runs ? AndOp::create(builder, loc, runs.getType(), runs, isPositive) : isPositive;
     }
     SmallVector<Value> sizes;

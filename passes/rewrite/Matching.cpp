@@ -57,7 +57,8 @@ AxisView viewOf(Value value, const ShapeAnalysis &shapes, llvm::function_ref<boo
 }
 
 Value splatOf(Value value) {
-  while (rankOf(value) > 0 && llvm::isa_and_nonnull<BroadcastOp, TransposeOp, ReshapeOp>(value.getDefiningOp()))
+  while (rankOf(value) > 0 &&
+         llvm::isa_and_nonnull<BroadcastOp, TransposeOp, ReshapeOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return rankOf(value) == 0 ? value : Value();
 }
@@ -90,7 +91,8 @@ std::optional<Ramp> rampOf(Value value, int64_t rank, const ShapeAnalysis &shape
 
 std::optional<Ramp> combined(Operation *op, int64_t sign, const ShapeAnalysis &shapes, int depth) {
   int64_t rank = rankOf(op->getResult(0));
-  std::optional<Ramp> a = rampOf(op->getOperand(0), rank, shapes, depth), b = rampOf(op->getOperand(1), rank, shapes, depth);
+  std::optional<Ramp> a = rampOf(op->getOperand(0), rank, shapes, depth),
+                      b = rampOf(op->getOperand(1), rank, shapes, depth);
   if (!a || !b)
     return std::nullopt;
   for (auto [slope, other] : llvm::zip_equal(a->slopes, b->slopes))
@@ -126,7 +128,8 @@ Value testedFlags(Operation *test) {
   if (llvm::isa_and_nonnull<NotOp>(test))
     return test->getOperand(0);
   Value numbers;
-  if (llvm::isa_and_nonnull<CastOp>(test) || (llvm::isa_and_nonnull<EqOp, NeOp>(test) && numberOf(test->getOperand(1)) == 0) ||
+  if (llvm::isa_and_nonnull<CastOp>(test) ||
+      (llvm::isa_and_nonnull<EqOp, NeOp>(test) && numberOf(test->getOperand(1)) == 0) ||
       (llvm::isa_and_nonnull<EqOp>(test) && numberOf(test->getOperand(1)) == 1))
     numbers = test->getOperand(0);
   else if (llvm::isa_and_nonnull<LtOp>(test) && numberOf(test->getOperand(0)) == 0)
@@ -143,7 +146,9 @@ Mask maskOf(Value flags, const ShapeAnalysis &shapes, bool inverted) {
   Operation *op = view.base.getDefiningOp();
   // `eye(n) == 1`, `eye(n) > 0` and `eye(n)` as a condition are the mask that the identity was made of.
   if (Value inner = testedFlags(op); inner && view.base == flags)
-    return maskOf(inner, shapes, inverted != (llvm::isa<NotOp>(op) || (llvm::isa<EqOp>(op) && numberOf(op->getOperand(1)) == 0)));
+    return maskOf(inner, shapes,
+                  inverted !=
+                      (llvm::isa<NotOp>(op) || (llvm::isa<EqOp>(op) && numberOf(op->getOperand(1)) == 0)));
   if (rank < 2 || !llvm::isa_and_nonnull<EqOp, NeOp, LtOp, LeOp>(op))
     return Mask::Other;
   std::optional<Ramp> difference = combined(op, -1, shapes, 0);

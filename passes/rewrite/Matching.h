@@ -16,16 +16,18 @@ struct AxisView {
   bool shows(ArrayRef<int64_t> wanted) const;
 };
 
-/// Looks through broadcasts, transposes, and reshapes that add or drop axes of size 1. It stops early at a base
-/// that `isGoal` accepts.
-AxisView viewOf(Value value, const ShapeAnalysis &shapes, llvm::function_ref<bool(const AxisView &)> isGoal = nullptr);
+/// Looks through broadcasts, transposes, and reshapes that add or drop axes of size 1. It stops early at a
+/// base that `isGoal` accepts.
+AxisView viewOf(Value value, const ShapeAnalysis &shapes,
+                llvm::function_ref<bool(const AxisView &)> isGoal = nullptr);
 
 /// The scalar that all elements repeat, or null.
 Value splatOf(Value value);
 /// The number that all elements equal.
 std::optional<double> numberOf(Value value);
 
-/// Which entries of a matrix a comparison of its indices selects: the diagonal alone, or none above or below it.
+/// Which entries of a matrix a comparison of its indices selects: the diagonal alone, or none above or below
+/// it.
 enum class Mask : uint8_t { Other, Diagonal, Lower, Upper };
 /// Looks at the last two axes. With `inverted`, at the entries where the comparison is false.
 Mask maskOf(Value flags, const ShapeAnalysis &shapes, bool inverted = false);

@@ -19,7 +19,9 @@ using namespace cof;
 
 namespace {
 
-int64_t batchRankOf(MapOp map) { return map.getInputs().empty() ? 0 : *llvm::max_element(map.getBatchRanks()); }
+int64_t batchRankOf(MapOp map) {
+  return map.getInputs().empty() ? 0 : *llvm::max_element(map.getBatchRanks());
+}
 
 mlir::Type memberType(Value value, int64_t batchRank) {
   auto type = llvm::cast<mlir::RankedTensorType>(value.getType());
@@ -28,7 +30,8 @@ mlir::Type memberType(Value value, int64_t batchRank) {
 
 /// The argument that the map's body has, or now gets, for `input`.
 Value argumentFor(MapOp map, Value input, int64_t batchRank) {
-  for (auto [known, rank, argument] : llvm::zip_equal(map.getInputs(), map.getBatchRanks(), map.getRegion().getArguments()))
+  for (auto [known, rank, argument] :
+       llvm::zip_equal(map.getInputs(), map.getBatchRanks(), map.getRegion().getArguments()))
     if (known == input && rank == batchRank)
       return argument;
   SmallVector<int64_t> ranks(map.getBatchRanks());
@@ -38,35 +41,47 @@ Value argumentFor(MapOp map, Value input, int64_t batchRank) {
   return map.getRegion().addArgument(memberType(input, batchRank), input.getLoc());
 }
 
-template <typename... Ops> bool contains(Operation *op) {
-  return op->walk([](Operation *inner) { return llvm::isa<Ops...>(inner) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance(); })
+template <typename... Ops>
+bool contains(Operation *op) {
+  return op
+      ->walk([](Operation *inner) {
+        return llvm::isa<Ops...>(inner) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+      })
       .wasInterrupted();
 }
 
-bool factors(Operation *op) { return contains<SolveOp, InverseOp, DetOp, SlogdetOp, CholeskyOp, TriangularSolveOp>(op); }
+bool factors(Operation *op) {
+  return contains<SolveOp, InverseOp, DetOp, SlogdetOp, CholeskyOp, TriangularSolveOp>(op);
+}
 
 /// Rebuilds, inside a map, the formula for one member of an input.
 class MemberBuilder {
 public:
   MemberBuilder(MapOp map, const ShapeAnalysis &shapes)
-      : map(map), rank(batchRankOf(map)), shapes(shapes), builder(mlir::OpBuilder::atBlockBegin(&map.getRegion().front())) {}
+      : map(map), rank(batchRankOf(map)), shapes(shapes),
+        builder(mlir::OpBuilder::atBlockBegin(&map.getRegion().front())) {}
 
   /// Whether the formula has an identity, a diagonal or a Kronecker product in it.
   bool looksStructured(Value value, int depth = 0) const {
     Operation *op = value.getDefiningOp();
     if (dtypeOf(value) == DType::Bool)
       return maskOf(value, shapes) == Mask::Diagonal;
-    if (!op || depth > deepest || rankOf(value) < 2 || (!isMemberwise(op) && !llvm::isa<BroadcastOp, CastOp, SelectOp, MulOp>(op)))
+    if (!op || depth > deepest || rankOf(value) < 2 ||
+        (!isMemberwise(op) && !llvm::isa<BroadcastOp, CastOp, SelectOp, MulOp>(op)))
       return false;
     auto isKron = [](Operation *inner, int64_t batchRank) {
-      return llvm::isa<ReshapeOp>(inner) && rankOf(inner->getOperand(0)) == batchRank + 4 && rankOf(inner->getResult(0)) == batchRank + 2;
+      return llvm::isa<ReshapeOp>(inner) && rankOf(inner->getOperand(0)) == batchRank + 4 &&
+             rankOf(inner->getResult(0)) == batchRank + 2;
     };
-    if (isKron(op, rank) || (llvm::isa<MapOp>(op) && llvm::any_of(op->getRegion(0).front(), [&](Operation &inner) { return isKron(&inner, 0); })))
+    if (isKron(op, rank) ||
+        (llvm::isa<MapOp>(op) &&
+         llvm::any_of(op->getRegion(0).front(), [&](Operation &inner) { return isKron(&inner, 0); })))
       return true;
     // A factorization with other uses would be repeated, in vain if its matrix turns out to be dense.
     if (llvm::isa<MapOp>(op) && !value.hasOneUse())
       return false;
-    return llvm::any_of(op->getOperands(), [&](Value operand) { return looksStructured(operand, depth + 1); });
+    return llvm::any_of(op->getOperands(),
+                        [&](Value operand) { return looksStructured(operand, depth + 1); });
   }
 
   Value member(Value value, int depth = 0) {
@@ -75,8 +90,9 @@ public:
     if (Value known = members.lookup(value))
       return known;
     Operation *op = value.getDefiningOp();
-    Value result = op && depth <= deepest && isMemberwise(op) ? rebuild(op, llvm::cast<mlir::OpResult>(value), depth + 1)
-                                                              : argumentFor(map, value, rank);
+    Value result = op && depth <= deepest && isMemberwise(op)
+                       ? rebuild(op, llvm::cast<mlir::OpResult>(value), depth + 1)
+                       : argumentFor(map, value, rank);
     return members[value] = result;
   }
 
@@ -91,14 +107,19 @@ private:
     return llvm::TypeSwitch<Operation *, bool>(op)
         .Case([&](BroadcastOp view) {
           ArrayRef<int64_t> stretched = view.getStretched().value_or(ArrayRef<int64_t>());
-          return static_cast<int64_t>(addedAxes(view)) >= rank || (addedAxes(view) == 0 && (stretched.empty() || stretched.front() >= rank));
+          return static_cast<int64_t>(addedAxes(view)) >= rank ||
+                 (addedAxes(view) == 0 && (stretched.empty() || stretched.front() >= rank));
         })
         .Case([&](ReshapeOp view) { return batchOf(view) == batchOf(view.getInput()); })
-        .Case([&](TransposeOp view) { return llvm::equal(view.getPermutation().take_front(rank), llvm::seq(std::min(rank, rankOf(view)))); })
+        .Case([&](TransposeOp view) {
+          return llvm::equal(view.getPermutation().take_front(rank), llvm::seq(std::min(rank, rankOf(view))));
+        })
         .Case([&](EinsumOp product) {
           EinsumSpec spec = EinsumSpec::parse(product.getSpec());
           StringRef batch = StringRef(spec.output).take_front(rank);
-          return llvm::all_of(spec.inputs, [&](StringRef term) { return term.consume_front(batch) && term.find_first_of(batch) == StringRef::npos; });
+          return llvm::all_of(spec.inputs, [&](StringRef term) {
+            return term.consume_front(batch) && term.find_first_of(batch) == StringRef::npos;
+          });
         })
         .Case([&](MapOp other) { return batchRankOf(other) == rank && mlir::isMemoryEffectFree(other); })
         .Case([&](AssumeOp assumption) { return rankOf(assumption) >= rank + 2; })
@@ -108,11 +129,13 @@ private:
   Value rebuild(Operation *op, mlir::OpResult result, int depth) {
     mlir::IRMapping operands;
     if (auto other = llvm::dyn_cast<MapOp>(op)) {
-      for (auto [input, itsRank, argument] : llvm::zip_equal(other.getInputs(), other.getBatchRanks(), other.getRegion().getArguments()))
+      for (auto [input, itsRank, argument] :
+           llvm::zip_equal(other.getInputs(), other.getBatchRanks(), other.getRegion().getArguments()))
         operands.map(argument, itsRank == rank ? member(input, depth) : argumentFor(map, input, itsRank));
       for (Operation &inner : other.getRegion().front().without_terminator())
         builder.clone(inner, operands);
-      return operands.lookupOrDefault(other.getRegion().front().getTerminator()->getOperand(result.getResultNumber()));
+      return operands.lookupOrDefault(
+          other.getRegion().front().getTerminator()->getOperand(result.getResultNumber()));
     }
     auto broadcast = llvm::dyn_cast<BroadcastOp>(op);
     bool isShared = broadcast && addedAxes(broadcast) > 0;
@@ -121,11 +144,14 @@ private:
         operands.map(operand, member(operand, depth));
     Operation *copy = builder.clone(*op, operands);
     copy->getResult(0).setType(memberType(result, rank));
-    auto withoutBatch = [&](ArrayRef<int64_t> axes) { return llvm::map_to_vector(axes, [&](int64_t axis) { return axis - rank; }); };
+    auto withoutBatch = [&](ArrayRef<int64_t> axes) {
+      return llvm::map_to_vector(axes, [&](int64_t axis) { return axis - rank; });
+    };
     if (llvm::isa<BroadcastOp, ReshapeOp>(copy))
       copy->eraseOperands(1, rank);
     if (broadcast && !isShared)
-      llvm::cast<BroadcastOp>(copy).setStretched(withoutBatch(broadcast.getStretched().value_or(ArrayRef<int64_t>())));
+      llvm::cast<BroadcastOp>(copy).setStretched(
+          withoutBatch(broadcast.getStretched().value_or(ArrayRef<int64_t>())));
     if (auto view = llvm::dyn_cast<TransposeOp>(copy))
       view.setPermutation(withoutBatch(view.getPermutation().drop_front(rank)));
     if (auto product = llvm::dyn_cast<EinsumOp>(copy)) {
@@ -135,7 +161,8 @@ private:
       spec.output.erase(0, rank);
       product.setSpec(spec.str());
     }
-    if (isShared && rankOf(broadcast.getInput()) == rankOf(copy->getResult(0)) && broadcast.getStretched().value_or(ArrayRef<int64_t>()).empty())
+    if (isShared && rankOf(broadcast.getInput()) == rankOf(copy->getResult(0)) &&
+        broadcast.getStretched().value_or(ArrayRef<int64_t>()).empty())
       return broadcast.getInput();
     return copy->getResult(0);
   }
@@ -155,7 +182,8 @@ void pullStructuredInputs(MapOp map, const ShapeAnalysis &shapes) {
   for (size_t i = 0, count = map.getInputs().size(); i < count; ++i) {
     Value input = map.getInputs()[i], argument = map.getRegion().getArgument(i);
     if (map.getBatchRanks()[i] != rank || rankOf(argument) != 2 || !isFloat(dtypeOf(input)) ||
-        shapes.shapeAtDefinition(input).back().constant().value_or(largestDense + 1) <= largestDense || !members.looksStructured(input))
+        shapes.shapeAtDefinition(input).back().constant().value_or(largestDense + 1) <= largestDense ||
+        !members.looksStructured(input))
       continue;
     reportFired(map.getLoc(), Rule::IntoBatch);
     argument.replaceAllUsesWith(members.member(input));
@@ -165,7 +193,9 @@ void pullStructuredInputs(MapOp map, const ShapeAnalysis &shapes) {
 /// Whether both maps run over the same batch of matrices.
 bool shareMatrices(MapOp a, MapOp b) {
   int64_t rank = batchRankOf(a);
-  auto spans = [&](MapOp map, Value value) { return llvm::is_contained(llvm::zip_equal(map.getInputs(), map.getBatchRanks()), std::tuple(value, rank)); };
+  auto spans = [&](MapOp map, Value value) {
+    return llvm::is_contained(llvm::zip_equal(map.getInputs(), map.getBatchRanks()), std::tuple(value, rank));
+  };
   return rank == batchRankOf(b) && llvm::any_of(a.getInputs(), [&](Value input) {
            return rankOf(input) == rank + 2 && spans(a, input) && spans(b, input);
          });
@@ -174,13 +204,19 @@ bool shareMatrices(MapOp a, MapOp b) {
 /// Joins `second` into `first`, which comes earlier in the same block, if either can move next to the other.
 MapOp join(MapOp first, MapOp second) {
   Block *block = first->getBlock();
-  bool canSink = llvm::all_of(first->getUsers(), [&](Operation *user) { return second->isBeforeInBlock(block->findAncestorOpInBlock(*user)); });
+  bool canSink = llvm::all_of(first->getUsers(), [&](Operation *user) {
+    return second->isBeforeInBlock(block->findAncestorOpInBlock(*user));
+  });
   llvm::SetVector<Value> needed(second->operand_begin(), second->operand_end());
   mlir::getUsedValuesDefinedAbove(second.getRegion(), needed);
-  bool canRise = llvm::none_of(needed, [&](Value value) {
-                   Operation *source = value.getDefiningOp();
-                   return source && source->getBlock() == block && !source->isBeforeInBlock(first);
-                 }) && std::none_of(first->getIterator(), second->getIterator(), [](Operation &op) { return llvm::isa<RequireOp>(op); });
+  bool canRise =
+      llvm::none_of(needed,
+                    [&](Value value) {
+                      Operation *source = value.getDefiningOp();
+                      return source && source->getBlock() == block && !source->isBeforeInBlock(first);
+                    }) &&
+      std::none_of(first->getIterator(), second->getIterator(),
+                   [](Operation &op) { return llvm::isa<RequireOp>(op); });
   if (!canSink && !canRise)
     return {};
   if (canSink)
@@ -222,7 +258,9 @@ struct MergeBatches : impl::MergeBatchesBase<MergeBatches> {
     // Joining first lets the maps share what is then built inside.
     SmallVector<MapOp> earlier;
     for (MapOp map : findMaps()) {
-      auto *partner = llvm::find_if(earlier, [&](MapOp other) { return other->getBlock() == map->getBlock() && shareMatrices(other, map); });
+      auto *partner = llvm::find_if(earlier, [&](MapOp other) {
+        return other->getBlock() == map->getBlock() && shareMatrices(other, map);
+      });
       if (!mlir::isMemoryEffectFree(map))
         continue;
       if (MapOp both = partner != earlier.end() ? join(*partner, map) : nullptr)

@@ -27,9 +27,15 @@ private:
       return nullptr;
     auto [known, isNew] = mergeable.try_emplace(product, false);
     if (isNew) {
-      auto contracts = [&](Operation *user) { return user->getBlock() == product->getBlock() && llvm::isa<EinsumOp, ReduceOp, GatherOp>(user); };
-      auto mayBeSmaller = [&](Value input) { return !shapes().provablyLessEqual(elementCount(of(value).shape()), 2 * elementCount(of(input).shape())); };
-      known->second = llvm::all_of(value.getUsers(), contracts) && (value.hasOneUse() || llvm::all_of(product.getInputs(), mayBeSmaller));
+      auto contracts = [&](Operation *user) {
+        return user->getBlock() == product->getBlock() && llvm::isa<EinsumOp, ReduceOp, GatherOp>(user);
+      };
+      auto mayBeSmaller = [&](Value input) {
+        return !shapes().provablyLessEqual(elementCount(of(value).shape()),
+                                           2 * elementCount(of(input).shape()));
+      };
+      known->second = llvm::all_of(value.getUsers(), contracts) &&
+                      (value.hasOneUse() || llvm::all_of(product.getInputs(), mayBeSmaller));
     }
     return known->second ? product : nullptr;
   }
@@ -37,12 +43,16 @@ private:
   /// `op` as a contraction of its operands.
   std::optional<EinsumSpec> specOf(Operation *op) {
     if (auto product = llvm::dyn_cast<EinsumOp>(op))
-      return product.getSemiring() == Semiring::Real ? std::optional(EinsumSpec::parse(product.getSpec())) : std::nullopt;
-    if (!llvm::isa<ReduceOp, GatherOp>(op) || rankOf(op->getOperand(0)) > static_cast<int64_t>(EinsumSpec::alphabet.size()))
+      return product.getSemiring() == Semiring::Real ? std::optional(EinsumSpec::parse(product.getSpec()))
+                                                     : std::nullopt;
+    if (!llvm::isa<ReduceOp, GatherOp>(op) ||
+        rankOf(op->getOperand(0)) > static_cast<int64_t>(EinsumSpec::alphabet.size()))
       return std::nullopt;
     std::string letters = EinsumSpec::alphabet.take_front(rankOf(op->getOperand(0))).str();
     if (auto reduction = llvm::dyn_cast<ReduceOp>(op))
-      return reduction.getCombiner() == Combiner::Sum ? std::optional(EinsumSpec{{letters}, without(letters, reduction.getAxes())}) : std::nullopt;
+      return reduction.getCombiner() == Combiner::Sum
+                 ? std::optional(EinsumSpec{{letters}, without(letters, reduction.getAxes())})
+                 : std::nullopt;
     auto gather = llvm::cast<GatherOp>(op);
     ArrayRef<int64_t> axes = gather.getAxes();
     Expr input = of(gather.getInput());
@@ -80,7 +90,8 @@ private:
     std::optional<EinsumSpec> spec = specOf(op);
     if (!spec)
       return;
-    auto operands = llvm::map_to_vector<2>(op->getOperands().take_front(spec->inputs.size()), [&](Value input) { return of(input); });
+    auto operands = llvm::map_to_vector<2>(op->getOperands().take_front(spec->inputs.size()),
+                                           [&](Value input) { return of(input); });
     bool merged = false;
     for (size_t i = operands.size(); i-- > 0;)
       if (EinsumOp inner = productFor(operands[i].value))
@@ -99,7 +110,9 @@ struct MergeContractions : impl::MergeContractionsBase<MergeContractions> {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();
-    auto isBatched = [](EinsumOp op) { return rankOf(op) > 2 ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance(); };
+    auto isBatched = [](EinsumOp op) {
+      return rankOf(op) > 2 ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+    };
     if (function.walk(isBatched).wasInterrupted() && mlir::failed(ContractionMerger(function).run()))
       signalPassFailure();
   }

@@ -13,7 +13,8 @@ Size Expr::dim(int64_t axis) const { return rewriter->shapes().dimOf(value, axis
 
 Expr Expr::like(double number) const {
   GraphBuilder &graph = rewriter->graph();
-  return with(isFloat(dtype()) ? graph.real(number, dtype()) : graph.integer(static_cast<int64_t>(number), dtype()));
+  return with(isFloat(dtype()) ? graph.real(number, dtype())
+                               : graph.integer(static_cast<int64_t>(number), dtype()));
 }
 
 mlir::LogicalResult Rewriter::run() {
@@ -37,18 +38,21 @@ void Rewriter::replace(Operation *op, ArrayRef<Expr> results) {
     result.replaceAllUsesWith(replacement.value);
 }
 
-Expr Rewriter::size(const Size &size) { return of(SizeWriter(analysis, builder.raw(), this, builder.location()).size(size)); }
+Expr Rewriter::size(const Size &size) {
+  return of(SizeWriter(analysis, builder.raw(), this, builder.location()).size(size));
+}
 
 SmallVector<Value> Rewriter::sizes(ArrayRef<Size> sizes) {
   return SizeWriter(analysis, builder.raw(), this, builder.location()).sizes(sizes);
 }
 
 Expr Rewriter::condition(const Condition &condition) {
-  return of(SizeWriter(analysis, builder.raw(), this, builder.location()).condition(condition.simplified(analysis.facts())));
+  return of(SizeWriter(analysis, builder.raw(), this, builder.location())
+                .condition(condition.simplified(analysis.facts())));
 }
 
-Exprs Rewriter::choose(Expr condition, llvm::function_ref<Exprs()> onTrue, llvm::function_ref<Exprs()> onFalse,
-                       ArrayRef<Shape> resultShapes) {
+Exprs Rewriter::choose(Expr condition, llvm::function_ref<Exprs()> onTrue,
+                       llvm::function_ref<Exprs()> onFalse, ArrayRef<Shape> resultShapes) {
   if (Truth truth = analysis.decide(condition.value); truth != Truth::Unknown)
     return truth == Truth::True ? onTrue() : onFalse();
   Operation *branch = builder.beginIf(condition.value);

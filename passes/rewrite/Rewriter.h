@@ -59,7 +59,9 @@ protected:
 
 private:
   void onInferred(Operation *op) override;
-  void notifyOperationInserted(Operation *op, mlir::OpBuilder::InsertPoint previous) override { analysis.infer(op); }
+  void notifyOperationInserted(Operation *op, mlir::OpBuilder::InsertPoint previous) override {
+    analysis.infer(op);
+  }
 
   cof::FuncOp function;
   ShapeAnalysis analysis{this};

@@ -16,7 +16,8 @@ public:
 private:
   void visit(Operation *op) override {
     map = llvm::dyn_cast<MapOp>(op);
-    if (!map || map.getInputs().empty() || llvm::any_of(map.getBatchRanks(), [](int64_t rank) { return rank != 1; }))
+    if (!map || map.getInputs().empty() ||
+        llvm::any_of(map.getBatchRanks(), [](int64_t rank) { return rank != 1; }))
       return;
     stacks.clear();
     for (auto [input, argument] : llvm::zip_equal(map.getInputs(), map.getRegion().getArguments()))
@@ -51,10 +52,14 @@ private:
   /// Sizes are spelt again outside, and constants are copied there.
   bool isLiftable(Operation *op) {
     bool isView = llvm::isa<ReshapeOp, TransposeOp, BroadcastOp>(op);
-    return llvm::none_of(of(op->getResult(0)).shape(), [&](const Size &size) { return shapes().dependsOn(size, map.getRegion()); }) &&
-           llvm::all_of(op->getOperands().take_front(isView ? 1 : op->getNumOperands()), [&](Value operand) {
-             return stacks.contains(operand) || isShared(operand) || (rankOf(operand) == 0 && operand.getDefiningOp<ConstantOp>());
-           }) && llvm::any_of(op->getOperands(), [&](Value operand) { return stacks.contains(operand); });
+    return llvm::none_of(of(op->getResult(0)).shape(),
+                         [&](const Size &size) { return shapes().dependsOn(size, map.getRegion()); }) &&
+           llvm::all_of(op->getOperands().take_front(isView ? 1 : op->getNumOperands()),
+                        [&](Value operand) {
+                          return stacks.contains(operand) || isShared(operand) ||
+                                 (rankOf(operand) == 0 && operand.getDefiningOp<ConstantOp>());
+                        }) &&
+           llvm::any_of(op->getOperands(), [&](Value operand) { return stacks.contains(operand); });
   }
 
   Shape stacked(Value value) {
@@ -75,9 +80,11 @@ private:
       if (isShared(operand))
         operands.push_back(of(operand));
       else if (!stacks.contains(operand))
-        operands.push_back(of(graph().constant(llvm::cast<mlir::DenseElementsAttr>(operand.getDefiningOp<ConstantOp>().getValue()))));
+        operands.push_back(of(graph().constant(
+            llvm::cast<mlir::DenseElementsAttr>(operand.getDefiningOp<ConstantOp>().getValue()))));
       else
-        operands.push_back(insertAxes(stacks[operand], llvm::to_vector(llvm::seq<int64_t>(1, 1 + rankOf(result) - rankOf(operand)))));
+        operands.push_back(insertAxes(
+            stacks[operand], llvm::to_vector(llvm::seq<int64_t>(1, 1 + rankOf(result) - rankOf(operand)))));
     }
     return apply(op->getName().stripDialect(), operands);
   }
@@ -112,8 +119,8 @@ private:
     Value member = op.getInputs()[own], matrix = op.getInputs()[1 - own];
     // Inside the map only one member's result exists at a time, so the stack must not dwarf the input.
     constexpr int64_t mostGrowth = 4;
-    if (!isLargeMatrix(matrix) ||
-        !shapes().provablyLessEqual(elementCount(of(op).shape()), mostGrowth * elementCount(of(member).shape())))
+    if (!isLargeMatrix(matrix) || !shapes().provablyLessEqual(elementCount(of(op).shape()),
+                                                              mostGrowth * elementCount(of(member).shape())))
       return {};
     EinsumSpec spec = EinsumSpec::parse(op.getSpec());
     size_t unused = EinsumSpec::alphabet.find_first_not_of(op.getSpec());

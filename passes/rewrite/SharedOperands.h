@@ -1,4 +1,5 @@
-// Takes products and solves with a matrix that a whole batch shares out of the map, where they reach GEMM and TRSM.
+// Takes products and solves with a matrix that a whole batch shares out of the map, where they reach GEMM and
+// TRSM.
 #pragma once
 
 #include "dialects/cof/Cof.h"

@@ -25,7 +25,8 @@ Value behindViews(Value value) {
 }
 
 /// The first operand of `value`'s op, if that is an `Op`.
-template <typename Op> Value operandOf(Value value) {
+template <typename Op>
+Value operandOf(Value value) {
   auto op = value ? value.getDefiningOp<Op>() : nullptr;
   return op ? op->getOperand(0) : Value();
 }
@@ -42,12 +43,16 @@ Value besideOne(Value value, double one = 1) {
 /// The `x` of `1 - x`.
 Value takenFromOne(Value value) {
   auto difference = value.getDefiningOp<SubOp>();
-  return difference && numberOf(difference.getLhs()) == 1 && rankOf(difference.getRhs()) == rankOf(value) ? difference.getRhs() : Value();
+  return difference && numberOf(difference.getLhs()) == 1 && rankOf(difference.getRhs()) == rankOf(value)
+             ? difference.getRhs()
+             : Value();
 }
 
 Expr softplus(Expr x) { return maximum(x, 0) + apply("log1p", exp(-abs(x))); }
 
-Expr log1mexp(Expr x) { return select(x > -std::numbers::ln2, log(-apply("expm1", x)), apply("log1p", -exp(x))); }
+Expr log1mexp(Expr x) {
+  return select(x > -std::numbers::ln2, log(-apply("expm1", x)), apply("log1p", -exp(x)));
+}
 
 Expr logaddexp(Expr a, Expr b) {
   for (auto [zero, other] : {std::pair(a, b), std::pair(b, a)})
@@ -70,7 +75,8 @@ public:
 
 private:
   void visit(Operation *op) override {
-    if (!op->hasTrait<Elementwise>() || !isFloat(dtypeOf(op->getResult(0))) || op->getParentOfType<CompositeOp>())
+    if (!op->hasTrait<Elementwise>() || !isFloat(dtypeOf(op->getResult(0))) ||
+        op->getParentOfType<CompositeOp>())
       return;
     Expr better = llvm::TypeSwitch<Operation *, Expr>(op)
                       .Case([&](LogOp logarithm) { return ofLog(logarithm.getInput()); })
@@ -98,7 +104,8 @@ private:
     return of(copy->getResult(0));
   }
 
-  /// The number of exponentials in a formula whose logarithm can be taken term by term, or nothing for any other.
+  /// The number of exponentials in a formula whose logarithm can be taken term by term, or nothing for any
+  /// other.
   std::optional<int> exponentialsIn(Value value, int &budget) {
     value = behindViews(value);
     Operation *op = value.getDefiningOp();
@@ -107,7 +114,8 @@ private:
     if (llvm::isa<ExpOp>(op))
       return 1;
     Value count = operandOf<CastOp>(value);
-    if (numberOf(value) > 0 || (count && isSizeLike(count) && shapes().provablyLessEqual(0, shapes().sizeOf(count))))
+    if (numberOf(value) > 0 ||
+        (count && isSizeLike(count) && shapes().provablyLessEqual(0, shapes().sizeOf(count))))
       return 0;
     auto reduction = llvm::dyn_cast<ReduceOp>(op);
     auto contraction = llvm::dyn_cast<EinsumOp>(op);
@@ -140,7 +148,9 @@ private:
     auto x = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return inLogSpace(operand); });
     if (auto reduction = llvm::dyn_cast<ReduceOp>(op)) {
       Expr peak = finitePeak(x[0], reduction.getAxes());
-      return log(reduce(exp(x[0] - insertAxes(peak, reduction.getAxes())), Combiner::Sum, reduction.getAxes())) + peak;
+      return log(reduce(exp(x[0] - insertAxes(peak, reduction.getAxes())), Combiner::Sum,
+                        reduction.getAxes())) +
+             peak;
     }
     if (auto contraction = llvm::dyn_cast<EinsumOp>(op))
       return einsum(contraction.getSpec(), x, Semiring::Log);
@@ -179,13 +189,17 @@ private:
     if (Value matrix = operandOf<DetOp>(inner))
       return by(Rule::LogDet, logOfDet(of(matrix), magnitude != nullptr));
     if (auto map = inner.getDefiningOp<MapOp>()) {
-      Value matrix = operandOf<DetOp>(map.getRegion().front().getTerminator()->getOperand(llvm::cast<mlir::OpResult>(inner).getResultNumber()));
+      Value matrix = operandOf<DetOp>(map.getRegion().front().getTerminator()->getOperand(
+          llvm::cast<mlir::OpResult>(inner).getResultNumber()));
       if (matrix && llvm::is_contained(map.getRegion().getArguments(), matrix))
         return by(Rule::LogDet, logOfBatchedDet(map, matrix, magnitude != nullptr));
     }
     if (auto product = inner.getDefiningOp<ReduceOp>(); product && product.getCombiner() == Combiner::Prod) {
-      Expr factors = of(product.getInput()), logAbs = reduce(log(abs(factors)), Combiner::Sum, product.getAxes());
-      return by(Rule::LogProd, magnitude ? logAbs : logOrNan(reduce(sign(factors), Combiner::Prod, product.getAxes()), logAbs));
+      Expr factors = of(product.getInput()),
+           logAbs = reduce(log(abs(factors)), Combiner::Sum, product.getAxes());
+      return by(Rule::LogProd,
+                magnitude ? logAbs
+                          : logOrNan(reduce(sign(factors), Combiner::Prod, product.getAxes()), logAbs));
     }
     return {};
   }
@@ -199,7 +213,8 @@ private:
 
   Expr ofDifference(Value value) {
     auto difference = value.getDefiningOp<SubOp>();
-    bool lessOne = difference && numberOf(difference.getRhs()) == 1 && rankOf(difference.getLhs()) == rankOf(value);
+    bool lessOne =
+        difference && numberOf(difference.getRhs()) == 1 && rankOf(difference.getLhs()) == rankOf(value);
     if (Value x = operandOf<ExpOp>(lessOne ? difference.getLhs() : besideOne(value, -1)))
       return by(Rule::Expm1, apply("expm1", of(x)));
     Value taken = takenFromOne(value);
@@ -225,17 +240,20 @@ private:
     SmallVector<int64_t> kept = without(allAxes(rankOf(x)), total.getAxes());
     AxisView view = viewOf(op.getRhs(), shapes());
     auto shifted = x.getDefiningOp<SubOp>();
-    if (view.base != total || !view.shows(kept) || (shifted && behindViews(shifted.getRhs()).getDefiningOp<ReduceOp>()))
+    if (view.base != total || !view.shows(kept) ||
+        (shifted && behindViews(shifted.getRhs()).getDefiningOp<ReduceOp>()))
       return {};
     Expr terms = exp(of(x) - insertAxes(finitePeak(of(x), total.getAxes()), total.getAxes()));
-    return by(Rule::Softmax, terms / insertAxes(reduce(terms, Combiner::Sum, total.getAxes()), total.getAxes()));
+    return by(Rule::Softmax,
+              terms / insertAxes(reduce(terms, Combiner::Sum, total.getAxes()), total.getAxes()));
   }
 
   Expr ofRoot(Value square) {
     Operation *op = square.getDefiningOp();
     if (!llvm::isa_and_nonnull<PowOp, MulOp>(op) || rankOf(op->getOperand(0)) != rankOf(square))
       return {};
-    bool squares = llvm::isa<PowOp>(op) ? numberOf(op->getOperand(1)) == 2 : op->getOperand(0) == op->getOperand(1);
+    bool squares =
+        llvm::isa<PowOp>(op) ? numberOf(op->getOperand(1)) == 2 : op->getOperand(0) == op->getOperand(1);
     return squares ? by(Rule::RootOfSquare, abs(of(op->getOperand(0)))) : Expr();
   }
 
@@ -243,7 +261,8 @@ private:
     Value same;
     if (llvm::isa<NegOp>(op))
       same = operandOf<NegOp>(op->getOperand(0));
-    else if (llvm::isa<MulOp, DivOp, PowOp, SubOp>(op) && numberOf(op->getOperand(1)) == !llvm::isa<SubOp>(op))
+    else if (llvm::isa<MulOp, DivOp, PowOp, SubOp>(op) &&
+             numberOf(op->getOperand(1)) == !llvm::isa<SubOp>(op))
       same = op->getOperand(0);
     else if (llvm::isa<MulOp>(op) && numberOf(op->getOperand(0)) == 1)
       same = op->getOperand(1);

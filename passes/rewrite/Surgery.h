@@ -7,14 +7,14 @@
 
 namespace cofactor {
 
-/// Moves the ops of `region` to the builder's position, with `arguments` for the region's own. The terminator stays
-/// behind, and its operands are returned.
+/// Moves the ops of `region` to the builder's position, with `arguments` for the region's own. The terminator
+/// stays behind, and its operands are returned.
 inline SmallVector<Value, 2> moveBody(Region &region, mlir::OpBuilder &builder, ValueRange arguments) {
   Block &body = region.front();
   for (auto [argument, value] : llvm::zip_equal(body.getArguments(), arguments))
     argument.replaceAllUsesWith(value);
-  builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(), body.getOperations(), body.begin(),
-                                                      std::prev(body.end()));
+  builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(), body.getOperations(),
+                                                      body.begin(), std::prev(body.end()));
   return body.getTerminator()->getOperands();
 }
 

@@ -9,8 +9,9 @@ namespace cofactor {
 using namespace cof;
 
 Operation *withResultTypes(Operation *op, mlir::TypeRange types) {
-  Operation *twin = Operation::create(op->getLoc(), op->getName(), types, op->getOperands(), op->getRawDictionaryAttrs(),
-                                      op->getPropertiesStorage(), {}, op->getNumRegions());
+  Operation *twin =
+      Operation::create(op->getLoc(), op->getName(), types, op->getOperands(), op->getRawDictionaryAttrs(),
+                        op->getPropertiesStorage(), {}, op->getNumRegions());
   for (auto [from, to] : llvm::zip_equal(op->getRegions(), twin->getRegions()))
     to.takeBody(from);
   return mlir::OpBuilder(op).insert(twin);
@@ -56,7 +57,8 @@ static Value soleMember(Value batch, int64_t rank, mlir::Type type) {
 
 /// An input that is the same for all members becomes a captured value, which rewrites can see.
 static void captureSharedInputs(MapOp map) {
-  for (auto [input, rank, argument] : llvm::zip_equal(map.getInputs(), map.getBatchRanks(), map.getRegion().getArguments()))
+  for (auto [input, rank, argument] :
+       llvm::zip_equal(map.getInputs(), map.getBatchRanks(), map.getRegion().getArguments()))
     if (!argument.use_empty())
       if (Value shared = rank == 0 ? input : soleMember(input, rank, argument.getType()))
         argument.replaceAllUsesWith(shared);
@@ -65,7 +67,8 @@ static void captureSharedInputs(MapOp map) {
 static void dropUnusedInputs(MapOp map) {
   SmallVector<int64_t> ranks(map.getBatchRanks());
   for (size_t i = ranks.size(); i-- > 0;) {
-    bool givesBatch = llvm::count_if(ranks, [&](int64_t rank) { return rank >= ranks[i]; }) == 1 && ranks[i] > 0;
+    bool givesBatch =
+        llvm::count_if(ranks, [&](int64_t rank) { return rank >= ranks[i]; }) == 1 && ranks[i] > 0;
     if (givesBatch || !map.getRegion().getArgument(i).use_empty())
       continue;
     map.getRegion().eraseArgument(i);

@@ -10,7 +10,8 @@ using namespace cof;
 
 namespace {
 
-/// Adds ops as the analysis goes, but rewires and erases only at the end, since its results are keyed by value.
+/// Adds ops as the analysis goes, but rewires and erases only at the end, since its results are keyed by
+/// value.
 class Fixer : ShapeListener {
 public:
   mlir::LogicalResult run(FuncOp function) {
@@ -52,15 +53,18 @@ private:
       for (int64_t &axis : axes)
         axis -= extra;
     }
-    rewired.emplace_back(&operand, BroadcastOp::create(writer.builder, writer.loc, type, value, writer.sizes(target),
-                                                       writer.builder.getDenseI64ArrayAttr(axes)));
+    rewired.emplace_back(&operand,
+                         BroadcastOp::create(writer.builder, writer.loc, type, value, writer.sizes(target),
+                                             writer.builder.getDenseI64ArrayAttr(axes)));
   }
 
   void onSettledOperand(mlir::OpOperand &operand, const Size &size) override {
     rewired.emplace_back(&operand, before(operand.getOwner()).size(size));
   }
 
-  void onSettledOp(Operation *op, ArrayRef<Size> results) override { replaced.emplace_back(op, before(op).sizes(results)); }
+  void onSettledOp(Operation *op, ArrayRef<Size> results) override {
+    replaced.emplace_back(op, before(op).sizes(results));
+  }
 
   /// Joining the branches' shapes takes proofs that a specialized graph might not repeat.
   void onInferred(Operation *op) override {

@@ -9,7 +9,8 @@ FuncOp entryIn(mlir::ModuleOp module, GraphState state) {
   if (!function)
     mlir::emitError(module.getLoc(), "the module holds no graph");
   else if (state == GraphState::Open && function.getFixed())
-    mlir::emitError(function.getLoc(), "this graph's shapes are fixed already: use the one from `--emit graph`");
+    mlir::emitError(function.getLoc(),
+                    "this graph's shapes are fixed already: use the one from `--emit graph`");
   else if (state == GraphState::Fixed && !function.getFixed())
     mlir::emitError(function.getLoc(), "this graph is open: run `--cof-fix-shapes` first");
   else
@@ -27,7 +28,8 @@ Value SizeWriter::atom(const SizeAtom &atom) {
     const ShapeAnalysis::Symbol &symbol = analysis.symbol(atom.symbol);
     if (symbol.axis < 0)
       return symbol.value;
-    return DimOp::create(builder, loc, mlir::RankedTensorType::get({}, builder.getI64Type()), symbol.value, symbol.axis, nullptr);
+    return DimOp::create(builder, loc, mlir::RankedTensorType::get({}, builder.getI64Type()), symbol.value,
+                         symbol.axis, nullptr);
   }
   Value value;
   for (const Size &operand : atom.operands) {
@@ -61,7 +63,8 @@ Value SizeWriter::condition(const Condition &condition) {
   if (!condition.isComparison()) {
     Value value;
     for (const Condition &part : condition.parts)
-      value = isAll ? binary<AndOp>(value, this->condition(part)) : binary<OrOp>(value, this->condition(part));
+      value =
+          isAll ? binary<AndOp>(value, this->condition(part)) : binary<OrOp>(value, this->condition(part));
     return value ? value : constant(builder.getBoolAttr(isAll));
   }
   auto type = mlir::RankedTensorType::get({}, builder.getI1Type());

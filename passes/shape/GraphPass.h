@@ -16,8 +16,10 @@ public:
   SizeWriter(const ShapeAnalysis &analysis, Operation *before, Location loc)
       : builder(before), loc(loc), analysis(analysis) {}
   /// Writes where `position` does, and tells `listener` of each op.
-  SizeWriter(const ShapeAnalysis &analysis, const mlir::OpBuilder &position, mlir::OpBuilder::Listener *listener, Location loc)
-      : builder(position.getInsertionBlock(), position.getInsertionPoint(), listener), loc(loc), analysis(analysis) {}
+  SizeWriter(const ShapeAnalysis &analysis, const mlir::OpBuilder &position,
+             mlir::OpBuilder::Listener *listener, Location loc)
+      : builder(position.getInsertionBlock(), position.getInsertionPoint(), listener), loc(loc),
+        analysis(analysis) {}
 
   Value size(const Size &size);
   SmallVector<Value> sizes(ArrayRef<Size> sizes);
@@ -29,7 +31,10 @@ public:
 private:
   Value constant(mlir::TypedAttr scalar);
   Value atom(const SizeAtom &atom);
-  template <typename Op> Value binary(Value a, Value b) { return a ? Op::create(builder, loc, a.getType(), a, b) : b; }
+  template <typename Op>
+  Value binary(Value a, Value b) {
+    return a ? Op::create(builder, loc, a.getType(), a, b) : b;
+  }
 
   const ShapeAnalysis &analysis;
 };

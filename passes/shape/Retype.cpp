@@ -31,9 +31,10 @@ Declared declaredSizes(cof::FuncOp function) {
 
 void declare(cof::FuncOp function, const Declared &declared) {
   mlir::Builder builder(function);
-  function.setDimsAttr(builder.getArrayAttr(llvm::map_to_vector(declared, [&](const auto &dims) -> mlir::Attribute {
-    return builder.getStrArrayAttr(SmallVector<StringRef>(dims.begin(), dims.end()));
-  })));
+  function.setDimsAttr(
+      builder.getArrayAttr(llvm::map_to_vector(declared, [&](const auto &dims) -> mlir::Attribute {
+        return builder.getStrArrayAttr(SmallVector<StringRef>(dims.begin(), dims.end()));
+      })));
 }
 
 /// The first place where `symbol` stands alone.
@@ -72,12 +73,12 @@ mlir::LogicalResult replaceDeclaredSizes(cof::FuncOp function, ArrayRef<NewSizes
   for (const NewSizes &change : changes) {
     size_t leaf = llvm::find(names, change.leaf) - names.begin();
     if (leaf == names.size())
-      return mlir::emitError(function.getLoc())
-             << "there is no parameter `" << change.leaf << "` to retype; the graph has " << llvm::join(names, ", ");
+      return mlir::emitError(function.getLoc()) << "there is no parameter `" << change.leaf
+                                                << "` to retype; the graph has " << llvm::join(names, ", ");
     if (change.dims.size() != before[leaf].size())
       return mlir::emitError(function.getBody().getArgument(leaf).getLoc())
-             << "in a saved graph only sizes may change, but `" << change.leaf << "` has " << before[leaf].size()
-             << " dimensions and its new type has " << change.dims.size();
+             << "in a saved graph only sizes may change, but `" << change.leaf << "` has "
+             << before[leaf].size() << " dimensions and its new type has " << change.dims.size();
     after[leaf] = change.dims;
     untouched[leaf].clear();
   }
@@ -105,7 +106,8 @@ struct Retype : impl::RetypeBase<Retype> {
   void runOnOperation() override {
     cof::FuncOp function = entryIn(getOperation(), GraphState::Open);
     NewSizes change{leaf, {dims.begin(), dims.end()}};
-    if (!function || mlir::failed(replaceDeclaredSizes(function, change)) || mlir::failed(ShapeAnalysis().run(function)))
+    if (!function || mlir::failed(replaceDeclaredSizes(function, change)) ||
+        mlir::failed(ShapeAnalysis().run(function)))
       signalPassFailure();
   }
 };
@@ -123,7 +125,8 @@ struct Specialize : impl::SpecializeBase<Specialize> {
       for (std::string &text : dims)
         text = count++ < sizes.size() ? std::to_string(sizes[count - 1]) : "";
     if (count != sizes.size()) {
-      mlir::emitError(function.getLoc()) << "the parameters have " << count << " sizes, but " << sizes.size() << " were given";
+      mlir::emitError(function.getLoc())
+          << "the parameters have " << count << " sizes, but " << sizes.size() << " were given";
       return signalPassFailure();
     }
     declare(function, declared);

@@ -10,8 +10,8 @@ struct NewSizes {
   std::vector<std::string> dims;
 };
 
-/// Changes those leaves alone, and leaves inference to the caller. A size symbol stays with the other leaves that
-/// bind it. If none does, it stands for the new size in the place that bound it first.
+/// Changes those leaves alone, and leaves inference to the caller. A size symbol stays with the other leaves
+/// that bind it. If none does, it stands for the new size in the place that bound it first.
 mlir::LogicalResult replaceDeclaredSizes(cof::FuncOp function, ArrayRef<NewSizes> changes);
 
 } // namespace cofactor

@@ -21,7 +21,8 @@ inline SmallVector<int64_t> allAxes(size_t rank) {
 }
 
 /// The items that are not at one of `axes`.
-template <typename Items> Items without(const Items &items, ArrayRef<int64_t> axes) {
+template <typename Items>
+Items without(const Items &items, ArrayRef<int64_t> axes) {
   Items rest;
   for (auto [axis, item] : llvm::enumerate(items))
     if (!llvm::is_contained(axes, static_cast<int64_t>(axis)))

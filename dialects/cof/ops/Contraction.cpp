@@ -46,7 +46,8 @@ private:
   Array product(const Term &a, const Term &b, StringRef letters) const;
   Array total(const Array &terms, size_t kept);
   Term contract(Term a, Term b, StringRef kept);
-  Term gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns, StringRef inner);
+  Term gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns,
+            StringRef inner);
 
   EinsumOp op;
   Lowering &lowering;
@@ -68,7 +69,8 @@ double Contraction::estimate(StringRef letters) const {
 
 Array Contraction::aligned(const Array &array, StringRef own, StringRef letters) const {
   return viewed(array, shapeOf(letters), llvm::map_to_vector(own, [&](char letter) {
-                  return letters.contains(letter) ? AxisRead::along(letters.find(letter)) : AxisRead::fixed({});
+                  return letters.contains(letter) ? AxisRead::along(letters.find(letter))
+                                                  : AxisRead::fixed({});
                 }));
 }
 
@@ -90,22 +92,27 @@ void Contraction::collectTerms() {
     // An operand loses the axes along which it was broadcast, which turns a batch of products into one.
     std::string letters = filtered(term.letters, [&](char letter) {
       size_t axis = term.letters.find(letter);
-      bool isConstant = llvm::count(term.letters, letter) == 1 && !(term.array.varies & kernel::axisBit(axis));
-      return !isConstant || llvm::none_of(terms, [&](const Term &other) { return &other != &term && other.has(letter); });
+      bool isConstant =
+          llvm::count(term.letters, letter) == 1 && !(term.array.varies & kernel::axisBit(axis));
+      return !isConstant ||
+             llvm::none_of(terms, [&](const Term &other) { return &other != &term && other.has(letter); });
     });
     term = {aligned(term.array, term.letters, letters), letters};
   }
   for (auto [i, term] : llvm::enumerate(terms)) {
     std::string kept = filtered(term.letters, [&](char letter) { return isNeeded(letter, i, i); });
     if (kept != term.letters)
-      term = {total(aligned(term.array, term.letters, filtered(kept + term.letters, [](char) { return true; })), kept.size()),
-              kept};
+      term = {
+          total(aligned(term.array, term.letters, filtered(kept + term.letters, [](char) { return true; })),
+                kept.size()),
+          kept};
   }
 }
 
 Array Contraction::product(const Term &a, const Term &b, StringRef letters) const {
   bool isReal = semiring == Semiring::Real;
-  return mapped(dtype, shapeOf(letters), {aligned(a.array, a.letters, letters), aligned(b.array, b.letters, letters)}, 1,
+  return mapped(dtype, shapeOf(letters),
+                {aligned(a.array, a.letters, letters), aligned(b.array, b.letters, letters)}, 1,
                 [isReal](Index x) { return isReal ? fusibleProduct(x[0], x[1]) : x[0] + x[1]; });
 }
 
@@ -114,7 +121,8 @@ Array Contraction::total(const Array &summands, size_t kept) {
   using kernel::Combiner;
   if (kept == summands.rank())
     return summands;
-  auto axes = llvm::to_vector(llvm::seq<int64_t>(static_cast<int64_t>(kept), static_cast<int64_t>(summands.rank())));
+  auto axes =
+      llvm::to_vector(llvm::seq<int64_t>(static_cast<int64_t>(kept), static_cast<int64_t>(summands.rank())));
   if (semiring != Semiring::Log)
     return lowering.reduce(summands, semiring == Semiring::Real ? Combiner::Sum : Combiner::Max, axes);
 
@@ -122,14 +130,17 @@ Array Contraction::total(const Array &summands, size_t kept) {
   Array shift = copied(mapped(dtype, top.shape, top, 2, [](Index x) {
     return select(abs(x[0]) < std::numeric_limits<double>::infinity(), x[0], x[0].like(0));
   }));
-  Array spread = viewed(shift, summands.shape, llvm::map_to_vector(llvm::seq<size_t>(0, kept), AxisRead::along));
+  Array spread =
+      viewed(shift, summands.shape, llvm::map_to_vector(llvm::seq<size_t>(0, kept), AxisRead::along));
   constexpr int64_t mathCost = 20;
-  Array weights = mapped(dtype, summands.shape, {summands, spread}, mathCost, [](Index x) { return exp(x[0] - x[1]); });
+  Array weights =
+      mapped(dtype, summands.shape, {summands, spread}, mathCost, [](Index x) { return exp(x[0] - x[1]); });
   return mapped(dtype, shift.shape, {lowering.reduce(weights, Combiner::Sum, axes), shift}, mathCost,
                 [](Index x) { return log(x[0]) + x[1]; });
 }
 
-Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns, StringRef inner) {
+Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns,
+                       StringRef inner) {
   auto matrices = [&](const Term &term, StringRef first, StringRef second) {
     Array array = aligned(term.array, term.letters, (batch + first + second).str());
     SmallVector<size_t, 3> counts = {batch.size(), first.size(), second.size()};
@@ -141,8 +152,9 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
   Array result = Array::in(e, e.allocate(dtype, shapeOf(letters)), shapeOf(letters));
 
   cof_semiring_t kind = semiring == Semiring::Real ? COF_REAL : semiring == Semiring::Log ? COF_LOG : COF_MAX;
-  SmallVector<Value> arguments = valuesOf(e.sizes({static_cast<int64_t>(dtype), static_cast<int64_t>(kind), left.shape[0],
-                                                   left.shape[1], right.shape[2], left.shape[2]}));
+  SmallVector<Value> arguments =
+      valuesOf(e.sizes({static_cast<int64_t>(dtype), static_cast<int64_t>(kind), left.shape[0], left.shape[1],
+                        right.shape[2], left.shape[2]}));
   for (const Array *operand : {&left, &right}) {
     arguments.append({operand->layout->buffer.value, operand->layout->offset.value});
     arguments.append(valuesOf(e.sizes(operand->layout->strides)));

@@ -10,7 +10,8 @@ static ValueRange yieldsOf(Region &region) { return region.front().getTerminator
 static mlir::LogicalResult verifyRegion(Region &region, mlir::TypeRange taken, mlir::TypeRange yielded) {
   auto match = [](mlir::TypeRange a, mlir::TypeRange b) {
     return llvm::equal(a, b, [](mlir::Type x, mlir::Type y) {
-      return llvm::isa<mlir::RankedTensorType>(x) && mlir::getElementTypeOrSelf(x) == mlir::getElementTypeOrSelf(y);
+      return llvm::isa<mlir::RankedTensorType>(x) &&
+             mlir::getElementTypeOrSelf(x) == mlir::getElementTypeOrSelf(y);
     });
   };
   if (region.front().empty() || !llvm::isa<YieldOp>(region.front().back()))
@@ -46,7 +47,8 @@ static void exportValue(Value inner, Value result, Region &region, ShapeAnalysis
     for (auto &[hidden, symbol] : renamed)
       if (hidden == size)
         return symbol;
-    Size symbol = shapes.makeSymbol({Symbol::Kind::Data, result, axis, ""}, shapes.provablyLessEqual(0, size) || axis >= 0);
+    Size symbol = shapes.makeSymbol({Symbol::Kind::Data, result, axis, ""},
+                                    shapes.provablyLessEqual(0, size) || axis >= 0);
     if (axis >= 0 && shapes.provablyLessEqual(size, 1))
       shapes.assume(Condition::lessEqual(symbol, 1));
     renamed.emplace_back(size, symbol);
@@ -55,7 +57,8 @@ static void exportValue(Value inner, Value result, Region &region, ShapeAnalysis
   if (isSizeLike(inner))
     return shapes.setSize(result, visible(shapes.sizeOf(inner), -1));
   std::optional<Condition> condition = shapes.conditionOf(inner);
-  if (condition && !condition->anySymbol([&](SymbolId id) { return shapes.dependsOn(Size::symbol(id, false), region); }))
+  if (condition &&
+      !condition->anySymbol([&](SymbolId id) { return shapes.dependsOn(Size::symbol(id, false), region); }))
     return shapes.setCondition(result, *condition);
   Shape shape = shapes.shapeOf(inner);
   for (auto [axis, size] : llvm::enumerate(shape))
@@ -81,13 +84,15 @@ void IfOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
   if (shapes.decide(getCondition()) == (onTrue ? Truth::False : Truth::True))
     return shapes.markUnreachable();
   std::optional<Condition> condition = shapes.conditionOf(getCondition());
-  if (condition && !condition->anySymbol([&](SymbolId id) { return shapes.symbol(id).kind == Symbol::Kind::Data; }))
+  if (condition &&
+      !condition->anySymbol([&](SymbolId id) { return shapes.symbol(id).kind == Symbol::Kind::Data; }))
     shapes.assume(onTrue ? *condition : condition->negated());
 }
 
 /// The size that both branches give to one axis of a result, where `sizes` are theirs.
 static Size joinSizes(IfOp op, std::array<Size, 2> sizes, ShapeAnalysis &shapes, LazyMessage differ) {
-  std::array<bool, 2> visible = {!shapes.dependsOn(sizes[0], op.getOnTrue()), !shapes.dependsOn(sizes[1], op.getOnFalse())};
+  std::array<bool, 2> visible = {!shapes.dependsOn(sizes[0], op.getOnTrue()),
+                                 !shapes.dependsOn(sizes[1], op.getOnFalse())};
   // Each branch knows more than the code around it, so a size from one may suit the other as well.
   for (unsigned side : {0, 1}) {
     if (!visible[side])
@@ -115,7 +120,8 @@ void IfOp::inferShapes(ShapeAnalysis &shapes) {
       size_t rank = rankOf(result);
       if (!shapes.expect(rank <= sizes.size(), "it lacks sizes"))
         return;
-      shapes.setShape(result, llvm::map_to_vector<4>(sizes.take_front(rank), [&](Value size) { return shapes.sizeOf(size); }));
+      shapes.setShape(result, llvm::map_to_vector<4>(sizes.take_front(rank),
+                                                     [&](Value size) { return shapes.sizeOf(size); }));
       sizes = sizes.drop_front(rank);
     }
     return;
@@ -123,7 +129,8 @@ void IfOp::inferShapes(ShapeAnalysis &shapes) {
   if (Truth truth = shapes.decide(getCondition()); truth != Truth::Unknown) {
     Region &taken = truth == Truth::True ? getOnTrue() : getOnFalse();
     bool selfContained = llvm::all_of(yieldsOf(taken), [&](Value value) {
-      return llvm::none_of(shapes.shapeOf(value), [&](const Size &size) { return shapes.dependsOn(size, taken); });
+      return llvm::none_of(shapes.shapeOf(value),
+                           [&](const Size &size) { return shapes.dependsOn(size, taken); });
     });
     if (selfContained)
       return exportResults(taken, shapes);
@@ -132,13 +139,16 @@ void IfOp::inferShapes(ShapeAnalysis &shapes) {
     std::array<Value, 2> values = {yieldsOf(getOnTrue())[i], yieldsOf(getOnFalse())[i]};
     Shape shape = shapes.shapeOf(values[0]), other = shapes.shapeOf(values[1]);
     auto differ = [&] {
-      return Message() << "the branches give " << nameOfValue(getNames(), i, "their result") << " different shapes: "
-                       << shapes.describe(values[0]) << " and " << shapes.describe(values[1]);
+      return Message() << "the branches give " << nameOfValue(getNames(), i, "their result")
+                       << " different shapes: " << shapes.describe(values[0]) << " and "
+                       << shapes.describe(values[1]);
     };
     if (shape.size() != other.size())
       return shapes.fail(differ());
     // A message may show only sizes that exist where its check stands.
-    auto isVisible = [&](const Size &size) { return !shapes.dependsOn(size, getOnTrue()) && !shapes.dependsOn(size, getOnFalse()); };
+    auto isVisible = [&](const Size &size) {
+      return !shapes.dependsOn(size, getOnTrue()) && !shapes.dependsOn(size, getOnFalse());
+    };
     bool allVisible = llvm::all_of(shape, isVisible) && llvm::all_of(other, isVisible);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       std::array<Size, 2> sizes = {shape[axis], other[axis]};
@@ -153,7 +163,8 @@ void IfOp::inferShapes(ShapeAnalysis &shapes) {
 }
 
 mlir::LogicalResult LoopOp::verifyRegions() {
-  if (getScan() ? !getCount() || getCondition() : (!getCount() && !getCondition()) || getNumResults() != getInits().size())
+  if (getScan() ? !getCount() || getCondition()
+                : (!getCount() && !getCondition()) || getNumResults() != getInits().size())
     return emitOpError("has the wrong count, condition or results for its kind");
   mlir::Builder builder(getContext());
   SmallVector<mlir::Type> taken = {builder.getI64Type()}, yielded;
@@ -163,9 +174,9 @@ mlir::LogicalResult LoopOp::verifyRegions() {
   llvm::append_range(yielded, getResultTypes());
   if (mlir::failed(verifyRegion(getRegion(), taken, yielded)))
     return mlir::failure();
-  if (getNumResults() < getInits().size() ||
-      llvm::any_of(llvm::zip(getInits(), getResults()),
-                   [](auto pair) { return dtypeOf(std::get<0>(pair)) != dtypeOf(std::get<1>(pair)); }))
+  if (getNumResults() < getInits().size() || llvm::any_of(llvm::zip(getInits(), getResults()), [](auto pair) {
+        return dtypeOf(std::get<0>(pair)) != dtypeOf(std::get<1>(pair));
+      }))
     return emitOpError("must keep the dtype of each carried value");
   return mlir::success();
 }
@@ -208,8 +219,9 @@ void LoopOp::inferShapes(ShapeAnalysis &shapes) {
   for (auto [i, init] : llvm::enumerate(getInits())) {
     Shape before = shapes.shapeOf(init), after = shapes.shapeOf(yielded[i]);
     auto changes = [&] {
-      return Message() << nameOfValue(getNames(), i, "a carried value") << " must keep its shape round the loop, but enters as "
-                       << shapes.describe(init) << " and leaves as " << shapes.describe(yielded[i]);
+      return Message() << nameOfValue(getNames(), i, "a carried value")
+                       << " must keep its shape round the loop, but enters as " << shapes.describe(init)
+                       << " and leaves as " << shapes.describe(yielded[i]);
     };
     if (before.size() != after.size())
       shapes.fail(changes());
@@ -266,7 +278,8 @@ void MapOp::inferShapes(ShapeAnalysis &shapes) {
     if (getExact())
       for (auto [a, b] : llvm::zip(batch, ArrayRef(shape).take_front(rank)))
         shapes.requireEqual(a, b, [&] {
-          return Message() << "the mapped axes of the arguments (" << inputs << ") have different sizes: " << a << " and " << b;
+          return Message() << "the mapped axes of the arguments (" << inputs
+                           << ") have different sizes: " << a << " and " << b;
         });
     // Missing leading batch axes stay missing.
     Shape target(ArrayRef(batch).take_back(rank));
@@ -298,7 +311,9 @@ public:
     for (auto [value, buffer] : llvm::zip_equal(values, buffers)) {
       if (!buffer)
         scalars.push_back(lowering.scalar(value));
-      else if (Array array = lowering.array(value); !array.layout || !array.layout->whole || array.layout->buffer.value != buffer->layout->buffer.value)
+      else if (Array array = lowering.array(value);
+               !array.layout || !array.layout->whole ||
+               array.layout->buffer.value != buffer->layout->buffer.value)
         copies.emplace_back(&*buffer, copied(array));
     }
     for (auto &[buffer, array] : copies)
@@ -330,7 +345,8 @@ void IfOp::lower(Lowering &lowering) {
   for (Value result : getResults())
     rankOf(result) ? slots.addBuffer(lowering.allocate(result)) : slots.addScalar();
   slots.bind(getResults(), lowering.emitter().branch(
-                               lowering.scalar(getCondition()), [&] { return slots.fill(lowering.lowerRegion(getOnTrue())); },
+                               lowering.scalar(getCondition()),
+                               [&] { return slots.fill(lowering.lowerRegion(getOnTrue())); },
                                [&] { return slots.fill(lowering.lowerRegion(getOnFalse())); }));
 }
 
@@ -340,7 +356,8 @@ void LoopOp::lower(Lowering &lowering) {
   Scalars inits;
   for (auto [init, result] : llvm::zip(getInits(), getResults())) {
     if (rankOf(init)) {
-      // Checks may have renamed the sizes since the start value was made. Buffers merge only if theirs read alike.
+      // Checks may have renamed the sizes since the start value was made. Buffers merge only if theirs read
+      // alike.
       lowering.detachReaders(init, *this);
       Array start = lowering.array(init);
       start.shape = lowering.shape(result);
@@ -351,7 +368,8 @@ void LoopOp::lower(Lowering &lowering) {
     }
   }
   size_t carried = getInits().size();
-  auto stacks = llvm::map_to_vector<0>(getResults().drop_front(carried), [&](Value stack) { return lowering.allocate(stack); });
+  auto stacks = llvm::map_to_vector<0>(getResults().drop_front(carried),
+                                       [&](Value stack) { return lowering.allocate(stack); });
 
   Scalar goesOn;
   auto step = [&](Scalar iteration, Index scalars) {
@@ -370,7 +388,8 @@ void LoopOp::lower(Lowering &lowering) {
   Scalars last;
   if (getCondition()) {
     auto withControl = [&](Scalar condition, Scalar iteration, Index scalars) {
-      Scalars all = {getCount() ? condition & (iteration < lowering.scalar(getCount())) : condition, iteration};
+      Scalars all = {getCount() ? condition & (iteration < lowering.scalar(getCount())) : condition,
+                     iteration};
       all.append(scalars.begin(), scalars.end());
       return all;
     };
@@ -398,10 +417,12 @@ void MapOp::lower(Lowering &lowering) {
     if (spans)
       batch.assign(inputs.back().shape.begin(), inputs.back().shape.begin() + batchRank);
   }
-  auto results = llvm::map_to_vector<0>(getResults(), [&](Value result) { return lowering.allocate(result); });
+  auto results =
+      llvm::map_to_vector<0>(getResults(), [&](Value result) { return lowering.allocate(result); });
 
   auto body = [&](Index index) {
-    for (auto [argument, input, batchRank] : llvm::zip_equal(getRegion().getArguments(), inputs, getBatchRanks()))
+    for (auto [argument, input, batchRank] :
+         llvm::zip_equal(getRegion().getArguments(), inputs, getBatchRanks()))
       lowering.define(argument, member(input, index.take_back(batchRank)));
     for (auto [result, value] : llvm::zip_equal(results, lowering.lowerRegion(getRegion())))
       write(member(result, index), lowering.array(value));

@@ -18,7 +18,8 @@ void AssertOp::inferShapes(ShapeAnalysis &) {}
 
 void PrintOp::inferShapes(ShapeAnalysis &) {}
 
-template <typename Op> static void lowerCheck(Op op, Lowering &lowering) {
+template <typename Op>
+static void lowerCheck(Op op, Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
   Message message = Message::fromFormat(op.getMessage(), [&](size_t i) {
     if (i >= op.getValues().size())
@@ -41,7 +42,8 @@ void PrintOp::lower(Lowering &lowering) {
   for (Value value : getValues()) {
     Array array = contiguous(lowering.array(value));
     buffers.push_back(array.layout->buffer.value);
-    types.append({e.integer(static_cast<int64_t>(array.dtype)), e.integer(static_cast<int64_t>(array.rank()))});
+    types.append(
+        {e.integer(static_cast<int64_t>(array.dtype)), e.integer(static_cast<int64_t>(array.rank()))});
     types.append(e.sizes(array.shape));
   }
   kernel::PrintOp::create(e.builder, e.loc, getFormat(), buffers, valuesOf(types));

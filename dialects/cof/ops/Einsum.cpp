@@ -47,12 +47,15 @@ void EinsumOp::inferShapes(ShapeAnalysis &shapes) {
           text << "inner sizes differ in `" << *getWhat() << "`: ";
         else
           text << "the sizes of `" << StringRef(&name, 1) << "` differ in `einsum`: ";
-        return text << describe(letter.operand) << " has " << letter.size << ", " << describe(i) << " has " << size;
+        return text << describe(letter.operand) << " has " << letter.size << ", " << describe(i) << " has "
+                    << size;
       });
     }
   }
 
-  auto shapeFor = [&](StringRef term) { return llvm::map_to_vector<4>(term, [&](char c) { return letters.at(c).size; }); };
+  auto shapeFor = [&](StringRef term) {
+    return llvm::map_to_vector<4>(term, [&](char c) { return letters.at(c).size; });
+  };
   if (!broadcasting.empty())
     for (auto [term, input] : llvm::zip_equal(spec.inputs, getInputsMutable()))
       shapes.broadcastOperand(input, shapeFor(term), [&] {
@@ -63,7 +66,8 @@ void EinsumOp::inferShapes(ShapeAnalysis &shapes) {
         text << ")";
         // The letters of the user's own spec mean something to them.
         for (auto [name, size] : llvm::zip_equal(term, operands[input.getOperandNumber()]))
-          if (!getWhat() && !shapes.provablyEqual(size, letters.at(name).size) && !shapes.provablyLessEqual(size, 1))
+          if (!getWhat() && !shapes.provablyEqual(size, letters.at(name).size) &&
+              !shapes.provablyLessEqual(size, 1))
             return text << " along `" << StringRef(&name, 1) << "`";
         return text;
       });

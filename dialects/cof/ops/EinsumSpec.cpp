@@ -37,7 +37,8 @@ namespace {
 /// A set of operands.
 using Group = uint64_t;
 
-double costOfStep(std::string left, StringRef right, StringRef result, llvm::function_ref<double(StringRef)> count) {
+double costOfStep(std::string left, StringRef right, StringRef result,
+                  llvm::function_ref<double(StringRef)> count) {
   // An element that is stored costs more than one that is only summed.
   constexpr double storeCost = 4;
   for (char letter : right)

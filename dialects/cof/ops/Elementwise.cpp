@@ -76,13 +76,15 @@ static bool mayWrap(const Size &size, ShapeAnalysis &shapes) {
         auto isOfKind = [&](SymbolId id) { return shapes.symbol(id).kind == kind; };
         return factor.kind == SizeAtom::Kind::Symbol
                    ? isOfKind(factor.symbol)
-                   : llvm::any_of(factor.operands, [&](const Size &operand) { return operand.anySymbol(isOfKind); });
+                   : llvm::any_of(factor.operands,
+                                  [&](const Size &operand) { return operand.anySymbol(isOfKind); });
       };
       data += uses(ShapeAnalysis::Symbol::Kind::Data);
       indices += uses(ShapeAnalysis::Symbol::Kind::LoopIndex);
     }
     dataTerms += data;
-    if (isLarge(term.coefficient) || indices > 2 || (data && (term.factors.size() > 1 || std::abs(term.coefficient) > 1)))
+    if (isLarge(term.coefficient) || indices > 2 ||
+        (data && (term.factors.size() > 1 || std::abs(term.coefficient) > 1)))
       return true;
   }
   return dataTerms > 2;
@@ -97,7 +99,8 @@ static void inferScalar(Operation *op, ShapeAnalysis &shapes) {
 
   std::optional<Condition> condition;
   if (llvm::all_of(op->getOperands(), isSizeLike)) {
-    auto sizes = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return shapes.sizeOf(operand); });
+    auto sizes =
+        llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return shapes.sizeOf(operand); });
     bool isRing = llvm::isa<AddOp, SubOp, MulOp, NegOp, EqOp, NeOp, ShiftLeftOp, PowOp>(op);
     if (!isRing && llvm::any_of(sizes, [&](const Size &size) { return mayWrap(size, shapes); }))
       return shapes.setShape(result, {});
@@ -127,7 +130,9 @@ void inferElementwise(Operation *op, ShapeAnalysis &shapes) {
     text << "cannot broadcast ";
     for (auto [i, shape] : llvm::enumerate(operands)) {
       auto tensors = llvm::make_filter_range(op->getOperands(), [](Value v) { return rankOf(v) > 0; });
-      text << (i == 0 ? "" : i == 1 ? " with " : " and ")
+      text << (i == 0   ? ""
+               : i == 1 ? " with "
+                        : " and ")
            << ShapeAnalysis::describe(dtypeOf(*std::next(tensors.begin(), static_cast<ptrdiff_t>(i))), shape);
     }
     return text;
@@ -140,11 +145,13 @@ void inferElementwise(Operation *op, ShapeAnalysis &shapes) {
 
 void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost, Scalar (*scalar)(Index, DType)) {
   Value result = op->getResult(0);
-  auto operands = llvm::map_to_vector<3>(op->getOperands(), [&](Value operand) { return lowering.array(operand); });
+  auto operands =
+      llvm::map_to_vector<3>(op->getOperands(), [&](Value operand) { return lowering.array(operand); });
   if (llvm::isa<PowOp>(op) && operands[1].rank() == 0 && operands[1].scalar().realConstant() == 2)
     cost = 1;
   DType dtype = dtypeOf(result);
-  lowering.define(result, mapped(dtype, lowering.shape(result), operands, cost, [=](Index x) { return scalar(x, dtype); }));
+  lowering.define(result, mapped(dtype, lowering.shape(result), operands, cost,
+                                 [=](Index x) { return scalar(x, dtype); }));
 }
 
 } // namespace cofactor::cof

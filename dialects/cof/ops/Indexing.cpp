@@ -19,7 +19,8 @@ static Size clampBound(const Size &bound, const Size &size, int64_t low, ShapeAn
   if (shapes.provablyLessEqual(bound, -1))
     return max(bound + size, low);
   // In `x[:n - 1]` the bound is negative only where counting from the end changes nothing.
-  if (shapes.implies(Condition::lessEqual(bound, -1), Condition::equal(max(bound + size, low), max(bound, low))))
+  if (shapes.implies(Condition::lessEqual(bound, -1),
+                     Condition::equal(max(bound + size, low), max(bound, low))))
     return min(max(bound, low), high);
   return min(max(fromStart(bound, size, shapes), low), high);
 }
@@ -66,18 +67,20 @@ void IndexOp::inferShapes(ShapeAnalysis &shapes) {
   if (rankOf(getIndex()) > 0)
     return shapes.setShape(*this, shapes.shapeOf(getIndex()));
   Size index = shapes.sizeOf(getIndex()), size = shapes.sizeOf(getSize());
-  shapes.require(Condition::all({Condition::lessEqual(-size, index), Condition::lessEqual(index + 1, size)}), [&] {
-    return Message() << "index " << index << " is out of range for axis " << std::to_string(getAxis()) << ", of size "
-                     << size;
-  });
+  shapes.require(Condition::all({Condition::lessEqual(-size, index), Condition::lessEqual(index + 1, size)}),
+                 [&] {
+                   return Message() << "index " << index << " is out of range for axis "
+                                    << std::to_string(getAxis()) << ", of size " << size;
+                 });
   shapes.settle(*this, {fromStart(index, size, shapes)});
 }
 
 /// The shape of the elements that a gather reads and a scatter writes.
-template <typename Op> static std::optional<Shape> selectedShape(Op op, ShapeAnalysis &shapes) {
+template <typename Op>
+static std::optional<Shape> selectedShape(Op op, ShapeAnalysis &shapes) {
   Shape input = shapes.shapeOf(op.getInput());
-  if (!shapes.expect(areAscendingAxes(op.getAxes(), input.size()) && op.getAxes().size() == op.getIndices().size() &&
-                         !op.getAxes().empty(),
+  if (!shapes.expect(areAscendingAxes(op.getAxes(), input.size()) &&
+                         op.getAxes().size() == op.getIndices().size() && !op.getAxes().empty(),
                      "its indices do not match its axes"))
     return std::nullopt;
   auto indices = llvm::map_to_vector(op.getIndices(), [&](Value index) { return shapes.shapeOf(index); });

@@ -9,7 +9,9 @@ std::pair<Size, Size> sidesOf(Value matrix, ShapeAnalysis &shapes) {
 }
 
 static void requireSquare(Value matrices, const Size &rows, const Size &columns, ShapeAnalysis &shapes) {
-  shapes.requireEqual(rows, columns, [&] { return Message() << "a square matrix is needed, but this is " << shapes.describe(matrices); });
+  shapes.requireEqual(rows, columns, [&] {
+    return Message() << "a square matrix is needed, but this is " << shapes.describe(matrices);
+  });
 }
 
 Size orderOf(Value matrix, ShapeAnalysis &shapes) {
@@ -22,14 +24,19 @@ Shape solutionShape(Value matrix, Value rhs, ShapeAnalysis &shapes) {
   Size order = orderOf(matrix, shapes);
   auto [rows, columns] = sidesOf(rhs, shapes);
   shapes.requireEqual(order, rows, [&] {
-    return Message() << "the matrix is " << shapes.describe(matrix) << ", but the right-hand side has " << rows << " rows";
+    return Message() << "the matrix is " << shapes.describe(matrix) << ", but the right-hand side has "
+                     << rows << " rows";
   });
   return {shapes.facts().simplify(rows), columns};
 }
 
-void SolveOp::inferShapes(ShapeAnalysis &shapes) { shapes.setShape(*this, solutionShape(getMatrix(), getRhs(), shapes)); }
+void SolveOp::inferShapes(ShapeAnalysis &shapes) {
+  shapes.setShape(*this, solutionShape(getMatrix(), getRhs(), shapes));
+}
 
-void InverseOp::inferShapes(ShapeAnalysis &shapes) { shapes.setShape(*this, Shape(2, orderOf(getMatrix(), shapes))); }
+void InverseOp::inferShapes(ShapeAnalysis &shapes) {
+  shapes.setShape(*this, Shape(2, orderOf(getMatrix(), shapes)));
+}
 
 void DetOp::inferShapes(ShapeAnalysis &shapes) {
   orderOf(getMatrix(), shapes);

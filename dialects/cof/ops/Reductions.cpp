@@ -51,7 +51,8 @@ void ArgReduceOp::lower(Lowering &lowering) {
   Array positions = mapped(DType::I64, input.shape, operands, 3,
                            [size](Index x) { return select(equal(x[0], x[1]) | isNan(x[0]), x[2], size); });
   Array first = lowering.reduce(positions, kernel::Combiner::Min, axis);
-  lowering.define(*this, mapped(DType::I64, first.shape, first, 1, [size](Index x) { return minimum(x[0], size); }));
+  lowering.define(*this,
+                  mapped(DType::I64, first.shape, first, 1, [size](Index x) { return minimum(x[0], size); }));
 }
 
 void CumulateOp::lower(Lowering &lowering) {
@@ -60,13 +61,14 @@ void CumulateOp::lower(Lowering &lowering) {
   auto axis = static_cast<int64_t>(getAxis());
   kernel::Combiner combiner = lowered(getCombiner());
   e.parallel(e.sizes(without(result.shape, axis)), [&](Index others) {
-    e.carry(e.integer(0), e.size(result.shape[axis]), e.identity(combiner, input.dtype), [&](Scalar i, Index before) {
-      Scalars index(others);
-      index.insert(index.begin() + axis, i);
-      Scalar total = e.combined(combiner, before[0], input.at(index));
-      e.store(result.layout->buffer, result.layout->offsetOf(index), total);
-      return Scalars{total};
-    });
+    e.carry(e.integer(0), e.size(result.shape[axis]), e.identity(combiner, input.dtype),
+            [&](Scalar i, Index before) {
+              Scalars index(others);
+              index.insert(index.begin() + axis, i);
+              Scalar total = e.combined(combiner, before[0], input.at(index));
+              e.store(result.layout->buffer, result.layout->offsetOf(index), total);
+              return Scalars{total};
+            });
   });
   lowering.define(*this, result);
 }

@@ -30,7 +30,8 @@ mlir::ParseResult FuncOp::parse(mlir::OpAsmParser &parser, mlir::OperationState 
     return mlir::LogicalResult(parser.parseAttribute(dims.emplace_back()));
   };
   std::string name;
-  if (parser.parseString(&name) || parser.parseCommaSeparatedList(mlir::AsmParser::Delimiter::Paren, parseArgument) ||
+  if (parser.parseString(&name) ||
+      parser.parseCommaSeparatedList(mlir::AsmParser::Delimiter::Paren, parseArgument) ||
       parser.parseOptionalAttrDictWithKeyword(state.attributes))
     return mlir::failure();
   state.addAttribute("name", parser.getBuilder().getStringAttr(name));
@@ -55,13 +56,15 @@ mlir::LogicalResult FuncOp::verify() {
 
 void FuncOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
   auto textsOf = [&](mlir::BlockArgument argument) {
-    return llvm::cast<mlir::ArrayAttr>(getDims()[argument.getArgNumber()]).getAsValueRange<mlir::StringAttr>();
+    return llvm::cast<mlir::ArrayAttr>(getDims()[argument.getArgNumber()])
+        .getAsValueRange<mlir::StringAttr>();
   };
   llvm::StringMap<Size> named;
   llvm::DenseMap<std::pair<Value, size_t>, Size> unnamed;
   for (mlir::BlockArgument argument : region.getArguments()) {
     for (auto [axis, text] : llvm::enumerate(textsOf(argument))) {
-      ShapeAnalysis::Symbol symbol{ShapeAnalysis::Symbol::Kind::Entry, argument, static_cast<int64_t>(axis), ""};
+      ShapeAnalysis::Symbol symbol{ShapeAnalysis::Symbol::Kind::Entry, argument, static_cast<int64_t>(axis),
+                                   ""};
       if (text == "_") {
         unnamed[{argument, axis}] = shapes.makeSymbol(symbol, true);
       } else if (isSymbolName(text) && !named.contains(text)) {
@@ -72,13 +75,16 @@ void FuncOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
   }
   shapes.sealEntrySymbols();
 
-  auto lookup = [&](StringRef name) { return named.contains(name) ? std::optional(named[name]) : std::nullopt; };
+  auto lookup = [&](StringRef name) {
+    return named.contains(name) ? std::optional(named[name]) : std::nullopt;
+  };
   for (mlir::BlockArgument argument : region.getArguments()) {
     Shape shape;
     for (auto [axis, text] : llvm::enumerate(textsOf(argument))) {
       std::optional<Size> size = text == "_" ? unnamed[{argument, axis}] : parseSize(text, lookup);
       if (!size)
-        shapes.fail(Message() << "the size `" << text << "` needs each of its symbols to stand alone as a dimension "
+        shapes.fail(Message() << "the size `" << text
+                              << "` needs each of its symbols to stand alone as a dimension "
                               << "of some parameter");
       else if (size->constant().value_or(0) < 0)
         shapes.fail(Message() << "a size cannot be negative, but this is " << *size);
@@ -118,14 +124,16 @@ void FuncOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
   for (mlir::BlockArgument argument : getBody().getArguments()) {
     DType dtype = dtypeOf(argument);
-    Value buffer = kernel::InputOp::create(e.builder, argument.getLoc(), e.bufferType(dtype), argument.getArgNumber());
+    Value buffer =
+        kernel::InputOp::create(e.builder, argument.getLoc(), e.bufferType(dtype), argument.getArgNumber());
     lowering.define(argument, Array::in(e, {buffer, dtype}, lowering.shape(argument)));
   }
   // Each result gets a buffer of its own. Planning memory removes the copies that are not needed.
   for (auto [index, value] : llvm::enumerate(lowering.lowerRegion(getBody()))) {
     e.loc = value.getLoc();
     Array result = copied(lowering.array(value));
-    kernel::ResultOp::create(e.builder, e.loc, index, result.layout->buffer.value, valuesOf(e.sizes(result.shape)));
+    kernel::ResultOp::create(e.builder, e.loc, index, result.layout->buffer.value,
+                             valuesOf(e.sizes(result.shape)));
   }
 }
 
@@ -143,7 +151,8 @@ void ConstantOp::lower(Lowering &lowering) {
   mlir::Type stored = e.bufferType(dtype).getElementType();
   value = value.reshape(mlir::RankedTensorType::get({value.getNumElements()}, value.getElementType()));
   if (!isFloat(dtype))
-    value = value.mapValues(stored, [&](const llvm::APInt &bits) { return bits.zext(stored.getIntOrFloatBitWidth()); });
+    value = value.mapValues(
+        stored, [&](const llvm::APInt &bits) { return bits.zext(stored.getIntOrFloatBitWidth()); });
   Value buffer = kernel::ConstantOp::create(e.builder, e.loc, e.bufferType(dtype), value);
   lowering.define(*this, Array::in(e, {buffer, dtype}, shape));
 }
@@ -152,6 +161,8 @@ void DimOp::lower(Lowering &lowering) {
   lowering.define(*this, Array::of(lowering.emitter().size(lowering.size(*this))));
 }
 
-void IotaOp::lower(Lowering &lowering) { lowering.define(*this, iota(lowering.emitter(), lowering.shape(*this)[0])); }
+void IotaOp::lower(Lowering &lowering) {
+  lowering.define(*this, iota(lowering.emitter(), lowering.shape(*this)[0]));
+}
 
 } // namespace cofactor::cof

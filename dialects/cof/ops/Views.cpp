@@ -68,16 +68,19 @@ void TransposeOp::inferShapes(ShapeAnalysis &shapes) {
   Shape input = shapes.shapeOf(getInput());
   if (shapes.expect(getPermutation().size() == input.size() && mlir::isPermutationVector(getPermutation()),
                     "not a permutation"))
-    shapes.setShape(*this, llvm::map_to_vector<4>(getPermutation(), [&](int64_t axis) { return input[axis]; }));
+    shapes.setShape(*this,
+                    llvm::map_to_vector<4>(getPermutation(), [&](int64_t axis) { return input[axis]; }));
 }
 
-template <typename Op> static std::optional<Shape> windowShape(Op op, ShapeAnalysis &shapes) {
+template <typename Op>
+static std::optional<Shape> windowShape(Op op, ShapeAnalysis &shapes) {
   Shape shape = shapes.shapeOf(op.getInput());
   size_t count = op.getRanged().size();
-  bool valid = areAscendingAxes(op.getRanged(), shape.size()) && areAscendingAxes(op.getDropped(), shape.size()) &&
-               op.getFirsts().size() == count && op.getLengths().size() == count && op.getSteps().size() == count &&
-               op.getPositions().size() == op.getDropped().size() &&
-               llvm::none_of(op.getRanged(), [&](int64_t axis) { return llvm::is_contained(op.getDropped(), axis); });
+  bool valid =
+      areAscendingAxes(op.getRanged(), shape.size()) && areAscendingAxes(op.getDropped(), shape.size()) &&
+      op.getFirsts().size() == count && op.getLengths().size() == count && op.getSteps().size() == count &&
+      op.getPositions().size() == op.getDropped().size() &&
+      llvm::none_of(op.getRanged(), [&](int64_t axis) { return llvm::is_contained(op.getDropped(), axis); });
   if (!shapes.expect(valid, "its window does not match its axes"))
     return std::nullopt;
   for (auto [axis, length] : llvm::zip_equal(op.getRanged(), op.getLengths()))
@@ -96,7 +99,8 @@ void UpdateOp::inferShapes(ShapeAnalysis &shapes) {
     return;
   shapes.broadcastOperand(getValueMutable(), *window, [&] {
     return Message() << "cannot write " << shapes.describe(getValue()) << " into a part of "
-                     << shapes.describe(getInput()) << " that is " << ShapeAnalysis::describe(dtypeOf(getInput()), *window);
+                     << shapes.describe(getInput()) << " that is "
+                     << ShapeAnalysis::describe(dtypeOf(getInput()), *window);
   });
   shapes.setShape(*this, shapes.shapeOf(getInput()));
 }
@@ -108,7 +112,9 @@ void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
     return;
   for (Value input : getInputs().drop_front()) {
     Shape part = shapes.shapeOf(input);
-    auto cannot = [&] { return Message() << "cannot join " << shapes.describe(first) << " and " << shapes.describe(input); };
+    auto cannot = [&] {
+      return Message() << "cannot join " << shapes.describe(first) << " and " << shapes.describe(input);
+    };
     if (part.size() != shape.size())
       return shapes.fail(cannot() << ": their numbers of dimensions differ");
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -116,8 +122,8 @@ void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
         shape[axis] = shape[axis] + part[axis];
       else
         shapes.requireEqual(shape[axis], part[axis], [&] {
-          return cannot() << " along axis " << std::to_string(getAxis()) << ": sizes " << shape[axis] << " and "
-                          << part[axis] << " differ";
+          return cannot() << " along axis " << std::to_string(getAxis()) << ": sizes " << shape[axis]
+                          << " and " << part[axis] << " differ";
         });
     }
   }
@@ -141,14 +147,17 @@ void BroadcastOp::lower(Lowering &lowering) {
   const Shape &shape = lowering.shape(*this);
   checkElementCount(dtypeOf(getResult()), shape, lowering.emitter());
   size_t added = shape.size() - rankOf(getInput());
-  bool repeats = llvm::any_of(ArrayRef(shape).take_front(added), [](const Size &size) { return size != Size(1); });
+  bool repeats =
+      llvm::any_of(ArrayRef(shape).take_front(added), [](const Size &size) { return size != Size(1); });
   SmallVector<AxisRead> reads;
   for (size_t axis = added; axis < shape.size(); ++axis) {
-    bool stretches = llvm::is_contained(getStretched().value_or(ArrayRef<int64_t>()), static_cast<int64_t>(axis - added));
+    bool stretches =
+        llvm::is_contained(getStretched().value_or(ArrayRef<int64_t>()), static_cast<int64_t>(axis - added));
     reads.push_back(stretches ? AxisRead::fixed({}) : AxisRead::along(axis));
     repeats |= stretches;
   }
-  lowering.define(*this, viewed(repeats ? lowering.repeatable(getInput()) : lowering.array(getInput()), shape, reads));
+  lowering.define(
+      *this, viewed(repeats ? lowering.repeatable(getInput()) : lowering.array(getInput()), shape, reads));
 }
 
 void ReshapeOp::lower(Lowering &lowering) {
@@ -161,7 +170,8 @@ void TransposeOp::lower(Lowering &lowering) {
   lowering.define(*this, transposed(lowering.array(getInput()), getPermutation()));
 }
 
-template <typename Op> static Array windowOf(const Array &source, Op op, Lowering &lowering) {
+template <typename Op>
+static Array windowOf(const Array &source, Op op, Lowering &lowering) {
   Shape shape;
   SmallVector<AxisRead> reads;
   size_t ranged = 0, dropped = 0;
@@ -183,10 +193,13 @@ template <typename Op> static Array windowOf(const Array &source, Op op, Lowerin
   return viewed(source, shape, reads);
 }
 
-void SliceOp::lower(Lowering &lowering) { lowering.define(*this, windowOf(lowering.array(getInput()), *this, lowering)); }
+void SliceOp::lower(Lowering &lowering) {
+  lowering.define(*this, windowOf(lowering.array(getInput()), *this, lowering));
+}
 
 void UpdateOp::lower(Lowering &lowering) {
-  // The write can happen in place only if each element reads nothing of the input but the element it replaces.
+  // The write can happen in place only if each element reads nothing of the input but the element it
+  // replaces.
   Array value = lowering.array(getValue());
   if (const Array &input = lowering.array(getInput()); input.layout) {
     Layout replaced = *windowOf(input, *this, lowering).layout;

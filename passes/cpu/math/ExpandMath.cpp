@@ -19,8 +19,9 @@ namespace {
 StringRef libraryName(Operation *op) {
   if (llvm::isa<math::PowFOp>(op))
     return "pow";
-  bool isCall = llvm::isa<math::SinOp, math::CosOp, math::TanOp, math::AsinOp, math::AcosOp, math::AtanOp, math::Atan2Op,
-                          math::SinhOp, math::CoshOp, math::AsinhOp, math::AcoshOp, math::AtanhOp, math::ErfOp, math::ErfcOp>(op);
+  bool isCall = llvm::isa<math::SinOp, math::CosOp, math::TanOp, math::AsinOp, math::AcosOp, math::AtanOp,
+                          math::Atan2Op, math::SinhOp, math::CoshOp, math::AsinhOp, math::AcoshOp,
+                          math::AtanhOp, math::ErfOp, math::ErfcOp>(op);
   return isCall ? op->getName().stripDialect() : "";
 }
 
@@ -29,7 +30,8 @@ Value call(mlir::OpBuilder &builder, Operation *op, const std::string &name, Val
   auto callee = module.lookupSymbol<func::FuncOp>(name);
   if (!callee) {
     auto atStart = mlir::OpBuilder::atBlockBegin(module.getBody());
-    callee = func::FuncOp::create(atStart, op->getLoc(), name, builder.getFunctionType(arguments.getTypes(), arguments[0].getType()));
+    callee = func::FuncOp::create(atStart, op->getLoc(), name,
+                                  builder.getFunctionType(arguments.getTypes(), arguments[0].getType()));
     callee.setPrivate();
   }
   return func::CallOp::create(builder, op->getLoc(), callee, arguments).getResult(0);
@@ -44,17 +46,22 @@ Value callLibrary(mlir::OpBuilder &builder, Operation *op, const CpuTarget &targ
   if (!type)
     return call(builder, op, name, op->getOperands());
 
-  int64_t width = type.getNumElements(), lanes = target.hasLibmvec ? 8 * target.vectorBytes / element.getIntOrFloatBitWidth() : 1;
+  int64_t width = type.getNumElements(),
+          lanes = target.hasLibmvec ? 8 * target.vectorBytes / element.getIntOrFloatBitWidth() : 1;
   // The x86 vector ABI names the instruction set, the lanes and the arguments.
   if (lanes > 1)
-    name = fmt::format("_ZGV{}N{}{}_{}", target.vectorBytes == 64 ? 'e' : target.vectorBytes == 32 ? 'd' : 'b', lanes,
-                       std::string(op->getNumOperands(), 'v'), name);
+    name = fmt::format("_ZGV{}N{}{}_{}",
+                       target.vectorBytes == 64   ? 'e'
+                       : target.vectorBytes == 32 ? 'd'
+                                                  : 'b',
+                       lanes, std::string(op->getNumOperands(), 'v'), name);
   SmallVector<Value> elements;
   for (int64_t first = 0; first < width; first += lanes) {
     auto piece = [&](Value operand) -> Value {
       if (lanes == 1)
         return vec::ExtractOp::create(builder, loc, operand, first);
-      auto positions = llvm::map_to_vector(llvm::seq(first, first + lanes), [&](int64_t i) { return std::min(i, width - 1); });
+      auto positions = llvm::map_to_vector(llvm::seq(first, first + lanes),
+                                           [&](int64_t i) { return std::min(i, width - 1); });
       return vec::ShuffleOp::create(builder, loc, operand, operand, positions);
     };
     Value result = call(builder, op, name, llvm::map_to_vector(op->getOperands(), piece));
@@ -74,7 +81,8 @@ void expandMath(Operation *root, const CpuTarget &target) {
   });
   for (Operation *op : ops) {
     mlir::OpBuilder builder(op);
-    Value value = libraryName(op).empty() ? expandElementary(builder, op, target.hasFma) : callLibrary(builder, op, target);
+    Value value = libraryName(op).empty() ? expandElementary(builder, op, target.hasFma)
+                                          : callLibrary(builder, op, target);
     if (value) {
       op->getResult(0).replaceAllUsesWith(value);
       op->erase();

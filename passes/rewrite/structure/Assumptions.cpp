@@ -11,7 +11,9 @@ static Expr violates(Expr a, StringRef fact) {
   if (fact == "orthogonal")
     return largest(abs(matmul(transpose(a), a) - identity(a, a.dim(0)))) > tolerance;
   Expr rows = column(iota(*a.rewriter, a.dim(0))), columns = iota(*a.rewriter, a.dim(1));
-  Expr outside = fact == "diagonal" ? ~equal(rows, columns) : fact == "lower_triangular" ? rows < columns : rows > columns;
+  Expr outside = fact == "diagonal"           ? ~equal(rows, columns)
+                 : fact == "lower_triangular" ? rows < columns
+                                              : rows > columns;
   return any(outside & (abs(a) > 0));
 }
 

@@ -74,7 +74,8 @@ Order cheapestOrder(ArrayRef<Matrix> factors, const Guess &guess) {
       if (!factors[first].is(Kind::Dense))
         consider(Order::Step::ApplyFirst, &best[{first + 1, last}], {applyCost(factors[first]), columns});
       for (size_t split = last; split > first; --split)
-        consider(Order::Step::Multiply, {&best[{first, split - 1}], &best[{split, last}]}, {rows, factors[split].rows, columns});
+        consider(Order::Step::Multiply, {&best[{first, split - 1}], &best[{split, last}]},
+                 {rows, factors[split].rows, columns});
     }
   }
   return best[{0, factors.size() - 1}];
@@ -98,7 +99,8 @@ Expr emit(const Order &order, ArrayRef<Matrix> factors) {
 bool isLeftToRight(const Order &order) {
   if (order.last <= order.first + 1)
     return true;
-  return order.parts[0].first == order.first && order.parts[0].last + 1 == order.last && isLeftToRight(order.parts[0]);
+  return order.parts[0].first == order.first && order.parts[0].last + 1 == order.last &&
+         isLeftToRight(order.parts[0]);
 }
 
 } // namespace

@@ -12,8 +12,8 @@ static Matrix anyCholeskyOf(const Matrix &a) {
 
 static Expr hasFailed(const Matrix &factor) { return any(isNan(diagonalOf(factor))); }
 
-/// Whether a symmetric Kronecker product is definite although some factor, or the scale, is not: that takes an even
-/// number of negative definite ones.
+/// Whether a symmetric Kronecker product is definite although some factor, or the scale, is not: that takes
+/// an even number of negative definite ones.
 static Expr signsCancel(const Matrix &kron, ArrayRef<Matrix> factors, Expr scale) {
   Expr isPossible = abs(scale) > 0, isOdd = scale < 0;
   for (auto [part, factor] : llvm::zip_equal(kron.parts, factors)) {
@@ -24,8 +24,9 @@ static Expr signsCancel(const Matrix &kron, ArrayRef<Matrix> factors, Expr scale
   return isPossible & ~isOdd;
 }
 
-/// `whole` is `scale * kron`. Its lower triangle holds both triangles of all factors but the first, so those must be
-/// symmetric. A matrix that is simply not definite gets its NaN from the factors, without being built.
+/// `whole` is `scale * kron`. Its lower triangle holds both triangles of all factors but the first, so those
+/// must be symmetric. A matrix that is simply not definite gets its NaN from the factors, without being
+/// built.
 static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Expr scale) {
   Rewriter &rewriter = kron.rewriter();
   rewriter.fired(Rule::KronCholesky);
@@ -42,7 +43,8 @@ static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Expr scale) 
   Matrix fast = kronOf(factors);
   if (whole.is(Kind::Scaled))
     fast = scaled(fast, select(scale > 0, sqrt(scale), notANumberLike(scale)));
-  return guarded(~(isSkew | cancel), fast, [&] { return matrixOp("cholesky", rebuilt(whole))[0]; }, {.lower = true});
+  return guarded(~(isSkew | cancel), fast, [&] { return matrixOp("cholesky", rebuilt(whole))[0]; },
+                 {.lower = true});
 }
 
 std::optional<Matrix> choleskyOf(const Matrix &a) {
@@ -59,7 +61,8 @@ std::optional<Matrix> choleskyOf(const Matrix &a) {
     return std::nullopt;
   if (core.hasSquareParts())
     return kronCholesky(a, core, a.is(Kind::Scaled) ? a.value : a.sample().like(1));
-  a.rewriter().declined(Rule::KronCholesky, "a factor is not known to be square; give its rows and columns one symbol");
+  a.rewriter().declined(Rule::KronCholesky,
+                        "a factor is not known to be square; give its rows and columns one symbol");
   return std::nullopt;
 }
 

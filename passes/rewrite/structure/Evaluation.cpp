@@ -8,10 +8,13 @@ namespace cofactor {
 using Kind = Matrix::Kind;
 
 static Expr onEitherSide(const Matrix &a, llvm::function_ref<Expr(const Matrix &)> function) {
-  return a.rewriter().choose(a.value, [&] { return Exprs{function(a.parts[0])}; }, [&] { return Exprs{function(plainSideOf(a))}; })[0];
+  return a.rewriter().choose(
+      a.value, [&] { return Exprs{function(a.parts[0])}; },
+      [&] { return Exprs{function(plainSideOf(a))}; })[0];
 }
 
-static Expr foldParts(const Matrix &a, llvm::function_ref<Expr(const Matrix &)> function, Expr (*join)(Expr, Expr)) {
+static Expr foldParts(const Matrix &a, llvm::function_ref<Expr(const Matrix &)> function,
+                      Expr (*join)(Expr, Expr)) {
   Expr result = function(a.parts[0]);
   for (const Matrix &part : llvm::drop_begin(a.parts))
     result = join(result, function(part));
@@ -25,7 +28,8 @@ static Expr denseBlocks(const Matrix &a) {
   Size before = 0;
   for (const Matrix &block : a.parts) {
     auto zeros = [&](const Size &width) { return broadcast(a.sample().like(0), {block.rows, width}); };
-    bands.push_back(concatenate({zeros(before), rebuilt(block), zeros(a.columns - before - block.columns)}, 1));
+    bands.push_back(
+        concatenate({zeros(before), rebuilt(block), zeros(a.columns - before - block.columns)}, 1));
     before = before + block.columns;
   }
   return concatenate(bands, 0);
@@ -58,7 +62,8 @@ Expr rebuilt(const Matrix &a) {
 Expr dense(const Matrix &a) { return a.original ? a.original : rebuilt(a); }
 
 Expr alongFactors(ArrayRef<Size> inputSizes, Expr x, llvm::function_ref<Expr(size_t, Expr)> applyFactor) {
-  // Each step works on the leading axis and moves it to the end, so the columns of x come first after the last.
+  // Each step works on the leading axis and moves it to the end, so the columns of x come first after the
+  // last.
   Size width = x.dim(1), done = 1;
   for (auto [i, size] : llvm::enumerate(inputSizes)) {
     Expr step = applyFactor(i, reshape(x, {size, elementCount(inputSizes.drop_front(i + 1)) * width * done}));
@@ -116,8 +121,12 @@ std::pair<Matrix, Matrix> splitAtNarrowest(const Matrix &product) {
     return guessSize(part.columns) * (isOwn && !part.columns.constant() ? 2 : 1);
   };
   ArrayRef<Matrix> parts = product.parts;
-  size_t count = llvm::min_element(parts.drop_back(), [&](const Matrix &a, const Matrix &b) { return width(a) < width(b); }) - parts.begin() + 1;
-  auto side = [](ArrayRef<Matrix> factors) { return factors.size() == 1 ? factors[0] : denseMatrix(multiplyChain(factors)); };
+  size_t count = llvm::min_element(parts.drop_back(),
+                                   [&](const Matrix &a, const Matrix &b) { return width(a) < width(b); }) -
+                 parts.begin() + 1;
+  auto side = [](ArrayRef<Matrix> factors) {
+    return factors.size() == 1 ? factors[0] : denseMatrix(multiplyChain(factors));
+  };
   return {side(parts.take_front(count)), side(parts.drop_front(count))};
 }
 
@@ -150,7 +159,9 @@ Expr diagonalOf(const Matrix &a) {
     if (!end.is(Kind::Diagonal) || !a.isSquare())
       continue;
     ArrayRef<Matrix> others = atFront ? ArrayRef(a.parts).drop_front() : ArrayRef(a.parts).drop_back();
-    return end.value * diagonalOf(others.size() == 1 ? others[0] : Matrix{Kind::Product, a.rows, a.columns, {}, false, {}, others});
+    return end.value * diagonalOf(others.size() == 1
+                                      ? others[0]
+                                      : Matrix{Kind::Product, a.rows, a.columns, {}, false, {}, others});
   }
   auto [left, right] = splitAtNarrowest(a);
   Size length = rewriter.shapes().facts().simplify(min(a.rows, a.columns));

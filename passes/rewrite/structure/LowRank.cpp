@@ -13,8 +13,8 @@ struct Limits {
   double mostGrowth, harmlessGrowth;
   /// For each unit of rank.
   double mostSensitivity;
-  /// With a diagonal as even as this, large growth means that the matrix itself is as badly conditioned, and a dense
-  /// factorization would do no better.
+  /// With a diagonal as even as this, large growth means that the matrix itself is as badly conditioned, and
+  /// a dense factorization would do no better.
   double evenSpread;
 };
 
@@ -40,13 +40,15 @@ std::optional<std::pair<Expr, Expr>> lowRankFactors(const Matrix &a) {
 
 std::optional<Solver> lowRankSolver(const Matrix &a) {
   Rewriter &rewriter = a.rewriter();
-  std::optional<std::pair<Expr, Expr>> factors = a.parts[0].is(Kind::Diagonal) ? lowRankFactors(a) : std::nullopt;
+  std::optional<std::pair<Expr, Expr>> factors =
+      a.parts[0].is(Kind::Diagonal) ? lowRankFactors(a) : std::nullopt;
   if (!factors)
     return std::nullopt;
   auto [u, v] = *factors;
   Condition isLowRank = Condition::lessEqual(2 * u.dim(1), a.rows);
   if (rewriter.decide(isLowRank) == Truth::False || rewriter.shapes().provablyLessEqual(a.rows, u.dim(1))) {
-    rewriter.declined(Rule::Woodbury, "the rank is more than half the order, so the dense factorization is as cheap");
+    rewriter.declined(Rule::Woodbury,
+                      "the rank is more than half the order, so the dense factorization is as cheap");
     return std::nullopt;
   }
   // A rank that turns out too high is cut to 0, so that the unused small system costs nothing.
@@ -59,8 +61,8 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
   Exprs lu = luOf(one + matmul(transpose(v), w));
   Solver capacitance = luSolver(lu[0], lu[1], false);
 
-  // By Cauchy and Schwarz, outer(ofV, ofU) bounds the terms that were summed into the capacitance matrix. Their
-  // rounding errors reach a solve amplified by `growth`, and the determinant by `sensitivity`.
+  // By Cauchy and Schwarz, outer(ofV, ofU) bounds the terms that were summed into the capacitance matrix.
+  // Their rounding errors reach a solve amplified by `growth`, and the determinant by `sensitivity`.
   const Limits &limits = d.dtype() == DType::F32 ? singleLimits : doubleLimits;
   auto weightedNorms = [&](Expr x) { return sqrt(reduce(x * x / column(abs(d)), Combiner::Sum, 0)); };
   Expr ofU = weightedNorms(u), ofV = weightedNorms(v), growth = sum(ofU * ofV);
@@ -68,13 +70,16 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
   Expr least = reduce(abs(d), Combiner::Min);
   Expr isEven = (least > 0) & (largest(abs(d)) <= limits.evenSpread * least);
   // NaN among the inputs fails none of these tests, and so comes out without the dense matrix being built.
-  Expr isSensitive = ~(sensitivity <= limits.mostSensitivity * cast(rewriter.size(rank), d.dtype())) & ~isNan(growth);
+  Expr isSensitive =
+      ~(sensitivity <= limits.mostSensitivity * cast(rewriter.size(rank), d.dtype())) & ~isNan(growth);
   Expr trusted = pays & (isEven | ~(equal(least, 0) | (growth > limits.mostGrowth) | isSensitive));
   Expr refines = (growth > limits.harmlessGrowth) & (growth <= limits.mostGrowth);
 
   auto woodbury = [=, u = u, v = v](Expr b) {
     b.rewriter->fired(Rule::Woodbury);
-    auto once = [&](Expr x) { return (x - matmul(u, capacitance.solve(matmul(transpose(v), x / column(d))))) / column(d); };
+    auto once = [&](Expr x) {
+      return (x - matmul(u, capacitance.solve(matmul(transpose(v), x / column(d))))) / column(d);
+    };
     Expr x = once(b);
     auto refined = [&] { return Exprs{x + once(b - column(d) * x - matmul(u, matmul(transpose(v), x)))}; };
     return b.rewriter->choose(~refines, [&] { return Exprs{x}; }, refined)[0];
@@ -86,7 +91,8 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
   };
 
   Size n = a.rows;
-  Exprs standby = unless(trusted, {d, rewriter.size(0)}, {Shape{n, n}, Shape{n}}, [&] { return luOf(rebuilt(a)); });
+  Exprs standby =
+      unless(trusted, {d, rewriter.size(0)}, {Shape{n, n}, Shape{n}}, [&] { return luOf(rebuilt(a)); });
   return eitherSolver(trusted, {woodbury, lemma, nullptr},
                       [=] { return luSolver(reshape(standby[0], {n, n}), reshape(standby[1], n), false); });
 }

@@ -59,14 +59,17 @@ static bool isPositive(Expr x) {
 Matrix diagonal(Expr entries, const Size &order) {
   if (Value scalar = splatOf(entries.value))
     entries.value = scalar;
-  // Rounding can defeat a Cholesky factorization that LU would survive, so only `assume` makes a matrix definite.
-  return {Kind::Diagonal, order, order, entries, false, {true, true, true, false, isPositive(entries), false}};
+  // Rounding can defeat a Cholesky factorization that LU would survive, so only `assume` makes a matrix
+  // definite.
+  return {Kind::Diagonal, order, order,
+          entries,        false, {true, true, true, false, isPositive(entries), false}};
 }
 
 /// Both a Kronecker product and a block-diagonal matrix have the facts that all their square parts have.
 static Matrix withFactsOfParts(Matrix a) {
   if (a.hasSquareParts())
-    for (bool Facts::*fact : {&Facts::symmetric, &Facts::lower, &Facts::upper, &Facts::orthogonal, &Facts::semidefinite, &Facts::definite})
+    for (bool Facts::*fact : {&Facts::symmetric, &Facts::lower, &Facts::upper, &Facts::orthogonal,
+                              &Facts::semidefinite, &Facts::definite})
       a.facts.*fact = allHave(a.parts, fact);
   return a;
 }
@@ -134,9 +137,11 @@ static std::optional<Matrix> alignedProduct(const Matrix &a, const Matrix &b) {
   Rewriter &rewriter = a.rewriter();
   if (a.kind != b.kind || (!a.is(Kind::Kron) && !a.is(Kind::Blocks)))
     return std::nullopt;
-  if (!llvm::equal(a.parts, b.parts, [&](const Matrix &x, const Matrix &y) { return rewriter.same(x.columns, y.rows); })) {
+  if (!llvm::equal(a.parts, b.parts,
+                   [&](const Matrix &x, const Matrix &y) { return rewriter.same(x.columns, y.rows); })) {
     if (a.is(Kind::Kron))
-      rewriter.declined(Rule::KronProduct, "the inner sizes of the factors are not known to agree; give them the same symbols");
+      rewriter.declined(Rule::KronProduct,
+                        "the inner sizes of the factors are not known to agree; give them the same symbols");
     return std::nullopt;
   }
   rewriter.fired(a.is(Kind::Kron) ? Rule::KronProduct : Rule::BlockApply);
@@ -175,7 +180,8 @@ Matrix productOf(const Matrix &a, const Matrix &b) {
   result.facts.upper = allHave(parts, &Facts::upper);
   result.facts.orthogonal = allHave(parts, &Facts::orthogonal);
   result.facts.symmetric = mirrors(result, result);
-  result.facts.semidefinite = result.facts.symmetric && (parts.size() % 2 == 0 || parts[parts.size() / 2].facts.semidefinite);
+  result.facts.semidefinite =
+      result.facts.symmetric && (parts.size() % 2 == 0 || parts[parts.size() / 2].facts.semidefinite);
   return result;
 }
 
@@ -253,10 +259,19 @@ Exprs unless(Expr skip, ArrayRef<Expr> like, ArrayRef<Shape> shapes, llvm::funct
 Matrix guarded(Expr condition, const Matrix &fast, llvm::function_ref<Expr()> plain, Facts plainFacts) {
   if (fast.rewriter().shapes().decide(condition.value) == Truth::True)
     return fast;
-  Expr standby = unless(condition, fast.sample(), Shape{fast.rows, fast.columns}, [&] { return Exprs{plain()}; })[0];
-  return {Kind::Guarded, fast.rows, fast.columns, condition, false, plainFacts, {fast, denseMatrix(standby, plainFacts)}};
+  Expr standby =
+      unless(condition, fast.sample(), Shape{fast.rows, fast.columns}, [&] { return Exprs{plain()}; })[0];
+  return {Kind::Guarded,
+          fast.rows,
+          fast.columns,
+          condition,
+          false,
+          plainFacts,
+          {fast, denseMatrix(standby, plainFacts)}};
 }
 
-Matrix plainSideOf(const Matrix &a) { return denseMatrix(reshape(dense(a.parts[1]), {a.rows, a.columns}), a.facts); }
+Matrix plainSideOf(const Matrix &a) {
+  return denseMatrix(reshape(dense(a.parts[1]), {a.rows, a.columns}), a.facts);
+}
 
 } // namespace cofactor

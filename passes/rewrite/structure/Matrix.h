@@ -26,7 +26,8 @@ struct Matrix {
     /// The scalar `value` times the one part.
     Scaled,
     Inverse,
-    /// The first part if the flag `value` holds. Otherwise the second, which is empty as long as it is not needed.
+    /// The first part if the flag `value` holds. Otherwise the second, which is empty as long as it is not
+    /// needed.
     Guarded,
   };
 
@@ -69,8 +70,9 @@ Matrix guarded(Expr condition, const Matrix &fast, llvm::function_ref<Expr()> pl
 /// The second part of a guarded matrix, in the branch where it is needed.
 Matrix plainSideOf(const Matrix &a);
 
-/// The results of `compute` unless `skip` holds, and else empty tensors. `like` gives their dtypes, and `shapes`
-/// their shapes when they are computed. Unlike values inside a branch, they can be shared and can leave loops.
+/// The results of `compute` unless `skip` holds, and else empty tensors. `like` gives their dtypes, and
+/// `shapes` their shapes when they are computed. Unlike values inside a branch, they can be shared and can
+/// leave loops.
 Exprs unless(Expr skip, ArrayRef<Expr> like, ArrayRef<Shape> shapes, llvm::function_ref<Exprs()> compute);
 
 /// All the elements. rebuilt() computes them from the parts here, and so keeps no earlier dense value alive.

@@ -95,7 +95,8 @@ std::optional<Matrix> Recognizer::recognize(Operation *op) const {
       .Case<MulOp, DivOp>([&](Operation *) { return ofProduct(op); })
       .Case<AddOp, SubOp>([&](Operation *) { return ofSum(op); })
       .Case<SqrtOp, AbsOp, PowOp>([&](Operation *) -> Result {
-        bool keepsZeros = !llvm::isa<PowOp>(op) || (rankOf(op->getOperand(1)) == 0 && numberOf(op->getOperand(1)) > 0);
+        bool keepsZeros =
+            !llvm::isa<PowOp>(op) || (rankOf(op->getOperand(1)) == 0 && numberOf(op->getOperand(1)) > 0);
         if (!keepsZeros || !of(op->getOperand(0)).is(Kind::Diagonal))
           return std::nullopt;
         Exprs operands = {of(op->getOperand(0)).value};
@@ -141,7 +142,8 @@ std::optional<Matrix> Recognizer::ofProduct(Operation *op) const {
     Matrix matrix = of(own);
     if (Value scalar = splatOf(other)) {
       Expr factor = rewriter.of(scalar);
-      return divides && matrix.is(Kind::Diagonal) ? diagonal(matrix.value / factor, matrix.rows) : scaled(matrix, divides ? 1 / factor : factor);
+      return divides && matrix.is(Kind::Diagonal) ? diagonal(matrix.value / factor, matrix.rows)
+                                                  : scaled(matrix, divides ? 1 / factor : factor);
     }
     Expr byRow = vectorAlong(other, 0), byColumn = vectorAlong(other, 1);
     if (matrix.is(Kind::Diagonal)) {
@@ -159,7 +161,8 @@ std::optional<Matrix> Recognizer::ofProduct(Operation *op) const {
   if (divides)
     return std::nullopt;
   Facts a = of(op->getOperand(0)).facts, b = of(op->getOperand(1)).facts;
-  return denseMatrix(rewriter.of(op->getResult(0)), {.lower = a.lower || b.lower, .upper = a.upper || b.upper});
+  return denseMatrix(rewriter.of(op->getResult(0)),
+                     {.lower = a.lower || b.lower, .upper = a.upper || b.upper});
 }
 
 std::optional<Matrix> Recognizer::ofSum(Operation *op) const {
@@ -184,8 +187,11 @@ std::optional<Matrix> Recognizer::ofSum(Operation *op) const {
   auto isBulky = [&](const Matrix &part) {
     const Matrix &core = part.is(Kind::Scaled) ? part.parts[0] : part;
     return core.is(Kind::Dense) || core.is(Kind::Inverse) ||
-           (core.is(Kind::Product) && rewriter.shapes().provablyLessEqual(part.rows * part.columns, applyCost(part)) &&
-            !llvm::any_of(core.parts, [&](const Matrix &factor) { return rewriter.shapes().provablyLessEqual(2 * factor.columns, core.columns); }));
+           (core.is(Kind::Product) &&
+            rewriter.shapes().provablyLessEqual(part.rows * part.columns, applyCost(part)) &&
+            !llvm::any_of(core.parts, [&](const Matrix &factor) {
+              return rewriter.shapes().provablyLessEqual(2 * factor.columns, core.columns);
+            }));
   };
   return total.is(Kind::Sum) && llvm::any_of(total.parts, isBulky) ? denseMatrix(result, total.facts) : total;
 }
@@ -195,10 +201,12 @@ std::optional<Matrix> Recognizer::spreadOver(Value value, int64_t rowAxis, int64
     return std::nullopt;
   Shape shape = rewriter.shapes().shapeOf(value), wanted = {shape[rowAxis], shape[columnAxis]};
   auto fits = [&](const AxisView &view, bool flipped) {
-    return rankOf(view.base) == 2 && view.shows({flipped ? columnAxis : rowAxis, flipped ? rowAxis : columnAxis}) &&
+    return rankOf(view.base) == 2 &&
+           view.shows({flipped ? columnAxis : rowAxis, flipped ? rowAxis : columnAxis}) &&
            rewriter.shapes().shapeOf(view.base) == Shape{wanted[flipped], wanted[!flipped]};
   };
-  AxisView view = viewOf(value, rewriter.shapes(), [&](const AxisView &each) { return fits(each, false) || fits(each, true); });
+  AxisView view = viewOf(value, rewriter.shapes(),
+                         [&](const AxisView &each) { return fits(each, false) || fits(each, true); });
   if (fits(view, false) || fits(view, true))
     return fits(view, false) ? of(view.base) : transposed(of(view.base));
   return std::nullopt;
@@ -208,7 +216,8 @@ std::optional<Matrix> Recognizer::spreadOver(Value value, int64_t rowAxis, int64
 std::optional<Matrix> Recognizer::ofKron(ReshapeOp op) const {
   Shape blocks = rewriter.shapes().shapeOf(op.getInput());
   Expr result = rewriter.of(op);
-  if (blocks.size() != 4 || !rewriter.same(result.dim(0), blocks[0] * blocks[1]) || !rewriter.same(result.dim(1), blocks[2] * blocks[3]))
+  if (blocks.size() != 4 || !rewriter.same(result.dim(0), blocks[0] * blocks[1]) ||
+      !rewriter.same(result.dim(1), blocks[2] * blocks[3]))
     return std::nullopt;
   // Axis i of the blocks is axis at[i] of the product.
   Operation *product = op.getInput().getDefiningOp();
@@ -227,7 +236,8 @@ std::optional<Matrix> Recognizer::ofKron(ReshapeOp op) const {
       return spreadOver(value, rowAxis, columnAxis);
     EinsumSpec spec = EinsumSpec::parse(contraction.getSpec());
     std::string letters = {spec.output[rowAxis], spec.output[columnAxis]};
-    if (contraction.getSemiring() != Semiring::Real || !std::ranges::is_permutation(spec.inputs[operand], letters))
+    if (contraction.getSemiring() != Semiring::Real ||
+        !std::ranges::is_permutation(spec.inputs[operand], letters))
       return std::nullopt;
     return spec.inputs[operand] == letters ? of(value) : transposed(of(value));
   };
@@ -244,7 +254,8 @@ std::optional<Matrix> Recognizer::ofKron(ReshapeOp op) const {
   return std::nullopt;
 }
 
-/// Bands of rows, each one block with zeros at its sides, where each block starts at the column after the last.
+/// Bands of rows, each one block with zeros at its sides, where each block starts at the column after the
+/// last.
 std::optional<Matrix> Recognizer::ofBlocks(ConcatOp op) const {
   if (op.getAxis() != 0 || op.getInputs().size() < 2)
     return std::nullopt;

@@ -24,8 +24,10 @@ Expr Solver::det() const {
     return fromLogarithm()[0];
   // The product is exact for small integers, but its partial products can leave the range that it ends in.
   Expr product = reduce(pivots(), cof::Combiner::Prod);
-  double least = product.dtype() == DType::F32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-  return product.rewriter->choose(isFinite(product) & (abs(product) > least), [&] { return Exprs{product}; }, fromLogarithm)[0];
+  double least =
+      product.dtype() == DType::F32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  return product.rewriter->choose(
+      isFinite(product) & (abs(product) > least), [&] { return Exprs{product}; }, fromLogarithm)[0];
 }
 
 static Solver fromPivots(std::function<Expr(Expr)> solve, const std::function<Expr()> &pivots) {
@@ -54,7 +56,10 @@ Exprs luOf(Expr matrix) {
 
 Solver luSolver(Expr factors, Expr swaps, bool transposed) {
   return fromPivots(
-      [=](Expr x) { return matrixOp("lu_solve", {factors, swaps, x}, 1, transposed ? ArrayRef<StringRef>("transposed") : ArrayRef<StringRef>())[0]; },
+      [=](Expr x) {
+        return matrixOp("lu_solve", {factors, swaps, x}, 1,
+                        transposed ? ArrayRef<StringRef>("transposed") : ArrayRef<StringRef>())[0];
+      },
       [=] {
         Expr entries = diagonalOf(factors);
         return select(equal(swaps, iota(*swaps.rewriter, swaps.dim(0))), entries, -entries);
@@ -83,18 +88,23 @@ Solver eitherSolver(Expr condition, const Solver &a, const std::function<Solver(
 namespace {
 
 Expr solveTriangular(Expr matrix, Expr x, bool lower) {
-  return matrixOp("triangular_solve", {matrix, x}, 1, lower ? ArrayRef<StringRef>("lower") : ArrayRef<StringRef>())[0];
+  return matrixOp("triangular_solve", {matrix, x}, 1,
+                  lower ? ArrayRef<StringRef>("lower") : ArrayRef<StringRef>())[0];
 }
 
 Solver denseSolver(const Matrix &a) {
   Rewriter &rewriter = a.rewriter();
   Expr matrix = dense(a);
   if (a.facts.lower || a.facts.upper)
-    return reporting(fromPivots([=, lower = a.facts.lower](Expr x) { return solveTriangular(matrix, x, lower); }, [=] { return diagonalOf(matrix); }),
-                     rewriter, Rule::TriangularSolve, Rule::TriangularDet);
+    return reporting(
+        fromPivots([=, lower = a.facts.lower](Expr x) { return solveTriangular(matrix, x, lower); },
+                   [=] { return diagonalOf(matrix); }),
+        rewriter, Rule::TriangularSolve, Rule::TriangularDet);
   if (a.facts.definite) {
     Expr factor = matrixOp("cholesky", matrix)[0];
-    auto solve = [=](Expr x) { return solveTriangular(transpose(factor), solveTriangular(factor, x, true), false); };
+    auto solve = [=](Expr x) {
+      return solveTriangular(transpose(factor), solveTriangular(factor, x, true), false);
+    };
     auto logDet = [=] {
       Expr logAbs = 2 * sum(log(diagonalOf(factor)));
       return LogDet{select(isNan(logAbs), logAbs, logAbs.like(1)), logAbs};
@@ -114,7 +124,8 @@ Solver denseSolver(const Matrix &a) {
 }
 
 Solver diagonalSolver(const Matrix &a) {
-  return reporting(fromPivots([=](Expr x) { return x / (a.value.rank() ? column(a.value) : a.value); }, [=] { return diagonalOf(a); }),
+  return reporting(fromPivots([=](Expr x) { return x / (a.value.rank() ? column(a.value) : a.value); },
+                              [=] { return diagonalOf(a); }),
                    a.rewriter(), Rule::DiagonalSolve, Rule::DiagonalDet);
 }
 
@@ -140,9 +151,13 @@ Solver kronSolver(const Matrix &a) {
   SmallVector<Solver, 0> parts = solversOfParts(a);
   Shape orders = ordersOfParts(a), exponents;
   for (size_t i = 0; i < orders.size(); ++i)
-    exponents.push_back(elementCount(ArrayRef(orders).take_front(i)) * elementCount(ArrayRef(orders).drop_front(i + 1)));
-  auto solve = [=](Expr x) { return alongFactors(orders, x, [&](size_t i, Expr y) { return parts[i].solve(y); }); };
-  return reporting({solve, logDetOfParts(parts, exponents), nullptr}, a.rewriter(), Rule::KronSolve, Rule::KronDet);
+    exponents.push_back(elementCount(ArrayRef(orders).take_front(i)) *
+                        elementCount(ArrayRef(orders).drop_front(i + 1)));
+  auto solve = [=](Expr x) {
+    return alongFactors(orders, x, [&](size_t i, Expr y) { return parts[i].solve(y); });
+  };
+  return reporting({solve, logDetOfParts(parts, exponents), nullptr}, a.rewriter(), Rule::KronSolve,
+                   Rule::KronDet);
 }
 
 Solver blockSolver(const Matrix &a) {
@@ -156,10 +171,12 @@ Solver blockSolver(const Matrix &a) {
     }
     return concatenate(pieces, 0);
   };
-  return reporting({solve, logDetOfParts(parts, Shape(parts.size(), 1)), nullptr}, a.rewriter(), Rule::BlockSolve, Rule::BlockDet);
+  return reporting({solve, logDetOfParts(parts, Shape(parts.size(), 1)), nullptr}, a.rewriter(),
+                   Rule::BlockSolve, Rule::BlockDet);
 }
 
-/// A square Kronecker product or block-diagonal matrix with an oblong part lacks full rank, unless it is empty.
+/// A square Kronecker product or block-diagonal matrix with an oblong part lacks full rank, unless it is
+/// empty.
 Solver ofSquareParts(const Matrix &a, Solver (*make)(const Matrix &)) {
   if (a.hasSquareParts())
     return make(a);
@@ -168,16 +185,20 @@ Solver ofSquareParts(const Matrix &a, Solver (*make)(const Matrix &)) {
   for (const Matrix &part : a.parts)
     square.parts.push_back(Condition::equal(part.rows, part.columns));
   Expr like = a.sample();
-  Solver singular{[=](Expr x) { return broadcast(notANumberLike(like), x.shape()); },
-                  [=, order = a.rows] { return LogDet{like.like(0), log(like.like(0))}.power(min(order, 1)); }, nullptr};
+  Solver singular{
+      [=](Expr x) { return broadcast(notANumberLike(like), x.shape()); },
+      [=, order = a.rows] { return LogDet{like.like(0), log(like.like(0))}.power(min(order, 1)); }, nullptr};
   bool isKron = a.is(Kind::Kron);
-  singular = reporting(singular, rewriter, isKron ? Rule::KronSolve : Rule::BlockSolve, isKron ? Rule::KronDet : Rule::BlockDet);
+  singular = reporting(singular, rewriter, isKron ? Rule::KronSolve : Rule::BlockSolve,
+                       isKron ? Rule::KronDet : Rule::BlockDet);
   // The parts are factored inside the branch, where they are known to be square.
   Solver regular{[=](Expr x) { return make(a).solve(x); }, [=] { return make(a).logDet(); }, nullptr};
   return eitherSolver(rewriter.condition(square), regular, [=] { return singular; });
 }
 
-bool hasCheapSolver(const Matrix &a) { return !a.is(Kind::Dense) || a.facts.lower || a.facts.upper || a.facts.orthogonal; }
+bool hasCheapSolver(const Matrix &a) {
+  return !a.is(Kind::Dense) || a.facts.lower || a.facts.upper || a.facts.orthogonal;
+}
 
 /// Two dense factorizations cost about as much as one product and one, so only structure makes this pay.
 std::optional<Solver> productSolver(const Matrix &a) {
@@ -189,7 +210,8 @@ std::optional<Solver> productSolver(const Matrix &a) {
       x = part.solve(x);
     return x;
   };
-  return reporting({solve, logDetOfParts(parts, Shape(parts.size(), 1)), nullptr}, a.rewriter(), Rule::ProductSolve, Rule::ProductDet);
+  return reporting({solve, logDetOfParts(parts, Shape(parts.size(), 1)), nullptr}, a.rewriter(),
+                   Rule::ProductSolve, Rule::ProductDet);
 }
 
 /// A multiple of the identity, plus a multiple of a Kronecker product.
@@ -201,25 +223,32 @@ std::optional<Solver> shiftedKronSolver(const Matrix &a) {
     return std::nullopt;
   Rewriter &rewriter = a.rewriter();
   // That the product is symmetric is not enough: so is that of two skew-symmetric factors.
-  if (a.parts[0].value.rank() > 0 || !llvm::all_of(product.parts, [](const Matrix &factor) { return factor.facts.symmetric; })) {
-    rewriter.declined(Rule::KronPlusIdentity, a.parts[0].value.rank() > 0
-                                                  ? "the diagonal term is not a multiple of the identity"
-                                                  : "a factor is not known to be symmetric; `assume(a, \"symmetric\")` on each would allow it");
+  if (a.parts[0].value.rank() > 0 ||
+      !llvm::all_of(product.parts, [](const Matrix &factor) { return factor.facts.symmetric; })) {
+    rewriter.declined(
+        Rule::KronPlusIdentity,
+        a.parts[0].value.rank() > 0
+            ? "the diagonal term is not a multiple of the identity"
+            : "a factor is not known to be symmetric; `assume(a, \"symmetric\")` on each would allow it");
     return std::nullopt;
   }
   Expr spectrum;
   Exprs bases;
   for (const Matrix &factor : product.parts) {
-    Exprs eigen = factor.is(Kind::Diagonal) ? Exprs{diagonalOf(factor), Expr()} : matrixOp("eigh", dense(factor), 2);
+    Exprs eigen =
+        factor.is(Kind::Diagonal) ? Exprs{diagonalOf(factor), Expr()} : matrixOp("eigh", dense(factor), 2);
     spectrum = spectrum ? kron(spectrum, eigen[0]) : eigen[0];
     bases.push_back(eigen[1]);
   }
   spectrum = (term.is(Kind::Scaled) ? term.value * spectrum : spectrum) + a.parts[0].value;
   auto solve = [=, orders = ordersOfParts(product)](Expr x) {
-    x = alongFactors(orders, x, [&](size_t i, Expr y) { return bases[i] ? matmul(transpose(bases[i]), y) : y; });
-    return alongFactors(orders, x / column(spectrum), [&](size_t i, Expr y) { return bases[i] ? matmul(bases[i], y) : y; });
+    x = alongFactors(orders, x,
+                     [&](size_t i, Expr y) { return bases[i] ? matmul(transpose(bases[i]), y) : y; });
+    return alongFactors(orders, x / column(spectrum),
+                        [&](size_t i, Expr y) { return bases[i] ? matmul(bases[i], y) : y; });
   };
-  return reporting({solve, [=] { return LogDet::ofProduct(spectrum); }, nullptr}, rewriter, Rule::KronPlusIdentity, Rule::KronPlusIdentity);
+  return reporting({solve, [=] { return LogDet::ofProduct(spectrum); }, nullptr}, rewriter,
+                   Rule::KronPlusIdentity, Rule::KronPlusIdentity);
 }
 
 Solver scaledSolver(const Matrix &a) {
@@ -236,7 +265,8 @@ Solver inverseSolver(const Matrix &a) {
     LogDet inner = solverFor(a.parts[0]).logDet();
     return LogDet{inner.sign, -inner.logAbs};
   };
-  return reporting({[=](Expr x) { return multiply(a.parts[0], x); }, logDet, nullptr}, a.rewriter(), Rule::OfInverse, Rule::OfInverse);
+  return reporting({[=](Expr x) { return multiply(a.parts[0], x); }, logDet, nullptr}, a.rewriter(),
+                   Rule::OfInverse, Rule::OfInverse);
 }
 
 std::optional<Solver> structuredSolver(const Matrix &a) {

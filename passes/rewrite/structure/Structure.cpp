@@ -3,11 +3,11 @@
 #include "passes/Passes.h"
 #include "passes/rewrite/ContractionOrder.h"
 #include "passes/rewrite/Matching.h"
+#include "passes/rewrite/Tidy.h"
 #include "passes/rewrite/structure/Assumptions.h"
 #include "passes/rewrite/structure/Chain.h"
 #include "passes/rewrite/structure/Recognizer.h"
 #include "passes/rewrite/structure/Solver.h"
-#include "passes/rewrite/Tidy.h"
 #include "passes/shape/GraphPass.h"
 
 #include <numeric>
@@ -21,8 +21,8 @@ using namespace cof;
 
 namespace {
 
-/// Each op that uses a matrix is answered from the matrix's parts. The ops that build it stay as they are, and go
-/// away if nothing needs its elements after that.
+/// Each op that uses a matrix is answered from the matrix's parts. The ops that build it stay as they are,
+/// and go away if nothing needs its elements after that.
 class StructureRewriter : public Rewriter {
 public:
   StructureRewriter(FuncOp function, bool enabled) : Rewriter(function), enabled(enabled) {}
@@ -30,13 +30,18 @@ public:
 private:
   using Kind = Matrix::Kind;
 
-  Matrix matrixOf(Value value) { return enabled ? recognizer.of(value) : Matrix{Kind::Dense, of(value).dim(0), of(value).dim(1), of(value)}; }
+  Matrix matrixOf(Value value) {
+    return enabled ? recognizer.of(value)
+                   : Matrix{Kind::Dense, of(value).dim(0), of(value).dim(1), of(value)};
+  }
 
   void visit(Operation *op) override {
     if (op->use_empty())
       return;
     llvm::TypeSwitch<Operation *>(op)
-        .Case([&](SolveOp solve) { replace(op, solverFor(matrixOf(solve.getMatrix())).solve(of(solve.getRhs()))); })
+        .Case([&](SolveOp solve) {
+          replace(op, solverFor(matrixOf(solve.getMatrix())).solve(of(solve.getRhs())));
+        })
         .Case([&](DetOp det) { replace(op, solverFor(matrixOf(det.getMatrix())).det()); })
         .Case([&](SlogdetOp slogdet) {
           LogDet result = solverFor(matrixOf(slogdet.getMatrix())).logDet();
@@ -60,7 +65,8 @@ private:
         })
         .Case([&](TriangularSolveOp solve) {
           Matrix matrix = matrixOf(solve.getMatrix());
-          if (!matrix.is(Kind::Dense) && !solve.getUnit() && (solve.getLower() ? matrix.facts.lower : matrix.facts.upper))
+          if (!matrix.is(Kind::Dense) && !solve.getUnit() &&
+              (solve.getLower() ? matrix.facts.lower : matrix.facts.upper))
             replace(op, solverFor(matrix).solve(of(solve.getRhs())));
         })
         .Case([&](EinsumOp einsum) { improveContraction(einsum); })
@@ -75,7 +81,8 @@ private:
     recognizer.note(elements.value, matrix);
   }
 
-  /// The matrix as a factor of a product. One that has other uses is built once, unless its parts are much smaller.
+  /// The matrix as a factor of a product. One that has other uses is built once, unless its parts are much
+  /// smaller.
   Matrix asFactor(Value value) {
     Matrix matrix = matrixOf(value);
     const Matrix &core = matrix.is(Kind::Scaled) ? matrix.parts[0] : matrix;
@@ -85,9 +92,11 @@ private:
     if (decide(isCompact) == Truth::True || !isCompact.lhs.isValid() || !isCompact.rhs.isValid())
       return matrix;
     bool isBuiltAnyway = llvm::any_of(value.getUsers(), [](Operation *user) {
-      return !llvm::isa<EinsumOp, GatherOp, ReduceOp, TransposeOp, AddOp, SubOp, MulOp, DivOp, SolveOp, DetOp, SlogdetOp, InverseOp, AssumeOp>(user);
+      return !llvm::isa<EinsumOp, GatherOp, ReduceOp, TransposeOp, AddOp, SubOp, MulOp, DivOp, SolveOp, DetOp,
+                        SlogdetOp, InverseOp, AssumeOp>(user);
     });
-    if (isBuiltAnyway || decide(isCompact) == Truth::False || shapes().provablyLessEqual(isCompact.rhs, isCompact.lhs))
+    if (isBuiltAnyway || decide(isCompact) == Truth::False ||
+        shapes().provablyLessEqual(isCompact.rhs, isCompact.lhs))
       return denseMatrix(of(value), matrix.facts);
     return guarded(condition(isCompact), matrix, [&] { return rebuilt(matrix); }, matrix.facts);
   }
@@ -106,13 +115,15 @@ private:
   /// The factors in order, if the contraction is a product of matrices.
   std::vector<Matrix> asMatrixChain(EinsumOp op, const EinsumSpec &spec) {
     constexpr size_t longest = 8;
-    if (spec.output.size() != 2 || spec.inputs.size() < 2 || spec.inputs.size() > longest || spec.summed().size() + 1 != spec.inputs.size())
+    if (spec.output.size() != 2 || spec.inputs.size() < 2 || spec.inputs.size() > longest ||
+        spec.summed().size() + 1 != spec.inputs.size())
       return {};
     SmallVector<std::pair<size_t, bool>> path;
     char letter = spec.output[0];
     for (size_t step = 0; step < spec.inputs.size(); ++step) {
       auto *next = llvm::find_if(spec.inputs, [&](const std::string &term) {
-        return term.size() == 2 && llvm::count(term, letter) == 1 && (path.empty() || &term != &spec.inputs[path.back().first]);
+        return term.size() == 2 && llvm::count(term, letter) == 1 &&
+               (path.empty() || &term != &spec.inputs[path.back().first]);
       });
       if (next == spec.inputs.end() || llvm::count(spec.str(), letter) != 2)
         return {};
@@ -138,7 +149,9 @@ private:
         continue;
       for (size_t side : {1, 0}) {
         char summed = term[side], kept = term[1 - side];
-        auto *other = llvm::find_if(spec.inputs, [&](const std::string &each) { return &each != &term && llvm::is_contained(each, summed); });
+        auto *other = llvm::find_if(spec.inputs, [&](const std::string &each) {
+          return &each != &term && llvm::is_contained(each, summed);
+        });
         if (other == spec.inputs.end() || count(summed) != 2 || llvm::is_contained(*other, kept))
           continue;
         Matrix matrix = asFactor(value);
@@ -171,9 +184,11 @@ private:
         return recognizer.note(op, product);
       return replaceByMatrix(op, product);
     }
-    if (spec.inputs.size() == 2 && spec.inputs[0].size() == 1 && spec.inputs[1].size() == 1 && spec.output.size() == 2) {
+    if (spec.inputs.size() == 2 && spec.inputs[0].size() == 1 && spec.inputs[1].size() == 1 &&
+        spec.output.size() == 2) {
       bool inOrder = spec.output[0] == spec.inputs[0][0];
-      return recognizer.note(op, productOf(denseMatrix(column(operands[!inOrder])), transposed(denseMatrix(column(operands[inOrder])))));
+      return recognizer.note(op, productOf(denseMatrix(column(operands[!inOrder])),
+                                           transposed(denseMatrix(column(operands[inOrder])))));
     }
     dropBroadcastAxes(spec, operands);
     bool changed = operands.size() > 2;

@@ -8,7 +8,8 @@ using namespace cof;
 
 namespace {
 
-/// 1 if one tensor equals the other with two axes swapped, -1 if it is the negative of that, 0 if neither is known.
+/// 1 if one tensor equals the other with two axes swapped, -1 if it is the negative of that, 0 if neither is
+/// known.
 using Parity = int;
 
 struct Mirror {
@@ -22,14 +23,18 @@ struct Mirror {
     if (a == b && rankOf(a) == 2 && isKnownSymmetric(a))
       return 1;
     AxisView first = viewOf(a, shapes), second = viewOf(b, shapes);
-    if (first.base == second.base && llvm::equal(first.axes, second.axes, [&](int64_t x, int64_t y) { return x == (y == i ? j : y == j ? i : y); }))
+    if (first.base == second.base && llvm::equal(first.axes, second.axes, [&](int64_t x, int64_t y) {
+          return x == (y == i ? j : y == j ? i : y);
+        }))
       return 1;
     if (first.axes != second.axes || !llvm::is_contained(first.axes, i) || !llvm::is_contained(first.axes, j))
       return 0;
     if (first.base != a || second.base != b)
-      return of(first.base, second.base, llvm::find(first.axes, i) - first.axes.begin(), llvm::find(first.axes, j) - first.axes.begin());
+      return of(first.base, second.base, llvm::find(first.axes, i) - first.axes.begin(),
+                llvm::find(first.axes, j) - first.axes.begin());
     Operation *x = a.getDefiningOp(), *y = b.getDefiningOp();
-    if (!x || !y || x->getName() != y->getName() || x->getAttrDictionary() != y->getAttrDictionary() || dtypeOf(a) != dtypeOf(b))
+    if (!x || !y || x->getName() != y->getName() || x->getAttrDictionary() != y->getAttrDictionary() ||
+        dtypeOf(a) != dtypeOf(b))
       return 0;
     if (auto reduction = llvm::dyn_cast<ReduceOp>(x))
       return ofReduction(reduction, llvm::cast<ReduceOp>(y), i, j);
@@ -47,13 +52,15 @@ struct Mirror {
 
   Parity ofElementwise(Operation *x, Operation *y, int64_t i, int64_t j) {
     auto pair = [&](unsigned p, unsigned q) { return of(x->getOperand(p), y->getOperand(q), i, j); };
-    auto straight = llvm::map_to_vector<3>(llvm::seq(x->getNumOperands()), [&](unsigned p) { return pair(p, p); });
+    auto straight =
+        llvm::map_to_vector<3>(llvm::seq(x->getNumOperands()), [&](unsigned p) { return pair(p, p); });
     if (llvm::all_of(straight, [](Parity parity) { return parity > 0; }))
       return 1;
     // Negation is exact only for floats.
     bool isReal = isFloat(dtypeOf(x->getOperand(0)));
     if (isReal && straight[0] < 0) {
-      bool isEvenPower = llvm::isa<PowOp>(x) && straight[1] > 0 && std::fmod(numberOf(x->getOperand(1)).value_or(1), 2) == 0;
+      bool isEvenPower =
+          llvm::isa<PowOp>(x) && straight[1] > 0 && std::fmod(numberOf(x->getOperand(1)).value_or(1), 2) == 0;
       if (isEvenPower || llvm::isa<AbsOp, CosOp, CoshOp>(x))
         return 1;
       if (llvm::isa<NegOp, SinOp, SinhOp, TanhOp>(x))
@@ -70,7 +77,8 @@ struct Mirror {
 
 } // namespace
 
-bool isProvablySymmetric(Value matrix, const ShapeAnalysis &shapes, llvm::function_ref<bool(Value)> isKnownSymmetric) {
+bool isProvablySymmetric(Value matrix, const ShapeAnalysis &shapes,
+                         llvm::function_ref<bool(Value)> isKnownSymmetric) {
   return shapes.provablyEqual(shapes.dimOf(matrix, 0), shapes.dimOf(matrix, 1)) &&
          Mirror{shapes, isKnownSymmetric}.of(matrix, matrix, 0, 1) > 0;
 }

@@ -6,6 +6,7 @@
 namespace cofactor {
 
 /// `isKnownSymmetric` answers for the matrices that `matrix` is computed from.
-bool isProvablySymmetric(Value matrix, const ShapeAnalysis &shapes, llvm::function_ref<bool(Value)> isKnownSymmetric);
+bool isProvablySymmetric(Value matrix, const ShapeAnalysis &shapes,
+                         llvm::function_ref<bool(Value)> isKnownSymmetric);
 
 } // namespace cofactor
