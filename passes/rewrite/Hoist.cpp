@@ -22,6 +22,13 @@ bool isDear(Operation *op) {
                    ArgReduceOp, CumulateOp, ArgsortOp, MapOp, LoopOp, IfOp>(op);
 }
 
+bool speaks(Operation *op) {
+  auto visit = [](Operation *inner) {
+    return llvm::isa<AssertOp, PrintOp>(inner) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  return op->walk(visit).wasInterrupted();
+}
+
 llvm::SetVector<Value> inputsOf(Operation *op) {
   llvm::SetVector<Value> inputs(op->operand_begin(), op->operand_end());
   mlir::getUsedValuesDefinedAbove(op->getRegions(), inputs);
@@ -53,6 +60,8 @@ private:
     llvm::SetVector<Operation *> invariant;
     bool afterVaryingCheck = false;
     for (Operation &op : body.without_terminator()) {
+      // A check must not fail in the place of the user's own, or before a line has been printed.
+      movesChecks = movesChecks && !speaks(&op);
       bool isCheck = llvm::isa<RequireOp, IndexOp>(op);
       auto isFixed = [&](Value value) {
         return value.getParentBlock() != &body || invariant.contains(value.getDefiningOp());

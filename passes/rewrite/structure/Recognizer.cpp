@@ -146,7 +146,8 @@ std::optional<Matrix> Recognizer::ofProduct(Operation *op) const {
                                                   : scaled(matrix, divides ? 1 / factor : factor);
     }
     Expr byRow = vectorAlong(other, 0), byColumn = vectorAlong(other, 1);
-    if (matrix.is(Kind::Diagonal)) {
+    // Off the diagonal, a quotient by a whole matrix may be 0 / 0.
+    if (matrix.is(Kind::Diagonal) && (!divides || byRow || byColumn)) {
       Expr factor = byRow ? byRow : byColumn ? byColumn : diagonalOf(of(other));
       return diagonal(divides ? matrix.value / factor : matrix.value * factor, matrix.rows);
     }
