@@ -24,6 +24,7 @@ static bool allHave(ArrayRef<Matrix> parts, bool Facts::*fact) {
 
 static std::vector<Matrix> eachPart(const Matrix &a, llvm::function_ref<Matrix(const Matrix &)> function) {
   std::vector<Matrix> parts;
+  parts.reserve(a.parts.size());
   for (const Matrix &part : a.parts)
     parts.push_back(function(part));
   return parts;
