@@ -44,6 +44,11 @@ def StableForms : Cof_Pass<"stable-forms"> {
   let summary = "Replace formulas that overflow or cancel by ones that do not, outside composites";
 }
 
+def LogContractions : Cof_Pass<"log-contractions"> {
+  let summary = "Find log contractions in sums of broadcasts, and make real ones of them behind a test of the range";
+  let options = [Option<"enable", "enable", "bool", "true", "If false, only what a derivative needs is done">];
+}
+
 def MergeContractions : Cof_Pass<"merge-contractions"> {
   let summary = "Make one `cof.einsum` of batched products and the sums and diagonals of them";
 }
@@ -60,6 +65,11 @@ def Structure : Cof_Pass<"structure"> {
 
 def Hoist : Cof_Pass<"hoist"> {
   let summary = "Move factorizations, products and reductions out of the loops and maps that they do not depend on";
+}
+
+def Differentiate : Cof_Pass<"differentiate"> {
+  let summary = "Replace each derivative by the ops that compute it, the innermost first";
+  let options = [Option<"hoist", "hoist", "bool", "true", "Do as `--cof-hoist` after each round">];
 }
 
 def Fuse : Cof_Pass<"fuse"> {

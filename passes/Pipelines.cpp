@@ -18,6 +18,7 @@ void addGraphPasses(mlir::OpPassManager &passes, bool optimize,
     passes.addPass(createStableForms());
   }
   passes.addPass(createDecompose());
+  passes.addPass(createLogContractions({optimize}));
   if (optimize) {
     passes.addPass(createMergeContractions());
     passes.addPass(createMergeBatches());
@@ -26,6 +27,7 @@ void addGraphPasses(mlir::OpPassManager &passes, bool optimize,
   passes.addPass(createSimplify());
   if (optimize)
     passes.addPass(createHoist());
+  passes.addPass(createDifferentiate({optimize}));
 }
 
 void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string &cpu) {

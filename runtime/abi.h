@@ -37,6 +37,13 @@ typedef struct cof_input_t {
   const int64_t *shape;
 } cof_input_t;
 
+/// A vector that grows. All zeros is an empty one.
+typedef struct cof_tape_t {
+  int64_t length;
+  /// The runtime's own.
+  void *first, *last;
+} cof_tape_t;
+
 /// A compiled function. The caller has checked the inputs against its signature. Returns 0, or 1 with a
 /// fault recorded in `context`, in which case the runtime reclaims all that the call allocated.
 typedef int64_t (*cof_entry_t)(cof_context_t *context, const cof_input_t *inputs);
@@ -109,6 +116,13 @@ typedef struct cof_table_t {
   int64_t (*svd)(cof_context_t *, const char *site, int64_t dtype, int64_t m, int64_t n, const void *a,
                  int64_t row_stride, int64_t column_stride, int64_t with_vectors, int64_t complete,
                  void *values, void *u, void *vt);
+
+  /// Adds `count` elements to the end of a tape, in this context's workspace.
+  int64_t (*tape_append)(cof_context_t *, const char *site, cof_tape_t *tape, const void *data, int64_t dtype,
+                         int64_t count);
+  /// Moves all the `count` elements of a tape to `data`, and releases its workspace.
+  int64_t (*tape_drain)(cof_context_t *, const char *site, cof_tape_t *tape, void *data, int64_t dtype,
+                        int64_t count);
 } cof_table_t;
 
 #ifdef __cplusplus

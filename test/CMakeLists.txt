@@ -22,6 +22,10 @@ add_test(NAME lit COMMAND ${COFACTOR_PYTHON} ${COFACTOR_LIT} --succinct --verbos
 add_test(NAME soundness COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/soundness/run
                                 --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor)
 
+add_test(NAME derivatives
+         COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/derivatives/run --programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+                 --tblgen ${LLVM_TOOLS_BINARY_DIR}/llvm-tblgen --includes ${MLIR_INCLUDE_DIRS})
+
 # A sanitizer's shadow memory alone is over the runner's cap.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   set(conformance_flags --no-memory --timeout 600)

@@ -62,7 +62,7 @@ uint64_t Builder::newRegion() {
 
 Builder::OpenRegion::OpenRegion(Builder &builder, Operation *op, unsigned index)
     : arguments(builder.open(op, index)), builder(builder) {
-  builder.regions.push_back({newRegion(), op});
+  builder.regions.push_back({newRegion(), op, index});
 }
 
 void Builder::OpenRegion::close() {
@@ -76,7 +76,7 @@ bool Builder::isOpen(uint64_t region) const {
 
 bool Builder::isConditional() const {
   return llvm::any_of(regions, [](const RegionEntry &entry) {
-    return entry.owner && !llvm::isa<cof::CompositeOp>(entry.owner);
+    return entry.owner && !runsInLine(entry.owner->getRegion(entry.index));
   });
 }
 

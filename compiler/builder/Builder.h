@@ -111,8 +111,9 @@ private:
   struct RegionEntry {
     uint64_t id;
     Operation *owner;
+    unsigned index;
   };
-  SmallVector<RegionEntry> regions = {{newRegion(), nullptr}};
+  SmallVector<RegionEntry> regions = {{newRegion(), nullptr, 0}};
   std::vector<std::string> rendered;
   llvm::DenseSet<Location> warnedAt;
 };

@@ -12,8 +12,7 @@ bool isPlannedModule(StringRef name) { return isWordOf(name, "random tt mcmc"); 
 
 bool isPlannedBuiltin(StringRef name) {
   return isWordOf(
-      name, "grad value_and_grad jvp vjp jacobian hessian stop_gradient custom_jvp custom_vjp checkpoint "
-            "ndtri betaln gammainc gammaincc betainc i0e i1e logcumsumexp diff split one_hot tril_indices "
+      name, "ndtri betaln gammainc gammaincc betainc i0e i1e logcumsumexp diff split one_hot tril_indices "
             "triu_indices");
 }
 

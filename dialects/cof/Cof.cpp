@@ -1,6 +1,9 @@
 #include "dialects/cof/Cof.h"
 
+#include "dialects/cof/formula/Derivatives.h"
 #include "dialects/kernel/Emitter.h"
+
+#include <numbers>
 
 #include "dialects/cof/CofDialect.cpp.inc"
 #include "dialects/cof/CofEnums.cpp.inc"

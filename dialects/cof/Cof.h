@@ -15,6 +15,8 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 namespace cofactor {
+class Derivatives;
+struct Formula;
 class Lowering;
 class ShapeAnalysis;
 } // namespace cofactor
@@ -31,6 +33,10 @@ class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
 void inferElementwise(Operation *op, ShapeAnalysis &shapes);
 void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost,
                       kernel::Scalar (*scalar)(ArrayRef<kernel::Scalar>, DType));
+/// The derivative of the result `y` in operand `i` of `x`, times `t`. Null where that is 0.
+using Partial = Formula (*)(Formula t, size_t i, ArrayRef<Formula> x, Formula y);
+void pushElementwise(Operation *op, Derivatives &tangents, Partial partial);
+void pullElementwise(Operation *op, Derivatives &cotangents, Partial partial);
 } // namespace cofactor::cof
 
 #include "dialects/cof/CofDialect.h.inc"
@@ -45,12 +51,23 @@ namespace cofactor {
 inline constexpr llvm::StringLiteral graphVersionAttr = "cof.version";
 inline constexpr int64_t graphVersion = 1;
 
+/// Marks a `cof.if` that a rewrite made. Its first side is the one that is expected to run.
+inline constexpr llvm::StringLiteral guardAttr = "cof.guard";
+
 mlir::Type elementTypeOf(mlir::MLIRContext *context, DType dtype);
 DType dtypeOf(mlir::Type element);
 DType dtypeOf(Value tensor);
 int64_t rankOf(Value tensor);
 /// Whether the value is an i64 scalar, and so may serve as a size.
 bool isSizeLike(Value value);
+/// What a region yields, after the condition if it is the body of a loop that has one.
+ValueRange yieldsOf(Region &region);
+/// Whether a result of a `cof.if` or a `cof.loop` is a vector whose length only running the op tells.
+bool hasOwnLength(Value result);
+/// Whether a region runs exactly when its op does, so that what it establishes holds after the op.
+bool runsInLine(Region &region);
+/// How many derivatives may be taken of the ops in `block`.
+int derivativeOrder(Block *block);
 /// The entry of a module, or null if it has none.
 cof::FuncOp entryOf(mlir::ModuleOp module);
 

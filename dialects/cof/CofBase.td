@@ -62,6 +62,25 @@ def Cof_LoweringRule : OpInterface<"LoweringRule"> {
   ];
 }
 
+def Cof_DerivativeRule : OpInterface<"DerivativeRule"> {
+  let cppNamespace = "::cofactor::cof";
+  let methods = [
+    InterfaceMethod<"Gives the active results their tangents. Some operand has one.",
+                    "void", "pushForward", (ins "::cofactor::Derivatives &":$tangents)>,
+    InterfaceMethod<[{Adds to the cotangents of the active operands. Some result has one. An op that returns false
+                      gets the transpose of what `pushForward` writes, so only linear ops need this rule.}],
+                    "bool", "pullBack", (ins "::cofactor::Derivatives &":$cotangents), "",
+                    "(void)cotangents; return false;">,
+  ];
+}
+
+defvar Cof_Differentiable = DeclareOpInterfaceMethods<Cof_DerivativeRule>;
+defvar Cof_Transposable = DeclareOpInterfaceMethods<Cof_DerivativeRule, ["pullBack"]>;
+
+// Where test/derivatives checks an op against finite differences: expressions in `x` and `y`, which are f64[3, 3]
+// with entries between 0.2 and 0.8. An op that can pass a derivative on fails that test without one.
+class Cof_Sampled<list<string> expressions> { list<string> samples = expressions; }
+
 class Cof_Op<string mnemonic, list<Trait> traits = []>
     : Op<Cof_Dialect, mnemonic, !listconcat(traits, [
         DeclareOpInterfaceMethods<Cof_ShapeRule>, DeclareOpInterfaceMethods<Cof_LoweringRule>])>;

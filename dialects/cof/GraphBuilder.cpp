@@ -1,6 +1,7 @@
 #include "dialects/cof/GraphBuilder.h"
 
 #include "dialects/cof/Diagnostics.h"
+#include "dialects/cof/ops/Regions.h"
 #include "runtime/Error.h"
 
 namespace cofactor {
@@ -216,6 +217,23 @@ Value GraphBuilder::assume(Value matrices, ArrayRef<std::string> facts) {
   return make<AssumeOp>(matrices.getType(), matrices, stringsAttr(builder, facts))->getResult(0);
 }
 
+Value GraphBuilder::stopGradient(Value input, StringRef refusal) {
+  return make<StopGradientOp>(input.getType(), input, optionalAttr(builder, refusal))->getResult(0);
+}
+
+Value GraphBuilder::withDerivative(Value input, Value model) {
+  return make<WithDerivativeOp>(input.getType(), input, model)->getResult(0);
+}
+
+Value GraphBuilder::barrier(Value input) { return make<BarrierOp>(input.getType(), input)->getResult(0); }
+
+ValueRange GraphBuilder::derivative(bool reverse, Value token, ValueRange like, ValueRange seeds,
+                                    ArrayRef<int64_t> positions) {
+  return (reverse ? make<PullBackOp>(like.getTypes(), token, like, seeds, positions)
+                  : make<PushForwardOp>(like.getTypes(), token, like, seeds, positions))
+      ->getResults();
+}
+
 void GraphBuilder::require(Value condition, StringRef message, ValueRange values) {
   make<RequireOp>(condition, message, values);
 }
@@ -231,16 +249,29 @@ Operation *GraphBuilder::beginComposite(StringRef name, bool builtin, ValueRange
 }
 
 Operation *GraphBuilder::beginIf(Value condition) {
-  return IfOp::create(builder, loc, mlir::TypeRange(), condition, ValueRange(), builder.getArrayAttr({}));
+  return IfOp::create(builder, loc, mlir::TypeRange(), condition, ValueRange(), builder.getArrayAttr({}),
+                      nullptr);
 }
 
 Operation *GraphBuilder::beginLoop(Value count, Value condition, ValueRange inits, bool scan) {
   return LoopOp::create(builder, loc, mlir::TypeRange(), count, condition, inits, builder.getArrayAttr({}),
-                        scan);
+                        scan, nullptr);
 }
 
 Operation *GraphBuilder::beginMap(ValueRange inputs, ArrayRef<int64_t> batchRanks, bool exact) {
   return MapOp::create(builder, loc, mlir::TypeRange(), inputs, batchRanks, exact);
+}
+
+Operation *GraphBuilder::beginLinearize(ValueRange inputs) {
+  return LinearizeOp::create(builder, loc, mlir::TypeRange(), inputs, false);
+}
+
+Operation *GraphBuilder::beginCheckpoint(ValueRange inputs) {
+  return CheckpointOp::create(builder, loc, mlir::TypeRange(), inputs, ArrayRef<mlir::NamedAttribute>());
+}
+
+Operation *GraphBuilder::beginCustom(ValueRange inputs, bool reverse) {
+  return CustomOp::create(builder, loc, mlir::TypeRange(), inputs, reverse, false);
 }
 
 ValueRange GraphBuilder::open(Operation *op, unsigned index) {
@@ -248,7 +279,9 @@ ValueRange GraphBuilder::open(Operation *op, unsigned index) {
   outside.push_back(builder.saveInsertionPoint());
   if (region.empty()) {
     Block &block = region.emplaceBlock();
-    ValueRange sources = op->getOperands();
+    SmallVector<Value> sources = op->getOperands();
+    if (auto custom = llvm::dyn_cast<CustomOp>(op); custom && index == 1)
+      sources = ruleSources(custom);
     if (auto loop = llvm::dyn_cast<LoopOp>(op)) {
       block.addArgument(unshaped(DType::I64), op->getLoc());
       sources = loop.getInits();

@@ -12,6 +12,16 @@ struct Window {
 
   void addRange(int64_t axis, Value first, Value length, Value step);
   void addPosition(int64_t axis, Value position);
+
+  template <typename Op>
+  static Window of(Op op) {
+    return {llvm::to_vector(op.getRanged()),
+            llvm::to_vector(op.getDropped()),
+            op.getFirsts(),
+            op.getLengths(),
+            op.getSteps(),
+            op.getPositions()};
+  }
 };
 
 /// Every method that makes an op throws a cofactor::Error, rendered at the current location, if the op's rule
@@ -92,6 +102,13 @@ public:
                       ArrayRef<StringRef> flags = {});
   Value assume(Value matrices, ArrayRef<std::string> facts);
 
+  Value stopGradient(Value input, StringRef refusal = "");
+  Value withDerivative(Value input, Value model);
+  Value barrier(Value input);
+  /// A `cof.pull_back` if `reverse`, else a `cof.push_forward`.
+  ValueRange derivative(bool reverse, Value token, ValueRange like, ValueRange seeds,
+                        ArrayRef<int64_t> positions);
+
   void require(Value condition, StringRef message, ValueRange values = {});
   void assertion(Value condition, StringRef message, ValueRange values = {});
   void print(StringRef format, ValueRange values);
@@ -105,6 +122,10 @@ public:
   /// `count` or `condition` may be null.
   Operation *beginLoop(Value count, Value condition, ValueRange inits, bool scan = false);
   Operation *beginMap(ValueRange inputs, ArrayRef<int64_t> batchRanks, bool exact);
+  Operation *beginLinearize(ValueRange inputs);
+  Operation *beginCheckpoint(ValueRange inputs);
+  /// The body needs its yield before the rule is opened.
+  Operation *beginCustom(ValueRange inputs, bool reverse);
   /// Returns the region's arguments.
   ValueRange open(Operation *op, unsigned region = 0);
   void yield(ValueRange values);

@@ -38,7 +38,7 @@ void Lowering::onInferred(Operation *op) {
 kernel::Scalar Lowering::symbolValue(SymbolId id) {
   const ShapeAnalysis::Symbol &symbol = analysis.symbol(id);
   if (symbol.kind != ShapeAnalysis::Symbol::Kind::Entry)
-    return scalar(symbol.value);
+    return symbol.axis < 0 ? scalar(symbol.value) : lengths.at(symbol.value);
   return e.pure<kernel::InputDimOp>(DType::I64, e.builder.getI64Type(),
                                     llvm::cast<mlir::BlockArgument>(symbol.value).getArgNumber(),
                                     symbol.axis);

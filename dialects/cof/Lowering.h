@@ -52,6 +52,8 @@ public:
   Array reduce(const Array &source, kernel::Combiner combiner, ArrayRef<int64_t> axes);
   /// Gives `value` its array, and stores it now if its users would otherwise do too much work.
   void define(Value value, Array array);
+  /// Gives the symbol that stands for the length of a vector its value.
+  void defineLength(Value vector, kernel::Scalar length) { lengths[vector] = length; }
   /// Lowers the ops of a region whose arguments are defined, and returns what it yields.
   ValueRange lowerRegion(Region &region);
 
@@ -67,6 +69,7 @@ private:
   /// The block of the graph that is being lowered.
   Block *block = nullptr;
   llvm::DenseMap<Value, Array> arrays;
+  llvm::DenseMap<Value, kernel::Scalar> lengths;
   llvm::DenseMap<Operation *, Shape> inputShapes;
   /// The values whose arrays read each buffer.
   llvm::DenseMap<Value, SmallVector<Value>> readers;

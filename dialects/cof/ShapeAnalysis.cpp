@@ -9,8 +9,7 @@ Size elementCount(ArrayRef<Size> shape) {
   return count;
 }
 
-/// A composite runs exactly when its call does, so what it establishes holds after it.
-static bool hasOwnScope(Region &region) { return !llvm::isa<cof::CompositeOp>(region.getParentOp()); }
+static bool hasOwnScope(Region &region) { return !runsInLine(region); }
 
 mlir::LogicalResult ShapeAnalysis::run(cof::FuncOp function) {
   begin(function.getBody());

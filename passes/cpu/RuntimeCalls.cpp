@@ -25,7 +25,9 @@ size_t routineOffset(StringRef routine) {
       .Case("triangular_solve", offsetof(cof_table_t, triangular_solve))
       .Case("qr", offsetof(cof_table_t, qr))
       .Case("eigh", offsetof(cof_table_t, eigh))
-      .Case("svd", offsetof(cof_table_t, svd));
+      .Case("svd", offsetof(cof_table_t, svd))
+      .Case("tape_append", offsetof(cof_table_t, tape_append))
+      .Case("tape_drain", offsetof(cof_table_t, tape_drain));
 }
 
 mlir::Type elementsOf(Value buffer) { return llvm::cast<BufferType>(buffer.getType()).getElementType(); }

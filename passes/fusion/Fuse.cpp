@@ -22,9 +22,9 @@ struct Fuse : impl::FuseBase<Fuse> {
       return lowers ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
     };
     if (graph.walk(isAbstract).wasInterrupted()) {
-      mlir::emitError(
-          graph.getLoc(),
-          "this graph has composites or matrix ops: run `--cof-decompose` and `--cof-structure` first");
+      mlir::emitError(graph.getLoc(), "this graph has composites, matrix ops or derivatives: run "
+                                      "`--cof-decompose`, `--cof-structure` and "
+                                      "`--cof-differentiate` first");
       return signalPassFailure();
     }
     mlir::OpBuilder builder(graph);

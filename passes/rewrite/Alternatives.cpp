@@ -23,10 +23,10 @@ double guessCost(const Cost &cost, const Guess &guess) {
   return total;
 }
 
-static Expr emitCost(const Cost &cost, Rewriter &rewriter) {
-  Expr total = rewriter.of(rewriter.graph().real(0));
+static Formula emitCost(const Cost &cost, Rewriter &rewriter) {
+  Formula total = rewriter.of(rewriter.graph().real(0));
   for (const Shape &term : cost) {
-    Expr product = total.like(1);
+    Formula product = total.like(1);
     for (const Size &size : term)
       product =
           product * (size.isValid() ? cast(rewriter.size(size), DType::F64) : total.like(guessSize(size)));
@@ -35,21 +35,21 @@ static Expr emitCost(const Cost &cost, Rewriter &rewriter) {
   return total;
 }
 
-static Expr emitChoice(ArrayRef<Alternative> ways, Rewriter &rewriter) {
+static Formula emitChoice(ArrayRef<Alternative> ways, Rewriter &rewriter) {
   if (ways.size() == 1)
     return ways[0].emit();
-  Expr own = emitCost(ways[0].cost, rewriter), wins;
+  Formula own = emitCost(ways[0].cost, rewriter), wins;
   for (const Alternative &other : ways.drop_front()) {
-    Expr beats = own <= emitCost(other.cost, rewriter);
+    Formula beats = own <= emitCost(other.cost, rewriter);
     wins = wins ? wins & beats : beats;
   }
   return rewriter.choose(
-      wins, [&] { return Exprs{ways[0].emit()}; },
-      [&] { return Exprs{emitChoice(ways.drop_front(), rewriter)}; })[0];
+      wins, [&] { return Formulas{ways[0].emit()}; },
+      [&] { return Formulas{emitChoice(ways.drop_front(), rewriter)}; })[0];
 }
 
-Expr emitCheapest(Rewriter &rewriter, ArrayRef<Size> sizes,
-                  llvm::function_ref<Alternative(const Guess &)> bestFor) {
+Formula emitCheapest(Rewriter &rewriter, ArrayRef<Size> sizes,
+                     llvm::function_ref<Alternative(const Guess &)> bestFor) {
   constexpr size_t mostSymbols = 6, mostWays = 4;
   constexpr int64_t small = 4, large = 1000;
   constexpr double worthwhileGain = 2.5;
@@ -72,7 +72,7 @@ Expr emitCheapest(Rewriter &rewriter, ArrayRef<Size> sizes,
       ways.push_back(std::move(way));
   }
   if (!llvm::all_of(ways, [](const Alternative &way) { return way.isAsWritten; }))
-    rewriter.fired(Rule::ChainOrder);
+    fired(rewriter, Rule::ChainOrder);
   return emitChoice(ways, rewriter);
 }
 

@@ -1,7 +1,7 @@
 // Picks among ways to compute one value, whose costs depend on sizes that may not be known.
 #pragma once
 
-#include "passes/rewrite/Formulas.h"
+#include "passes/rewrite/Traversal.h"
 
 #include <map>
 
@@ -20,12 +20,12 @@ double guessCost(const Cost &cost, const Guess &guess);
 struct Alternative {
   Cost cost;
   bool isAsWritten = true;
-  std::function<Expr()> emit;
+  std::function<Formula()> emit;
 };
 
 /// Emits the best way for typical values of the symbols in `sizes`. Any way that is far cheaper when some are
 /// small and the others large is emitted too, and then the costs are compared at run time.
-Expr emitCheapest(Rewriter &rewriter, ArrayRef<Size> sizes,
-                  llvm::function_ref<Alternative(const Guess &)> bestFor);
+Formula emitCheapest(Rewriter &rewriter, ArrayRef<Size> sizes,
+                     llvm::function_ref<Alternative(const Guess &)> bestFor);
 
 } // namespace cofactor

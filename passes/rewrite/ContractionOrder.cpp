@@ -1,6 +1,7 @@
 #include "passes/rewrite/ContractionOrder.h"
 
 #include "passes/rewrite/Alternatives.h"
+#include "passes/rewrite/Matching.h"
 
 namespace cofactor {
 
@@ -29,7 +30,7 @@ std::vector<Step> planSteps(EinsumSpec spec, llvm::function_ref<double(StringRef
 
 } // namespace
 
-Expr contractInPairs(const EinsumSpec &spec, const Exprs &operands, cof::Semiring semiring) {
+Formula contractInPairs(const EinsumSpec &spec, const Formulas &operands, cof::Semiring semiring) {
   if (operands.size() <= 2)
     return spec.inputs.size() == 1 && spec.inputs[0] == spec.output ? operands[0]
                                                                     : einsum(spec.str(), operands, semiring);
@@ -58,7 +59,7 @@ Expr contractInPairs(const EinsumSpec &spec, const Exprs &operands, cof::Semirin
           way.isAsWritten &= step.second == 1;
         }
         way.emit = [=] {
-          Exprs left = operands;
+          Formulas left = operands;
           for (const Step &step : steps) {
             left[step.first] = einsum(step.spec.str(), {left[step.first], left[step.second]}, semiring);
             left.erase(left.begin() + step.second);
@@ -69,22 +70,33 @@ Expr contractInPairs(const EinsumSpec &spec, const Exprs &operands, cof::Semirin
       });
 }
 
-void dropBroadcastAxes(EinsumSpec &spec, Exprs &operands) {
+bool dropBroadcastAxes(EinsumSpec &spec, Formulas &operands) {
+  bool changed = false;
   for (auto [term, operand] : llvm::zip_equal(spec.inputs, operands)) {
-    auto view = operand.value.getDefiningOp<cof::BroadcastOp>();
-    if (!view || !view.getStretched().value_or(ArrayRef<int64_t>()).empty())
+    if (!operand.value.getDefiningOp<cof::BroadcastOp>())
       continue;
-    size_t added = operand.rank() - rankOf(view.getInput());
-    auto isElsewhere = [&, &own = term](char letter) {
-      return llvm::count(own, letter) == 1 && llvm::any_of(spec.inputs, [&](const std::string &other) {
-               return &other != &own && llvm::is_contained(other, letter);
-             });
+    AxisView view = viewOf(operand.value, operand.rewriter->shapes());
+    std::string shown;
+    Shape shape;
+    for (auto [axis, size] : llvm::zip_equal(view.axes, operand.with(view.base).shape())) {
+      if (axis != AxisView::lost) {
+        shown += term[axis];
+        shape.push_back(size);
+      }
+    }
+    auto canDoWithout = [&, &own = term](char letter) {
+      return llvm::count(own, letter) == 1 &&
+             (llvm::is_contained(shown, letter) || llvm::any_of(spec.inputs, [&](const std::string &other) {
+                return &other != &own && llvm::is_contained(other, letter);
+              }));
     };
-    if (llvm::all_of(StringRef(term).take_front(added), isElsewhere)) {
-      term.erase(0, added);
-      operand.value = view.getInput();
+    if (shown.size() < term.size() && llvm::all_of(term, canDoWithout)) {
+      term = shown;
+      operand = reshape(operand.with(view.base), shape);
+      changed = true;
     }
   }
+  return changed;
 }
 
 } // namespace cofactor

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "dialects/cof/ops/EinsumSpec.h"
-#include "passes/rewrite/Formulas.h"
+#include "passes/rewrite/Traversal.h"
 
 namespace cofactor {
 
 /// The contraction, two operands at a time, in its cheapest order.
-Expr contractInPairs(const cof::EinsumSpec &spec, const Exprs &operands, cof::Semiring semiring);
+Formula contractInPairs(const cof::EinsumSpec &spec, const Formulas &operands, cof::Semiring semiring);
 
 /// Undoes each broadcast of an operand over leading axes that another operand has.
-void dropBroadcastAxes(cof::EinsumSpec &spec, Exprs &operands);
+bool dropBroadcastAxes(cof::EinsumSpec &spec, Formulas &operands);
 
 } // namespace cofactor

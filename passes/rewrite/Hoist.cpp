@@ -1,3 +1,5 @@
+#include "passes/rewrite/Hoist.h"
+
 #include "passes/Passes.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Rules.h"
@@ -20,6 +22,19 @@ namespace {
 bool isDear(Operation *op) {
   return llvm::isa<LuOp, LuSolveOp, CholeskyOp, TriangularSolveOp, QrOp, EighOp, SvdOp, EinsumOp, ReduceOp,
                    ArgReduceOp, CumulateOp, ArgsortOp, MapOp, LoopOp, IfOp>(op);
+}
+
+/// Whether an op that is the same in every iteration should leave its loop.
+bool isWorthMoving(Operation *op) {
+  if (isDear(op))
+    return true;
+  if (op->getNumResults() != 1 || !isFloat(dtypeOf(op->getResult(0))) ||
+      llvm::isa<ConstantOp, BroadcastOp>(op))
+    return false;
+  // A product reads each element many times. And a backward pass would go through all of an op in each
+  // iteration, where outside it does so once, for the sum of the cotangents.
+  return derivativeOrder(op->getBlock()) > 0 ||
+         (op->hasTrait<Elementwise>() && llvm::any_of(op->getUsers(), llvm::IsaPred<EinsumOp>));
 }
 
 bool speaks(Operation *op) {
@@ -45,8 +60,12 @@ public:
     SmallVector<Operation *> moved = chooseOps(loop->getRegion(0).front(), mayBeSkipped);
     if (moved.empty())
       return;
-    if (mayBeSkipped && reliesOnRunning(counted, moved))
+    if (mayBeSkipped && reliesOnRunning(counted, moved)) {
+      // A loop that records for a backward pass has been here before, without its tapes.
+      if (counted.getNumResults() > counted.getInits().size())
+        return;
       encloseInTest(counted);
+    }
     for (Operation *op : moved) {
       if (isDear(op) && !llvm::isa<IfOp>(op))
         reportFired(op->getLoc(), Rule::Hoist);
@@ -55,7 +74,7 @@ public:
   }
 
 private:
-  /// The dear invariant ops, with all that they need, in order.
+  /// The invariant ops that are worth moving, with all that they need, in order.
   static SmallVector<Operation *> chooseOps(Block &body, bool movesChecks) {
     llvm::SetVector<Operation *> invariant;
     bool afterVaryingCheck = false;
@@ -82,7 +101,7 @@ private:
     llvm::DenseSet<Operation *> needed;
     SmallVector<Operation *> chosen;
     for (Operation *op : llvm::reverse(invariant)) {
-      if (!isDear(op) && !needed.contains(op) && !(llvm::isa<RequireOp>(op) && !chosen.empty()))
+      if (!isWorthMoving(op) && !needed.contains(op) && !(llvm::isa<RequireOp>(op) && !chosen.empty()))
         continue;
       chosen.push_back(op);
       for (Value input : inputsOf(op))
@@ -132,7 +151,7 @@ private:
     for (Value init : loop.getInits())
       for (int64_t axis = 0; axis < rankOf(init); ++axis)
         sizes.push_back(DimOp::create(builder, loc, zero.getType(), init, axis, nullptr));
-    auto test = IfOp::create(builder, loc, loop.getResultTypes(), runs, sizes, loop.getNames());
+    auto test = IfOp::create(builder, loc, loop.getResultTypes(), runs, sizes, loop.getNames(), nullptr);
     for (Operation *op = test; op != last; op = op->getPrevNode())
       added.insert_range(op->getResults());
     loop->replaceAllUsesWith(test);
@@ -150,25 +169,8 @@ private:
 struct Hoist : impl::HoistBase<Hoist> {
   void runOnOperation() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
-    if (!function)
+    if (!function || mlir::failed(hoistInvariants(function)))
       return signalPassFailure();
-    SmallVector<Operation *> loops;
-    function.walk([&](Operation *op) {
-      if (llvm::isa<LoopOp, MapOp>(op))
-        loops.push_back(op);
-    });
-    if (!loops.empty()) {
-      bool hasMaps = llvm::any_of(loops, llvm::IsaPred<MapOp>);
-      ShapeAnalysis shapes;
-      if (mlir::failed(shapes.run(function)))
-        return signalPassFailure();
-      Hoister hoister(shapes);
-      for (Operation *loop : loops)
-        hoister.hoistFrom(loop);
-      tidy(function);
-      if (hasMaps && mlir::failed(batchSharedOperands(function)))
-        return signalPassFailure();
-    }
     // Equal factorizations have been merged by now. Each solve and each determinant reads the pivots once.
     function.walk([](LuOp lu) {
       if (lu.getPivots().hasNUsesOrMore(2))
@@ -178,4 +180,24 @@ struct Hoist : impl::HoistBase<Hoist> {
 };
 
 } // namespace
+
+mlir::LogicalResult hoistInvariants(FuncOp function) {
+  SmallVector<Operation *> loops;
+  function.walk([&](Operation *op) {
+    if (llvm::isa<LoopOp, MapOp>(op))
+      loops.push_back(op);
+  });
+  if (loops.empty())
+    return mlir::success();
+  bool hasMaps = llvm::any_of(loops, llvm::IsaPred<MapOp>);
+  ShapeAnalysis shapes;
+  if (mlir::failed(shapes.run(function)))
+    return mlir::failure();
+  Hoister hoister(shapes);
+  for (Operation *loop : loops)
+    hoister.hoistFrom(loop);
+  tidy(function);
+  return hasMaps ? batchSharedOperands(function) : mlir::success();
+}
+
 } // namespace cofactor

@@ -2,8 +2,8 @@
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "passes/Passes.h"
-#include "passes/rewrite/Formulas.h"
 #include "passes/rewrite/Matching.h"
+#include "passes/rewrite/Traversal.h"
 #include "passes/shape/GraphPass.h"
 
 namespace cofactor {
@@ -15,9 +15,9 @@ using namespace cof;
 
 namespace {
 
-class ContractionMerger : public Rewriter {
+class ContractionMerger : public Traversal {
 public:
-  using Rewriter::Rewriter;
+  using Traversal::Traversal;
 
 private:
   /// The batched product that gives `value`, unless it is better built once for all its users.
@@ -55,7 +55,7 @@ private:
                  : std::nullopt;
     auto gather = llvm::cast<GatherOp>(op);
     ArrayRef<int64_t> axes = gather.getAxes();
-    Expr input = of(gather.getInput());
+    Formula input = of(gather.getInput());
     if (axes.size() != 2 || !llvm::all_of(llvm::zip_equal(gather.getIndices(), axes), [&](auto pair) {
           auto [index, axis] = pair;
           return isIota(index, shapes()) && same(of(index).dim(0), input.dim(axis));
@@ -66,7 +66,7 @@ private:
   }
 
   /// Puts the operands of `inner` in the place of operand `at`. Fails if the letters run out.
-  bool splice(EinsumSpec &spec, Exprs &operands, size_t at, EinsumOp inner) {
+  bool splice(EinsumSpec &spec, Formulas &operands, size_t at, EinsumOp inner) {
     constexpr size_t mostOperands = 8;
     EinsumSpec part = EinsumSpec::parse(inner.getSpec());
     std::string from = part.output + part.summed(), to = spec.inputs[at], used = spec.str();

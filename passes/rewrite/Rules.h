@@ -17,9 +17,6 @@ struct RuleText {
 /// Indexed by Rule.
 ArrayRef<RuleText> allRules();
 
-/// Marks a `cof.if` that a rewrite made. Its first side is the one that is expected to run.
-inline constexpr llvm::StringLiteral guardAttr = "cof.guard";
-
 /// Both emit a remark. Its text is `NAME: EQUATION`, or `NAME did not apply: REASON`.
 void reportFired(Location loc, Rule rule);
 void reportDeclined(Location loc, Rule rule, StringRef reason);

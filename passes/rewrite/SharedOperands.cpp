@@ -1,7 +1,7 @@
 #include "passes/rewrite/SharedOperands.h"
 
 #include "dialects/cof/ops/EinsumSpec.h"
-#include "passes/rewrite/Formulas.h"
+#include "passes/rewrite/Traversal.h"
 
 namespace cofactor {
 
@@ -9,9 +9,9 @@ using namespace cof;
 
 namespace {
 
-class SharedOperandRewriter : public Rewriter {
+class SharedOperandRewriter : public Traversal {
 public:
-  using Rewriter::Rewriter;
+  using Traversal::Traversal;
 
 private:
   void visit(Operation *op) override {
@@ -32,7 +32,7 @@ private:
       if (inner.getNumResults() != 1 || !isLiftable(&inner))
         continue;
       Value result = inner.getResult(0);
-      if (Expr stack = liftPlain(&inner)) {
+      if (Formula stack = liftPlain(&inner)) {
         stacks[result] = stack;
       } else if ((stack = liftShared(&inner))) {
         reportFired(inner.getLoc(), Rule::SharedOperand);
@@ -69,13 +69,13 @@ private:
   }
 
   /// The stack of an elementwise op or a reshape, which fuses into whatever reads it.
-  Expr liftPlain(Operation *op) {
+  Formula liftPlain(Operation *op) {
     Value result = op->getResult(0);
     if (llvm::isa<ReshapeOp>(op) && stacks.contains(op->getOperand(0)))
       return reshape(stacks[op->getOperand(0)], stacked(result));
     if (!op->hasTrait<Elementwise>() || llvm::isa<CastOp>(op))
       return {};
-    Exprs operands;
+    Formulas operands;
     for (Value operand : op->getOperands()) {
       if (isShared(operand))
         operands.push_back(of(operand));
@@ -96,23 +96,23 @@ private:
            elementCount(of(value).shape()).constant().value_or(mostEntriesInLanes + 1) > mostEntriesInLanes;
   }
 
-  Expr liftShared(Operation *op) {
+  Formula liftShared(Operation *op) {
     if (auto product = llvm::dyn_cast<EinsumOp>(op))
       return liftProduct(product);
     if (!llvm::isa<LuSolveOp, TriangularSolveOp>(op) || !isLargeMatrix(op->getOperand(0)) ||
         !llvm::all_of(op->getOperands().drop_back(), [&](Value operand) { return isShared(operand); }))
       return {};
     // The members' right-hand sides stand side by side.
-    Expr sides = stacks[op->getOperands().back()];
+    Formula sides = stacks[op->getOperands().back()];
     Size rows = sides.dim(1), columns = sides.dim(2);
-    Expr all = reshape(transpose(sides, {1, 0, 2}), {rows, batch * columns});
+    Formula all = reshape(transpose(sides, {1, 0, 2}), {rows, batch * columns});
     Operation *solve = graph().raw().clone(*op);
     solve->setOperand(solve->getNumOperands() - 1, all.value);
     infer(solve);
     return transpose(reshape(of(solve->getResult(0)), {rows, batch, columns}), {1, 0, 2});
   }
 
-  Expr liftProduct(EinsumOp op) {
+  Formula liftProduct(EinsumOp op) {
     if (op.getInputs().size() != 2)
       return {};
     size_t own = stacks.contains(op.getInputs()[1]);
@@ -128,7 +128,7 @@ private:
       return {};
     spec.inputs[own].insert(0, 1, EinsumSpec::alphabet[unused]);
     spec.output.insert(0, 1, EinsumSpec::alphabet[unused]);
-    Exprs operands(2, of(matrix));
+    Formulas operands(2, of(matrix));
     operands[own] = stacks[member];
     return einsum(spec.str(), operands, op.getSemiring());
   }
@@ -136,7 +136,7 @@ private:
   MapOp map;
   Size batch;
   /// For values of the body, all the members' together.
-  llvm::DenseMap<Value, Expr> stacks;
+  llvm::DenseMap<Value, Formula> stacks;
 };
 
 } // namespace

@@ -1,3 +1,5 @@
+#include "passes/rewrite/Simplify.h"
+
 #include "passes/Passes.h"
 #include "passes/rewrite/Surgery.h"
 #include "passes/rewrite/Tidy.h"
@@ -12,7 +14,8 @@ using namespace cof;
 
 namespace {
 
-/// Replaces what the analysis knows. A `cof.dim` always goes, so that it keeps no tensor alive.
+/// Replaces what the analysis knows. A `cof.dim` moves to where its size comes from, so that it keeps no
+/// other tensor alive.
 class Folder : ShapeListener {
 public:
   /// Returns whether a branch was inlined, which may make more sizes known.
@@ -74,18 +77,23 @@ private:
 struct Simplify : impl::SimplifyBase<Simplify> {
   void runOnOperation() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
-    if (!function)
-      return signalPassFailure();
-    tidy(function);
-    for (bool again = true; again;) {
-      mlir::FailureOr<bool> inlined = Folder().run(function);
-      if (mlir::failed(inlined))
-        return signalPassFailure();
-      again = *inlined;
-      tidy(function);
-    }
+    if (!function || mlir::failed(simplify(function)))
+      signalPassFailure();
   }
 };
 
 } // namespace
+
+mlir::LogicalResult simplify(FuncOp function) {
+  tidy(function);
+  for (bool again = true; again;) {
+    mlir::FailureOr<bool> inlined = Folder().run(function);
+    if (mlir::failed(inlined))
+      return mlir::failure();
+    again = *inlined;
+    tidy(function);
+  }
+  return mlir::success();
+}
+
 } // namespace cofactor

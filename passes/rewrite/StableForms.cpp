@@ -1,8 +1,9 @@
 // Formulas that overflow, underflow or cancel as written, and the plainest identities.
 #include "dialects/cof/ops/Axes.h"
+#include "dialects/cof/ops/EinsumSpec.h"
 #include "passes/Passes.h"
-#include "passes/rewrite/Formulas.h"
 #include "passes/rewrite/Matching.h"
+#include "passes/rewrite/Traversal.h"
 #include "passes/shape/GraphPass.h"
 
 #include <numbers>
@@ -18,8 +19,14 @@ namespace {
 
 bool isView(Operation *op) { return llvm::isa_and_nonnull<BroadcastOp, ReshapeOp, TransposeOp, SliceOp>(op); }
 
+/// The formula of a value, whatever its derivative is modelled on.
+Value formulaOf(Value value) {
+  auto marked = value.getDefiningOp<WithDerivativeOp>();
+  return marked ? marked.getInput() : value;
+}
+
 Value behindViews(Value value) {
-  while (isView(value.getDefiningOp()))
+  while (isView(value.getDefiningOp()) || value != formulaOf(value))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }
@@ -48,56 +55,64 @@ Value takenFromOne(Value value) {
              : Value();
 }
 
-Expr softplus(Expr x) { return maximum(x, 0) + apply("log1p", exp(-abs(x))); }
+// Sums of two exponentials choose a side with `select`. Each side is smooth through the joint, which
+// `maximum` and `abs` are not.
 
-Expr log1mexp(Expr x) {
+Formula softplus(Formula x) {
+  return select(x > 0, x, x.like(0)) + apply("log1p", exp(select(x > 0, -x, x)));
+}
+
+Formula log1mexp(Formula x) {
   return select(x > -std::numbers::ln2, log(-apply("expm1", x)), apply("log1p", -exp(x)));
 }
 
-Expr logaddexp(Expr a, Expr b) {
+Formula logaddexp(Formula a, Formula b) {
   for (auto [zero, other] : {std::pair(a, b), std::pair(b, a)})
     if (zero.rank() == 0 && numberOf(zero.value) == 0)
       return softplus(other);
-  return maximum(a, b) + apply("log1p", exp(select(equal(a, b), a.like(0), -abs(a - b))));
+  Formula high = select(a > b, a, b), gap = select(a > b, b - a, a - b);
+  // Equal infinities have no difference, and no derivative.
+  return select(equal(a, b) & ~isFinite(a), stopGradient(high), high + apply("log1p", exp(gap)));
 }
 
-/// The largest element along `axes`, or 0 where that is not finite.
-Expr finitePeak(Expr x, ArrayRef<int64_t> axes) {
-  Expr peak = reduce(x, Combiner::Max, axes);
-  return select(isFinite(peak), peak, x.like(0));
+Formula sigmoid(Formula x) {
+  return withDerivative(1 / (1 + exp(-x)), [&] {
+    Formula small = exp(select(x > 0, -x, x));
+    return select(x > 0, x.like(1), small) / (1 + small);
+  });
 }
 
-Expr logOrNan(Expr sign, Expr logAbs) { return select(sign < 0, notANumberLike(logAbs), logAbs); }
+Formula logOrNan(Formula sign, Formula logAbs) { return select(sign < 0, notANumberLike(logAbs), logAbs); }
 
-class StableRewriter : public Rewriter {
+class StableRewriter : public Traversal {
 public:
-  using Rewriter::Rewriter;
+  using Traversal::Traversal;
 
 private:
   void visit(Operation *op) override {
     if (!op->hasTrait<Elementwise>() || !isFloat(dtypeOf(op->getResult(0))) ||
         op->getParentOfType<CompositeOp>())
       return;
-    Expr better = llvm::TypeSwitch<Operation *, Expr>(op)
-                      .Case([&](LogOp logarithm) { return ofLog(logarithm.getInput()); })
-                      .Case([&](Log1pOp logarithm) { return ofLog1p(logarithm.getInput()); })
-                      .Case<AddOp, SubOp>([&](Operation *) { return ofDifference(op->getResult(0)); })
-                      .Case([&](DivOp quotient) { return ofQuotient(quotient); })
-                      .Case([&](SqrtOp root) { return ofRoot(root.getInput()); })
-                      .Default(Expr());
+    Formula better = llvm::TypeSwitch<Operation *, Formula>(op)
+                         .Case([&](LogOp logarithm) { return ofLog(logarithm.getInput()); })
+                         .Case([&](Log1pOp logarithm) { return ofLog1p(logarithm.getInput()); })
+                         .Case<AddOp, SubOp>([&](Operation *) { return ofDifference(op->getResult(0)); })
+                         .Case([&](DivOp quotient) { return ofQuotient(quotient); })
+                         .Case([&](SqrtOp root) { return ofRoot(root.getInput()); })
+                         .Default(Formula());
     if (!better)
       better = ofIdentity(op);
     if (better)
       replace(op, better);
   }
 
-  Expr by(Rule rule, Expr result) {
+  Formula by(Rule rule, Formula result) {
     fired(rule);
     return result;
   }
 
   /// A copy of `op` with another first operand.
-  Expr again(Operation *op, Expr first) {
+  Formula again(Operation *op, Formula first) {
     Operation *copy = graph().raw().clone(*op);
     copy->setOperand(0, first.value);
     infer(copy);
@@ -109,7 +124,7 @@ private:
   std::optional<int> exponentialsIn(Value value, int &budget) {
     value = behindViews(value);
     Operation *op = value.getDefiningOp();
-    if (!op || --budget < 0)
+    if (!op || --budget < 0 || rankOf(value) > static_cast<int64_t>(EinsumSpec::alphabet.size()))
       return std::nullopt;
     if (llvm::isa<ExpOp>(op))
       return 1;
@@ -137,33 +152,31 @@ private:
     return exponentialsIn(value, budget) > 0;
   }
 
-  Expr inLogSpace(Value value) {
+  Formula inLogSpace(Value value) {
     if (!isExponential(value))
       return numberOf(value) == 1 && rankOf(value) == 0 ? of(value).like(0) : log(of(value));
-    Operation *op = value.getDefiningOp();
+    Operation *op = formulaOf(value).getDefiningOp();
     if (llvm::isa<ExpOp>(op))
       return of(op->getOperand(0));
     if (isView(op))
       return again(op, inLogSpace(op->getOperand(0)));
     auto x = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return inLogSpace(operand); });
     if (auto reduction = llvm::dyn_cast<ReduceOp>(op)) {
-      Expr peak = finitePeak(x[0], reduction.getAxes());
-      return log(reduce(exp(x[0] - insertAxes(peak, reduction.getAxes())), Combiner::Sum,
-                        reduction.getAxes())) +
-             peak;
+      std::string letters = EinsumSpec::alphabet.take_front(x[0].rank()).str();
+      return einsum(EinsumSpec{{letters}, without(letters, reduction.getAxes())}.str(), x, Semiring::Log);
     }
     if (auto contraction = llvm::dyn_cast<EinsumOp>(op))
       return einsum(contraction.getSpec(), x, Semiring::Log);
     return llvm::isa<AddOp>(op) ? logaddexp(x[0], x[1]) : llvm::isa<MulOp>(op) ? x[0] + x[1] : x[0] - x[1];
   }
 
-  Expr logOfDet(Expr matrix, bool ofAbs) {
-    Exprs parts = matrixOp("slogdet", matrix, 2);
+  Formula logOfDet(Formula matrix, bool ofAbs) {
+    Formulas parts = matrixOp("slogdet", matrix, 2);
     return ofAbs ? parts[1] : logOrNan(parts[0], parts[1]);
   }
 
   /// A second map beside the one that gives the determinants.
-  Expr logOfBatchedDet(MapOp map, Value matrix, bool ofAbs) {
+  Formula logOfBatchedDet(MapOp map, Value matrix, bool ofAbs) {
     Operation *twin = graph().beginMap(map.getInputs(), map.getBatchRanks(), map.getExact());
     Value member = graph().open(twin)[llvm::cast<mlir::BlockArgument>(matrix).getArgNumber()];
     graph().yield(logOfDet(of(member), ofAbs).value);
@@ -171,7 +184,7 @@ private:
     return of(graph().finish(twin)[0]);
   }
 
-  Expr ofLog(Value x) {
+  Formula ofLog(Value x) {
     if (Value rest = besideOne(x))
       return isExponential(rest) ? ofLog1p(rest) : by(Rule::Log1p, apply("log1p", of(rest)));
     if (Value rest = takenFromOne(x))
@@ -195,8 +208,8 @@ private:
         return by(Rule::LogDet, logOfBatchedDet(map, matrix, magnitude != nullptr));
     }
     if (auto product = inner.getDefiningOp<ReduceOp>(); product && product.getCombiner() == Combiner::Prod) {
-      Expr factors = of(product.getInput()),
-           logAbs = reduce(log(abs(factors)), Combiner::Sum, product.getAxes());
+      Formula factors = of(product.getInput()),
+              logAbs = reduce(log(abs(factors)), Combiner::Sum, product.getAxes());
       return by(Rule::LogProd,
                 magnitude ? logAbs
                           : logOrNan(reduce(sign(factors), Combiner::Prod, product.getAxes()), logAbs));
@@ -204,14 +217,14 @@ private:
     return {};
   }
 
-  Expr ofLog1p(Value x) {
+  Formula ofLog1p(Value x) {
     if (isExponential(x))
       return by(Rule::Softplus, softplus(inLogSpace(x)));
     Value y = operandOf<ExpOp>(operandOf<NegOp>(x));
-    return y ? by(Rule::Log1mexp, log1mexp(of(y))) : Expr();
+    return y ? by(Rule::Log1mexp, log1mexp(of(y))) : Formula();
   }
 
-  Expr ofDifference(Value value) {
+  Formula ofDifference(Value value) {
     auto difference = value.getDefiningOp<SubOp>();
     bool lessOne =
         difference && numberOf(difference.getRhs()) == 1 && rankOf(difference.getLhs()) == rankOf(value);
@@ -220,19 +233,19 @@ private:
     Value taken = takenFromOne(value);
     if (Value x = operandOf<ExpOp>(taken))
       return by(Rule::Expm1, 0 - apply("expm1", of(x)));
-    auto quotient = taken ? taken.getDefiningOp<DivOp>() : nullptr;
+    auto quotient = taken ? formulaOf(taken).getDefiningOp<DivOp>() : nullptr;
     if (quotient && numberOf(quotient.getLhs()) == 1 && rankOf(quotient.getRhs()) == rankOf(value))
       if (Value x = operandOf<ExpOp>(besideOne(quotient.getRhs())))
-        return by(Rule::SigmoidComplement, 1 / (1 + exp(-of(x))));
+        return by(Rule::SigmoidComplement, sigmoid(of(x)));
     return {};
   }
 
-  Expr ofQuotient(DivOp op) {
+  Formula ofQuotient(DivOp op) {
     Value x = operandOf<ExpOp>(op.getLhs());
     if (!x || rankOf(x) != rankOf(op))
       return {};
     if (besideOne(op.getRhs()) == op.getLhs())
-      return by(Rule::Softmax, 1 / (1 + exp(-of(x))));
+      return by(Rule::Softmax, sigmoid(of(x)));
     auto total = behindViews(op.getRhs()).getDefiningOp<ReduceOp>();
     if (!total || total.getCombiner() != Combiner::Sum || total.getInput() != op.getLhs())
       return {};
@@ -243,21 +256,21 @@ private:
     if (view.base != total || !view.shows(kept) ||
         (shifted && behindViews(shifted.getRhs()).getDefiningOp<ReduceOp>()))
       return {};
-    Expr terms = exp(of(x) - insertAxes(finitePeak(of(x), total.getAxes()), total.getAxes()));
+    Formula terms = exp(of(x) - insertAxes(finitePeak(of(x), total.getAxes()), total.getAxes()));
     return by(Rule::Softmax,
               terms / insertAxes(reduce(terms, Combiner::Sum, total.getAxes()), total.getAxes()));
   }
 
-  Expr ofRoot(Value square) {
+  Formula ofRoot(Value square) {
     Operation *op = square.getDefiningOp();
     if (!llvm::isa_and_nonnull<PowOp, MulOp>(op) || rankOf(op->getOperand(0)) != rankOf(square))
       return {};
     bool squares =
         llvm::isa<PowOp>(op) ? numberOf(op->getOperand(1)) == 2 : op->getOperand(0) == op->getOperand(1);
-    return squares ? by(Rule::RootOfSquare, abs(of(op->getOperand(0)))) : Expr();
+    return squares ? by(Rule::RootOfSquare, abs(of(op->getOperand(0)))) : Formula();
   }
 
-  Expr ofIdentity(Operation *op) {
+  Formula ofIdentity(Operation *op) {
     Value same;
     if (llvm::isa<NegOp>(op))
       same = operandOf<NegOp>(op->getOperand(0));
@@ -266,7 +279,7 @@ private:
       same = op->getOperand(0);
     else if (llvm::isa<MulOp>(op) && numberOf(op->getOperand(0)) == 1)
       same = op->getOperand(1);
-    return same && rankOf(same) == rankOf(op->getResult(0)) ? by(Rule::Identity, of(same)) : Expr();
+    return same && rankOf(same) == rankOf(op->getResult(0)) ? by(Rule::Identity, of(same)) : Formula();
   }
 };
 

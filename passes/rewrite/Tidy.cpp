@@ -1,5 +1,7 @@
 #include "passes/rewrite/Tidy.h"
 
+#include "passes/rewrite/Liveness.h"
+
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
 #include "mlir/Transforms/CSE.h"
@@ -35,12 +37,54 @@ static Operation *withoutUnusedResults(Operation *op) {
     return op;
   if (branch)
     branch.getSizesMutable().assign(sizes);
+  if (branch && branch.getOwnLengths())
+    branch.setOwnLengths(llvm::map_to_vector(used, hasOwnLength));
   for (Region &region : op->getRegions())
     region.front().getTerminator()->eraseOperands(unused);
   Operation *twin = withResultTypes(op, ValueRange(used).getTypes());
   for (auto [result, replacement] : llvm::zip_equal(used, twin->getResults()))
     result.replaceAllUsesWith(replacement);
   op->erase();
+  return twin;
+}
+
+/// Drops the stacks that nothing uses, and the carried values that never change.
+static Operation *withoutIdleResults(LoopOp loop) {
+  Block &body = loop.getRegion().front();
+  size_t carried = loop.getInits().size();
+  SmallVector<Value> kept;
+  SmallVector<bool> joined;
+  SmallVector<size_t> idle;
+  for (auto [i, result, yielded] : llvm::enumerate(loop.getResults(), yieldsOf(loop.getRegion()))) {
+    if (i < carried ? yielded == body.getArgument(i + 1) : result.use_empty()) {
+      idle.push_back(i);
+      continue;
+    }
+    kept.push_back(result);
+    if (i >= carried)
+      joined.push_back(loop.isJoined(i));
+  }
+  if (idle.empty())
+    return loop;
+  SmallVector<mlir::Attribute> names(loop.getNames().getValue());
+  for (size_t i : llvm::reverse(idle)) {
+    body.getTerminator()->eraseOperand(i + (loop.getCondition() ? 1 : 0));
+    if (i >= carried)
+      continue;
+    loop.getResult(i).replaceAllUsesWith(loop.getInits()[i]);
+    body.getArgument(i + 1).replaceAllUsesWith(loop.getInits()[i]);
+    body.eraseArgument(i + 1);
+    loop.getInitsMutable().erase(i);
+    if (i < names.size())
+      names.erase(names.begin() + static_cast<ptrdiff_t>(i));
+  }
+  loop.setNamesAttr(mlir::ArrayAttr::get(loop.getContext(), names));
+  if (loop.getJoined())
+    loop.setJoined(joined);
+  Operation *twin = withResultTypes(loop, ValueRange(kept).getTypes());
+  for (auto [result, replacement] : llvm::zip_equal(kept, twin->getResults()))
+    result.replaceAllUsesWith(replacement);
+  loop.erase();
   return twin;
 }
 
@@ -85,6 +129,8 @@ void removeUnusedValues(Block &block) {
       continue;
     }
     Operation *op = llvm::isa<IfOp, MapOp>(each) ? withoutUnusedResults(&each) : &each;
+    if (auto loop = llvm::dyn_cast<LoopOp>(op))
+      op = withoutIdleResults(loop);
     auto map = llvm::dyn_cast<MapOp>(op);
     if (map)
       captureSharedInputs(map);
@@ -97,6 +143,8 @@ void removeUnusedValues(Block &block) {
 
 void tidy(FuncOp function) {
   removeUnusedValues(function.getBody().front());
+  if (cutDeadCycles(function))
+    removeUnusedValues(function.getBody().front());
   mlir::IRRewriter rewriter(function);
   mlir::DominanceInfo dominance;
   mlir::eliminateCommonSubExpressions(rewriter, dominance, function);

@@ -5,10 +5,10 @@
 
 namespace cofactor {
 
-/// Erases unused ops, the unused results of branches and maps, and the unused inputs of maps.
+/// Erases unused ops, the unused results of branches, loops and maps, and the unused inputs of maps.
 void removeUnusedValues(Block &block);
 
-/// The same, and then merges equal ops.
+/// The same, also for carried values that only feed themselves, and then merges equal ops.
 void tidy(cof::FuncOp function);
 
 /// A twin of `op` just before it, which takes over its regions and has other results.

@@ -1,5 +1,6 @@
 // The functions of abi.h that generated code calls. None of them lets an exception out.
 #include "runtime/execution/ParallelFor.h"
+#include "runtime/execution/Tape.h"
 #include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/Gemm.h"
 
@@ -153,6 +154,8 @@ const cof_table_t runtimeTable = {
     .qr = runQr,
     .eigh = runEigh,
     .svd = runSvd,
+    .tape_append = appendToTape,
+    .tape_drain = drainTape,
 };
 
 } // namespace cofactor

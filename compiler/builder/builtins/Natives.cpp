@@ -30,7 +30,7 @@ const NativeTable &NativeTable::get() {
   static const NativeTable natives = [] {
     NativeTable table;
     for (auto define : {definePythonBuiltins, definePrimitives, defineMatrixOps, defineEinsum,
-                        defineBlockwise, defineTransforms})
+                        defineBlockwise, defineTransforms, defineDerivatives})
       define(table);
     return table;
   }();

@@ -32,5 +32,6 @@ void defineMatrixOps(NativeTable &table);
 void defineEinsum(NativeTable &table);
 void defineBlockwise(NativeTable &table);
 void defineTransforms(NativeTable &table);
+void defineDerivatives(NativeTable &table);
 
 } // namespace cofactor

@@ -39,10 +39,14 @@ void defineElementwise(NativeTable &table) {
     table.defineMethod(name, parameters, [op](Builder &b, Args a) { return elementwise(b, op, a); });
   };
   for (const FloatFunction &function : floatFunctions())
-    define(function.name == "round" ? "_round" : function.name, "x", function.name);
+    define(function.name == "round"     ? "_round"
+           : function.name == "gammaln" ? "_gammaln"
+                                        : function.name,
+           "x", function.name);
   define("abs", "x", "abs");
   for (StringRef name : {"minimum", "maximum", "arctan2"})
     define(name, "x1, x2", name);
+  define("_scale", "tangent, slope", "scale");
   define("_select", "condition, x, y", "select");
 }
 

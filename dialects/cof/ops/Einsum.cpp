@@ -1,4 +1,6 @@
 #include "dialects/cof/Lowering.h"
+#include "dialects/cof/formula/Derivatives.h"
+#include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/Contraction.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 
@@ -75,5 +77,95 @@ void EinsumOp::inferShapes(ShapeAnalysis &shapes) {
 }
 
 void EinsumOp::lower(Lowering &lowering) { lowering.define(*this, lowerContraction(*this, lowering)); }
+
+/// `x` with a distinct letter for each axis: a repeated one takes the diagonal.
+static Formula withoutRepeats(Formula x, std::string &term) {
+  for (char letter : std::string(term)) {
+    SmallVector<int64_t> axes;
+    for (auto [axis, each] : llvm::enumerate(term))
+      if (each == letter)
+        axes.push_back(static_cast<int64_t>(axis));
+    if (axes.size() == 1)
+      continue;
+    SmallVector<Value> steps(axes.size(), iota(*x.rewriter, x.dim(axes[0])).value);
+    x.value = x.rewriter->graph().gather(x.value, steps, axes);
+    term = letter + without(term, axes);
+  }
+  return x;
+}
+
+bool EinsumSpec::takeDiagonals(llvm::MutableArrayRef<Formula> operands) {
+  std::string before = str();
+  for (auto [term, operand] : llvm::zip_equal(inputs, operands))
+    operand = withoutRepeats(operand, term);
+  return str() != before;
+}
+
+/// Each term of a log or a max contraction passes its tangent on in proportion to its share of the result.
+/// The terms are formulas over all the letters, which fuse into the sums over them.
+static Formula weighTerms(EinsumOp op, const EinsumSpec &spec, ArrayRef<Formula> operands,
+                          ArrayRef<Formula> tangents) {
+  std::string letters = spec.output + spec.summed();
+  auto total = [&](ArrayRef<Formula> parts) {
+    Formula all;
+    for (auto [term, part] : llvm::zip_equal(spec.inputs, parts))
+      all = plus(all, part ? aligned(part, term, letters) : part);
+    return all;
+  };
+  SmallVector<int64_t> summed =
+      llvm::to_vector(llvm::drop_begin(allAxes(letters.size()), spec.output.size()));
+  Formula terms = total(operands), t = broadcast(total(tangents), terms.shape());
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (op.getSemiring() == Semiring::Max) {
+    // As for `cof.reduce`, the max is taken again.
+    Formula wins = equal(terms, insertAxes(einsum(spec.str(), operands, Semiring::Max), summed));
+    return scale(sum(select(wins, t, t.like(0)), summed), 1 / maximum(sum(cast(wins, t.dtype()), summed), 1));
+  }
+  Formula result = t.with(op);
+  return sum(scale(t, exp(terms - insertAxes(select(equal(result, -infinity), t.like(0), result), summed))),
+             summed);
+}
+
+void EinsumOp::pushForward(Derivatives &tangents) {
+  EinsumSpec spec = EinsumSpec::parse(getSpec());
+  Formulas operands = tangents.rewriter.all(getInputs());
+  auto seeds = llvm::map_to_vector<2>(getInputs(), [&](Value input) { return tangents.of(input); });
+  for (auto [term, seed] : llvm::zip_equal(spec.inputs, seeds))
+    if (std::string letters = term; seed)
+      seed = withoutRepeats(seed, letters);
+  spec.takeDiagonals(operands);
+  if (getSemiring() != Semiring::Real)
+    return tangents.set(*this, weighTerms(*this, spec, operands, seeds));
+  for (auto [i, seed] : llvm::enumerate(seeds)) {
+    if (!seed)
+      continue;
+    Formulas factors = operands;
+    factors[i] = seed;
+    tangents.add(*this, einsum(spec.str(), factors));
+  }
+}
+
+bool EinsumOp::pullBack(Derivatives &cotangents) {
+  EinsumSpec spec = EinsumSpec::parse(getSpec());
+  Formulas operands = cotangents.rewriter.all(getInputs());
+  if (getSemiring() != Semiring::Real || spec.takeDiagonals(operands))
+    return false;
+  for (auto [i, input] : llvm::enumerate(getInputs())) {
+    if (!cotangents.isActive(input))
+      continue;
+    // The result and this operand change places. Its cotangent is constant along the letters that it alone
+    // has.
+    EinsumSpec swapped{spec.inputs, ""};
+    Formulas factors = operands;
+    swapped.inputs[i] = spec.output;
+    factors[i] = cotangents.of(*this);
+    std::string present = swapped.str();
+    llvm::copy_if(spec.inputs[i], std::back_inserter(swapped.output),
+                  [&](char letter) { return llvm::is_contained(present, letter); });
+    cotangents.add(input, broadcast(aligned(einsum(swapped.str(), factors), swapped.output, spec.inputs[i]),
+                                    operands[i].shape()));
+  }
+  return true;
+}
 
 } // namespace cofactor::cof

@@ -1,6 +1,12 @@
 // Contractions.
 
-def Cof_EinsumOp : Cof_Op<"einsum", [NoMemoryEffect, SameOperandsAndResultElementType]> {
+def Cof_EinsumOp : Cof_Op<"einsum", [NoMemoryEffect, SameOperandsAndResultElementType, Cof_Transposable]>,
+    Cof_Sampled<[[{einsum("ij,jk,kl->il", x, y, x)}],
+                 [{einsum("ii,jk->j", x, y)}],
+                 "log_matmul(x, y)",
+                 "log_matmul(900 * x, 900 * y) / 900",
+                 [{einsum("ij,jk,ki->i", x, y, x, semiring="log")}],
+                 "max_matmul(x, y)"]> {
   let summary = "A contraction of any number of operands";
   let description = [{
     `spec` is explicit, with one ASCII letter for each axis and no `...`: `bik,bkj->bij`. A letter may repeat in an

@@ -17,6 +17,8 @@ struct EinsumSpec {
   std::string summed() const;
   /// The letters of the product of some operands: those that it has, and that something else needs.
   std::string lettersOf(llvm::function_ref<bool(size_t)> isMember) const;
+  /// Takes the diagonal of each operand that repeats a letter, and respells it. Returns whether one did.
+  bool takeDiagonals(llvm::MutableArrayRef<Formula> operands);
   /// The two operands, of at least two, to contract first in the cheapest order. `count` gives the product of
   /// some letters' sizes. Ties go to the order as written.
   std::pair<size_t, size_t> firstPair(llvm::function_ref<double(StringRef)> count) const;

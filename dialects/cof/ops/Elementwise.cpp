@@ -1,4 +1,5 @@
 #include "dialects/cof/Lowering.h"
+#include "dialects/cof/formula/Derivatives.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -152,6 +153,25 @@ void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost, Scalar (*
   DType dtype = dtypeOf(result);
   lowering.define(result, mapped(dtype, lowering.shape(result), operands, cost,
                                  [=](Index x) { return scalar(x, dtype); }));
+}
+
+void pushElementwise(Operation *op, Derivatives &tangents, Partial partial) {
+  Formulas x = tangents.rewriter.all(op->getOperands());
+  Formula y = tangents.primal(op->getResult(0)), total;
+  for (auto [i, operand] : llvm::enumerate(x))
+    if (Formula t = tangents.of(operand.value))
+      total = plus(total, partial(cast(t, y.dtype()), i, x, y));
+  if (total)
+    tangents.set(y.value, broadcast(total, y.shape()));
+}
+
+void pullElementwise(Operation *op, Derivatives &cotangents, Partial partial) {
+  Formulas x = cotangents.rewriter.all(op->getOperands());
+  Formula y = cotangents.primal(op->getResult(0));
+  for (auto [i, operand] : llvm::enumerate(x))
+    if (Formula term =
+            cotangents.isActive(operand.value) ? partial(cotangents.of(y.value), i, x, y) : Formula())
+      cotangents.add(operand.value, cast(operand.rank() < term.rank() ? sum(term) : term, operand.dtype()));
 }
 
 } // namespace cofactor::cof

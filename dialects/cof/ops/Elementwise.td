@@ -3,79 +3,107 @@
 def Cof_Elementwise : NativeOpTrait<"Elementwise"> { let cppNamespace = "::cofactor::cof"; }
 
 // `scalar` is the result's element in terms of the operands', `x[0]`, `x[1]`..., and `cost` is about how many
-// instructions that takes.
-class Cof_ElementwiseOp<string mnemonic, code scalar, int cost, list<Trait> traits>
-    : Cof_Op<mnemonic, !listconcat(traits, [NoMemoryEffect, Cof_Elementwise])> {
+// instructions that takes. `partial` is as `Partial` in Cof.h says. The Jacobian is diagonal, so it serves both modes.
+class Cof_ElementwiseOp<string mnemonic, code scalar, int cost, code partial, list<Trait> traits>
+    : Cof_Op<mnemonic, !listconcat(traits, [NoMemoryEffect, Cof_Elementwise],
+                                   !if(!empty(partial), []<Trait>, [Cof_Transposable]))> {
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  defvar rule = "[](Formula t, size_t i, ArrayRef<Formula> x, Formula y) { return " # partial # "; }";
   let extraClassDefinition = [{
     void $cppClass::inferShapes(ShapeAnalysis &shapes) { inferElementwise(*this, shapes); }
     void $cppClass::lower(Lowering &lowering) {
       lowerElementwise(*this, lowering, }] # cost # [{, [](kernel::Index x, DType dtype) { return }] # scalar # [{; });
     }
-  }];
+  }] # !if(!empty(partial), "", [{
+    void $cppClass::pushForward(Derivatives &tangents) { pushElementwise(*this, tangents, }] # rule # [{); }
+    bool $cppClass::pullBack(Derivatives &cotangents) { return pullElementwise(*this, cotangents, }] # rule # [{), true; }
+  }]);
 }
 
-class Cof_UnaryOp<string mnemonic, Type type, code scalar, int cost = 1>
-    : Cof_ElementwiseOp<mnemonic, scalar, cost, [SameOperandsAndResultElementType]> {
+class Cof_UnaryOp<string mnemonic, Type type, code scalar, code partial = "", int cost = 1>
+    : Cof_ElementwiseOp<mnemonic, scalar, cost, partial, [SameOperandsAndResultElementType]> {
   let arguments = (ins type:$input);
   let results = (outs type:$result);
 }
 
-class Cof_MathOp<string mnemonic, string op, int cost = 20>
-    : Cof_UnaryOp<mnemonic, Cof_FloatTensor, "x[0].emitter->pure<mlir::math::" # op # "Op>(dtype, x[0].value)", cost>;
+class Cof_MathOp<string mnemonic, string op, code slope, int cost = 20, string argument = "x">
+    : Cof_UnaryOp<mnemonic, Cof_FloatTensor, "x[0].emitter->pure<mlir::math::" # op # "Op>(dtype, x[0].value)",
+                  !if(!eq(slope, "0"), "Formula()", "scale(t, " # slope # ")"), cost>,
+      Cof_Sampled<[mnemonic # "(" # argument # ")"]>;
 
-class Cof_BinaryOp<string mnemonic, Type type, code scalar, int cost = 1>
-    : Cof_ElementwiseOp<mnemonic, scalar, cost, [SameOperandsAndResultElementType]> {
+class Cof_BinaryOp<string mnemonic, Type type, code scalar, code partial = "", int cost = 1>
+    : Cof_ElementwiseOp<mnemonic, scalar, cost, partial, [SameOperandsAndResultElementType]> {
   let arguments = (ins type:$lhs, type:$rhs);
   let results = (outs type:$result);
 }
 
-class Cof_CompareOp<string mnemonic, code scalar> : Cof_ElementwiseOp<mnemonic, scalar, 1, [SameOperandsElementType]> {
+class Cof_CompareOp<string mnemonic, code scalar>
+    : Cof_ElementwiseOp<mnemonic, scalar, 1, "", [SameOperandsElementType]> {
   let arguments = (ins Cof_Tensor:$lhs, Cof_Tensor:$rhs);
   let results = (outs Cof_BoolTensor:$result);
 }
 
-def Cof_NegOp : Cof_UnaryOp<"neg", Cof_NumericTensor, "-x[0]">;
-def Cof_AbsOp : Cof_UnaryOp<"abs", Cof_NumericTensor, "abs(x[0])">;
+def Cof_NegOp : Cof_UnaryOp<"neg", Cof_NumericTensor, "-x[0]", "-t">, Cof_Sampled<["-x"]>;
+def Cof_AbsOp : Cof_UnaryOp<"abs", Cof_NumericTensor, "abs(x[0])", "scale(t, sign(x[0]))">, Cof_Sampled<["abs(x - y)"]>;
 def Cof_NotOp : Cof_UnaryOp<"not", Cof_BitsTensor, "~x[0]">;
-def Cof_SqrtOp : Cof_MathOp<"sqrt", "Sqrt", 8>;
-def Cof_ExpOp : Cof_MathOp<"exp", "Exp">;
-def Cof_Expm1Op : Cof_MathOp<"expm1", "ExpM1">;
-def Cof_LogOp : Cof_MathOp<"log", "Log">;
-def Cof_Log1pOp : Cof_MathOp<"log1p", "Log1p">;
-def Cof_Log2Op : Cof_MathOp<"log2", "Log2">;
-def Cof_Log10Op : Cof_MathOp<"log10", "Log10">;
-def Cof_SinOp : Cof_MathOp<"sin", "Sin">;
-def Cof_CosOp : Cof_MathOp<"cos", "Cos">;
-def Cof_TanOp : Cof_MathOp<"tan", "Tan">;
-def Cof_ArcsinOp : Cof_MathOp<"arcsin", "Asin">;
-def Cof_ArccosOp : Cof_MathOp<"arccos", "Acos">;
-def Cof_ArctanOp : Cof_MathOp<"arctan", "Atan">;
-def Cof_SinhOp : Cof_MathOp<"sinh", "Sinh">;
-def Cof_CoshOp : Cof_MathOp<"cosh", "Cosh">;
-def Cof_TanhOp : Cof_MathOp<"tanh", "Tanh">;
-def Cof_ArcsinhOp : Cof_MathOp<"arcsinh", "Asinh">;
-def Cof_ArccoshOp : Cof_MathOp<"arccosh", "Acosh">;
-def Cof_ArctanhOp : Cof_MathOp<"arctanh", "Atanh">;
-def Cof_FloorOp : Cof_MathOp<"floor", "Floor", 1>;
-def Cof_CeilOp : Cof_MathOp<"ceil", "Ceil", 1>;
-def Cof_RoundOp : Cof_MathOp<"round", "RoundEven", 1>;
-def Cof_ErfOp : Cof_MathOp<"erf", "Erf">;
-def Cof_ErfcOp : Cof_MathOp<"erfc", "Erfc">;
-def Cof_GammalnOp : Cof_UnaryOp<"gammaln", Cof_FloatTensor, [{libm("lgamma", x)}], 100>;
+def Cof_SqrtOp : Cof_MathOp<"sqrt", "Sqrt", "0.5 / y", 8>;
+def Cof_ExpOp : Cof_MathOp<"exp", "Exp", "y">;
+def Cof_Expm1Op : Cof_MathOp<"expm1", "ExpM1", "exp(x[0])">;
+def Cof_LogOp : Cof_MathOp<"log", "Log", "1 / x[0]">;
+def Cof_Log1pOp : Cof_MathOp<"log1p", "Log1p", "1 / (1 + x[0])">;
+def Cof_Log2Op : Cof_MathOp<"log2", "Log2", "std::numbers::log2e / x[0]">;
+def Cof_Log10Op : Cof_MathOp<"log10", "Log10", "std::numbers::log10e / x[0]">;
+def Cof_SinOp : Cof_MathOp<"sin", "Sin", [{apply("cos", x)}]>;
+def Cof_CosOp : Cof_MathOp<"cos", "Cos", [{-apply("sin", x)}]>;
+def Cof_TanOp : Cof_MathOp<"tan", "Tan", "1 + y * y">;
+def Cof_ArcsinOp : Cof_MathOp<"arcsin", "Asin", "1 / sqrt((1 - x[0]) * (1 + x[0]))">;
+def Cof_ArccosOp : Cof_MathOp<"arccos", "Acos", "-1 / sqrt((1 - x[0]) * (1 + x[0]))">;
+def Cof_ArctanOp : Cof_MathOp<"arctan", "Atan", "1 / (1 + x[0] * x[0])">;
+def Cof_SinhOp : Cof_MathOp<"sinh", "Sinh", [{apply("cosh", x)}]>;
+def Cof_CoshOp : Cof_MathOp<"cosh", "Cosh", [{apply("sinh", x)}]>;
+def Cof_TanhOp : Cof_MathOp<"tanh", "Tanh", "(1 - y) * (1 + y)">;
+def Cof_ArcsinhOp : Cof_MathOp<"arcsinh", "Asinh", "1 / sqrt(x[0] * x[0] + 1)">;
+def Cof_ArccoshOp : Cof_MathOp<"arccosh", "Acosh", "1 / (sqrt(x[0] - 1) * sqrt(x[0] + 1))", 20, "1 + x">;
+def Cof_ArctanhOp : Cof_MathOp<"arctanh", "Atanh", "1 / ((1 - x[0]) * (1 + x[0]))">;
+def Cof_FloorOp : Cof_MathOp<"floor", "Floor", "0", 1>;
+def Cof_CeilOp : Cof_MathOp<"ceil", "Ceil", "0", 1>;
+def Cof_RoundOp : Cof_MathOp<"round", "RoundEven", "0", 1>;
+def Cof_ErfOp : Cof_MathOp<"erf", "Erf", "2 * std::numbers::inv_sqrtpi * exp(-(x[0] * x[0]))">;
+def Cof_ErfcOp : Cof_MathOp<"erfc", "Erfc", "-2 * std::numbers::inv_sqrtpi * exp(-(x[0] * x[0]))">;
+// Its derivative is `digamma`, which is written in the language, so the builtin wraps it in a `cof.custom`.
+def Cof_GammalnOp : Cof_UnaryOp<"gammaln", Cof_FloatTensor, [{libm("lgamma", x)}], "", 100>, Cof_Sampled<["gammaln(x)"]>;
 
-def Cof_AddOp : Cof_BinaryOp<"add", Cof_NumericTensor, "x[0] + x[1]">;
-def Cof_SubOp : Cof_BinaryOp<"sub", Cof_NumericTensor, "x[0] - x[1]">;
-def Cof_MulOp : Cof_BinaryOp<"mul", Cof_NumericTensor, "x[0] * x[1]">;
-def Cof_DivOp : Cof_BinaryOp<"div", Cof_FloatTensor, "x[0] / x[1]", 6>;
+def Cof_AddOp : Cof_BinaryOp<"add", Cof_NumericTensor, "x[0] + x[1]", "t">, Cof_Sampled<["x + y", "x + y[0, 0]"]>;
+def Cof_SubOp : Cof_BinaryOp<"sub", Cof_NumericTensor, "x[0] - x[1]", "i ? -t : t">, Cof_Sampled<["x - y"]>;
+def Cof_MulOp : Cof_BinaryOp<"mul", Cof_NumericTensor, "x[0] * x[1]", "scaled(t, x[1 - i])">,
+                Cof_Sampled<["x * y", "x * x", "x[0, 0] * y"]>;
+// The product by which derivatives are chained: a left operand of 0 gives 0, even beside an inf or a NaN. Spelt with
+// `cof.select` it would have the wrong derivative there.
+def Cof_ScaleOp : Cof_BinaryOp<"scale", Cof_FloatTensor, "select(equal(x[0], 0), x[0], x[0] * x[1])",
+                               [{i ? apply("scale_both", {t, x[0]}) : scale(t, x[1])}], 3>,
+                  Cof_Sampled<["jvp(sin, (x,), (y,))[1]"]>;
+// The same, for a 0 on either side.
+def Cof_ScaleBothOp : Cof_BinaryOp<"scale_both", Cof_FloatTensor,
+                                   "select(equal(x[0], 0) | equal(x[1], 0), x[0].like(0), x[0] * x[1])",
+                                   [{apply("scale_both", {t, x[1 - i]})}], 4>,
+                      Cof_Sampled<["jvp(lambda z: jvp(sin, (z,), (y,))[1], (x,), (x * y,))[1]"]>;
+def Cof_DivOp : Cof_BinaryOp<"div", Cof_FloatTensor, "x[0] / x[1]", "scale(t, i ? -y / x[1] : 1 / x[1])", 6>,
+                Cof_Sampled<["x / y"]>;
 // An integer divisor of 0 gives 0.
-def Cof_FloorDivOp : Cof_BinaryOp<"floor_div", Cof_NumericTensor, "floorDivide(x[0], x[1])", 20>;
-def Cof_ModOp : Cof_BinaryOp<"mod", Cof_NumericTensor, "remainder(x[0], x[1])", 20>;
+def Cof_FloorDivOp : Cof_BinaryOp<"floor_div", Cof_NumericTensor, "floorDivide(x[0], x[1])", "Formula()", 20>,
+                     Cof_Sampled<["x // y"]>;
+def Cof_ModOp : Cof_BinaryOp<"mod", Cof_NumericTensor, "remainder(x[0], x[1])",
+                             [{i ? scale(t, -apply("floor_div", x)) : t}], 20>, Cof_Sampled<["3 * x % y"]>;
 // A negative integer exponent gives the power truncated toward 0: the frontend is the one to refuse it.
-def Cof_PowOp : Cof_BinaryOp<"pow", Cof_NumericTensor, "power(x[0], x[1])", 40>;
-def Cof_MinimumOp : Cof_BinaryOp<"minimum", Cof_Tensor, "minimum(x[0], x[1])">;
-def Cof_MaximumOp : Cof_BinaryOp<"maximum", Cof_Tensor, "maximum(x[0], x[1])">;
-def Cof_Arctan2Op : Cof_BinaryOp<"arctan2", Cof_FloatTensor, "arctan2(x[0], x[1])", 40>;
+def Cof_PowOp : Cof_BinaryOp<"pow", Cof_NumericTensor, "power(x[0], x[1])", "powerPartial(t, i, x, y)", 40>,
+                Cof_Sampled<["x ** y", "(x - y) ** 3"]>;
+def Cof_MinimumOp : Cof_BinaryOp<"minimum", Cof_Tensor, "minimum(x[0], x[1])", "shareOfLarger(t, x[1 - i], x[i])">,
+                    Cof_Sampled<["minimum(x, y)"]>;
+def Cof_MaximumOp : Cof_BinaryOp<"maximum", Cof_Tensor, "maximum(x[0], x[1])", "shareOfLarger(t, x[i], x[1 - i])">,
+                    Cof_Sampled<["maximum(x, y)"]>;
+def Cof_Arctan2Op : Cof_BinaryOp<"arctan2", Cof_FloatTensor, "arctan2(x[0], x[1])",
+                                 "scale(t, (i ? -x[0] : x[1]) / (x[0] * x[0] + x[1] * x[1]))", 40>,
+                    Cof_Sampled<["arctan2(x, y - 0.5)"]>;
 def Cof_AndOp : Cof_BinaryOp<"and", Cof_BitsTensor, "x[0] & x[1]">;
 def Cof_OrOp : Cof_BinaryOp<"or", Cof_BitsTensor, "x[0] | x[1]">;
 def Cof_XorOp : Cof_BinaryOp<"xor", Cof_BitsTensor, "x[0] ^ x[1]">;
@@ -88,12 +116,15 @@ def Cof_LtOp : Cof_CompareOp<"lt", "x[0] < x[1]">;
 def Cof_LeOp : Cof_CompareOp<"le", "x[0] <= x[1]">;
 
 def Cof_SelectOp : Cof_ElementwiseOp<"select", "select(x[0], x[1], x[2])", 1,
-                                     [AllElementTypesMatch<["on_true", "on_false", "result"]>]> {
+                                     "i == 1 ? select(x[0], t, t.like(0)) : select(x[0], t.like(0), t)",
+                                     [AllElementTypesMatch<["on_true", "on_false", "result"]>]>,
+                   Cof_Sampled<["where(x > y, x, y[0, 0])"]> {
   let arguments = (ins Cof_BoolTensor:$condition, Cof_Tensor:$on_true, Cof_Tensor:$on_false);
   let results = (outs Cof_Tensor:$result);
 }
 
-def Cof_CastOp : Cof_ElementwiseOp<"cast", "x[0].as(dtype)", 1, []> {
+def Cof_CastOp : Cof_ElementwiseOp<"cast", "x[0].as(dtype)", 1, "t", []>,
+                 Cof_Sampled<["y * x.astype(i64)", "x + 1e-9 * y.astype(f32)"]> {
   let summary = "NumPy's `astype`";
   let arguments = (ins Cof_Tensor:$input);
   let results = (outs Cof_Tensor:$result);

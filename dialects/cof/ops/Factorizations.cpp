@@ -1,6 +1,7 @@
 #include "dialects/kernel/Factorizations.h"
 
 #include "dialects/cof/Lowering.h"
+#include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Matrices.h"
 
 namespace cofactor::cof {
@@ -100,6 +101,154 @@ void EighOp::lower(Lowering &lowering) {
 void SvdOp::lower(Lowering &lowering) {
   defineAll(lowering, getResults(),
             kernel::emitSvd(lowering.array(getInput()), !getVectors().empty(), getComplete()));
+}
+
+void LuOp::pushForward(Derivatives &tangents) { tangents.set(getFactors(), tangents.of(getInput())); }
+
+bool LuOp::pullBack(Derivatives &cotangents) {
+  cotangents.add(getInput(), cotangents.of(getFactors()));
+  return true;
+}
+
+namespace {
+
+/// A solve `x = inv(a) @ b`, where `a` is a linear function of the op's first operand.
+struct Solve {
+  Operation *op;
+  /// Solves with `a`, or with its transpose.
+  std::function<Formula(Formula, bool transposed)> inverse;
+  /// That linear function, which is its own transpose.
+  std::function<Formula(Formula)> matrixOf;
+
+  /// dx = inv(a) @ (db - da @ x)
+  void pushForward(Derivatives &tangents) const {
+    Formula t = tangents.of(op->getOperands().back());
+    if (Formula ofMatrix = tangents.of(op->getOperand(0)))
+      t = plus(t, -matmul(matrixOf(ofMatrix), tangents.primal(op->getResult(0))));
+    tangents.set(op->getResult(0), inverse(t, false));
+  }
+
+  bool pullBack(Derivatives &cotangents) const {
+    Formula g = inverse(cotangents.of(op->getResult(0)), true);
+    cotangents.add(op->getOperands().back(), g);
+    if (cotangents.isActive(op->getOperand(0)))
+      cotangents.add(op->getOperand(0), matrixOf(einsum("ik,jk->ij", {-g, g.with(op->getResult(0))})));
+    return true;
+  }
+};
+
+Formula luSolve(Operation *user, Formula b, bool transposed) {
+  return matrixOp("lu_solve", {b.with(user->getOperand(0)), b.with(user->getOperand(1)), b}, 1,
+                  ArrayRef<StringRef>("transposed").take_front(transposed))[0];
+}
+
+Solve solveOf(LuSolveOp op) {
+  bool flipped = op.getTransposed();
+  return {op, [=](Formula b, bool transposed) { return luSolve(op, b, transposed != flipped); },
+          [=](Formula a) { return flipped ? transpose(a) : a; }};
+}
+
+Solve solveOf(TriangularSolveOp op) {
+  bool lower = op.getLower(), unit = op.getUnit();
+  auto inverse = [=, matrix = op.getMatrix()](Formula b, bool transposed) {
+    SmallVector<StringRef, 2> flags(lower != transposed, "lower");
+    flags.append(unit, "unit");
+    return matrixOp("triangular_solve", {transposed ? transpose(b.with(matrix)) : b.with(matrix), b}, 1,
+                    flags)[0];
+  };
+  return {op, inverse, [=](Formula a) { return triangle(a, lower, unit); }};
+}
+
+/// `1 / (values[j] - values[i])` off the diagonal, and 0 on it.
+Formula inverseGaps(Formula values) {
+  Formula steps = iota(*values.rewriter, values.dim(0));
+  return select(equal(column(steps), steps), values.like(0), 1 / (values - column(values)));
+}
+
+Formula transposedTimes(Formula a, Formula b) { return einsum("ki,kj->ij", {a, b}); }
+
+/// Past the first min(m, n), the columns of a complete factor are an arbitrary basis.
+void requireNoSpareColumns(Formula factor, const Size &needed, StringRef message) {
+  Rewriter &rewriter = *factor.rewriter;
+  rewriter.graph().require(rewriter.condition(Condition::lessEqual(factor.dim(1), needed)).value, message);
+}
+
+} // namespace
+
+void LuSolveOp::pushForward(Derivatives &tangents) { solveOf(*this).pushForward(tangents); }
+
+bool LuSolveOp::pullBack(Derivatives &cotangents) { return solveOf(*this).pullBack(cotangents); }
+
+void TriangularSolveOp::pushForward(Derivatives &tangents) { solveOf(*this).pushForward(tangents); }
+
+bool TriangularSolveOp::pullBack(Derivatives &cotangents) { return solveOf(*this).pullBack(cotangents); }
+
+void LuLogDetOp::inferShapes(ShapeAnalysis &shapes) {
+  if (shapes.expect(shapes.isFixed(), "it needs the results of `cof.lu`"))
+    shapes.setShape(*this, {});
+}
+
+void LuLogDetOp::pushForward(Derivatives &tangents) {
+  Formula t = tangents.of(getFactors());
+  tangents.set(*this, sum(scale(t, luSolve(*this, identity(t, t.dim(0)), true))));
+}
+
+/// dl = l @ phi(inv(l) @ da @ inv(l).T), where phi keeps the lower triangle and halves the diagonal.
+void CholeskyOp::pushForward(Derivatives &tangents) {
+  Formula l = tangents.primal(*this);
+  Formula inner =
+      solveTriangular(l, transpose(solveTriangular(l, symmetrized(tangents.of(getInput())), true)), true);
+  tangents.set(*this, matmul(l, 0.5 * (triangle(inner, true) + triangle(inner, true, 1))));
+}
+
+/// q.T @ dq is skew, and its lower triangle is that of q.T @ da @ inv(r), since dr is upper triangular. In a
+/// wide matrix the first columns alone decide q.
+void QrOp::pushForward(Derivatives &tangents) {
+  Formula q = tangents.primal(getQ()), r = tangents.primal(getR()), t = tangents.of(getInput());
+  if (getComplete())
+    requireNoSpareColumns(q, r.dim(1),
+                          "the complete `qr` of a tall matrix has no derivative; use mode=\"reduced\"");
+  Size k = q.dim(1);
+  Formula c = transpose(solveTriangular(transpose(slice(r, 1, 0, k)), transpose(slice(t, 1, 0, k)), true));
+  Formula inner = transposedTimes(q, c), below = triangle(inner, true, 1), skew = below - transpose(below);
+  tangents.set(getQ(), matmul(q, skew - inner) + c);
+  tangents.set(getR(), triangle(transposedTimes(q, t) - matmul(skew, r), false));
+}
+
+void EighOp::pushForward(Derivatives &tangents) {
+  Formulas eigen =
+      getVectors() ? tangents.rewriter.all(getResults()) : matrixOp("eigh", tangents.primal(getInput()), 2);
+  Formula v = eigen[1], moved = matmul(symmetrized(tangents.of(getInput())), v);
+  tangents.set(getValues(), einsum("ki,ki->i", {v, moved}));
+  if (getVectors() && tangents.isActive(getVectors()))
+    tangents.set(getVectors(), matmul(v, scale(transposedTimes(v, moved), inverseGaps(eigen[0]))));
+}
+
+void SvdOp::pushForward(Derivatives &tangents) {
+  Formulas parts = getVectors().empty() ? matrixOp("svd", tangents.primal(getInput()), 3)
+                                        : tangents.rewriter.all(getResults());
+  Formula s = parts[0], t = tangents.of(getInput());
+  Size k = s.dim(0);
+  Formula u = slice(parts[1], 1, 0, k), v = transpose(slice(parts[2], 0, 0, k));
+  tangents.set(getValues(), einsum("ki,ki->i", {u, matmul(t, v)}));
+
+  // The tangent of the left vectors. That of the right ones is the same for the transpose.
+  auto ofLeft = [&](Formula whole, Formula left, Formula change, Formula right) {
+    if (getComplete())
+      requireNoSpareColumns(
+          whole, k,
+          "the full singular vectors of an oblong matrix have no derivative; use full_matrices=False");
+    Formula moved = matmul(change, right), inner = transposedTimes(left, moved), weighed = inner * s;
+    Formula isTall = s.rewriter->condition(Condition::lessEqual(k + 1, left.dim(0)));
+    return matmul(left, scale(weighed + transpose(weighed), inverseGaps(s * s))) +
+           scale(select(isTall, moved - matmul(left, inner), s.like(0)), select(isTall, 1 / s, s.like(0)));
+  };
+  if (getVectors().empty())
+    return;
+  if (tangents.isActive(getVectors()[0]))
+    tangents.set(getVectors()[0], ofLeft(parts[1], u, t, v));
+  if (tangents.isActive(getVectors()[1]))
+    tangents.set(getVectors()[1], transpose(ofLeft(transpose(parts[2]), v, transpose(t), u)));
 }
 
 } // namespace cofactor::cof

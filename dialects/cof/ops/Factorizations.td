@@ -1,52 +1,73 @@
 // Factorizations of one matrix, and the solves that use them. `cof.map` gives them a batch. A numerical failure is
 // a value, and right-hand sides are matrices.
 
-class Cof_FactorizationOp<string mnemonic, list<Trait> traits = [SameOperandsAndResultElementType]>
+class Cof_FactorizationOp<string mnemonic, list<Trait> traits = [SameOperandsAndResultElementType, Cof_Differentiable]>
     : Cof_Op<mnemonic, !listconcat(traits, [NoMemoryEffect])> {
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
 }
 
-def Cof_LuOp : Cof_FactorizationOp<"lu", [AllElementTypesMatch<["input", "factors"]>]> {
+def Cof_LuOp : Cof_FactorizationOp<"lu", [AllElementTypesMatch<["input", "factors"]>, Cof_Transposable]>,
+    Cof_Sampled<["solve(x - eye(3), y)"]> {
   let summary = "LU factors of a square matrix, by partial pivoting";
   let description = [{
     `factors` holds U, and below it L without its unit diagonal. Step i swapped rows i and `pivots[i] >= i`.
     A zero pivot leaves its column as it is.
+
+    To a derivative, `factors` stands for the matrix: it has the tangent of the input. Only `cof.lu_solve` and
+    `cof.lu_log_det` may pass that on. They then reuse the factors at every order, and need no derivative of L or U.
   }];
   let arguments = (ins Cof_FloatTensor:$input);
   let results = (outs Cof_FloatTensor:$factors, Cof_IndexTensor:$pivots);
 }
 
-def Cof_LuSolveOp : Cof_FactorizationOp<"lu_solve", [AllElementTypesMatch<["factors", "rhs", "result"]>]> {
+def Cof_LuSolveOp : Cof_FactorizationOp<"lu_solve", [AllElementTypesMatch<["factors", "rhs", "result"]>, Cof_Transposable]>,
+    Cof_Sampled<["solve(x - eye(3), y) * solve((x - eye(3)).T, y)"]> {
   let summary = "Solves with the matrix that `cof.lu` factored, or with its transpose";
   let arguments = (ins Cof_FloatTensor:$factors, Cof_IndexTensor:$pivots, Cof_FloatTensor:$rhs, UnitAttr:$transposed);
   let results = (outs Cof_FloatTensor:$result);
 }
 
-def Cof_CholeskyOp : Cof_FactorizationOp<"cholesky"> {
+def Cof_LuLogDetOp : Op<Cof_Dialect, "lu_log_det", [DeclareOpInterfaceMethods<Cof_ShapeRule>, NoMemoryEffect,
+                                                    Cof_Differentiable]>,
+    Cof_Sampled<["slogdet(x - eye(3))[1]"]> {
+  let summary = "log |det| of the matrix that `cof.lu` factored. It is only ever the model of a derivative";
+  let arguments = (ins Cof_FloatTensor:$factors, Cof_IndexTensor:$pivots);
+  let results = (outs Cof_FloatTensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def Cof_CholeskyOp : Cof_FactorizationOp<"cholesky">,
+    Cof_Sampled<["cholesky(x @ x.T + eye(3))"]> {
   let summary = "The lower factor, from the lower triangle. A failure leaves NaN on the diagonal";
   let arguments = (ins Cof_FloatTensor:$input);
   let results = (outs Cof_FloatTensor:$result);
 }
 
-def Cof_TriangularSolveOp : Cof_FactorizationOp<"triangular_solve"> {
+def Cof_TriangularSolveOp : Cof_FactorizationOp<"triangular_solve", [SameOperandsAndResultElementType, Cof_Transposable]>,
+    Cof_Sampled<["solve_triangular(x + eye(3), y, lower=True)", "solve_triangular(x, y, unit_diagonal=True)"]> {
   let summary = "Solves with one triangle of a square matrix. With `unit`, its diagonal counts as 1";
   let arguments = (ins Cof_FloatTensor:$matrix, Cof_FloatTensor:$rhs, UnitAttr:$lower, UnitAttr:$unit);
   let results = (outs Cof_FloatTensor:$result);
 }
 
-def Cof_QrOp : Cof_FactorizationOp<"qr"> {
+def Cof_QrOp : Cof_FactorizationOp<"qr">,
+    Cof_Sampled<["concatenate(qr(concatenate([x, y])))", "concatenate(qr(concatenate([x, y], axis=1)), axis=1)"]> {
   let summary = "NumPy's `qr`, with LAPACK's signs: reduced, or `complete`";
   let arguments = (ins Cof_FloatTensor:$input, UnitAttr:$complete);
   let results = (outs Cof_FloatTensor:$q, Cof_FloatTensor:$r);
 }
 
-def Cof_EighOp : Cof_FactorizationOp<"eigh"> {
+def Cof_EighOp : Cof_FactorizationOp<"eigh">,
+    Cof_Sampled<["eigvalsh(x + x.T)", "eigh(x + x.T)[1] ** 2"]> {
   let summary = "Ascending eigenvalues from the lower triangle, and optionally the vectors as columns";
   let arguments = (ins Cof_FloatTensor:$input);
   let results = (outs Cof_FloatTensor:$values, Optional<Cof_FloatTensor>:$vectors);
 }
 
-def Cof_SvdOp : Cof_FactorizationOp<"svd"> {
+def Cof_SvdOp : Cof_FactorizationOp<"svd">,
+    Cof_Sampled<["svd(x, compute_uv=False)",
+                 "svd(concatenate([x, y]), False)[0] ** 2",
+                 "svd(concatenate([x, y], axis=1), False)[2] ** 2"]> {
   let summary = "Descending singular values, and optionally U and the transpose of V: reduced, or `complete`";
   let arguments = (ins Cof_FloatTensor:$input, UnitAttr:$complete);
   let results = (outs Cof_FloatTensor:$values, Variadic<Cof_FloatTensor>:$vectors);

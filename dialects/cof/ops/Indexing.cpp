@@ -1,4 +1,5 @@
 #include "dialects/cof/Lowering.h"
+#include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
 
 namespace cofactor::cof {
@@ -185,6 +186,44 @@ void ScatterOp::lower(Lowering &lowering) {
     });
   });
   lowering.define(*this, result);
+}
+
+void GatherOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
+
+bool GatherOp::pullBack(Derivatives &cotangents) {
+  Formula whole = cotangents.orZeros(getInput());
+  cotangents.set(getInput(), whole.with(cotangents.rewriter.graph().scatter(
+                                 whole.value, getIndices(), getAxes(), cotangents.of(*this).value, true)));
+  return true;
+}
+
+void ScatterOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents, 2); }
+
+/// For each of the writes, whether no later one goes to the same place.
+static Formula isLastWrite(ScatterOp op, Rewriter &rewriter) {
+  GraphBuilder &graph = rewriter.graph();
+  Shape writes = rewriter.of(op.getIndices().front()).shape(), places;
+  for (int64_t axis : op.getAxes())
+    places.push_back(rewriter.of(op.getInput()).dim(axis));
+  Formula order = reshape(iota(rewriter, elementCount(writes)), writes);
+  SmallVector<int64_t> axes = allAxes(places.size());
+  Value last =
+      graph.scatter(broadcast(order.like(0), places).value, op.getIndices(), axes, order.value, false);
+  return equal(order.with(graph.gather(last, op.getIndices(), axes)), order);
+}
+
+bool ScatterOp::pullBack(Derivatives &cotangents) {
+  GraphBuilder &graph = cotangents.rewriter.graph();
+  Formula whole = cotangents.of(*this), part = whole.with(graph.gather(whole.value, getIndices(), getAxes()));
+  if (!getAccumulate()) {
+    whole.value = graph.scatter(whole.value, getIndices(), getAxes(), zerosLike(part).value, false);
+    Formula isLast = isLastWrite(*this, cotangents.rewriter);
+    part = select(insertAxes(isLast, llvm::to_vector(llvm::seq(isLast.rank(), part.rank()))), part,
+                  part.like(0));
+  }
+  cotangents.add(getValue(), part);
+  cotangents.add(getInput(), whole);
+  return true;
 }
 
 } // namespace cofactor::cof

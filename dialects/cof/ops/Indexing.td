@@ -16,7 +16,8 @@ def Cof_IndexOp : Cof_Op<"index"> {
   let assemblyFormat = "$index `below` $size attr-dict `:` type($index) `->` type($result)";
 }
 
-def Cof_GatherOp : Cof_Op<"gather", [NoMemoryEffect, AllElementTypesMatch<["input", "result"]>]> {
+def Cof_GatherOp : Cof_Op<"gather", [NoMemoryEffect, AllElementTypesMatch<["input", "result"]>, Cof_Transposable]>,
+    Cof_Sampled<["x[:, array([2, 0, 2])]"]> {
   let summary = "Indexes each of `axes` (ascending) by a tensor of positions, which must be in range";
   let description = [{ The indices broadcast together. The result has their shape, then the other axes. }];
   let arguments = (ins Cof_Tensor:$input, Variadic<Cof_IndexTensor>:$indices, DenseI64ArrayAttr:$axes);
@@ -24,7 +25,8 @@ def Cof_GatherOp : Cof_Op<"gather", [NoMemoryEffect, AllElementTypesMatch<["inpu
   let assemblyFormat = "$input `[` $indices `]` `on` $axes attr-dict `:` functional-type(operands, results)";
 }
 
-def Cof_ScatterOp : Cof_Op<"scatter", [NoMemoryEffect, AllElementTypesMatch<["input", "value", "result"]>]> {
+def Cof_ScatterOp : Cof_Op<"scatter", [NoMemoryEffect, AllElementTypesMatch<["input", "value", "result"]>, Cof_Transposable]>,
+    Cof_Sampled<["written(x, array([2, 0, 2]), y)", "add_at(x, array([2, 0, 2]), y)"]> {
   let summary = "The input with `value` broadcast into the elements that `cof.gather` would read";
   let description = [{ The last write wins, unless `accumulate` adds them all to what was there. }];
   let arguments = (ins Cof_Tensor:$input, Cof_Tensor:$value, Variadic<Cof_IndexTensor>:$indices,

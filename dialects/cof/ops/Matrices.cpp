@@ -1,5 +1,7 @@
 #include "dialects/cof/ops/Matrices.h"
 
+#include "dialects/cof/formula/Derivatives.h"
+
 namespace cofactor::cof {
 
 std::pair<Size, Size> sidesOf(Value matrix, ShapeAnalysis &shapes) {
@@ -57,6 +59,29 @@ void AssumeOp::inferShapes(ShapeAnalysis &shapes) {
     if (!fact.ends_with("triangular") && fact != "diagonal")
       requireSquare(getMatrix(), shape[shape.size() - 2], shape.back(), shapes);
   shapes.setShape(*this, shapes.shapeOf(getMatrix()));
+}
+
+/// The nearest change of the matrix that keeps the facts true.
+static Formula projected(AssumeOp op, Formula change) {
+  bool symmetric = false, lower = false, upper = false;
+  for (StringRef fact : op.getFacts().getAsValueRange<mlir::StringAttr>()) {
+    symmetric |= fact == "symmetric" || fact == "positive_definite";
+    lower |= fact == "lower_triangular" || fact == "diagonal";
+    upper |= fact == "upper_triangular" || fact == "diagonal";
+  }
+  if (!lower && !upper)
+    return symmetric ? symmetrized(change) : change;
+  change = lower || symmetric ? triangle(change, true) : change;
+  return upper || symmetric ? triangle(change, false) : change;
+}
+
+void AssumeOp::pushForward(Derivatives &tangents) {
+  tangents.set(*this, projected(*this, tangents.of(getMatrix())));
+}
+
+bool AssumeOp::pullBack(Derivatives &cotangents) {
+  cotangents.add(getMatrix(), projected(*this, cotangents.of(*this)));
+  return true;
 }
 
 } // namespace cofactor::cof

@@ -1,4 +1,5 @@
 #include "dialects/cof/Lowering.h"
+#include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/kernel/Sorting.h"
 
@@ -79,6 +80,69 @@ void ArgsortOp::lower(Lowering &lowering) {
   e.parallel(e.sizes(ArrayRef(result.shape).drop_back()),
              [&](Index row) { kernel::emitArgsort(member(input, row), member(result, row)); });
   lowering.define(*this, result);
+}
+
+/// The product of the elements before each one, on the last axis.
+static Formula productsBefore(Formula x) {
+  int64_t axis = x.rank() - 1;
+  Shape first = x.shape();
+  first.back() = 1;
+  Formula shifted = slice(concatenate({broadcast(x.like(1), first), x}, axis), axis, 0, x.dim(axis));
+  return cumulate(shifted, Combiner::Prod, axis);
+}
+
+void ReduceOp::pushForward(Derivatives &tangents) {
+  if (getCombiner() == Combiner::Sum)
+    return pushLinear(*this, tangents);
+  Formula x = tangents.primal(getInput()), t = tangents.of(getInput());
+  if (getCombiner() != Combiner::Prod) {
+    // The extreme is taken again: in a loop x may have been computed again, and must be found equal to it.
+    Formula wins = equal(x, insertAxes(reduce(x, getCombiner(), getAxes()), getAxes()));
+    Formula ties = sum(cast(wins, x.dtype()), getAxes());
+    return tangents.set(*this, scale(sum(select(wins, t, t.like(0)), getAxes()), 1 / ties));
+  }
+  // Each element is weighed by the product of the others. Without a division, that is right at zeros.
+  SmallVector<int64_t> order = without(allAxes(x.rank()), getAxes());
+  llvm::append_range(order, getAxes());
+  Shape rows = without(x.shape(), getAxes());
+  auto axis = static_cast<int64_t>(rows.size());
+  rows.push_back(elementCount(ArrayRef(transpose(x, order).shape()).drop_front(axis)));
+  x = reshape(transpose(x, order), rows);
+  Formula others = productsBefore(x) * flip(productsBefore(flip(x, axis)), axis);
+  tangents.set(*this, sum(scale(reshape(transpose(t, order), rows), others), axis));
+}
+
+bool ReduceOp::pullBack(Derivatives &cotangents) {
+  if (getCombiner() == Combiner::Sum)
+    cotangents.add(getInput(), broadcast(insertAxes(cotangents.of(*this), getAxes()),
+                                         cotangents.primal(getInput()).shape()));
+  return getCombiner() == Combiner::Sum;
+}
+
+void CumulateOp::pushForward(Derivatives &tangents) {
+  if (getCombiner() == Combiner::Sum)
+    return pushLinear(*this, tangents);
+  if (getCombiner() != Combiner::Prod)
+    return tangents.refuse("a running max or min has no derivative");
+  auto axis = static_cast<int64_t>(getAxis());
+  Formula x = moveAxis(tangents.primal(getInput()), axis, 0), t = moveAxis(tangents.of(getInput()), axis, 0);
+  Shape rest = without(x.shape(), 0);
+  auto step = [&](Formula i, ArrayRef<Formula> before) {
+    Formula tangent = scale(before[1], memberAt(x, i)) + scale(memberAt(t, i), before[0]);
+    return Formulas{before[0] * memberAt(x, i), tangent, tangent};
+  };
+  Rewriter &rewriter = tangents.rewriter;
+  Formulas results = rewriter.loop(
+      rewriter.size(x.dim(0)), {broadcast(x.like(1), rest), broadcast(x.like(0), rest)}, step, /*scan=*/true);
+  tangents.set(*this, moveAxis(results.back(), 0, axis));
+}
+
+/// x[i] feeds every y[j] with j >= i, so the transpose of a running sum sums from the far end.
+bool CumulateOp::pullBack(Derivatives &cotangents) {
+  auto axis = static_cast<int64_t>(getAxis());
+  if (getCombiner() == Combiner::Sum)
+    cotangents.add(getInput(), flip(cumulate(flip(cotangents.of(*this), axis), Combiner::Sum, axis), axis));
+  return getCombiner() == Combiner::Sum;
 }
 
 } // namespace cofactor::cof

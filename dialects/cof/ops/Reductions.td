@@ -1,6 +1,7 @@
 // Ops that work along axes. On bools, max and sum are `any`, and min and prod are `all`. NaN wins a max or a min.
 
-def Cof_ReduceOp : Cof_Op<"reduce", [NoMemoryEffect, SameOperandsAndResultElementType]> {
+def Cof_ReduceOp : Cof_Op<"reduce", [NoMemoryEffect, SameOperandsAndResultElementType, Cof_Transposable]>,
+    Cof_Sampled<["sum(x, 0)", "prod(stack([x, y]), (0, 2))", "max(x, axis=1)", "min(x)"]> {
   let summary = "Combines away `axes` (ascending). Of no elements it gives the identity: -inf for a max";
   let arguments = (ins Cof_Tensor:$input, Cof_Combiner:$combiner, DenseI64ArrayAttr:$axes);
   let results = (outs Cof_Tensor:$result);
@@ -18,7 +19,8 @@ def Cof_ArgReduceOp : Cof_AlongAxisOp<"arg_reduce", Cof_IndexTensor> {
   let summary = "The first position of the max or the min, or 0 for an empty axis";
 }
 
-def Cof_CumulateOp : Cof_AlongAxisOp<"cumulate", Cof_Tensor, [SameOperandsAndResultElementType]> {
+def Cof_CumulateOp : Cof_AlongAxisOp<"cumulate", Cof_Tensor, [SameOperandsAndResultElementType, Cof_Transposable]>,
+    Cof_Sampled<["cumsum(x, 1)", "cumprod(x, 1)"]> {
   let summary = "The running combination along one axis";
 }
 

@@ -1,4 +1,5 @@
 #include "dialects/cof/Lowering.h"
+#include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -228,6 +229,66 @@ void ConcatOp::lower(Lowering &lowering) {
     reads[getAxis()].first = reads[getAxis()].first + e.size(shape[getAxis()]);
   }
   lowering.define(*this, result);
+}
+
+void BroadcastOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
+
+bool BroadcastOp::pullBack(Derivatives &cotangents) {
+  Formula input = cotangents.primal(getInput());
+  int64_t added = rankOf(*this) - input.rank();
+  ArrayRef<int64_t> stretched = getStretched().value_or(ArrayRef<int64_t>());
+  SmallVector<int64_t> axes = allAxes(added);
+  for (int64_t axis : stretched)
+    axes.push_back(added + axis);
+  // A stretched axis may have the size 0.
+  cotangents.add(getInput(),
+                 broadcast(insertAxes(sum(cotangents.of(*this), axes), stretched), input.shape()));
+  return true;
+}
+
+void ReshapeOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
+
+bool ReshapeOp::pullBack(Derivatives &cotangents) {
+  cotangents.add(getInput(), reshape(cotangents.of(*this), cotangents.primal(getInput()).shape()));
+  return true;
+}
+
+void TransposeOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
+
+bool TransposeOp::pullBack(Derivatives &cotangents) {
+  cotangents.add(getInput(),
+                 transpose(cotangents.of(*this), mlir::invertPermutationVector(getPermutation())));
+  return true;
+}
+
+void SliceOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
+
+bool SliceOp::pullBack(Derivatives &cotangents) {
+  cotangents.addTo(getInput(), Window::of(*this), cotangents.of(*this));
+  return true;
+}
+
+void UpdateOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents, 2); }
+
+bool UpdateOp::pullBack(Derivatives &cotangents) {
+  GraphBuilder &graph = cotangents.rewriter.graph();
+  Formula whole = cotangents.of(*this), part = whole.with(graph.slice(whole.value, Window::of(*this)));
+  cotangents.add(getValue(), part);
+  cotangents.add(getInput(), whole.with(graph.update(whole.value, Window::of(*this), zerosLike(part).value)));
+  return true;
+}
+
+void ConcatOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents, getInputs().size()); }
+
+bool ConcatOp::pullBack(Derivatives &cotangents) {
+  auto axis = static_cast<int64_t>(getAxis());
+  Size first = 0;
+  for (Value input : getInputs()) {
+    Size length = cotangents.primal(input).dim(axis);
+    cotangents.add(input, slice(cotangents.of(*this), axis, first, length));
+    first = first + length;
+  }
+  return true;
 }
 
 } // namespace cofactor::cof

@@ -1,30 +1,35 @@
 // Ops that rearrange elements without computing any.
 
 class Cof_ViewOp<string mnemonic, list<Trait> traits = []>
-    : Cof_Op<mnemonic, !listconcat(traits, [NoMemoryEffect, AllElementTypesMatch<["input", "result"]>])> {
+    : Cof_Op<mnemonic, !listconcat(traits, [NoMemoryEffect, Cof_Transposable,
+                                            AllElementTypesMatch<["input", "result"]>])> {
   let results = (outs Cof_Tensor:$result);
 }
 
-def Cof_BroadcastOp : Cof_ViewOp<"broadcast"> {
+def Cof_BroadcastOp : Cof_ViewOp<"broadcast">,
+    Cof_Sampled<["broadcast_to(x[:, None], (2, 3, 2, 3))"]> {
   let summary = "NumPy's `broadcast_to`";
   let description = [{ In a fixed graph, `stretched` lists the axes of the input that are read at 0 alone. }];
   let arguments = (ins Cof_Tensor:$input, Variadic<Cof_Size>:$sizes, OptionalAttr<DenseI64ArrayAttr>:$stretched);
   let assemblyFormat = "$input `to` `[` $sizes `]` attr-dict `:` type($input) `->` type($result)";
 }
 
-def Cof_ReshapeOp : Cof_ViewOp<"reshape"> {
+def Cof_ReshapeOp : Cof_ViewOp<"reshape">,
+    Cof_Sampled<["x.reshape(9)"]> {
   let summary = "The same elements in row-major order. In an open graph one size may be the constant -1";
   let arguments = (ins Cof_Tensor:$input, Variadic<Cof_Size>:$sizes);
   let assemblyFormat = "$input `to` `[` $sizes `]` attr-dict `:` type($input) `->` type($result)";
 }
 
-def Cof_TransposeOp : Cof_ViewOp<"transpose"> {
+def Cof_TransposeOp : Cof_ViewOp<"transpose">,
+    Cof_Sampled<["transpose(stack([x, y]), (1, 2, 0))"]> {
   let summary = "Axis i of the result is axis `permutation[i]` of the input";
   let arguments = (ins Cof_Tensor:$input, DenseI64ArrayAttr:$permutation);
   let assemblyFormat = "$input `,` $permutation attr-dict `:` type($input) `->` type($result)";
 }
 
-def Cof_SliceOp : Cof_ViewOp<"slice", [AttrSizedOperandSegments]> {
+def Cof_SliceOp : Cof_ViewOp<"slice", [AttrSizedOperandSegments]>,
+    Cof_Sampled<["x[::-2, 1]"]> {
   let summary = "A strided window";
   let description = [{
     Each of `ranged` (ascending axes) has a first position, a length and a step. Each of `dropped` (ascending too)
@@ -41,7 +46,8 @@ def Cof_SliceOp : Cof_ViewOp<"slice", [AttrSizedOperandSegments]> {
 }
 
 def Cof_UpdateOp : Cof_Op<"update", [NoMemoryEffect, AttrSizedOperandSegments,
-                                     AllElementTypesMatch<["input", "value", "result"]>]> {
+                                     AllElementTypesMatch<["input", "value", "result"]>, Cof_Transposable]>,
+    Cof_Sampled<["written(x, (slice(1, None), 0), y[0, :2])"]> {
   let summary = "The input with `value` broadcast into a window, which is given as for `cof.slice`";
   let description = [{ As in NumPy, `value` may have extra leading axes of size 1. }];
   let arguments = (ins Cof_Tensor:$input, Cof_Tensor:$value, Variadic<Cof_Size>:$firsts,
@@ -55,7 +61,8 @@ def Cof_UpdateOp : Cof_Op<"update", [NoMemoryEffect, AttrSizedOperandSegments,
   }];
 }
 
-def Cof_ConcatOp : Cof_Op<"concat", [NoMemoryEffect, SameOperandsAndResultElementType]> {
+def Cof_ConcatOp : Cof_Op<"concat", [NoMemoryEffect, SameOperandsAndResultElementType, Cof_Transposable]>,
+    Cof_Sampled<["concatenate([x, ones((3, 1)), y[:, :2]], axis=1)"]> {
   let summary = "Joins tensors of one rank along an axis";
   let arguments = (ins Variadic<Cof_Tensor>:$inputs, I64Attr:$axis);
   let results = (outs Cof_Tensor:$result);

@@ -2,7 +2,7 @@
 
 namespace cofactor {
 
-static Expr violates(Expr a, StringRef fact) {
+static Formula violates(Formula a, StringRef fact) {
   double tolerance = std::sqrt(epsilonOf(a.dtype()));
   if (fact == "symmetric")
     return isAsymmetric(a, tolerance);
@@ -10,10 +10,10 @@ static Expr violates(Expr a, StringRef fact) {
     return isAsymmetric(a, tolerance) | (any(isNan(diagonalOf(matrixOp("cholesky", a)[0]))) & ~any(isNan(a)));
   if (fact == "orthogonal")
     return largest(abs(matmul(transpose(a), a) - identity(a, a.dim(0)))) > tolerance;
-  Expr rows = column(iota(*a.rewriter, a.dim(0))), columns = iota(*a.rewriter, a.dim(1));
-  Expr outside = fact == "diagonal"           ? ~equal(rows, columns)
-                 : fact == "lower_triangular" ? rows < columns
-                                              : rows > columns;
+  Formula rows = column(iota(*a.rewriter, a.dim(0))), columns = iota(*a.rewriter, a.dim(1));
+  Formula outside = fact == "diagonal"           ? ~equal(rows, columns)
+                    : fact == "lower_triangular" ? rows < columns
+                                                 : rows > columns;
   return any(outside & (abs(a) > 0));
 }
 
@@ -21,10 +21,10 @@ void checkAssumptions(cof::AssumeOp op, Rewriter &rewriter) {
   GraphBuilder &graph = rewriter.graph();
   for (StringRef fact : op.getFacts().getAsValueRange<mlir::StringAttr>()) {
     Operation *map = graph.beginMap(op.getMatrix(), rankOf(op.getMatrix()) - 2, true);
-    Expr member = rewriter.of(graph.open(map)[0]);
+    Formula member = rewriter.of(graph.open(map)[0]);
     graph.yield(violates(member, fact).value);
     graph.close();
-    Expr holds = ~any(rewriter.of(graph.finish(map)[0]));
+    Formula holds = ~any(rewriter.of(graph.finish(map)[0]));
     Message message;
     message << "`assume` promises that this matrix is \"" << fact << "\", but it is not";
     graph.assertion(holds.value, message.format());

@@ -1,7 +1,7 @@
 // The run-time test of what `assume` promises.
 #pragma once
 
-#include "passes/rewrite/Formulas.h"
+#include "passes/rewrite/Traversal.h"
 
 namespace cofactor {
 

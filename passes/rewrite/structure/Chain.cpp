@@ -81,7 +81,7 @@ Order cheapestOrder(ArrayRef<Matrix> factors, const Guess &guess) {
   return best[{0, factors.size() - 1}];
 }
 
-Expr emit(const Order &order, ArrayRef<Matrix> factors) {
+Formula emit(const Order &order, ArrayRef<Matrix> factors) {
   switch (order.step) {
   case Order::Step::Build:
     return dense(factors[order.first]);
@@ -92,7 +92,7 @@ Expr emit(const Order &order, ArrayRef<Matrix> factors) {
   case Order::Step::Multiply:
     break;
   }
-  Expr left = emit(order.parts[0], factors);
+  Formula left = emit(order.parts[0], factors);
   return matmul(left, emit(order.parts[1], factors));
 }
 
@@ -105,7 +105,7 @@ bool isLeftToRight(const Order &order) {
 
 } // namespace
 
-Expr multiplyChain(ArrayRef<Matrix> factors) {
+Formula multiplyChain(ArrayRef<Matrix> factors) {
   Shape sizes;
   for (const Matrix &factor : factors)
     if (factors.size() > 2)

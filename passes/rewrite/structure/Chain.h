@@ -9,6 +9,6 @@ namespace cofactor {
 Size applyCost(const Matrix &a);
 
 /// The dense product of two or more factors.
-Expr multiplyChain(ArrayRef<Matrix> factors);
+Formula multiplyChain(ArrayRef<Matrix> factors);
 
 } // namespace cofactor

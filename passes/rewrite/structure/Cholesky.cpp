@@ -10,14 +10,14 @@ static Matrix anyCholeskyOf(const Matrix &a) {
   return factor ? *factor : denseMatrix(matrixOp("cholesky", dense(a))[0], {.lower = true});
 }
 
-static Expr hasFailed(const Matrix &factor) { return any(isNan(diagonalOf(factor))); }
+static Formula hasFailed(const Matrix &factor) { return any(isNan(diagonalOf(factor))); }
 
 /// Whether a symmetric Kronecker product is definite although some factor, or the scale, is not: that takes
 /// an even number of negative definite ones.
-static Expr signsCancel(const Matrix &kron, ArrayRef<Matrix> factors, Expr scale) {
-  Expr isPossible = abs(scale) > 0, isOdd = scale < 0;
+static Formula signsCancel(const Matrix &kron, ArrayRef<Matrix> factors, Formula scale) {
+  Formula isPossible = abs(scale) > 0, isOdd = scale < 0;
   for (auto [part, factor] : llvm::zip_equal(kron.parts, factors)) {
-    Expr isNegative = hasFailed(factor) & ~hasFailed(anyCholeskyOf(scaled(part, scale.like(-1))));
+    Formula isNegative = hasFailed(factor) & ~hasFailed(anyCholeskyOf(scaled(part, scale.like(-1))));
     isPossible = isPossible & (isNegative | ~hasFailed(factor));
     isOdd = apply("xor", {isOdd, isNegative});
   }
@@ -27,19 +27,19 @@ static Expr signsCancel(const Matrix &kron, ArrayRef<Matrix> factors, Expr scale
 /// `whole` is `scale * kron`. Its lower triangle holds both triangles of all factors but the first, so those
 /// must be symmetric. A matrix that is simply not definite gets its NaN from the factors, without being
 /// built.
-static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Expr scale) {
+static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Formula scale) {
   Rewriter &rewriter = kron.rewriter();
-  rewriter.fired(Rule::KronCholesky);
+  fired(rewriter, Rule::KronCholesky);
   constexpr double ulps = 8;
-  Expr no = rewriter.of(rewriter.graph().boolean(false)), isSkew = no, fails = ~(scale > 0);
+  Formula no = rewriter.of(rewriter.graph().boolean(false)), isSkew = no, fails = ~(scale > 0);
   std::vector<Matrix> factors;
   for (const Matrix &part : kron.parts) {
     if (!factors.empty() && !part.facts.symmetric)
       isSkew = isSkew | isAsymmetric(dense(part), ulps * epsilonOf(scale.dtype()));
     fails = fails | hasFailed(factors.emplace_back(anyCholeskyOf(part)));
   }
-  Expr cancel = rewriter.choose(
-      ~fails, [&] { return Exprs{no}; }, [&] { return Exprs{signsCancel(kron, factors, scale)}; })[0];
+  Formula cancel = rewriter.choose(
+      ~fails, [&] { return Formulas{no}; }, [&] { return Formulas{signsCancel(kron, factors, scale)}; })[0];
   Matrix fast = kronOf(factors);
   if (whole.is(Kind::Scaled))
     fast = scaled(fast, select(scale > 0, sqrt(scale), notANumberLike(scale)));
@@ -49,11 +49,11 @@ static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Expr scale) 
 
 std::optional<Matrix> choleskyOf(const Matrix &a) {
   if (a.is(Kind::Diagonal)) {
-    a.rewriter().fired(Rule::DiagonalFactor);
+    fired(a.rewriter(), Rule::DiagonalFactor);
     return diagonal(select(a.value > 0, sqrt(a.value), notANumberLike(a.value)), a.rows);
   }
   if (a.is(Kind::Blocks) && a.hasSquareParts()) {
-    a.rewriter().fired(Rule::BlockFactor);
+    fired(a.rewriter(), Rule::BlockFactor);
     return blocksOf(llvm::map_to_vector<0>(a.parts, anyCholeskyOf));
   }
   const Matrix &core = a.is(Kind::Scaled) ? a.parts[0] : a;
@@ -61,8 +61,8 @@ std::optional<Matrix> choleskyOf(const Matrix &a) {
     return std::nullopt;
   if (core.hasSquareParts())
     return kronCholesky(a, core, a.is(Kind::Scaled) ? a.value : a.sample().like(1));
-  a.rewriter().declined(Rule::KronCholesky,
-                        "a factor is not known to be square; give its rows and columns one symbol");
+  declined(a.rewriter(), Rule::KronCholesky,
+           "a factor is not known to be square; give its rows and columns one symbol");
   return std::nullopt;
 }
 

@@ -7,24 +7,24 @@ namespace cofactor {
 
 using Kind = Matrix::Kind;
 
-static Expr onEitherSide(const Matrix &a, llvm::function_ref<Expr(const Matrix &)> function) {
+static Formula onEitherSide(const Matrix &a, llvm::function_ref<Formula(const Matrix &)> function) {
   return a.rewriter().choose(
-      a.value, [&] { return Exprs{function(a.parts[0])}; },
-      [&] { return Exprs{function(plainSideOf(a))}; })[0];
+      a.value, [&] { return Formulas{function(a.parts[0])}; },
+      [&] { return Formulas{function(plainSideOf(a))}; })[0];
 }
 
-static Expr foldParts(const Matrix &a, llvm::function_ref<Expr(const Matrix &)> function,
-                      Expr (*join)(Expr, Expr)) {
-  Expr result = function(a.parts[0]);
+static Formula foldParts(const Matrix &a, llvm::function_ref<Formula(const Matrix &)> function,
+                         Formula (*join)(Formula, Formula)) {
+  Formula result = function(a.parts[0]);
   for (const Matrix &part : llvm::drop_begin(a.parts))
     result = join(result, function(part));
   return result;
 }
 
-static Expr add(Expr a, Expr b) { return a + b; }
+static Formula add(Formula a, Formula b) { return a + b; }
 
-static Expr denseBlocks(const Matrix &a) {
-  Exprs bands;
+static Formula denseBlocks(const Matrix &a) {
+  Formulas bands;
   Size before = 0;
   for (const Matrix &block : a.parts) {
     auto zeros = [&](const Size &width) { return broadcast(a.sample().like(0), {block.rows, width}); };
@@ -35,7 +35,7 @@ static Expr denseBlocks(const Matrix &a) {
   return concatenate(bands, 0);
 }
 
-Expr rebuilt(const Matrix &a) {
+Formula rebuilt(const Matrix &a) {
   switch (a.kind) {
   case Kind::Dense:
     return a.flipped ? transpose(a.value) : a.value;
@@ -59,35 +59,37 @@ Expr rebuilt(const Matrix &a) {
   return onEitherSide(a, rebuilt);
 }
 
-Expr dense(const Matrix &a) { return a.original ? a.original : rebuilt(a); }
+Formula dense(const Matrix &a) { return a.original ? a.original : rebuilt(a); }
 
-Expr alongFactors(ArrayRef<Size> inputSizes, Expr x, llvm::function_ref<Expr(size_t, Expr)> applyFactor) {
+Formula alongFactors(ArrayRef<Size> inputSizes, Formula x,
+                     llvm::function_ref<Formula(size_t, Formula)> applyFactor) {
   // Each step works on the leading axis and moves it to the end, so the columns of x come first after the
   // last.
   Size width = x.dim(1), done = 1;
   for (auto [i, size] : llvm::enumerate(inputSizes)) {
-    Expr step = applyFactor(i, reshape(x, {size, elementCount(inputSizes.drop_front(i + 1)) * width * done}));
+    Formula step =
+        applyFactor(i, reshape(x, {size, elementCount(inputSizes.drop_front(i + 1)) * width * done}));
     done = done * step.dim(0);
     x = transpose(step);
   }
   return transpose(reshape(x, {width, done}));
 }
 
-Expr multiply(const Matrix &a, Expr x) {
+Formula multiply(const Matrix &a, Formula x) {
   Rewriter &rewriter = a.rewriter();
   switch (a.kind) {
   case Kind::Dense:
     return matmul(dense(a), x);
   case Kind::Diagonal:
-    rewriter.fired(Rule::DiagonalApply);
+    fired(rewriter, Rule::DiagonalApply);
     return (a.value.rank() ? column(a.value) : a.value) * x;
   case Kind::Kron:
-    rewriter.fired(Rule::KronApply);
+    fired(rewriter, Rule::KronApply);
     return alongFactors(llvm::map_to_vector(a.parts, [](const Matrix &part) { return part.columns; }), x,
-                        [&](size_t i, Expr y) { return multiply(a.parts[i], y); });
+                        [&](size_t i, Formula y) { return multiply(a.parts[i], y); });
   case Kind::Blocks: {
-    rewriter.fired(Rule::BlockApply);
-    Exprs pieces;
+    fired(rewriter, Rule::BlockApply);
+    Formulas pieces;
     Size first = 0;
     for (const Matrix &block : a.parts) {
       pieces.push_back(multiply(block, slice(x, 0, first, block.columns)));
@@ -101,12 +103,12 @@ Expr multiply(const Matrix &a, Expr x) {
     return multiplyChain(factors);
   }
   case Kind::Sum:
-    rewriter.fired(Rule::SumApply);
+    fired(rewriter, Rule::SumApply);
     return foldParts(a, [&](const Matrix &term) { return multiply(term, x); }, add);
   case Kind::Scaled:
     return a.value * multiply(a.parts[0], x);
   case Kind::Inverse:
-    rewriter.fired(Rule::InverseAsSolve);
+    fired(rewriter, Rule::InverseAsSolve);
     return solverFor(a.parts[0]).solve(x);
   case Kind::Guarded:
     break;
@@ -130,7 +132,7 @@ std::pair<Matrix, Matrix> splitAtNarrowest(const Matrix &product) {
   return {side(parts.take_front(count)), side(parts.drop_front(count))};
 }
 
-Expr diagonalOf(const Matrix &a) {
+Formula diagonalOf(const Matrix &a) {
   Rewriter &rewriter = a.rewriter();
   auto ofPart = [](const Matrix &part) { return diagonalOf(part); };
   if (a.is(Kind::Diagonal))
@@ -142,17 +144,17 @@ Expr diagonalOf(const Matrix &a) {
   if (a.is(Kind::Guarded))
     return onEitherSide(a, ofPart);
   if (a.is(Kind::Kron) && a.hasSquareParts()) {
-    rewriter.fired(Rule::KronDiagonal);
+    fired(rewriter, Rule::KronDiagonal);
     return foldParts(a, ofPart, kron);
   }
   if (a.is(Kind::Blocks) && a.hasSquareParts()) {
-    rewriter.fired(Rule::BlockFactor);
+    fired(rewriter, Rule::BlockFactor);
     return concatenate(llvm::map_to_vector(a.parts, ofPart), 0);
   }
   if (!a.is(Kind::Product))
     return diagonalOf(dense(a));
 
-  rewriter.fired(Rule::ProductDiagonal);
+  fired(rewriter, Rule::ProductDiagonal);
   // A diagonal factor at either end only scales the result.
   for (bool atFront : {true, false}) {
     const Matrix &end = atFront ? a.parts.front() : a.parts.back();

@@ -21,8 +21,8 @@ struct Limits {
 constexpr Limits singleLimits{1e4, 30, 100, 30}, doubleLimits{1e10, 1e3, 1e4, 1e3};
 
 /// The terms after the diagonal as `u @ v.T`.
-std::optional<std::pair<Expr, Expr>> lowRankFactors(const Matrix &a) {
-  Exprs us, vs;
+std::optional<std::pair<Formula, Formula>> lowRankFactors(const Matrix &a) {
+  Formulas us, vs;
   for (const Matrix &term : llvm::drop_begin(a.parts)) {
     const Matrix &product = term.is(Kind::Scaled) ? term.parts[0] : term;
     if (!product.is(Kind::Product))
@@ -40,58 +40,58 @@ std::optional<std::pair<Expr, Expr>> lowRankFactors(const Matrix &a) {
 
 std::optional<Solver> lowRankSolver(const Matrix &a) {
   Rewriter &rewriter = a.rewriter();
-  std::optional<std::pair<Expr, Expr>> factors =
+  std::optional<std::pair<Formula, Formula>> factors =
       a.parts[0].is(Kind::Diagonal) ? lowRankFactors(a) : std::nullopt;
   if (!factors)
     return std::nullopt;
   auto [u, v] = *factors;
   Condition isLowRank = Condition::lessEqual(2 * u.dim(1), a.rows);
   if (rewriter.decide(isLowRank) == Truth::False || rewriter.shapes().provablyLessEqual(a.rows, u.dim(1))) {
-    rewriter.declined(Rule::Woodbury,
-                      "the rank is more than half the order, so the dense factorization is as cheap");
+    declined(rewriter, Rule::Woodbury,
+             "the rank is more than half the order, so the dense factorization is as cheap");
     return std::nullopt;
   }
   // A rank that turns out too high is cut to 0, so that the unused small system costs nothing.
-  Expr pays = rewriter.condition(isLowRank);
+  Formula pays = rewriter.condition(isLowRank);
   Size rank = rewriter.shapes().sizeOf(select(pays, rewriter.size(u.dim(1)), rewriter.size(0)).value);
   if (rank != u.dim(1))
     std::tie(u, v) = std::pair(slice(u, 1, 0, rank), slice(v, 1, 0, rank));
 
-  Expr d = diagonalOf(a.parts[0]), w = u / column(d), one = identity(d, rank);
-  Exprs lu = luOf(one + matmul(transpose(v), w));
+  Formula d = diagonalOf(a.parts[0]), w = u / column(d), one = identity(d, rank);
+  Formulas lu = luOf(one + matmul(transpose(v), w));
   Solver capacitance = luSolver(lu[0], lu[1], false);
 
   // By Cauchy and Schwarz, outer(ofV, ofU) bounds the terms that were summed into the capacitance matrix.
   // Their rounding errors reach a solve amplified by `growth`, and the determinant by `sensitivity`.
   const Limits &limits = d.dtype() == DType::F32 ? singleLimits : doubleLimits;
-  auto weightedNorms = [&](Expr x) { return sqrt(reduce(x * x / column(abs(d)), Combiner::Sum, 0)); };
-  Expr ofU = weightedNorms(u), ofV = weightedNorms(v), growth = sum(ofU * ofV);
-  Expr sensitivity = sum(abs(transpose(capacitance.solve(one))) * (one + column(ofV) * ofU));
-  Expr least = reduce(abs(d), Combiner::Min);
-  Expr isEven = (least > 0) & (largest(abs(d)) <= limits.evenSpread * least);
+  auto weightedNorms = [&](Formula x) { return sqrt(reduce(x * x / column(abs(d)), Combiner::Sum, 0)); };
+  Formula ofU = weightedNorms(u), ofV = weightedNorms(v), growth = sum(ofU * ofV);
+  Formula sensitivity = sum(abs(transpose(capacitance.solve(one))) * (one + column(ofV) * ofU));
+  Formula least = reduce(abs(d), Combiner::Min);
+  Formula isEven = (least > 0) & (largest(abs(d)) <= limits.evenSpread * least);
   // NaN among the inputs fails none of these tests, and so comes out without the dense matrix being built.
-  Expr isSensitive =
+  Formula isSensitive =
       ~(sensitivity <= limits.mostSensitivity * cast(rewriter.size(rank), d.dtype())) & ~isNan(growth);
-  Expr trusted = pays & (isEven | ~(equal(least, 0) | (growth > limits.mostGrowth) | isSensitive));
-  Expr refines = (growth > limits.harmlessGrowth) & (growth <= limits.mostGrowth);
+  Formula trusted = pays & (isEven | ~(equal(least, 0) | (growth > limits.mostGrowth) | isSensitive));
+  Formula refines = (growth > limits.harmlessGrowth) & (growth <= limits.mostGrowth);
 
-  auto woodbury = [=, u = u, v = v](Expr b) {
-    b.rewriter->fired(Rule::Woodbury);
-    auto once = [&](Expr x) {
+  auto woodbury = [=, u = u, v = v](Formula b) {
+    fired(*b.rewriter, Rule::Woodbury);
+    auto once = [&](Formula x) {
       return (x - matmul(u, capacitance.solve(matmul(transpose(v), x / column(d))))) / column(d);
     };
-    Expr x = once(b);
-    auto refined = [&] { return Exprs{x + once(b - column(d) * x - matmul(u, matmul(transpose(v), x)))}; };
-    return b.rewriter->choose(~refines, [&] { return Exprs{x}; }, refined)[0];
+    Formula x = once(b);
+    auto refined = [&] { return Formulas{x + once(b - column(d) * x - matmul(u, matmul(transpose(v), x)))}; };
+    return b.rewriter->choose(~refines, [&] { return Formulas{x}; }, refined)[0];
   };
   auto lemma = [=] {
-    d.rewriter->fired(Rule::DeterminantLemma);
+    fired(*d.rewriter, Rule::DeterminantLemma);
     LogDet total = LogDet::ofProduct(d) * capacitance.logDet();
     return LogDet{total.sign + 0, total.logAbs};
   };
 
   Size n = a.rows;
-  Exprs standby =
+  Formulas standby =
       unless(trusted, {d, rewriter.size(0)}, {Shape{n, n}, Shape{n}}, [&] { return luOf(rebuilt(a)); });
   return eitherSolver(trusted, {woodbury, lemma, nullptr},
                       [=] { return luSolver(reshape(standby[0], {n, n}), reshape(standby[1], n), false); });

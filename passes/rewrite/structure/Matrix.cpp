@@ -42,7 +42,7 @@ static Matrix joined(Kind kind, ArrayRef<Matrix> parts) {
   return result;
 }
 
-Matrix denseMatrix(Expr value, Facts facts) {
+Matrix denseMatrix(Formula value, Facts facts) {
   Matrix result{Kind::Dense, value.dim(0), value.dim(1), value, false, facts, {}, value};
   while (auto transpose = result.value.value.getDefiningOp<cof::TransposeOp>()) {
     result.flipped ^= transpose.getPermutation()[0] == 1;
@@ -51,13 +51,13 @@ Matrix denseMatrix(Expr value, Facts facts) {
   return result;
 }
 
-static bool isPositive(Expr x) {
+static bool isPositive(Formula x) {
   if (std::optional<double> number = numberOf(x.value))
     return *number > 0;
   return llvm::isa_and_nonnull<cof::ExpOp>(x.value.getDefiningOp());
 }
 
-Matrix diagonal(Expr entries, const Size &order) {
+Matrix diagonal(Formula entries, const Size &order) {
   if (Value scalar = splatOf(entries.value))
     entries.value = scalar;
   // Rounding can defeat a Cholesky factorization that LU would survive, so only `assume` makes a matrix
@@ -85,7 +85,7 @@ Matrix kronOf(ArrayRef<Matrix> factors) {
   if (llvm::all_of(factors, [](const Matrix &factor) { return factor.is(Kind::Diagonal); })) {
     if (llvm::any_of(factors, [](const Matrix &factor) { return factor.value.rank() > 0; }))
       return diagonal(diagonalOf(result), result.rows);
-    Expr scale = factors.front().value;
+    Formula scale = factors.front().value;
     for (const Matrix &factor : factors.drop_front())
       scale = scale * factor.value;
     return diagonal(scale, result.rows);
@@ -102,7 +102,7 @@ Matrix blocksOf(ArrayRef<Matrix> blocks) {
   return withFactsOfParts(std::move(result));
 }
 
-Matrix scaled(const Matrix &a, Expr factor) {
+Matrix scaled(const Matrix &a, Formula factor) {
   if (numberOf(factor.value) == 1)
     return a;
   if (a.is(Kind::Diagonal))
@@ -141,11 +141,11 @@ static std::optional<Matrix> alignedProduct(const Matrix &a, const Matrix &b) {
   if (!llvm::equal(a.parts, b.parts,
                    [&](const Matrix &x, const Matrix &y) { return rewriter.same(x.columns, y.rows); })) {
     if (a.is(Kind::Kron))
-      rewriter.declined(Rule::KronProduct,
-                        "the inner sizes of the factors are not known to agree; give them the same symbols");
+      declined(rewriter, Rule::KronProduct,
+               "the inner sizes of the factors are not known to agree; give them the same symbols");
     return std::nullopt;
   }
-  rewriter.fired(a.is(Kind::Kron) ? Rule::KronProduct : Rule::BlockApply);
+  fired(rewriter, a.is(Kind::Kron) ? Rule::KronProduct : Rule::BlockApply);
   std::vector<Matrix> parts;
   for (auto [x, y] : llvm::zip_equal(a.parts, b.parts)) {
     parts.push_back(productOf(x, y));
@@ -158,12 +158,12 @@ static std::optional<Matrix> alignedProduct(const Matrix &a, const Matrix &b) {
 Matrix productOf(const Matrix &a, const Matrix &b) {
   for (auto [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
     if (one->is(Kind::Diagonal) && one->value.rank() == 0) {
-      a.rewriter().fired(Rule::DiagonalApply);
+      fired(a.rewriter(), Rule::DiagonalApply);
       return scaled(*other, one->value);
     }
   }
   if (a.is(Kind::Diagonal) && b.is(Kind::Diagonal)) {
-    a.rewriter().fired(Rule::DiagonalApply);
+    fired(a.rewriter(), Rule::DiagonalApply);
     return diagonal(a.value * b.value, a.rows);
   }
   if (a.is(Kind::Scaled))
@@ -214,19 +214,19 @@ Matrix transposed(const Matrix &a) {
   result.parts = eachPart(a, transposed);
   if (a.is(Kind::Product))
     std::reverse(result.parts.begin(), result.parts.end());
-  result.original = a.original && !a.is(Kind::Dense) ? transpose(a.original) : Expr();
+  result.original = a.original && !a.is(Kind::Dense) ? transpose(a.original) : Formula();
   return result;
 }
 
 Matrix inverseOf(const Matrix &a) {
   if (a.is(Kind::Diagonal)) {
-    a.rewriter().fired(Rule::DiagonalFactor);
+    fired(a.rewriter(), Rule::DiagonalFactor);
     return diagonal(1 / a.value, a.rows);
   }
   if (a.is(Kind::Scaled))
     return scaled(inverseOf(a.parts[0]), 1 / a.value);
   if ((a.is(Kind::Kron) || a.is(Kind::Blocks)) && a.hasSquareParts()) {
-    a.rewriter().fired(a.is(Kind::Kron) ? Rule::KronInverse : Rule::BlockFactor);
+    fired(a.rewriter(), a.is(Kind::Kron) ? Rule::KronInverse : Rule::BlockFactor);
     return a.is(Kind::Kron) ? kronOf(eachPart(a, inverseOf)) : blocksOf(eachPart(a, inverseOf));
   }
   return {Kind::Inverse, a.rows, a.rows, {}, false, a.facts, {a}};
@@ -242,14 +242,15 @@ Matrix converted(const Matrix &a, DType dtype) {
   return result;
 }
 
-Exprs unless(Expr skip, ArrayRef<Expr> like, ArrayRef<Shape> shapes, llvm::function_ref<Exprs()> compute) {
+Formulas unless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,
+                llvm::function_ref<Formulas()> compute) {
   Rewriter &rewriter = *skip.rewriter;
   SmallVector<Shape> actual(shapes);
   for (Shape &shape : actual)
     for (Size &size : shape)
       size = rewriter.shapes().sizeOf(select(skip, rewriter.size(0), rewriter.size(size)).value);
   auto empty = [&] {
-    Exprs results;
+    Formulas results;
     for (auto [model, shape] : llvm::zip_equal(like, actual))
       results.push_back(broadcast(model.like(0), shape));
     return results;
@@ -257,11 +258,11 @@ Exprs unless(Expr skip, ArrayRef<Expr> like, ArrayRef<Shape> shapes, llvm::funct
   return rewriter.choose(skip, empty, compute, actual);
 }
 
-Matrix guarded(Expr condition, const Matrix &fast, llvm::function_ref<Expr()> plain, Facts plainFacts) {
+Matrix guarded(Formula condition, const Matrix &fast, llvm::function_ref<Formula()> plain, Facts plainFacts) {
   if (fast.rewriter().shapes().decide(condition.value) == Truth::True)
     return fast;
-  Expr standby =
-      unless(condition, fast.sample(), Shape{fast.rows, fast.columns}, [&] { return Exprs{plain()}; })[0];
+  Formula standby =
+      unless(condition, fast.sample(), Shape{fast.rows, fast.columns}, [&] { return Formulas{plain()}; })[0];
   return {Kind::Guarded,
           fast.rows,
           fast.columns,

@@ -1,7 +1,7 @@
 // The algebra of structured matrices. An operation asks a matrix what it is, and never how it was spelt.
 #pragma once
 
-#include "passes/rewrite/Formulas.h"
+#include "passes/rewrite/Traversal.h"
 
 namespace cofactor {
 
@@ -33,32 +33,32 @@ struct Matrix {
 
   Kind kind = Kind::Dense;
   Size rows, columns;
-  Expr value;
+  Formula value;
   bool flipped = false;
   Facts facts;
   std::vector<Matrix> parts;
   /// The value in the graph that holds the whole matrix, if there is one.
-  Expr original;
+  Formula original;
   /// Whether it has other uses, or is used in a loop, so that building it once may pay.
   bool shared = false;
 
   bool is(Kind other) const { return kind == other; }
   /// A value of the matrix's dtype.
-  Expr sample() const { return parts.empty() ? value : parts.front().sample(); }
+  Formula sample() const { return parts.empty() ? value : parts.front().sample(); }
   Rewriter &rewriter() const { return *sample().rewriter; }
   bool isSquare() const { return rewriter().same(rows, columns); }
   bool hasSquareParts() const;
   size_t nodeCount() const;
 };
 
-Matrix denseMatrix(Expr value, Facts facts = {});
+Matrix denseMatrix(Formula value, Facts facts = {});
 /// `entries` is a vector, or a scalar.
-Matrix diagonal(Expr entries, const Size &order);
+Matrix diagonal(Formula entries, const Size &order);
 Matrix kronOf(ArrayRef<Matrix> factors);
 Matrix blocksOf(ArrayRef<Matrix> blocks);
 Matrix productOf(const Matrix &a, const Matrix &b);
 Matrix sumOf(const Matrix &a, const Matrix &b);
-Matrix scaled(const Matrix &a, Expr factor);
+Matrix scaled(const Matrix &a, Formula factor);
 Matrix transposed(const Matrix &a);
 Matrix inverseOf(const Matrix &a);
 /// Nothing if there is no cheaper way than to factor the whole matrix.
@@ -66,24 +66,26 @@ std::optional<Matrix> choleskyOf(const Matrix &a);
 /// With the elements in a wider dtype.
 Matrix converted(const Matrix &a, DType dtype);
 /// `fast` if `condition` holds, else the result of `plain`, which is computed only then.
-Matrix guarded(Expr condition, const Matrix &fast, llvm::function_ref<Expr()> plain, Facts plainFacts);
+Matrix guarded(Formula condition, const Matrix &fast, llvm::function_ref<Formula()> plain, Facts plainFacts);
 /// The second part of a guarded matrix, in the branch where it is needed.
 Matrix plainSideOf(const Matrix &a);
 
 /// The results of `compute` unless `skip` holds, and else empty tensors. `like` gives their dtypes, and
 /// `shapes` their shapes when they are computed. Unlike values inside a branch, they can be shared and can
 /// leave loops.
-Exprs unless(Expr skip, ArrayRef<Expr> like, ArrayRef<Shape> shapes, llvm::function_ref<Exprs()> compute);
+Formulas unless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,
+                llvm::function_ref<Formulas()> compute);
 
 /// All the elements. rebuilt() computes them from the parts here, and so keeps no earlier dense value alive.
-Expr dense(const Matrix &a);
-Expr rebuilt(const Matrix &a);
+Formula dense(const Matrix &a);
+Formula rebuilt(const Matrix &a);
 /// `a @ x` for a matrix `x`.
-Expr multiply(const Matrix &a, Expr x);
+Formula multiply(const Matrix &a, Formula x);
 /// Applies each factor of a Kronecker product along its own axis of the rows of `x`.
-Expr alongFactors(ArrayRef<Size> inputSizes, Expr x, llvm::function_ref<Expr(size_t, Expr)> applyFactor);
+Formula alongFactors(ArrayRef<Size> inputSizes, Formula x,
+                     llvm::function_ref<Formula(size_t, Formula)> applyFactor);
 /// The diagonal as a vector.
-Expr diagonalOf(const Matrix &a);
+Formula diagonalOf(const Matrix &a);
 /// Two dense factors of a product, which meet at its narrowest point.
 std::pair<Matrix, Matrix> splitAtNarrowest(const Matrix &product);
 

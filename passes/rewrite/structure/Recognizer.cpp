@@ -17,13 +17,36 @@ static Matrix withFacts(Matrix matrix, AssumeOp op) {
     facts.symmetric |= fact == "symmetric";
     facts.lower |= fact == "lower_triangular" || fact == "diagonal";
     facts.upper |= fact == "upper_triangular" || fact == "diagonal";
-    facts.orthogonal |= fact == "orthogonal";
+    // A derivative is not projected onto this fact, so it does not survive one.
+    facts.orthogonal |= fact == "orthogonal" && derivativeOrder(op->getBlock()) == 0;
   }
   facts.semidefinite |= facts.definite;
   facts.symmetric |= facts.definite;
   if (facts.lower && facts.upper && matrix.isSquare() && !matrix.is(Kind::Diagonal))
     return diagonal(diagonalOf(matrix), matrix.rows);
   return matrix;
+}
+
+/// The matrix of a `cof.assume`. Under a derivative, its parts must keep the facts true however they change.
+static Matrix assumed(const Matrix &matrix, AssumeOp op) {
+  Matrix promised = withFacts(matrix, op);
+  const Facts &known = matrix.facts, &wanted = promised.facts;
+  if (derivativeOrder(op->getBlock()) == 0 || promised.is(Kind::Diagonal) ||
+      (known.symmetric == wanted.symmetric && known.lower == wanted.lower && known.upper == wanted.upper))
+    return promised;
+  bool isTriangular = wanted.lower || wanted.upper;
+  Formula half = matrix.sample().like(0.5);
+  if (matrix.is(Kind::Sum) && !isTriangular)
+    return withFacts(sumOf(scaled(matrix, half), scaled(transposed(matrix), half)), op);
+  // The factors of a definite Kronecker product are symmetric.
+  if (matrix.is(Kind::Kron) && matrix.hasSquareParts() && wanted.definite && !isTriangular)
+    return withFacts(kronOf(llvm::map_to_vector<0>(matrix.parts,
+                                                   [](const Matrix &part) {
+                                                     return denseMatrix(symmetrized(dense(part)),
+                                                                        {.symmetric = true});
+                                                   })),
+                     op);
+  return withFacts(denseMatrix(half.with(op)), op);
 }
 
 Matrix Recognizer::of(Value matrix) const {
@@ -41,7 +64,7 @@ Matrix Recognizer::of(Value matrix) const {
 void Recognizer::note(Value value, Matrix matrix) {
   // Bounds the work on long unrolled recurrences.
   constexpr size_t mostNodes = 24, longestChain = 8;
-  Expr whole = rewriter.of(value);
+  Formula whole = rewriter.of(value);
   const Matrix &core = matrix.is(Kind::Scaled) ? matrix.parts[0] : matrix;
   if (matrix.nodeCount() > mostNodes || (core.is(Kind::Product) && core.parts.size() > longestChain) ||
       (core.is(Kind::Dense) && matrix.is(Kind::Scaled)))
@@ -72,9 +95,9 @@ void Recognizer::study(Operation *op) {
 
 std::optional<Matrix> Recognizer::recognize(Operation *op) const {
   using Result = std::optional<Matrix>;
-  Expr result = rewriter.of(op->getResult(0));
+  Formula result = rewriter.of(op->getResult(0));
   return llvm::TypeSwitch<Operation *, Result>(op)
-      .Case([&](AssumeOp assumption) { return withFacts(of(assumption.getMatrix()), assumption); })
+      .Case([&](AssumeOp assumption) { return assumed(of(assumption.getMatrix()), assumption); })
       .Case([&](TransposeOp view) {
         return view.getPermutation()[0] == 1 ? transposed(of(view.getInput())) : of(view.getInput());
       })
@@ -99,7 +122,7 @@ std::optional<Matrix> Recognizer::recognize(Operation *op) const {
             !llvm::isa<PowOp>(op) || (rankOf(op->getOperand(1)) == 0 && numberOf(op->getOperand(1)) > 0);
         if (!keepsZeros || !of(op->getOperand(0)).is(Kind::Diagonal))
           return std::nullopt;
-        Exprs operands = {of(op->getOperand(0)).value};
+        Formulas operands = {of(op->getOperand(0)).value};
         if (llvm::isa<PowOp>(op))
           operands.push_back(rewriter.of(op->getOperand(1)));
         return diagonal(apply(op->getName().stripDialect(), operands), result.dim(0));
@@ -109,7 +132,7 @@ std::optional<Matrix> Recognizer::recognize(Operation *op) const {
       .Default(std::nullopt);
 }
 
-Expr Recognizer::vectorAlong(Value matrix, int64_t axis) const {
+Formula Recognizer::vectorAlong(Value matrix, int64_t axis) const {
   if (rankOf(matrix) != 2)
     return {};
   AxisView view = viewOf(matrix, rewriter.shapes());
@@ -123,11 +146,11 @@ std::optional<Matrix> Recognizer::ofSelect(SelectOp op) const {
   bool inverted = numberOf(op.getOnTrue()) == 0;
   if (!inverted && numberOf(op.getOnFalse()) != 0)
     return std::nullopt;
-  Expr result = rewriter.of(op), kept = rewriter.of(inverted ? op.getOnFalse() : op.getOnTrue());
+  Formula result = rewriter.of(op), kept = rewriter.of(inverted ? op.getOnFalse() : op.getOnTrue());
   Mask mask = maskOf(op.getCondition(), rewriter.shapes(), inverted);
   if (mask != Mask::Diagonal || !rewriter.same(result.dim(0), result.dim(1)))
     return denseMatrix(result, {.lower = mask == Mask::Lower, .upper = mask == Mask::Upper});
-  Expr entries = splatOf(kept.value) ? kept.with(splatOf(kept.value)) : vectorAlong(kept.value, 0);
+  Formula entries = splatOf(kept.value) ? kept.with(splatOf(kept.value)) : vectorAlong(kept.value, 0);
   if (!entries)
     entries = vectorAlong(kept.value, 1);
   return diagonal(entries ? entries : diagonalOf(of(kept.value)), result.dim(0));
@@ -141,22 +164,22 @@ std::optional<Matrix> Recognizer::ofProduct(Operation *op) const {
       continue;
     Matrix matrix = of(own);
     if (Value scalar = splatOf(other)) {
-      Expr factor = rewriter.of(scalar);
+      Formula factor = rewriter.of(scalar);
       return divides && matrix.is(Kind::Diagonal) ? diagonal(matrix.value / factor, matrix.rows)
                                                   : scaled(matrix, divides ? 1 / factor : factor);
     }
-    Expr byRow = vectorAlong(other, 0), byColumn = vectorAlong(other, 1);
+    Formula byRow = vectorAlong(other, 0), byColumn = vectorAlong(other, 1);
     // Off the diagonal, a quotient by a whole matrix may be 0 / 0.
     if (matrix.is(Kind::Diagonal) && (!divides || byRow || byColumn)) {
-      Expr factor = byRow ? byRow : byColumn ? byColumn : diagonalOf(of(other));
+      Formula factor = byRow ? byRow : byColumn ? byColumn : diagonalOf(of(other));
       return diagonal(divides ? matrix.value / factor : matrix.value * factor, matrix.rows);
     }
     if (!matrix.is(Kind::Dense) && (byRow || byColumn)) {
-      Expr factor = byRow ? byRow : byColumn;
+      Formula factor = byRow ? byRow : byColumn;
       Matrix scale = diagonal(divides ? 1 / factor : factor, factor.dim(0));
       return byRow ? productOf(scale, matrix) : productOf(matrix, scale);
     }
-    if (Expr left = vectorAlong(own, 0); left && byColumn && !divides)
+    if (Formula left = vectorAlong(own, 0); left && byColumn && !divides)
       return productOf(denseMatrix(column(left)), transposed(denseMatrix(column(byColumn))));
   }
   if (divides)
@@ -167,7 +190,7 @@ std::optional<Matrix> Recognizer::ofProduct(Operation *op) const {
 }
 
 std::optional<Matrix> Recognizer::ofSum(Operation *op) const {
-  Expr result = rewriter.of(op->getResult(0));
+  Formula result = rewriter.of(op->getResult(0));
   auto term = [&](Value operand) {
     Value scalar = splatOf(operand);
     if (!scalar)
@@ -216,7 +239,7 @@ std::optional<Matrix> Recognizer::spreadOver(Value value, int64_t rowAxis, int64
 /// A product of `a[i, None, j, None]` and `b[None, k, None, l]`, reshaped to a matrix.
 std::optional<Matrix> Recognizer::ofKron(ReshapeOp op) const {
   Shape blocks = rewriter.shapes().shapeOf(op.getInput());
-  Expr result = rewriter.of(op);
+  Formula result = rewriter.of(op);
   if (blocks.size() != 4 || !rewriter.same(result.dim(0), blocks[0] * blocks[1]) ||
       !rewriter.same(result.dim(1), blocks[2] * blocks[3]))
     return std::nullopt;

@@ -28,7 +28,7 @@ private:
   /// The matrix of which `value` shows the rows on one axis and the columns on another, repeated on the rest.
   std::optional<Matrix> spreadOver(Value value, int64_t rowAxis, int64_t columnAxis) const;
   /// The vector that a matrix repeats, and shows along `axis`.
-  Expr vectorAlong(Value matrix, int64_t axis) const;
+  Formula vectorAlong(Value matrix, int64_t axis) const;
 
   Rewriter &rewriter;
   llvm::DenseMap<Value, Matrix> known;

@@ -6,10 +6,10 @@
 namespace cofactor {
 
 struct LogDet {
-  Expr sign, logAbs;
+  Formula sign, logAbs;
 
   /// Of the product of a vector's entries.
-  static LogDet ofProduct(Expr entries);
+  static LogDet ofProduct(Formula entries);
   LogDet operator*(const LogDet &other) const { return {sign * other.sign, logAbs + other.logAbs}; }
   LogDet power(const Size &exponent) const;
 };
@@ -18,22 +18,29 @@ struct LogDet {
 /// factorizations are merged later, and those that nothing uses are dropped.
 struct Solver {
   /// Takes a matrix of right-hand sides.
-  std::function<Expr(Expr)> solve;
+  std::function<Formula(Formula)> solve;
   std::function<LogDet()> logDet;
   /// A vector whose product is the determinant. Not every solver has one.
-  std::function<Expr()> pivots;
+  std::function<Formula()> pivots;
 
-  Expr det() const;
+  Formula det() const;
 };
+
+/// Reports one rule for each use of a solver.
+Solver reporting(Solver solver, Rewriter &rewriter, Rule ofSolve, Rule ofDet);
 
 /// For a square matrix.
 Solver solverFor(const Matrix &a);
+/// With the cofactors as its derivative, also where the matrix is singular.
+Formula determinantOf(const Matrix &a);
 /// From the results of `cof.lu`, for the matrix or its transpose.
-Solver luSolver(Expr factors, Expr swaps, bool transposed);
-Exprs luOf(Expr matrix);
+Solver luSolver(Formula factors, Formula swaps, bool transposed);
+Formulas luOf(Formula matrix);
 /// `a` if `condition` holds, else the solver that `otherwise` makes, which it does inside the branch.
-Solver eitherSolver(Expr condition, const Solver &a, const std::function<Solver()> &otherwise);
+Solver eitherSolver(Formula condition, const Solver &a, const std::function<Solver()> &otherwise);
 
+/// For a multiple of the identity, plus a multiple of a Kronecker product.
+std::optional<Solver> shiftedKronSolver(const Matrix &sum);
 /// For a diagonal matrix plus products of low rank.
 std::optional<Solver> lowRankSolver(const Matrix &sum);
 

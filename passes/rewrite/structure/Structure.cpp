@@ -23,9 +23,9 @@ namespace {
 
 /// Each op that uses a matrix is answered from the matrix's parts. The ops that build it stay as they are,
 /// and go away if nothing needs its elements after that.
-class StructureRewriter : public Rewriter {
+class StructureRewriter : public Traversal {
 public:
-  StructureRewriter(FuncOp function, bool enabled) : Rewriter(function), enabled(enabled) {}
+  StructureRewriter(FuncOp function, bool enabled) : Traversal(function), enabled(enabled) {}
 
 private:
   using Kind = Matrix::Kind;
@@ -42,7 +42,7 @@ private:
         .Case([&](SolveOp solve) {
           replace(op, solverFor(matrixOf(solve.getMatrix())).solve(of(solve.getRhs())));
         })
-        .Case([&](DetOp det) { replace(op, solverFor(matrixOf(det.getMatrix())).det()); })
+        .Case([&](DetOp det) { replace(op, determinantOf(matrixOf(det.getMatrix()))); })
         .Case([&](SlogdetOp slogdet) {
           LogDet result = solverFor(matrixOf(slogdet.getMatrix())).logDet();
           replace(op, {result.sign, result.logAbs});
@@ -76,7 +76,7 @@ private:
   }
 
   void replaceByMatrix(Operation *op, const Matrix &matrix) {
-    Expr elements = dense(matrix);
+    Formula elements = dense(matrix);
     replace(op, elements);
     recognizer.note(elements.value, matrix);
   }
@@ -102,12 +102,12 @@ private:
   }
 
   /// `matrix` times `x` along one axis of `x`.
-  Expr multiplyAlong(const Matrix &matrix, Expr x, int64_t axis) {
+  Formula multiplyAlong(const Matrix &matrix, Formula x, int64_t axis) {
     SmallVector<int64_t> toFront = without(allAxes(x.rank()), axis), back = allAxes(x.rank());
     toFront.insert(toFront.begin(), axis);
     std::rotate(back.begin(), back.begin() + 1, back.begin() + axis + 1);
     Shape rest = without(x.shape(), axis);
-    Expr flat = reshape(transpose(x, toFront), {x.dim(axis), elementCount(rest)});
+    Formula flat = reshape(transpose(x, toFront), {x.dim(axis), elementCount(rest)});
     rest.insert(rest.begin(), matrix.rows);
     return transpose(reshape(multiply(matrix, flat), rest), back);
   }
@@ -139,7 +139,7 @@ private:
   }
 
   /// Applies one structured operand to another operand, and takes it out of the contraction.
-  bool absorbOperand(EinsumSpec &spec, Exprs &operands) {
+  bool absorbOperand(EinsumSpec &spec, Formulas &operands) {
     auto count = [&](char letter) { return llvm::count(spec.str(), letter); };
     for (auto [i, term] : llvm::enumerate(spec.inputs)) {
       Value value = operands[i].value;
@@ -158,7 +158,7 @@ private:
         if (matrix.is(Kind::Dense))
           break;
         size_t axis = other->find(summed);
-        Expr &target = operands[other - spec.inputs.begin()];
+        Formula &target = operands[other - spec.inputs.begin()];
         target = multiplyAlong(side == 1 ? matrix : transposed(matrix), target, static_cast<int64_t>(axis));
         (*other)[axis] = kept;
         operands.erase(operands.begin() + i);
@@ -171,7 +171,7 @@ private:
 
   void improveContraction(EinsumOp op) {
     EinsumSpec spec = EinsumSpec::parse(op.getSpec());
-    Exprs operands = llvm::map_to_vector<2>(op.getInputs(), [&](Value input) { return of(input); });
+    Formulas operands = llvm::map_to_vector<2>(op.getInputs(), [&](Value input) { return of(input); });
     if (op.getSemiring() != Semiring::Real || !isFloat(dtypeOf(op.getResult()))) {
       dropBroadcastAxes(spec, operands);
       if (operands.size() > 2)
@@ -190,8 +190,8 @@ private:
       return recognizer.note(op, productOf(denseMatrix(column(operands[!inOrder])),
                                            transposed(denseMatrix(column(operands[inOrder])))));
     }
-    dropBroadcastAxes(spec, operands);
-    bool changed = operands.size() > 2;
+    // The cotangent of a broadcast operand would have the size of the broadcast.
+    bool changed = (dropBroadcastAxes(spec, operands) && order() > 0) || operands.size() > 2;
     for (auto [term, operand] : llvm::zip_equal(spec.inputs, operands)) {
       if (term.size() == 2 && term[0] == term[1] && !matrixOf(operand.value).is(Kind::Dense)) {
         operand = diagonalOf(matrixOf(operand.value));
@@ -223,7 +223,7 @@ private:
     fired(Rule::MatrixSum);
     if (op.getAxes() == ArrayRef<int64_t>{0})
       matrix = transposed(matrix);
-    Expr sums = reshape(multiply(matrix, broadcast(of(op).like(1), {matrix.columns, 1})), matrix.rows);
+    Formula sums = reshape(multiply(matrix, broadcast(of(op).like(1), {matrix.columns, 1})), matrix.rows);
     replace(op, op.getAxes().size() == 2 ? sum(sums) : sums);
   }
 
@@ -242,6 +242,8 @@ struct Structure : impl::StructureBase<Structure> {
     if (mlir::failed(StructureRewriter(function, enable).run()))
       return signalPassFailure();
     function.walk([](AssumeOp op) {
+      if (derivativeOrder(op->getBlock()) > 0)
+        return;
       op.replaceAllUsesWith(op.getMatrix());
       op.erase();
     });

@@ -1,8 +1,9 @@
-// Walks a fixed graph in step with the shape analysis, and lets a pass write new formulas at each op.
+// Writes new formulas into a fixed graph, in step with the shape analysis.
 #pragma once
 
 #include "dialects/cof/GraphBuilder.h"
-#include "passes/rewrite/Rules.h"
+
+#include "mlir/IR/IRMapping.h"
 
 namespace cofactor {
 
@@ -10,7 +11,7 @@ class Rewriter;
 
 /// A value in a formula. Binary operators broadcast missing leading axes and axes of the constant size 1, and
 /// nothing is checked: the rule that writes a formula answers for its shapes.
-struct Expr {
+struct Formula {
   Rewriter *rewriter = nullptr;
   Value value;
 
@@ -20,42 +21,55 @@ struct Expr {
   int64_t rank() const { return rankOf(value); }
   DType dtype() const { return dtypeOf(value); }
   /// A scalar of this dtype.
-  Expr like(double number) const;
-  Expr with(Value other) const { return {rewriter, other}; }
+  Formula like(double number) const;
+  Formula with(Value other) const { return {rewriter, other}; }
 };
 
-using Exprs = SmallVector<Expr, 2>;
+using Formulas = SmallVector<Formula, 2>;
+
+SmallVector<Value> valuesOf(ArrayRef<Formula> formulas);
 
 class Rewriter : private ShapeListener, private mlir::OpBuilder::Listener {
 public:
   explicit Rewriter(cof::FuncOp function) : function(function), builder(analysis, function) {}
 
-  /// Calls visit() on each op after the ops in its regions, and erases what is left unused.
-  mlir::LogicalResult run();
-
   GraphBuilder &graph() { return builder; }
   const ShapeAnalysis &shapes() const { return analysis; }
-  Expr of(Value value) { return {this, value}; }
-  Expr size(const Size &size);
+  Formula of(Value value) { return {this, value}; }
+  Formulas all(ValueRange values);
+  Formula size(const Size &size);
   SmallVector<Value> sizes(ArrayRef<Size> sizes);
-  Expr condition(const Condition &condition);
+  Formula condition(const Condition &condition);
   Truth decide(const Condition &condition) const { return condition.decide(analysis.facts()); }
   bool same(const Size &a, const Size &b) const { return analysis.provablyEqual(a, b); }
 
   /// Runs only one side, which is expected to be `onTrue`. The results have `resultShapes` if those are
   /// given, else the shapes from `onTrue`.
-  Exprs choose(Expr condition, llvm::function_ref<Exprs()> onTrue, llvm::function_ref<Exprs()> onFalse,
-               ArrayRef<Shape> resultShapes = {});
+  Formulas choose(Formula condition, llvm::function_ref<Formulas()> onTrue,
+                  llvm::function_ref<Formulas()> onFalse, ArrayRef<Shape> resultShapes = {});
 
-  void fired(Rule rule) const { reportFired(builder.location(), rule); }
-  void declined(Rule rule, StringRef reason) const { reportDeclined(builder.location(), rule, reason); }
+  /// A `cof.loop` of `count` steps. `body` takes the step and the carried values, and gives the next ones. In
+  /// a scan it may add values to be stacked.
+  Formulas loop(Formula count, ArrayRef<Formula> inits,
+                llvm::function_ref<Formulas(Formula, ArrayRef<Formula>)> body, bool scan = false);
+  /// Copies an op to here. A `silent` copy neither prints nor asserts, and is null if that is all it did.
+  Operation *clone(Operation &op, mlir::IRMapping &mapping, bool silent = false);
+  /// Copies a region's ops to here, and gives what they yield.
+  Formulas cloneBody(Region &region, ArrayRef<Formula> arguments);
+  /// How many derivatives may be taken of what is written here.
+  int order() { return derivativeOrder(builder.raw().getInsertionBlock()); }
 
 protected:
+  /// Calls visit() on each op after the ops in its regions.
+  mlir::LogicalResult visitAll() { return analysis.run(function); }
   /// New ops go before `op`. They are not visited.
   virtual void visit(Operation *op) = 0;
-  void replace(Operation *op, ArrayRef<Expr> results);
+  void replace(Operation *op, ArrayRef<Formula> results);
   /// For an op without regions that was not made through graph().
   void infer(Operation *op) { analysis.infer(op); }
+
+  cof::FuncOp function;
+  ShapeAnalysis analysis{this};
 
 private:
   void onInferred(Operation *op) override;
@@ -63,8 +77,6 @@ private:
     analysis.infer(op);
   }
 
-  cof::FuncOp function;
-  ShapeAnalysis analysis{this};
   GraphBuilder builder;
   bool visiting = false;
 };

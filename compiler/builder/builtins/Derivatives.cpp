@@ -1,0 +1,238 @@
+// The intrinsics on which the standard library builds the derivative transforms. Those that only steer a
+// derivative add nothing to the graph where none is being taken.
+#include "compiler/builder/Conversions.h"
+#include "compiler/builder/Operators.h"
+#include "compiler/builder/Trees.h"
+#include "compiler/builder/builtins/Natives.h"
+
+namespace cofactor {
+namespace {
+
+using Kind = Object::Kind;
+using Args = NativeTable::Args;
+
+bool isDifferentiated(Builder &builder) { return derivativeOrder(builder.raw().getInsertionBlock()) > 0; }
+
+SmallVector<Value> tensorsOf(Builder &builder, const Object &tree) {
+  SmallVector<Value> tensors;
+  mapLeaves(builder, tree,
+            [&](const Object &leaf) { return leaf.isTensor() ? tensors.emplace_back(leaf.tensor()) : leaf; });
+  return tensors;
+}
+
+/// `tree` with the first of `values` for its tensors, which stay weak if they are. Those values are consumed.
+Object withTensors(Builder &builder, const Object &tree, ValueRange &values) {
+  return mapLeaves(builder, tree, [&](const Object &leaf) {
+    if (!leaf.isTensor())
+      return leaf;
+    Object replaced(values.front(), leaf.isWeak());
+    values = values.drop_front();
+    return replaced;
+  });
+}
+
+/// `tree` with a weak tensor for each constant.
+Object withoutConstants(Builder &builder, const Object &tree) {
+  return mapLeaves(builder, tree,
+                   [&](const Object &leaf) { return Object(toTensor(builder, leaf), leaf.isWeak()); });
+}
+
+/// Fills the body of `op`, whose operands are the tensors in `arguments`, by calling `function` with them.
+/// `shape` says what of the result is kept, and may add to it.
+Object fillBody(Builder &builder, Operation *op, const Object &function, const Object &arguments,
+                llvm::function_ref<Object(const Object &)> shape) {
+  Builder::OpenRegion region(builder, op);
+  ValueRange values = region.arguments;
+  Object result = shape(call(builder, function, {withTensors(builder, arguments, values).items()}));
+  auto check = [&](auto &self, const Object &part) -> void {
+    if (part.isContainer())
+      llvm::for_each(part.items(), [&](const Object &item) { self(self, item); });
+    else if (part.hasItems() || part.is(Kind::Function))
+      builder.error("the function gives {}, but can give only numbers, tensors and trees of them",
+                    builder.describe(part));
+  };
+  check(check, result);
+  builder.yield(tensorsOf(builder, result));
+  region.close();
+  return result;
+}
+
+Object finish(Builder &builder, Operation *op, const Object &result) {
+  SmallVector<Value> results = builder.finish(op);
+  ValueRange values = results;
+  return withTensors(builder, result, values);
+}
+
+/// Takes a function that gives `(output, aux)`. Returns those, a token, and the primals as tensors.
+Object linearize(Builder &builder, Args a) {
+  Object primals = withoutConstants(builder, a[1]);
+  Operation *op = builder.beginLinearize(tensorsOf(builder, primals));
+  Object result = finish(builder, op, fillBody(builder, op, a[0], primals, [&](const Object &pair) {
+                           return Object::tuple(
+                               {withoutConstants(builder, pair[0]), pair[1], builder.integer(0, DType::U8)});
+                         }));
+  result.editItems().push_back(primals);
+  return result;
+}
+
+/// Takes a token, a tree like the result, and a list of seeds, in which None stands for 0.
+Object derivative(Builder &builder, Args a, bool reverse) {
+  SmallVector<Value> seeds;
+  SmallVector<int64_t> positions;
+  for (auto [position, seed] : llvm::enumerate(a[2].items())) {
+    if (seed.isTensor()) {
+      seeds.push_back(seed.tensor());
+      positions.push_back(static_cast<int64_t>(position));
+    }
+  }
+  ValueRange results = builder.derivative(reverse, a[0].tensor(), tensorsOf(builder, a[1]), seeds, positions);
+  return withTensors(builder, a[1], results);
+}
+
+/// Appends, for each leaf of `like`, the one of `given` with its dtype, or None where that is 0.
+void matchSeeds(Builder &builder, const Object &like, const Object &given, const std::string &what,
+                std::vector<Object> &seeds) {
+  auto differ = [&] {
+    builder.error("{} is {}, but stands for {}", what, builder.describe(given), builder.describe(like));
+  };
+  if (given.is(Kind::None) || (like.isNumeric() && !isFloat(like.dtype()))) {
+    mapLeaves(builder, like, [&](const Object &) { return seeds.emplace_back(Object::none()); });
+  } else if (like.isContainer()) {
+    if (!given.isContainer() || like.is(Kind::Dict) != given.is(Kind::Dict) || like.size() != given.size())
+      differ();
+    for (auto [i, item] : llvm::enumerate(like.items())) {
+      const Object *partner = like.is(Kind::Dict) ? given.find(like.keys()[i]) : &given[i];
+      if (!partner)
+        differ();
+      matchSeeds(builder, item, *partner,
+                 like.is(Kind::Dict) ? fmt::format("{}[\"{}\"]", what, like.keys()[i])
+                                     : fmt::format("{}[{}]", what, i),
+                 seeds);
+    }
+  } else if (like.isNumeric()) {
+    if (!given.isNumeric() || given.rank() != like.rank())
+      differ();
+    for (int64_t axis = 0; axis < like.rank(); ++axis)
+      builder.check(binary(builder, "==", sizeOfAxis(builder, given.tensor(), axis),
+                           sizeOfAxis(builder, like.tensor(), axis)),
+                    {Object::string(what + " is "), given, Object::string(", but stands for "), like});
+    seeds.emplace_back(toTensor(builder, given, like.dtype()));
+  }
+}
+
+Object custom(Builder &builder, Args a) {
+  auto isVariable = [](Value value) { return isFloat(dtypeOf(value)); };
+  if (!isDifferentiated(builder) || llvm::none_of(tensorsOf(builder, a[2]), isVariable))
+    return call(builder, a[0], {a[2].items()});
+  bool reverse = a[3].integer() != 0;
+  const Object &inputs = a[2];
+  Operation *op = builder.beginCustom(tensorsOf(builder, inputs), reverse);
+  Object output = fillBody(builder, op, a[0], inputs,
+                           [&](const Object &result) { return withoutConstants(builder, result); });
+
+  Builder::OpenRegion region(builder, op, 1);
+  ValueRange values = region.arguments;
+  Object ownInputs = withTensors(builder, inputs, values), ownOutput = withTensors(builder, output, values);
+  Object seeds = withTensors(
+      builder,
+      reverse ? output
+              : mapLeaves(builder, inputs,
+                          [](const Object &leaf) { return leaf.isTensor() ? leaf : Object::real(0); }),
+      values);
+  Object given = call(builder, a[1], {{ownInputs, ownOutput, seeds}});
+  if (reverse && inputs.size() == 1 && !inputs[0].isSequence() && !given.isSequence())
+    given = Object::tuple({given});
+  const Object &targets = reverse ? ownInputs : ownOutput;
+  std::vector<Object> terms;
+  matchSeeds(builder, targets, given, reverse ? "the rule's cotangents" : "the rule's tangent", terms);
+  SmallVector<Value> yields;
+  ArrayRef<Object> next = terms;
+  mapLeaves(builder, targets, [&](const Object &leaf) {
+    const Object &term = next.consume_front();
+    if (leaf.isTensor())
+      yields.push_back(
+          term.isTensor() ? term.tensor()
+                          : builder.broadcast(builder.integer(0, leaf.dtype()), builder.dims(leaf.tensor())));
+    return leaf;
+  });
+  builder.yield(yields);
+  region.close();
+  return finish(builder, op, output);
+}
+
+Object checkpoint(Builder &builder, Args a) {
+  if (!isDifferentiated(builder))
+    return call(builder, a[0], {a[1].items()});
+  Operation *op = builder.beginCheckpoint(tensorsOf(builder, a[1]));
+  return finish(builder, op, fillBody(builder, op, a[0], a[1], [](const Object &result) { return result; }));
+}
+
+Object stopGradient(Builder &builder, Args a) {
+  return mapLeaves(builder, a[0], [&](const Object &leaf) {
+    if (!leaf.isTensor() || !isFloat(leaf.dtype()) || !isDifferentiated(builder))
+      return leaf;
+    return Object(builder.stopGradient(leaf.tensor(), a[1].isAbsent() ? "" : a[1].text()), leaf.isWeak());
+  });
+}
+
+Object withDerivative(Builder &builder, Args a) {
+  if (!a[0].isTensor() || !isDifferentiated(builder))
+    return a[0];
+  Value model = toTensor(builder, call(builder, a[1], {}), a[0].dtype());
+  return Object(builder.withDerivative(a[0].tensor(), model), a[0].isWeak());
+}
+
+/// A transformed function, which `blockwise` batches as it would the original.
+struct Wrapper : Callable {
+  Wrapper(Object outer, Object inner) : outer(std::move(outer)), inner(std::move(inner)) {}
+
+  StringRef name() const override { return outer.callable().name(); }
+  Object call(Builder &builder, Arguments arguments) override {
+    return outer.callable().call(builder, std::move(arguments));
+  }
+  Object coreRanks(Builder &builder, size_t position, StringRef keyword) override {
+    return inner.is(Kind::Function) ? inner.callable().coreRanks(builder, position, keyword) : Object::none();
+  }
+  void rewriteCaptures(TensorRewriter &rewriter) override {
+    rewriter.rewrite(outer);
+    rewriter.rewrite(inner);
+  }
+
+  Object outer, inner;
+};
+
+} // namespace
+
+void defineDerivatives(NativeTable &table) {
+  table.define("_linearize", "f, primals", linearize);
+  table.define("_pull_back", "token, primals, seeds",
+               [](Builder &b, Args a) { return derivative(b, a, true); });
+  table.define("_push_forward", "token, output, seeds",
+               [](Builder &b, Args a) { return derivative(b, a, false); });
+  table.define("_seeds", "like, given, what", [](Builder &b, Args a) {
+    std::vector<Object> seeds;
+    matchSeeds(b, a[0], a[1], a[2].text(), seeds);
+    return Object::list(std::move(seeds));
+  });
+  table.define("_custom", "f, rule, inputs, reverse", custom);
+  table.define("_checkpoint", "f, inputs", checkpoint);
+  table.define("_stop_gradient", "tree, refusal?", stopGradient);
+  table.define("_with_derivative", "value, model", withDerivative);
+  table.define("_wrapping", "outer, inner", [](Builder &b, Args a) {
+    if (!a[1].is(Kind::Function) && !a[1].is(Kind::DType))
+      b.error("this takes a function, but got {}", b.describe(a[1]));
+    return Object::function(std::make_shared<Wrapper>(a[0], a[1]));
+  });
+  table.define("_flat", "tree", [](Builder &b, Args a) {
+    std::vector<Object> leaves;
+    mapLeaves(b, a[0], [&](const Object &leaf) { return leaves.emplace_back(leaf); });
+    return Object::list(std::move(leaves));
+  });
+  // The items may be trees themselves.
+  table.define("_unflat", "tree, items", [](Builder &b, Args a) {
+    ArrayRef<Object> items = a[1].items();
+    return mapLeaves(b, a[0], [&](const Object &) { return items.consume_front(); });
+  });
+}
+
+} // namespace cofactor

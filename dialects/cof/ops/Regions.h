@@ -1,0 +1,19 @@
+// What the rules of all ops with regions share.
+#pragma once
+
+#include "dialects/cof/ShapeAnalysis.h"
+
+namespace cofactor::cof {
+
+/// Checks that a region takes and yields tensors of the dtypes of `taken` and `yielded`.
+mlir::LogicalResult verifyRegion(Region &region, mlir::TypeRange taken, mlir::TypeRange yielded);
+
+/// Makes each argument of a region another name for an operand of its op.
+void forwardOperands(Region &region, ShapeAnalysis &shapes);
+/// Gives the results of a region's op the shapes and the values of what it yields.
+void exportResults(Region &region, ShapeAnalysis &shapes);
+
+/// For each argument of the rule, a value of its type.
+SmallVector<Value> ruleSources(CustomOp op);
+
+} // namespace cofactor::cof

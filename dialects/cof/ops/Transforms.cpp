@@ -1,0 +1,130 @@
+#include "dialects/cof/Lowering.h"
+#include "dialects/cof/formula/Derivatives.h"
+#include "dialects/cof/ops/Regions.h"
+
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace cofactor::cof {
+
+static mlir::LogicalResult verifyBody(Operation *op) {
+  return verifyRegion(op->getRegion(0), op->getOperandTypes(), op->getResultTypes());
+}
+
+mlir::LogicalResult LinearizeOp::verifyRegions() { return verifyBody(*this); }
+
+void LinearizeOp::bindRegion(ShapeAnalysis &shapes, Region &region) { forwardOperands(region, shapes); }
+
+void LinearizeOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion(), shapes); }
+
+template <typename Op>
+static void inferDerivative(Op op, ShapeAnalysis &shapes) {
+  auto sameDtype = [](Value a, Value b) { return dtypeOf(a) == dtypeOf(b); };
+  if (!shapes.expect(llvm::equal(op.getLike(), op.getResults(), sameDtype) &&
+                         op.getSeeds().size() == op.getPositions().size(),
+                     "its results or its seeds do not match"))
+    return;
+  for (auto [like, result] : llvm::zip_equal(op.getLike(), op.getResults()))
+    shapes.setShape(result, shapes.shapeOf(like));
+}
+
+void PushForwardOp::inferShapes(ShapeAnalysis &shapes) { inferDerivative(*this, shapes); }
+
+void PullBackOp::inferShapes(ShapeAnalysis &shapes) { inferDerivative(*this, shapes); }
+
+mlir::LogicalResult CheckpointOp::verifyRegions() { return verifyBody(*this); }
+
+void CheckpointOp::bindRegion(ShapeAnalysis &shapes, Region &region) { forwardOperands(region, shapes); }
+
+void CheckpointOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion(), shapes); }
+
+mlir::LogicalResult CustomOp::verifyRegions() {
+  if (mlir::failed(verifyBody(*this)))
+    return mlir::failure();
+  return verifyRegion(getRule(), ValueRange(ruleSources(*this)).getTypes(),
+                      (getReverse() ? ValueRange(getInputs()) : ValueRange(getResults())).getTypes());
+}
+
+void CustomOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
+  if (&region != &getRule())
+    return forwardOperands(region, shapes);
+  for (auto [i, source] : llvm::enumerate(ruleSources(*this))) {
+    Shape shape = shapes.shapeOf(source);
+    if (llvm::any_of(shape, [&](const Size &size) { return shapes.dependsOn(size, getRegion(0)); }))
+      shapes.fail(
+          Message() << "a function with a custom derivative cannot give a size that depends on its data");
+    if (i < getInputs().size())
+      shapes.forward(source, region.getArgument(i));
+    else
+      shapes.setShape(region.getArgument(i), shape);
+  }
+}
+
+void CustomOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion(0), shapes); }
+
+/// Runs the rule on the derivatives of `from`, and adds what it gives to those of `to`.
+static void applyRule(CustomOp op, Derivatives &derivatives, ValueRange from, ValueRange to) {
+  mlir::visitUsedValuesDefinedAbove(op.getRegion(0), op.getRegion(0), [&](mlir::OpOperand *use) {
+    if (derivatives.isActive(use->get()))
+      derivatives.refuse(
+          "a function with a custom derivative uses a differentiated value from around it, which its "
+          "rule knows nothing of; pass that value as an argument");
+  });
+  Formulas arguments = derivatives.rewriter.all(op.getInputs());
+  arguments.append(derivatives.rewriter.all(op.getResults()));
+  for (Value value : from)
+    arguments.push_back(derivatives.orZeros(value));
+  for (auto [value, term] : llvm::zip_equal(to, derivatives.rewriter.cloneBody(op.getRule(), arguments)))
+    derivatives.add(value, term);
+}
+
+void CustomOp::pushForward(Derivatives &tangents) {
+  if (getReverse())
+    return tangents.refuse(
+        "a `custom_vjp` has no forward derivative, which `jvp` needs; write a `custom_jvp`, "
+        "which serves both modes");
+  applyRule(*this, tangents, getInputs(), getResults());
+}
+
+bool CustomOp::pullBack(Derivatives &cotangents) {
+  if (getReverse()) {
+    applyRule(*this, cotangents, getResults(), getInputs());
+    setPulled(true);
+  }
+  return getReverse();
+}
+
+static void inferMark(Operation *op, ShapeAnalysis &shapes) {
+  shapes.forward(op->getOperand(0), op->getResult(0));
+}
+
+void StopGradientOp::inferShapes(ShapeAnalysis &shapes) { inferMark(*this, shapes); }
+
+void StopGradientOp::pushForward(Derivatives &tangents) {
+  if (getRefusal())
+    tangents.refuse(*getRefusal());
+}
+
+void WithDerivativeOp::inferShapes(ShapeAnalysis &shapes) {
+  if (shapes.expect(rankOf(getModel()) == rankOf(getInput()), "its model has another shape"))
+    inferMark(*this, shapes);
+}
+
+void WithDerivativeOp::pushForward(Derivatives &tangents) { tangents.set(*this, tangents.of(getModel())); }
+
+bool WithDerivativeOp::pullBack(Derivatives &cotangents) {
+  cotangents.add(getModel(), cotangents.of(*this));
+  return true;
+}
+
+void BarrierOp::inferShapes(ShapeAnalysis &shapes) { inferMark(*this, shapes); }
+
+void BarrierOp::lower(Lowering &lowering) { lowering.define(*this, lowering.array(getInput())); }
+
+void BarrierOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
+
+bool BarrierOp::pullBack(Derivatives &cotangents) {
+  cotangents.add(getInput(), cotangents.of(*this));
+  return true;
+}
+
+} // namespace cofactor::cof

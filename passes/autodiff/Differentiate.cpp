@@ -1,0 +1,202 @@
+// Derivatives are taken in rounds. Each round has the `cof.linearize` ops with no derivative inside, so what
+// it differentiates is an ordinary graph, and so is what it leaves.
+#include "passes/Passes.h"
+#include "passes/autodiff/Activity.h"
+#include "passes/autodiff/Forward.h"
+#include "passes/autodiff/Reverse.h"
+#include "passes/autodiff/Rewinding.h"
+#include "passes/rewrite/Hoist.h"
+#include "passes/rewrite/Simplify.h"
+#include "passes/rewrite/Surgery.h"
+#include "passes/shape/GraphPass.h"
+
+namespace cofactor {
+
+#define GEN_PASS_DEF_DIFFERENTIATE
+#include "passes/Passes.h.inc"
+
+using namespace cof;
+
+namespace {
+
+constexpr auto isDerivative = llvm::IsaPred<LinearizeOp, PushForwardOp, PullBackOp>;
+
+Operation *firstDerivativeIn(Region &region) {
+  Operation *found = nullptr;
+  region.walk([&](Operation *op) {
+    found = isDerivative(op) ? op : nullptr;
+    return found ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  });
+  return found;
+}
+
+Value tokenOf(LinearizeOp op) { return op.getResults().back(); }
+
+/// Whether one forward pass can give the op's results too, which spares its loops a second run.
+bool givesWayToForwardPass(LinearizeOp op) {
+  auto push = tokenOf(op).hasOneUse() ? llvm::dyn_cast<PushForwardOp>(*tokenOf(op).user_begin()) : nullptr;
+  return push && push == op->getNextNode();
+}
+
+/// The derivative of eigenvalues or singular values needs the vectors, so the forward pass computes them too.
+void addVectors(Operation *op) {
+  if (!llvm::isa<EighOp, SvdOp>(op) || op->getNumResults() > 1)
+    return;
+  SmallVector<mlir::Type> types(llvm::isa<EighOp>(op) ? 2 : 3, op->getOperand(0).getType());
+  types[0] = op->getResult(0).getType();
+  mlir::OpBuilder builder(op);
+  op->replaceAllUsesWith(
+      builder.create(op->getLoc(), op->getName().getIdentifier(), op->getOperands(), types)
+          ->getResults()
+          .take_front());
+  op->erase();
+}
+
+class Round : public Rewriter {
+public:
+  Round(FuncOp function, ArrayRef<LinearizeOp> ready)
+      : Rewriter(function), ready(ready.begin(), ready.end()) {}
+
+  mlir::LogicalResult run() {
+    for (LinearizeOp op : ready) {
+      op.setReplaced(givesWayToForwardPass(op));
+      op.getRegion().walk(addVectors);
+      prepareLoops(op.getRegion());
+    }
+    if (mlir::failed(visitAll()) || recording.refused)
+      return mlir::failure();
+    saveResiduals(recording, analysis);
+    for (Operation *op : llvm::reverse(done))
+      op->erase();
+    for (LinearizeOp op : ready) {
+      if (!op.getReplaced()) {
+        inlineRegion(op.getRegion(), op.getInputs());
+        continue;
+      }
+      for (auto [argument, input] : llvm::zip_equal(op.getRegion().getArguments(), op.getInputs()))
+        argument.replaceAllUsesWith(input);
+      op.erase();
+    }
+    return mlir::success();
+  }
+
+private:
+  void visit(Operation *op) override {
+    auto source =
+        llvm::isa<PushForwardOp, PullBackOp>(op) ? op->getOperand(0).getDefiningOp<LinearizeOp>() : nullptr;
+    if (!ready.contains(source) || recording.refused)
+      return;
+    auto pull = llvm::dyn_cast<PullBackOp>(op);
+    Formulas results = pull ? backward(pull, source) : forward(llvm::cast<PushForwardOp>(op), source);
+    if (recording.refused)
+      return;
+    for (auto [result, original] : llvm::zip_equal(results, op->getResults()))
+      result = result ? result : zerosLike(of(original));
+    replace(op, results);
+    done.push_back(op);
+  }
+
+  /// Guards against a graph that no frontend would have made.
+  template <typename Op>
+  bool fits(Op op, ValueRange seeded, ValueRange others) {
+    auto alike = [](Value a, Value b) { return dtypeOf(a) == dtypeOf(b) && rankOf(a) == rankOf(b); };
+    bool holds = llvm::equal(op.getResults(), others, alike) &&
+                 llvm::all_of(llvm::zip_equal(op.getPositions(), op.getSeeds()), [&](auto pair) {
+                   auto [position, seed] = pair;
+                   return static_cast<size_t>(position) < seeded.size() && alike(seeded[position], seed);
+                 });
+    if (!holds)
+      mlir::emitError(op.getLoc(), "the graph is damaged: a derivative does not match its function");
+    recording.refused |= !holds;
+    return holds;
+  }
+
+  Formulas backward(PullBackOp op, LinearizeOp source) {
+    Region &body = source.getRegion();
+    if (!fits(op, source.getResults(), source.getInputs()))
+      return {};
+    auto sinks =
+        llvm::map_to_vector(op.getPositions(), [&](int64_t position) { return yieldsOf(body)[position]; });
+    return pullBack(recording, opsOf(body), body.getArguments(), sinks, all(op.getSeeds()));
+  }
+
+  Formulas forward(PushForwardOp op, LinearizeOp source) {
+    if (!fits(op, source.getInputs(), source.getResults().take_front(op.getNumResults())))
+      return {};
+    Formulas tangents(source.getInputs().size());
+    for (auto [position, seed] : llvm::zip_equal(op.getPositions(), op.getSeeds()))
+      tangents[position] = of(seed);
+    Duals duals =
+        pushForward(recording, source.getRegion(), tangents, op.getNumResults(), !source.getReplaced());
+    if (source.getReplaced())
+      replace(source, duals.primals);
+    for (auto [tangent, primal] : llvm::zip_first(duals.tangents, duals.primals))
+      tangent = tangent ? tangent : zerosLike(primal);
+    return duals.tangents;
+  }
+
+  llvm::SetVector<LinearizeOp> ready;
+  Recording recording{*this};
+  SmallVector<Operation *> done;
+};
+
+/// Removes what only derivatives had a use for.
+void removeMarks(FuncOp function) {
+  function.walk([](Operation *op) {
+    if (llvm::isa<CheckpointOp, CustomOp>(op)) {
+      inlineRegion(op->getRegion(0), op->getOperands());
+    } else if (llvm::isa<StopGradientOp, WithDerivativeOp, AssumeOp>(op)) {
+      op->replaceAllUsesWith(op->getOperands().take_front());
+      op->erase();
+    }
+  });
+}
+
+void dropUnusedVectors(Operation *op) {
+  if (!llvm::isa<EighOp, SvdOp>(op) || op->getNumResults() == 1 || !op->getResults().drop_front().use_empty())
+    return;
+  mlir::OpBuilder builder(op);
+  op->getResult(0).replaceAllUsesWith(
+      builder
+          .create(op->getLoc(), op->getName().getIdentifier(), op->getOperands(), op->getResult(0).getType())
+          ->getResult(0));
+  op->erase();
+}
+
+mlir::LogicalResult differentiate(FuncOp function, bool hoists) {
+  while (Operation *first = firstDerivativeIn(function.getBody())) {
+    SmallVector<LinearizeOp> ready;
+    function.walk([&](LinearizeOp op) {
+      if (op.getNumResults() > 0 && !firstDerivativeIn(op.getRegion()))
+        ready.push_back(op);
+    });
+    if (ready.empty())
+      return mlir::emitError(first->getLoc(),
+                             "this derivative has been taken out of the branch, the loop or the map "
+                             "that its function ran in; call it there");
+    if (mlir::failed(Round(function, ready).run()))
+      return mlir::failure();
+    bool isLast = !firstDerivativeIn(function.getBody());
+    if (isLast)
+      removeMarks(function);
+    if (mlir::failed(simplify(function)) || (hoists && mlir::failed(hoistInvariants(function))))
+      return mlir::failure();
+    if (isLast)
+      function.walk(dropUnusedVectors);
+  }
+  removeMarks(function);
+  return mlir::success();
+}
+
+struct Differentiate : impl::DifferentiateBase<Differentiate> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FuncOp function = entryIn(getOperation(), GraphState::Fixed);
+    if (!function || mlir::failed(differentiate(function, hoist)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace cofactor

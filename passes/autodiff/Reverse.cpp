@@ -1,0 +1,106 @@
+#include "passes/autodiff/Reverse.h"
+
+#include "passes/autodiff/Activity.h"
+#include "passes/autodiff/Rewinding.h"
+#include "passes/autodiff/Sweep.h"
+
+namespace cofactor {
+
+using namespace cof;
+
+void refuseDerivative(Operation *op, Derivatives &derivatives) {
+  derivatives.refuse("`" + op->getName().stripDialect() + "` has no derivative here");
+}
+
+void Sweep::restore(Value tensor, Value again) {
+  restored[tensor] = again;
+  recording.versions[tensor].push_back(again);
+}
+
+void Sweep::run(ArrayRef<Operation *> ops) {
+  Location around = graph.location();
+  for (Operation *op : llvm::reverse(ops)) {
+    graph.setLocation(op->getLoc());
+    auto anyResult = [&](auto has) { return llvm::any_of(op->getResults(), has); };
+    bool isReached = anyResult([&](Value result) { return bool(cotangents.of(result)); });
+    bool isRewound = anyResult([&](Value result) { return restored.contains(result); });
+    if (isControl(op) && (isReached || isRewound)) {
+      llvm::TypeSwitch<Operation *>(op).Case<IfOp, LoopOp, MapOp, CheckpointOp>(
+          [&](auto control) { reverse(control); });
+      continue;
+    }
+    if (isRewound)
+      restore(op->getOperand(0), undoWrite(op, restored.at(op->getResult(0)), graph));
+    if (isReached)
+      reversePlain(op);
+  }
+  graph.setLocation(around);
+  recording.refused |= cotangents.refused;
+}
+
+void Sweep::reversePlain(Operation *op) {
+  auto rule = llvm::dyn_cast<DerivativeRule>(op);
+  if (!rule)
+    return refuseDerivative(op, cotangents);
+  if (rule.pullBack(cotangents))
+    return;
+
+  llvm::SetVector<Value> operands;
+  for (Value operand : op->getOperands())
+    if (cotangents.isActive(operand))
+      operands.insert(operand);
+  auto seeds = llvm::map_to_vector<2>(op->getResults(), [&](Value result) { return cotangents.of(result); });
+  auto linear = [&](ArrayRef<Formula> changes) {
+    Derivatives tangents(rewriter);
+    tangents.active.insert_range(operands);
+    op->walk([&](Operation *inner) {
+      for (Value used : inner->getOperands())
+        if (cotangents.isActive(used))
+          tangents.active.insert(used);
+    });
+    for (auto [result, seed] : llvm::zip_equal(op->getResults(), seeds))
+      if (seed)
+        tangents.active.insert(result);
+    for (auto [operand, change] : llvm::zip_equal(operands, changes))
+      tangents.set(operand, change);
+    rule.pushForward(tangents);
+    recording.refused |= tangents.refused;
+    return llvm::map_to_vector<2>(op->getResults(), [&](Value result) { return tangents.of(result); });
+  };
+  for (auto [operand, term] :
+       llvm::zip_equal(operands, transposed(recording, operands.getArrayRef(), linear, seeds)))
+    cotangents.add(operand, term);
+}
+
+Formulas pullBack(Recording &recording, ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks,
+                  ArrayRef<Formula> cotangents) {
+  Sweep sweep(recording);
+  sweep.cotangents.active = activeValues(ops, sources, sinks);
+  for (auto [sink, cotangent] : llvm::zip_equal(sinks, cotangents))
+    sweep.cotangents.add(sink, cotangent);
+  sweep.run(ops);
+  return llvm::map_to_vector<2>(sources, [&](Value source) { return sweep.cotangents.of(source); });
+}
+
+/// The transpose of a linear function is its backward pass, at any point. Nothing reads the function's values
+/// at the zeros that it is written for, so they go away.
+Formulas transposed(Recording &recording, ValueRange like,
+                    llvm::function_ref<Formulas(ArrayRef<Formula>)> linear, ArrayRef<Formula> seeds) {
+  Rewriter &rewriter = recording.rewriter;
+  auto zeros = llvm::map_to_vector<2>(like, [&](Value value) { return zerosLike(rewriter.of(value)); });
+  mlir::OpBuilder &builder = rewriter.graph().raw();
+  Operation *last = rewriter.graph().integer(0).getDefiningOp();
+  Formulas results = linear(zeros), cotangents;
+  auto ops = llvm::to_vector(llvm::make_pointer_range(
+      llvm::make_range(std::next(last->getIterator()), builder.getInsertionPoint())));
+  SmallVector<Value> sinks;
+  for (auto [result, seed] : llvm::zip_equal(results, seeds)) {
+    if (result && seed) {
+      sinks.push_back(result.value);
+      cotangents.push_back(seed);
+    }
+  }
+  return pullBack(recording, ops, valuesOf(zeros), sinks, cotangents);
+}
+
+} // namespace cofactor

@@ -1,0 +1,47 @@
+// The walk of a backward pass. Reverse.cpp has the plain ops, and ReverseControl.cpp those with regions.
+#pragma once
+
+#include "passes/autodiff/Residuals.h"
+
+namespace cofactor {
+
+class Sweep {
+public:
+  explicit Sweep(Recording &recording)
+      : cotangents(recording.rewriter), recording(recording), rewriter(recording.rewriter),
+        graph(rewriter.graph()) {}
+
+  /// Goes through `ops` from the last to the first.
+  void run(ArrayRef<Operation *> ops);
+
+  Derivatives cotangents;
+
+private:
+  void reversePlain(Operation *op);
+  void reverse(cof::IfOp op);
+  void reverse(cof::LoopOp op);
+  void reverse(cof::MapOp op);
+  void reverse(cof::CheckpointOp op);
+  void reverseAsMap(cof::MapOp op, ArrayRef<Value> captured);
+  void reverseAsLoop(cof::MapOp op, ArrayRef<Size> batch, ArrayRef<Value> captured);
+  /// The backward pass of one member, whose results have the cotangents `seeds`.
+  void reverseMember(cof::MapOp op, ArrayRef<Formula> seeds);
+  /// Runs a silent copy of a region's ops, and then their backward pass. `copies` may stand in for its
+  /// arguments.
+  void runAgain(Region &region, mlir::IRMapping &copies, ArrayRef<Formula> seeds);
+
+  /// The active values that an op's regions use from around it.
+  SmallVector<Value> activeCaptures(Operation *op) const;
+  /// Finishes the backward op of `forward`, and notes the pair.
+  SmallVector<Value> finish(Operation *forward, Operation *backward, ValueRange position = {});
+  /// Notes that the backward pass has got a forward tensor back, as `again`.
+  void restore(Value tensor, Value again);
+
+  Recording &recording;
+  Rewriter &rewriter;
+  GraphBuilder &graph;
+  /// The tensors whose writes are being undone, as they are at this point of the backward pass.
+  llvm::DenseMap<Value, Value> restored;
+};
+
+} // namespace cofactor

@@ -1,0 +1,241 @@
+// Sums of exponentials in log space. Derivatives and loops want them as real contractions of shifted
+// exponentials: those have plain derivatives at the speed of GEMM, and an operand that a loop does not change
+// leaves it.
+#include "dialects/cof/formula/Derivatives.h"
+#include "dialects/cof/ops/Axes.h"
+#include "passes/Passes.h"
+#include "passes/rewrite/ContractionOrder.h"
+#include "passes/rewrite/Matching.h"
+#include "passes/shape/GraphPass.h"
+
+namespace cofactor {
+
+#define GEN_PASS_DEF_LOGCONTRACTIONS
+#include "passes/Passes.h.inc"
+
+using namespace cof;
+
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+std::string lettersWhere(StringRef letters, llvm::function_ref<bool(char)> holds) {
+  std::string kept;
+  llvm::copy_if(letters, std::back_inserter(kept), holds);
+  return kept;
+}
+
+/// A tensor with a distinct letter for each axis.
+struct Term {
+  Formula value;
+  std::string letters;
+
+  bool has(char letter) const { return llvm::is_contained(letters, letter); }
+  Formula as(StringRef others) const { return aligned(value, letters, others); }
+
+  /// The largest elements over the letters that are not among `kept`.
+  Term peak(StringRef kept) const {
+    SmallVector<int64_t> axes;
+    for (auto [axis, letter] : llvm::enumerate(letters))
+      if (!kept.contains(letter))
+        axes.push_back(static_cast<int64_t>(axis));
+    return {axes.empty() ? stopGradient(value) : reduce(stopGradient(value), Combiner::Max, axes),
+            without(letters, axes)};
+  }
+
+  Term finite() const { return {select(isFinite(value), value, value.like(0)), letters}; }
+};
+
+/// `log(total) + shift`. A total of 0 has no terms, and so no derivative.
+Formula logOfTotal(Formula total, Formula shift) {
+  if (total.rewriter->order() == 0)
+    return log(total) + shift;
+  Formula isEmpty = equal(total, 0);
+  return select(isEmpty, total.like(-infinity), log(select(isEmpty, total.like(1), total)) + shift);
+}
+
+/// Whether a value is the same in all iterations of the nearest loop or map around `user`.
+bool isInvariantFor(Value value, Operation *user) {
+  Operation *loop = user->getParentOp();
+  while (loop && !llvm::isa<LoopOp, MapOp>(loop))
+    loop = loop->getParentOp();
+  constexpr int deepest = 6;
+  auto isInvariant = [&](auto &self, Value each, int depth) -> bool {
+    if (!loop->isAncestor(each.getParentRegion()->getParentOp()))
+      return true;
+    Operation *op = each.getDefiningOp();
+    return op && depth < deepest && op->getNumRegions() == 0 &&
+           llvm::all_of(op->getOperands(), [&](Value operand) { return self(self, operand, depth + 1); });
+  };
+  return loop && isInvariant(isInvariant, value, 0);
+}
+
+class LogRewriter : public Traversal {
+public:
+  LogRewriter(FuncOp function, bool enabled) : Traversal(function), enabled(enabled) {}
+
+private:
+  void visit(Operation *op) override {
+    auto contraction = llvm::dyn_cast<EinsumOp>(op);
+    if (!contraction || contraction.getSemiring() == Semiring::Real)
+      return;
+    EinsumSpec spec = EinsumSpec::parse(contraction.getSpec());
+    Formulas operands = all(contraction.getInputs());
+    bool isLog = contraction.getSemiring() == Semiring::Log, isDifferentiated = order() > 0;
+    if (!isLog) {
+      if (isDifferentiated && operands.size() > 2)
+        replace(op, contractInPairs(spec, operands, Semiring::Max));
+      return;
+    }
+    spec.takeDiagonals(operands);
+    bool isSplit = enabled && operands.size() == 1 && splitSum(spec, operands, op);
+    dropBroadcastAxes(spec, operands);
+    if (operands.size() == 1)
+      return replace(op, logSumExp(Term{operands[0], spec.inputs[0]}, spec));
+    if (isDifferentiated || (enabled && (operands.size() > 2 || hasInvariantMatrix(operands, op))))
+      replace(op, throughRealContraction(spec, operands));
+    else if (isSplit)
+      replace(op, einsum(spec.str(), operands, Semiring::Log));
+  }
+
+  static bool hasInvariantMatrix(ArrayRef<Formula> operands, Operation *user) {
+    return llvm::any_of(operands,
+                        [&](const Formula &x) { return x.rank() > 1 && isInvariantFor(x.value, user); });
+  }
+
+  static Formula logSumExp(const Term &term, const EinsumSpec &spec) {
+    Term shift = term.peak(spec.output).finite();
+    SmallVector<int64_t> summed;
+    for (char letter : spec.summed())
+      summed.push_back(static_cast<int64_t>(term.letters.find(letter)));
+    Formula total = sum(exp(term.value - shift.as(term.letters)), summed);
+    return Term{logOfTotal(total, shift.value), shift.letters}.as(spec.output);
+  }
+
+  /// Adds the terms of a sum of broadcasts, whose axes have `letters`, to those with the same letters.
+  void collectTerms(Value value, StringRef letters, bool negated, std::vector<Term> &terms, int depth = 0) {
+    constexpr int deepest = 6;
+    AxisView view = viewOf(value, shapes());
+    Term term{of(view.base), ""};
+    Shape shape;
+    for (auto [axis, size] : llvm::zip_equal(view.axes, term.value.shape())) {
+      term.letters += axis == AxisView::lost ? '.' : letters[axis];
+      if (term.letters.back() != '.')
+        shape.push_back(size);
+    }
+    Operation *op = view.base.getDefiningOp();
+    if (llvm::isa_and_nonnull<AddOp, SubOp>(op) && rankOf(view.base) > 0 && depth < deepest) {
+      collectTerms(op->getOperand(0), term.letters, negated, terms, depth + 1);
+      return collectTerms(op->getOperand(1), term.letters, negated != llvm::isa<SubOp>(op), terms, depth + 1);
+    }
+    llvm::erase(term.letters, '.');
+    term.value = reshape(negated ? -term.value : term.value, shape);
+    auto same = llvm::find_if(
+        terms, [&](const Term &other) { return std::ranges::is_permutation(other.letters, term.letters); });
+    if (same == terms.end())
+      terms.push_back(term);
+    else
+      same->value = same->value + term.as(same->letters);
+  }
+
+  /// logsumexp(a[:, :, None] + b, axis=1) = log_matmul(a, b)
+  bool splitSum(EinsumSpec &spec, Formulas &operands, Operation *op) {
+    constexpr size_t mostTerms = 8;
+    std::vector<Term> terms;
+    const std::string letters = spec.inputs[0];
+    collectTerms(operands[0].value, letters, false, terms);
+    auto spans = [&](const Term &term) { return term.letters.size() == letters.size(); };
+    auto isUsed = [&](char letter) {
+      return llvm::any_of(terms, [&](const Term &term) { return term.has(letter); });
+    };
+    // A term with all the letters needs all the exponentials, and nothing is gained unless they can be kept.
+    auto whole = llvm::find_if(terms, spans);
+    if (terms.size() < 2 || terms.size() > mostTerms || !llvm::all_of(letters, isUsed) ||
+        (whole != terms.end() && !hasInvariantMatrix(whole->value, op)))
+      return false;
+    fired(Rule::LogContraction);
+    spec.inputs = llvm::map_to_vector(terms, [](const Term &term) { return term.letters; });
+    operands = llvm::map_to_vector<2>(terms, [](const Term &term) { return term.value; });
+    return true;
+  }
+
+  /// Two operands that share a summed letter may peak at opposite ends of it, as the halves of a split span
+  /// do. If they differ only in summed letters, each can have a shift that varies along that one, so long as
+  /// the sum of the two does not. Returns that sum.
+  static std::optional<Term> balance(const Term &a, const Term &b, const EinsumSpec &spec, Term &ofA,
+                                     Term &ofB) {
+    auto isSummed = [&](char letter) { return !llvm::is_contained(spec.output, letter); };
+    std::string common = lettersWhere(a.letters, [&](char letter) { return b.has(letter); });
+    auto suits = [&](const Term &term) {
+      std::string own =
+          lettersWhere(term.letters, [&](char letter) { return !llvm::is_contained(common, letter); });
+      return !own.empty() && llvm::all_of(own, isSummed);
+    };
+    if (!suits(a) || !suits(b) || llvm::none_of(common, isSummed))
+      return std::nullopt;
+    Formula peakOfB = b.peak(common).as(common), both = a.peak(common).value + peakOfB;
+    Term total = Term{both, common}.peak(spec.output).finite();
+    ofB = Term{peakOfB, common}.finite();
+    ofA = {select(isFinite(both), total.as(common) - peakOfB, both.like(infinity)), common};
+    return total;
+  }
+
+  /// log(sum(exp(a + b))) = log(sum(exp(a - s) * exp(b - t))) + s + t, for shifts that do not vary along the
+  /// sum. Terms that underflow are lost, so each sum must come out far above them, or have no terms at all.
+  Formula throughRealContraction(const EinsumSpec &spec, const Formulas &operands) {
+    fired(Rule::ShiftedContraction);
+    std::vector<Term> terms, shifts(operands.size());
+    for (auto [operand, letters] : llvm::zip_equal(operands, spec.inputs))
+      terms.push_back({operand, letters});
+    Formula shift;
+    Formulas factors;
+    for (size_t i = 0; i < terms.size(); ++i) {
+      for (size_t j = i + 1; j < terms.size() && !shifts[i].value; ++j)
+        if (std::optional<Term> both =
+                shifts[j].value ? std::nullopt : balance(terms[i], terms[j], spec, shifts[i], shifts[j]))
+          shift = plus(shift, both->as(spec.output));
+      if (!shifts[i].value) {
+        shifts[i] = terms[i].peak(spec.output).finite();
+        shift = plus(shift, shifts[i].as(spec.output));
+      }
+      factors.push_back(exp(terms[i].value - shifts[i].as(terms[i].letters)));
+    }
+    auto contract = [&](const Formulas &some) {
+      return enabled ? einsum(spec.str(), some) : contractInPairs(spec, some, Semiring::Real);
+    };
+    Formula total = contract(factors);
+
+    // The square of its inverse, which a second derivative takes, is finite too.
+    double least = total.dtype() == DType::F32 ? 1e-18 : 1e-150;
+    Formula isSafe = (total > least) & (total < infinity), allSafe = reduce(isSafe, Combiner::Min);
+    auto othersAreEmpty = [&] {
+      Formula count = contract(llvm::map_to_vector<2>(
+          operands, [](const Formula &x) { return cast(~equal(x, -infinity), x.dtype()); }));
+      return Formulas{reduce(isSafe | (equal(total, 0) & equal(count, 0)), Combiner::Min)};
+    };
+    Formula trusted = choose(allSafe, [&] { return Formulas{allSafe}; }, othersAreEmpty)[0];
+    return choose(
+        trusted, [&] { return Formulas{logOfTotal(total, shift)}; },
+        [&] { return Formulas{contractInPairs(spec, operands, Semiring::Log)}; })[0];
+  }
+
+  bool enabled;
+};
+
+struct LogContractions : impl::LogContractionsBase<LogContractions> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FuncOp function = entryIn(getOperation(), GraphState::Fixed);
+    if (!function)
+      return signalPassFailure();
+    auto isOurs = [](EinsumOp op) {
+      return op.getSemiring() == Semiring::Real ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
+    };
+    if (function.walk(isOurs).wasInterrupted() && mlir::failed(LogRewriter(function, enable).run()))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace cofactor

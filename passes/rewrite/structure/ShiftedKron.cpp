@@ -1,0 +1,113 @@
+// c * kron(a, b, ...) + s * eye(n), for symmetric factors, in the basis of their eigenvectors. Those have no
+// derivative at repeated eigenvalues, so the basis is held fixed and the derivatives are modelled in it.
+#include "passes/rewrite/structure/Solver.h"
+
+namespace cofactor {
+
+using Kind = Matrix::Kind;
+
+namespace {
+
+struct ShiftedKron {
+  Matrix whole;
+  std::vector<Matrix> factors;
+  /// The first may be null.
+  Formula scale, shift;
+  /// For each factor. A diagonal one has no basis.
+  Formulas eigenvalues, bases;
+
+  static Formula kronOfAll(ArrayRef<Formula> vectors) {
+    return vectors.size() == 1 ? vectors[0] : kron(kronOfAll(vectors.drop_back()), vectors.back());
+  }
+
+  Formula spectrumFrom(ArrayRef<Formula> diagonals) const {
+    return (scale ? scale * kronOfAll(diagonals) : kronOfAll(diagonals)) + shift;
+  }
+
+  Formula fixedSpectrum() const { return stopGradient(spectrumFrom(eigenvalues)); }
+
+  Shape orders() const {
+    return llvm::map_to_vector<4>(factors, [](const Matrix &factor) { return factor.rows; });
+  }
+
+  Formula applyFixedInverse(Formula x) const {
+    x = alongFactors(orders(), x,
+                     [&](size_t i, Formula y) { return bases[i] ? matmul(transpose(bases[i]), y) : y; });
+    return alongFactors(orders(), x / column(fixedSpectrum()),
+                        [&](size_t i, Formula y) { return bases[i] ? matmul(bases[i], y) : y; });
+  }
+
+  /// Each step of refinement with the fixed inverse gets one more order of derivatives right.
+  Formula solve(Formula b) const {
+    Formula value = stopGradient(applyFixedInverse(b)), x = value;
+    for (int order = b.rewriter->order(); order > 0; --order)
+      x = withDerivative(value, [&] { return x + applyFixedInverse(b - multiply(whole, x)); });
+    return x;
+  }
+
+  /// In the fixed basis the matrix is a diagonal d plus a small rest e. Up to the second order,
+  /// log det = sum(log(d)) - sum(e * e.T / outer(d, d)) / 2.
+  Formula modelOfLogDet() const {
+    Formulas diagonals, squares;
+    bool isCurved = shift.rewriter->order() > 1;
+    for (auto [factor, values, basis] : llvm::zip_equal(factors, eigenvalues, bases)) {
+      Formula moved = basis ? matmul(dense(factor), basis) : Formula();
+      diagonals.push_back(
+          basis ? withDerivative(values, [&, &q = basis] { return einsum("ki,ki->i", {q, moved}); })
+                : values);
+      if (isCurved) {
+        Formula rotated = basis ? matmul(transpose(basis), moved) : diagonalMatrix(values);
+        squares.push_back(rotated * transpose(rotated));
+      }
+    }
+    Formula model = sum(log(abs(spectrumFrom(diagonals))));
+    if (!isCurved)
+      return model;
+    Formula weights = column(1 / fixedSpectrum());
+    Formula all = sum(weights * alongFactors(orders(), weights,
+                                             [&](size_t i, Formula y) { return matmul(squares[i], y); }));
+    Formula onDiagonal =
+        column(kronOfAll(llvm::map_to_vector(squares, [](Formula square) { return diagonalOf(square); })));
+    Formula rest = all - sum(weights * weights * onDiagonal);
+    return model - 0.5 * (scale ? scale * scale * rest : rest);
+  }
+
+  LogDet logDet() const {
+    LogDet plain = LogDet::ofProduct(fixedSpectrum());
+    return {plain.sign, withDerivative(plain.logAbs, [&] { return modelOfLogDet(); })};
+  }
+};
+
+StringRef obstacle(const Matrix &diagonal, const Matrix &product) {
+  if (diagonal.value.rank() > 0)
+    return "the diagonal term is not a multiple of the identity";
+  // That the product is symmetric is not enough: so is that of two skew-symmetric factors.
+  if (!llvm::all_of(product.parts, [](const Matrix &factor) { return factor.facts.symmetric; }))
+    return "a factor is not known to be symmetric; `assume(a, \"symmetric\")` on each would allow it";
+  return diagonal.rewriter().order() > 2 ? "more than two derivatives are taken of it" : "";
+}
+
+} // namespace
+
+std::optional<Solver> shiftedKronSolver(const Matrix &a) {
+  if (a.parts.size() != 2 || !a.parts[0].is(Kind::Diagonal))
+    return std::nullopt;
+  const Matrix &term = a.parts[1], &product = term.is(Kind::Scaled) ? term.parts[0] : term;
+  if (!product.is(Kind::Kron))
+    return std::nullopt;
+  if (StringRef reason = obstacle(a.parts[0], product); !reason.empty()) {
+    declined(a.rewriter(), Rule::KronPlusIdentity, reason);
+    return std::nullopt;
+  }
+  ShiftedKron matrix{a, product.parts, term.is(Kind::Scaled) ? term.value : Formula(), a.parts[0].value};
+  for (const Matrix &factor : product.parts) {
+    Formulas eigen = factor.is(Kind::Diagonal) ? Formulas{diagonalOf(factor), Formula()}
+                                               : matrixOp("eigh", stopGradient(dense(factor)), 2);
+    matrix.eigenvalues.push_back(eigen[0]);
+    matrix.bases.push_back(eigen[1]);
+  }
+  return reporting({[=](Formula b) { return matrix.solve(b); }, [=] { return matrix.logDet(); }, nullptr},
+                   a.rewriter(), Rule::KronPlusIdentity, Rule::KronPlusIdentity);
+}
+
+} // namespace cofactor
