@@ -1,6 +1,6 @@
 #include "passes/autodiff/Activity.h"
 
-#include "mlir/Transforms/RegionUtils.h"
+#include "dialects/cof/ops/Regions.h"
 
 namespace cofactor {
 
@@ -55,7 +55,7 @@ private:
     llvm::SetVector<Value> inputs;
     inputs.insert_range(op->getOperands().drop_front(llvm::isa<WithDerivativeOp>(op)));
     if (auto custom = llvm::dyn_cast<CustomOp>(op))
-      mlir::getUsedValuesDefinedAbove(custom.getRegion(0), custom.getRegion(0), inputs);
+      inputs.insert_range(capturesOf(custom.getRegion(0)));
     for (Value input : inputs)
       for (Value result : op->getResults())
         link(input, result);

@@ -1,5 +1,6 @@
 #include "passes/autodiff/Reverse.h"
 
+#include "dialects/cof/ops/Regions.h"
 #include "passes/autodiff/Activity.h"
 #include "passes/autodiff/Rewinding.h"
 #include "passes/autodiff/Sweep.h"
@@ -53,11 +54,9 @@ void Sweep::reversePlain(Operation *op) {
   auto linear = [&](ArrayRef<Formula> changes) {
     Derivatives tangents(rewriter);
     tangents.active.insert_range(operands);
-    op->walk([&](Operation *inner) {
-      for (Value used : inner->getOperands())
-        if (cotangents.isActive(used))
-          tangents.active.insert(used);
-    });
+    for (Value captured : capturesOf(op->getRegions()))
+      if (cotangents.isActive(captured))
+        tangents.active.insert(captured);
     for (auto [result, seed] : llvm::zip_equal(op->getResults(), seeds))
       if (seed)
         tangents.active.insert(result);

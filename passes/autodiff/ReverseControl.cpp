@@ -1,21 +1,18 @@
 // The backward passes of ops with regions. The cotangent of a captured value goes through the backward op as
 // a running sum, so that reading a part of a tensor costs only that part on the way back too.
 #include "dialects/cof/ops/Axes.h"
+#include "dialects/cof/ops/Regions.h"
 #include "passes/autodiff/Activity.h"
 #include "passes/autodiff/Rewinding.h"
 #include "passes/autodiff/Sweep.h"
 #include "passes/rewrite/Alternatives.h"
-
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace cofactor {
 
 using namespace cof;
 
 SmallVector<Value> Sweep::activeCaptures(Operation *op) const {
-  llvm::SetVector<Value> used;
-  mlir::getUsedValuesDefinedAbove(op->getRegions(), used);
-  return llvm::filter_to_vector(used, [&](Value value) { return cotangents.isActive(value); });
+  return llvm::filter_to_vector(capturesOf(op->getRegions()), [&](Value value) { return cotangents.isActive(value); });
 }
 
 SmallVector<Value> Sweep::finish(Operation *forward, Operation *backward, ValueRange position) {

@@ -92,6 +92,17 @@ void exportResults(Region &region, ShapeAnalysis &shapes) {
     exportValue(inner, result, region, shapes, renamed);
 }
 
+SmallVector<Value> capturesOf(llvm::MutableArrayRef<Region> regions) {
+  llvm::SetVector<Value> captures;
+  for (Region &region : regions)
+    region.walk([&](Operation *op) {
+      for (Value operand : op->getOperands())
+        if (!region.isAncestor(operand.getParentRegion()))
+          captures.insert(operand);
+    });
+  return captures.takeVector();
+}
+
 SmallVector<Value> ruleSources(CustomOp op) {
   ValueRange inputs = op.getInputs(), outputs = yieldsOf(op.getRegion(0));
   SmallVector<Value> sources;
