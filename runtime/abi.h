@@ -82,11 +82,12 @@ typedef struct cof_table_t {
                           int64_t align);
 
   /// c[t, i, j] = sum over p of a[t, i, p] * b[t, p, j] in `semiring`, for f32 and f64, and for any sizes
-  /// from 0 up. `c` is contiguous, and overlaps neither operand. A batch stride of 0 shares an operand.
+  /// from 0 up. `c` is contiguous, and overlaps neither operand. A batch stride of 0 shares an operand. With
+  /// `adds`, which is for COF_REAL alone, the sums are added to what `c` holds.
   int64_t (*gemm)(cof_context_t *, const char *site, int64_t dtype, int64_t semiring, int64_t batch,
                   int64_t m, int64_t n, int64_t k, const void *a, int64_t a_batch_stride,
                   int64_t a_row_stride, int64_t a_column_stride, const void *b, int64_t b_batch_stride,
-                  int64_t b_row_stride, int64_t b_column_stride, void *c);
+                  int64_t b_row_stride, int64_t b_column_stride, void *c, int64_t adds);
 
   /// Overwrites the contiguous row-major n x n matrix `a` with L (unit diagonal, not stored) and U, by
   /// partial pivoting: step i swapped rows i and pivots[i] >= i. A singular or non-finite matrix is no fault.

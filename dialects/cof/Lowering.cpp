@@ -174,7 +174,9 @@ ValueRange Lowering::lowerRegion(Region &region) {
   findElementwiseGroups(*block);
   for (Operation &op : block->without_terminator()) {
     e.loc = op.getLoc();
-    llvm::cast<cof::LoweringRule>(op).lower(*this);
+    // An earlier op may have done its work.
+    if (op.getNumResults() != 1 || !arrays.contains(op.getResult(0)))
+      llvm::cast<cof::LoweringRule>(op).lower(*this);
   }
   e.loc = region.getParentOp()->getLoc();
   return std::exchange(block, outer)->getTerminator()->getOperands();

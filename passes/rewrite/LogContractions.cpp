@@ -93,7 +93,7 @@ private:
     if (operands.size() == 1)
       return replace(op, logSumExp(Term{operands[0], spec.inputs[0]}, spec));
     if (isDifferentiated || (enabled && (operands.size() > 2 || hasInvariantMatrix(operands, op))))
-      replace(op, throughRealContraction(spec, operands));
+      replace(op, throughRealContraction(spec, operands, op));
     else if (isSplit)
       replace(op, einsum(spec.str(), operands, Semiring::Log));
   }
@@ -182,7 +182,7 @@ private:
 
   /// log(sum(exp(a + b))) = log(sum(exp(a - s) * exp(b - t))) + s + t, for shifts that do not vary along the
   /// sum. Terms that underflow are lost, so each sum must come out far above them, or have no terms at all.
-  Formula throughRealContraction(const EinsumSpec &spec, const Formulas &operands) {
+  Formula throughRealContraction(const EinsumSpec &spec, const Formulas &operands, Operation *op) {
     fired(Rule::ShiftedContraction);
     std::vector<Term> terms, shifts(operands.size());
     for (auto [operand, letters] : llvm::zip_equal(operands, spec.inputs))
@@ -198,7 +198,8 @@ private:
         shifts[i] = terms[i].peak(spec.output).finite();
         shift = plus(shift, shifts[i].as(spec.output));
       }
-      factors.push_back(exp(terms[i].value - shifts[i].as(terms[i].letters)));
+      Formula x = isInvariantFor(operands[i].value, op) ? operands[i] : stopGradient(operands[i]);
+      factors.push_back(exp(x - shifts[i].as(terms[i].letters)));
     }
     auto contract = [&](const Formulas &some) {
       return enabled ? einsum(spec.str(), some) : contractInPairs(spec, some, Semiring::Real);
@@ -214,8 +215,16 @@ private:
       return Formulas{reduce(isSafe | (equal(total, 0) & equal(count, 0)), Combiner::Min)};
     };
     Formula trusted = choose(allSafe, [&] { return Formulas{allSafe}; }, othersAreEmpty)[0];
+    // The backward pass belongs inside the branch, but for the factors that can leave a loop.
+    auto model = [&] {
+      Formulas again = factors;
+      for (auto [factor, term, itsShift] : llvm::zip_equal(again, terms, shifts))
+        if (!isInvariantFor(term.value.value, op))
+          factor = exp(term.value - itsShift.as(term.letters));
+      return contract(again);
+    };
     return choose(
-        trusted, [&] { return Formulas{logOfTotal(total, shift)}; },
+        trusted, [&] { return Formulas{logOfTotal(withDerivative(total, model), shift)}; },
         [&] { return Formulas{contractInPairs(spec, operands, Semiring::Log)}; })[0];
   }
 

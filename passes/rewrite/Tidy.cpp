@@ -48,14 +48,18 @@ static Operation *withoutUnusedResults(Operation *op) {
   return twin;
 }
 
-/// Drops the stacks that nothing uses, and the carried values that never change.
+/// Drops the stacks that nothing uses or that repeat another, and the carried values that never change.
 static Operation *withoutIdleResults(LoopOp loop) {
   Block &body = loop.getRegion().front();
   size_t carried = loop.getInits().size();
   SmallVector<Value> kept;
   SmallVector<bool> joined;
   SmallVector<size_t> idle;
+  llvm::DenseMap<std::pair<Value, int>, Value> stacks;
   for (auto [i, result, yielded] : llvm::enumerate(loop.getResults(), yieldsOf(loop.getRegion()))) {
+    if (i >= carried && !result.use_empty())
+      if (auto [first, isNew] = stacks.try_emplace({yielded, loop.isJoined(i)}, result); !isNew)
+        result.replaceAllUsesWith(first->second);
     if (i < carried ? yielded == body.getArgument(i + 1) : result.use_empty()) {
       idle.push_back(i);
       continue;

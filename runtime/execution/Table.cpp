@@ -77,12 +77,12 @@ Block<T> contiguous(void *data, int64_t rows, int64_t columns) {
 int64_t runGemm(cof_context_t *context, const char *site, int64_t dtype, int64_t semiring, int64_t batch,
                 int64_t m, int64_t n, int64_t k, const void *a, int64_t aBatchStride, int64_t aRowStride,
                 int64_t aColumnStride, const void *b, int64_t bBatchStride, int64_t bRowStride,
-                int64_t bColumnStride, void *c) noexcept {
+                int64_t bColumnStride, void *c, int64_t adds) noexcept {
   return withFloat(dtype, [&]<typename T>(T) {
     Matrices<T> left{static_cast<const T *>(a), aBatchStride, aRowStride, aColumnStride};
     Matrices<T> right{static_cast<const T *>(b), bBatchStride, bRowStride, bColumnStride};
     return gemm<T>(Context::from(context), site, static_cast<cof_semiring_t>(semiring),
-                   {batch, m, n, k, left, right, static_cast<T *>(c)});
+                   {batch, m, n, k, left, right, static_cast<T *>(c), adds != 0});
   });
 }
 

@@ -24,7 +24,7 @@ void multiplyPlainly(const Product<T> &p) {
   for (int64_t i = 0; i < p.m; ++i)
     for (int64_t j = 0; j < p.n; ++j) {
       const T *row = p.a.data + i * p.a.rowStride, *column = p.b.data + j * p.b.columnStride;
-      T sum = 0;
+      T sum = p.adds ? p.c[i * p.n + j] : 0;
       for (int64_t q = 0; q < p.k; ++q)
         sum += row[q * p.a.columnStride] * column[q * p.b.rowStride];
       p.c[i * p.n + j] = sum;
@@ -52,10 +52,11 @@ int64_t realGemm(Context &context, const char *site, Product<T> p) {
                         {p.a.data, p.m, p.k, p.a.rowStride, p.a.columnStride},
                         {p.b.data, p.k, p.n, p.b.rowStride, p.b.columnStride},
                         Block<T>::rowMajor(p.c, p.m, p.n)};
+  tiled.adds = p.adds;
   tiled.batch = {p.batch, p.a.batchStride, p.b.batchStride, p.m * p.n};
   // Half of a @ a.T is known from the other half.
   constexpr int64_t leastSymmetric = 48;
-  if (p.a.data == p.b.data && p.m == p.n && p.a.rowStride == p.b.columnStride &&
+  if (!p.adds && p.a.data == p.b.data && p.m == p.n && p.a.rowStride == p.b.columnStride &&
       p.a.columnStride == p.b.rowStride && (p.batch == 1 || p.a.batchStride == p.b.batchStride) &&
       std::min(p.m, p.k) >= leastSymmetric)
     return tiled.runSymmetric(context, true);
@@ -66,7 +67,7 @@ int64_t realGemm(Context &context, const char *site, Product<T> p) {
 
 template <typename T>
 int64_t gemm(Context &context, const char *site, cof_semiring_t semiring, const Product<T> &product) {
-  if (product.batch == 0 || product.m == 0 || product.n == 0)
+  if (product.batch == 0 || product.m == 0 || product.n == 0 || (product.k == 0 && product.adds))
     return 0;
   if (product.k == 0) {
     std::fill_n(product.c, product.batch * product.m * product.n,

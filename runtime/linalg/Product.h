@@ -18,6 +18,8 @@ struct Product {
   int64_t batch, m, n, k;
   Matrices<T> a, b;
   T *c;
+  /// Whether the sums are added to what c holds, which only the real semiring can do.
+  bool adds = false;
 };
 
 } // namespace cofactor

@@ -78,7 +78,7 @@ int64_t multiplyTile(Context &context, const TiledProduct<T> &tile, bool isLower
     TiledProduct<T> slab = tile;
     slab.a = tile.a.part(0, inner, INT64_MAX, maxInnerSize);
     slab.b = tile.b.part(inner, 0, maxInnerSize);
-    if (multiply(context, slab, tile.subtracts || inner > 0, isLowerOnly))
+    if (multiply(context, slab, tile.subtracts || tile.adds || inner > 0, isLowerOnly))
       return 1;
   }
   return 0;

@@ -6,14 +6,14 @@
 
 namespace cofactor {
 
-/// c = a @ b, or c -= a @ b. No size is 0, and `c` is row-major with rows at most INT_MAX apart.
+/// c = a @ b, c -= a @ b or c += a @ b. No size is 0, and `c` is row-major with rows at most INT_MAX apart.
 template <typename T>
 struct TiledProduct {
   const Blas<T> &blas;
   const char *site;
   Source<T> a, b;
   Block<T> c;
-  bool subtracts = false;
+  bool subtracts = false, adds = false;
   /// How many such products there are, and how far apart their matrices lie.
   struct {
     int64_t count = 1, a = 0, b = 0, c = 0;

@@ -42,6 +42,10 @@ private:
   /// Whether the result or some term other than `a` and `b` has the letter.
   bool isNeeded(char letter, size_t a, size_t b) const;
 
+  /// The running sum of a loop that the result is added to, if that is all that happens to it. GEMM can then
+  /// do the addition in place.
+  Value addendOfResult() const;
+
   void collectTerms();
   Array product(const Term &a, const Term &b, StringRef letters) const;
   Array total(const Array &terms, size_t kept);
@@ -139,6 +143,15 @@ Array Contraction::total(const Array &summands, size_t kept) {
                 [](Index x) { return log(x[0]) + x[1]; });
 }
 
+Value Contraction::addendOfResult() const {
+  auto sum = op->hasOneUse() ? llvm::dyn_cast<AddOp>(*op->user_begin()) : nullptr;
+  if (!sum || sum->getBlock() != op->getBlock() || semiring != Semiring::Real)
+    return {};
+  Value other = sum->getOperand(sum.getLhs() == op->getResult(0));
+  bool isCarried = llvm::isa<mlir::BlockArgument>(other) && llvm::isa<LoopOp>(other.getParentBlock()->getParentOp());
+  return isCarried && rankOf(other) > 0 ? other : Value();
+}
+
 Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns,
                        StringRef inner) {
   auto matrices = [&](const Term &term, StringRef first, StringRef second) {
@@ -149,7 +162,8 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
   };
   Array left = matrices(a, rows, inner), right = matrices(b, inner, columns);
   std::string letters = (batch + rows + columns).str();
-  Array result = Array::in(e, e.allocate(dtype, shapeOf(letters)), shapeOf(letters));
+  Value addend = terms.size() == 2 && letters == spec.output ? addendOfResult() : Value();
+  Array result = addend ? lowering.writable(addend, op) : Array::in(e, e.allocate(dtype, shapeOf(letters)), shapeOf(letters));
 
   cof_semiring_t kind = semiring == Semiring::Real ? COF_REAL : semiring == Semiring::Log ? COF_LOG : COF_MAX;
   SmallVector<Value> arguments =
@@ -160,8 +174,10 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
     arguments.append(valuesOf(e.sizes(operand->layout->strides)));
   }
   auto written = static_cast<int64_t>(arguments.size());
-  arguments.append({result.layout->buffer.value, result.layout->offset.value});
+  arguments.append({result.layout->buffer.value, result.layout->offset.value, e.integer(addend ? 1 : 0).value});
   kernel::CallOp::create(e.builder, e.loc, "gemm", arguments, written);
+  if (addend)
+    lowering.define(op->user_begin()->getResult(0), result);
   return {result, letters};
 }
 

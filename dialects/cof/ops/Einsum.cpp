@@ -116,12 +116,12 @@ static Formula weighTerms(EinsumOp op, const EinsumSpec &spec, ArrayRef<Formula>
       llvm::to_vector(llvm::drop_begin(allAxes(letters.size()), spec.output.size()));
   Formula terms = total(operands), t = broadcast(total(tangents), terms.shape());
   constexpr double infinity = std::numeric_limits<double>::infinity();
+  // As for `cof.reduce`, the result is taken again. Outside loops it merges with the first.
+  Formula result = einsum(spec.str(), operands, op.getSemiring());
   if (op.getSemiring() == Semiring::Max) {
-    // As for `cof.reduce`, the max is taken again.
-    Formula wins = equal(terms, insertAxes(einsum(spec.str(), operands, Semiring::Max), summed));
+    Formula wins = equal(terms, insertAxes(result, summed));
     return scale(sum(select(wins, t, t.like(0)), summed), 1 / maximum(sum(cast(wins, t.dtype()), summed), 1));
   }
-  Formula result = t.with(op);
   return sum(scale(t, exp(terms - insertAxes(select(equal(result, -infinity), t.like(0), result), summed))),
              summed);
 }
@@ -150,7 +150,14 @@ bool EinsumOp::pullBack(Derivatives &cotangents) {
   Formulas operands = cotangents.rewriter.all(getInputs());
   if (getSemiring() != Semiring::Real || spec.takeDiagonals(operands))
     return false;
-  for (auto [i, input] : llvm::enumerate(getInputs())) {
+  // The cotangent of a captured operand is added up at once, so taking it first keeps fewer alive together.
+  SmallVector<int64_t> order = allAxes(operands.size());
+  llvm::sort(order, [&](int64_t a, int64_t b) {
+    auto key = [&](int64_t i) { return std::pair(getInputs()[i].getParentBlock() == getOperation()->getBlock(), i); };
+    return key(a) < key(b);
+  });
+  for (int64_t i : order) {
+    Value input = getInputs()[i];
     if (!cotangents.isActive(input))
       continue;
     // The result and this operand change places. Its cotangent is constant along the letters that it alone
