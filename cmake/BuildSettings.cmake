@@ -1,6 +1,6 @@
 # Warnings, and what keeps the build quick: ccache and lld.
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
-include_directories(${PROJECT_SOURCE_DIR})
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/compiler/include)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR})
 
 find_program(COFACTOR_CCACHE ccache)

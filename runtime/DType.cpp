@@ -1,6 +1,6 @@
-#include "runtime/DType.h"
+#include "cofactor/dtype.h"
 
-#include "runtime/abi.h"
+#include "cofactor/abi.h"
 
 #include <algorithm>
 #include <array>

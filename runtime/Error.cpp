@@ -1,4 +1,4 @@
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 
 #include <algorithm>
 #include <charconv>

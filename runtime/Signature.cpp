@@ -1,6 +1,6 @@
-#include "runtime/Signature.h"
+#include "cofactor/signature.h"
 
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 #include "runtime/SizeFormula.h"
 
 #include <fmt/ranges.h>

@@ -1,6 +1,6 @@
-#include "runtime/Tensor.h"
+#include "cofactor/tensor.h"
 
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 #include "runtime/Memory.h"
 
 #include <cmath>

@@ -1,5 +1,5 @@
 // Tensors as NumPy's `print` writes them with its default options.
-#include "runtime/Tensor.h"
+#include "cofactor/tensor.h"
 
 #include <charconv>
 #include <cmath>

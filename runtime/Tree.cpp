@@ -1,4 +1,4 @@
-#include "runtime/Tree.h"
+#include "cofactor/tree.h"
 
 #include "runtime/TextCursor.h"
 

@@ -1,6 +1,6 @@
 add_executable(cofactor-opt cofactor-opt/Main.cpp)
-target_link_libraries(cofactor-opt PRIVATE CofactorPasses)
+target_link_libraries(cofactor-opt PRIVATE CofactorPasses CofactorRuntime)
 
 add_executable(cofactor cofactor/Main.cpp cofactor/CommandLine.cpp cofactor/Commands.cpp)
 target_compile_definitions(cofactor PRIVATE COFACTOR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cofactor PRIVATE CofactorCompiler)
+target_link_libraries(cofactor PRIVATE CofactorCompiler CofactorRuntime)

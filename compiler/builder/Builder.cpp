@@ -1,9 +1,9 @@
 #include "compiler/builder/Builder.h"
 
+#include "cofactor/error.h"
 #include "compiler/builder/Conversions.h"
 #include "compiler/builder/Text.h"
 #include "dialects/cof/Diagnostics.h"
-#include "runtime/Error.h"
 
 #include <atomic>
 

@@ -31,7 +31,7 @@ Object call(Builder &builder, const Object &callee, Arguments arguments) {
 }
 
 Object makeFunction(std::string name, std::vector<Object> captures, FunctionBody body) {
-  struct Function : Callable {
+  struct Made : Callable {
     StringRef name() const override { return title; }
     Object call(Builder &builder, Arguments arguments) override {
       Builder::Nesting nesting(builder);
@@ -45,7 +45,7 @@ Object makeFunction(std::string name, std::vector<Object> captures, FunctionBody
     std::vector<Object> captures;
     FunctionBody body;
   };
-  auto function = std::make_shared<Function>();
+  auto function = std::make_shared<Made>();
   function->title = std::move(name);
   function->captures = std::move(captures);
   function->body = std::move(body);

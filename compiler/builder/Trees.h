@@ -1,8 +1,8 @@
 // Tuples, lists and dicts as trees, whose leaves are numbers and tensors. All else in a tree is metadata.
 #pragma once
 
+#include "cofactor/tree.h"
 #include "compiler/builder/Builder.h"
-#include "runtime/Tree.h"
 
 namespace cofactor {
 

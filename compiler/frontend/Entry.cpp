@@ -1,9 +1,9 @@
 #include "compiler/frontend/Entry.h"
 
+#include "cofactor/error.h"
 #include "compiler/builder/Trees.h"
 #include "compiler/frontend/Closure.h"
 #include "compiler/frontend/EntryParameters.h"
-#include "runtime/Error.h"
 
 namespace cofactor {
 namespace {

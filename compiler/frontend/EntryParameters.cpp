@@ -1,9 +1,9 @@
 #include "compiler/frontend/EntryParameters.h"
 
+#include "cofactor/error.h"
 #include "compiler/builder/Conversions.h"
 #include "compiler/frontend/syntax/Parser.h"
 #include "dialects/cof/Diagnostics.h"
-#include "runtime/Error.h"
 
 namespace cofactor {
 

@@ -1,12 +1,12 @@
 #include "compiler/frontend/Modules.h"
 
+#include "cofactor/error.h"
 #include "compiler/builder/builtins/Natives.h"
 #include "compiler/frontend/Evaluator.h"
 #include "compiler/frontend/Remedies.h"
 #include "compiler/frontend/StandardLibrary.h"
 #include "compiler/frontend/syntax/Parser.h"
 #include "dialects/cof/Diagnostics.h"
-#include "runtime/Error.h"
 #include "runtime/io/Files.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,6 +1,6 @@
 #include "compiler/jit/CodeGenerator.h"
 
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"

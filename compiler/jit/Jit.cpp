@@ -1,7 +1,7 @@
 #include "compiler/jit/Jit.h"
 
+#include "cofactor/error.h"
 #include "dialects/kernel/Kernel.h"
-#include "runtime/Error.h"
 
 #include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -21,7 +21,7 @@ static T take(llvm::Expected<T> expected) {
   return std::move(*expected);
 }
 
-Executable linkInProcess(std::string_view object, const CpuTarget &target, Signature signature) {
+Function linkInProcess(std::string_view object, const CpuTarget &target, Signature signature) {
   std::shared_ptr<orc::LLJIT> jit =
       take(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
   if (target.hasLibmvec)

@@ -1,7 +1,7 @@
 #include "compiler/pipeline/Faults.h"
 
+#include "cofactor/error.h"
 #include "dialects/cof/Diagnostics.h"
-#include "runtime/Error.h"
 
 namespace cofactor {
 

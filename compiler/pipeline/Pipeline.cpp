@@ -1,10 +1,10 @@
 #include "compiler/pipeline/Pipeline.h"
 
+#include "cofactor/error.h"
 #include "compiler/jit/CodeGenerator.h"
 #include "compiler/jit/Jit.h"
 #include "compiler/pipeline/Faults.h"
 #include "passes/Passes.h"
-#include "runtime/Error.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -67,7 +67,7 @@ std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &o
   return text;
 }
 
-Executable compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {
+Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {
   Signature signature = interfaceOf(graph).signature;
   // Code for fixed sizes must refuse all others.
   if (options.inputShapes) {

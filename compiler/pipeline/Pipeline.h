@@ -1,8 +1,8 @@
 // From an open graph to each later stage, and to code that can be called.
 #pragma once
 
+#include "cofactor/function.h"
 #include "dialects/cof/Cof.h"
-#include "runtime/Executable.h"
 
 namespace cofactor {
 
@@ -46,6 +46,6 @@ enum class Stage : uint8_t { Optimized, Loops, Llvm, Asm };
 
 /// These two work on a copy of the graph.
 std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &options);
-Executable compileForHost(mlir::ModuleOp graph, const CompileOptions &options);
+Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options);
 
 } // namespace cofactor

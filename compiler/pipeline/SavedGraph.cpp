@@ -1,11 +1,11 @@
 // Saving, loading, retyping and describing open graphs.
+#include "cofactor/error.h"
 #include "compiler/pipeline/AccessGuards.h"
 #include "compiler/pipeline/Faults.h"
 #include "compiler/pipeline/Pipeline.h"
 #include "dialects/cof/Diagnostics.h"
 #include "passes/shape/GraphPass.h"
 #include "passes/shape/Retype.h"
-#include "runtime/Error.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"

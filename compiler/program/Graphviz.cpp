@@ -1,8 +1,8 @@
 #include "compiler/program/Graphviz.h"
 
+#include "cofactor/error.h"
+#include "cofactor/tree.h"
 #include "dialects/cof/ShapeAnalysis.h"
-#include "runtime/Error.h"
-#include "runtime/Tree.h"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include "compiler/program/Program.h"
 
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 #include "runtime/io/Files.h"
 
 #include <fmt/format.h>

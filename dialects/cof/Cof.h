@@ -1,8 +1,8 @@
 // The `cof` dialect: the tensor graph.
 #pragma once
 
+#include "cofactor/dtype.h"
 #include "dialects/Names.h"
-#include "runtime/DType.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"

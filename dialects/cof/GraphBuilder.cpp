@@ -1,8 +1,8 @@
 #include "dialects/cof/GraphBuilder.h"
 
+#include "cofactor/error.h"
 #include "dialects/cof/Diagnostics.h"
 #include "dialects/cof/ops/Regions.h"
-#include "runtime/Error.h"
 
 namespace cofactor {
 

@@ -2,9 +2,9 @@
 // branches.
 #pragma once
 
+#include "cofactor/dtype.h"
 #include "dialects/kernel/Kernel.h"
 #include "dialects/size/Size.h"
-#include "runtime/DType.h"
 
 #include <map>
 #include <unordered_map>

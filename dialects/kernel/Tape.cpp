@@ -1,6 +1,6 @@
 #include "dialects/kernel/Tape.h"
 
-#include "runtime/abi.h"
+#include "cofactor/abi.h"
 
 namespace cofactor::kernel {
 

@@ -12,7 +12,8 @@ namespace cofactor {
 using namespace cof;
 
 SmallVector<Value> Sweep::activeCaptures(Operation *op) const {
-  return llvm::filter_to_vector(capturesOf(op->getRegions()), [&](Value value) { return cotangents.isActive(value); });
+  return llvm::filter_to_vector(capturesOf(op->getRegions()),
+                                [&](Value value) { return cotangents.isActive(value); });
 }
 
 SmallVector<Value> Sweep::finish(Operation *forward, Operation *backward, ValueRange position) {

@@ -1,8 +1,8 @@
 #include "passes/cpu/RuntimeCalls.h"
 
+#include "cofactor/abi.h"
 #include "dialects/cof/Diagnostics.h"
 #include "passes/cpu/Widener.h"
-#include "runtime/abi.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

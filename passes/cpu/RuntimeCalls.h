@@ -1,4 +1,5 @@
-// Lowers the `kernel` ops of a function to the LLVM dialect, following the contract in runtime/abi.h.
+// Lowers the `kernel` ops of a function to the LLVM dialect, following the contract in
+// runtime/include/cofactor/abi.h.
 #pragma once
 
 #include "dialects/kernel/Kernel.h"

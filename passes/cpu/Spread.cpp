@@ -1,8 +1,8 @@
+#include "cofactor/abi.h"
 #include "passes/Passes.h"
 #include "passes/cpu/CpuPass.h"
 #include "passes/cpu/LoopCosts.h"
 #include "passes/cpu/Widener.h"
-#include "runtime/abi.h"
 
 #include <numeric>
 

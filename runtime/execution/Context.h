@@ -1,18 +1,19 @@
 // What stands behind a cof_context_t: one thread's share of one call.
 #pragma once
 
-#include "runtime/Error.h"
-#include "runtime/Signature.h"
-#include "runtime/abi.h"
+#include "cofactor/abi.h"
+#include "cofactor/error.h"
+#include "cofactor/signature.h"
 #include "runtime/execution/Arena.h"
 
 namespace cofactor {
 
 /// The table that every context points at.
 extern const cof_table_t runtimeTable;
+inline constexpr int32_t neverCancelled = 0;
 
 struct Context : cof_context_t {
-  Context() : cof_context_t{&runtimeTable} {}
+  Context() : cof_context_t{&runtimeTable, &neverCancelled} {}
   static Context &from(cof_context_t *header) { return *static_cast<Context *>(header); }
 
   /// Records the message `site` with `words` in it. Returns 1.

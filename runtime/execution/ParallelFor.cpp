@@ -2,7 +2,7 @@
 // call to the next it finds its data in its cache, and then what the others have not reached.
 #include "runtime/execution/ParallelFor.h"
 
-#include "runtime/Executable.h"
+#include "cofactor/function.h"
 #include "runtime/execution/ThreadPool.h"
 
 #include <atomic>

@@ -1,7 +1,7 @@
 // The table's routines for tapes.
 #pragma once
 
-#include "runtime/abi.h"
+#include "cofactor/abi.h"
 
 namespace cofactor {
 

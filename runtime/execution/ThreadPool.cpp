@@ -1,6 +1,6 @@
 #include "runtime/execution/ThreadPool.h"
 
-#include "runtime/Executable.h"
+#include "cofactor/function.h"
 
 #include <atomic>
 #include <chrono>

@@ -1,6 +1,6 @@
 #include "runtime/io/Files.h"
 
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 #include "runtime/io/OpenFile.h"
 
 #include <atomic>

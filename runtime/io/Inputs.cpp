@@ -1,6 +1,6 @@
 #include "runtime/io/Inputs.h"
 
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 #include "runtime/io/Literal.h"
 #include "runtime/io/NumpyFiles.h"
 

@@ -1,7 +1,7 @@
 // The INPUTS of a command line, from their words to the tensors that a call takes. Faults throw Error.
 #pragma once
 
-#include "runtime/Signature.h"
+#include "cofactor/signature.h"
 
 namespace cofactor {
 

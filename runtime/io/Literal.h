@@ -1,7 +1,7 @@
 // Tensors written out on a command line, in Python's syntax.
 #pragma once
 
-#include "runtime/Tensor.h"
+#include "cofactor/tensor.h"
 
 namespace cofactor {
 

@@ -1,7 +1,7 @@
 // NumPy's `.npy` and `.npz` files. A file that is damaged or holds an unsupported type throws Error.
 #pragma once
 
-#include "runtime/Tensor.h"
+#include "cofactor/tensor.h"
 
 namespace cofactor {
 

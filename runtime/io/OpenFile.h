@@ -1,7 +1,7 @@
 // A file that is read piece by piece, so that a large array goes straight into its tensor.
 #pragma once
 
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 
 #include <cstdint>
 #include <cstdio>

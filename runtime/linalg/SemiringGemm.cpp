@@ -1,7 +1,7 @@
 // Chooses the kernels for this CPU, gives them their workspace, and spreads them over the threads.
 #include "runtime/linalg/SemiringGemm.h"
 
-#include "runtime/Executable.h"
+#include "cofactor/function.h"
 #include "runtime/execution/ParallelFor.h"
 #include "runtime/linalg/Gemm.h"
 #include "runtime/linalg/SemiringKernels.h"

@@ -1,7 +1,7 @@
 // The text of the Error that some code throws.
 #pragma once
 
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
 // Calls, arenas and parallel loops, driven through the table as generated code drives them.
-#include "runtime/Executable.h"
+#include "cofactor/function.h"
 #include "runtime/execution/ParallelFor.h"
 #include "test/unit/ErrorOf.h"
 
@@ -45,7 +45,7 @@ protected:
     return isRight;
   }
 
-  Executable executable{{"arange", {{"k", {}, {{DType::I64, {}}}}}, {}, {{DType::I64, {"_"}}}}, arange};
+  Function executable{{"arange", {{"k", {}, {{DType::I64, {}}}}}, {}, {{DType::I64, {"_"}}}}, arange};
   Context context;
 };
 

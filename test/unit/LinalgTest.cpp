@@ -1,5 +1,5 @@
 // Products and LU against their definitions in long double, on random sizes, strides and entries.
-#include "runtime/Executable.h"
+#include "cofactor/function.h"
 #include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/Gemm.h"
 #include "runtime/linalg/SemiringGemm.h"

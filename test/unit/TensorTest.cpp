@@ -1,4 +1,4 @@
-#include "runtime/Tensor.h"
+#include "cofactor/tensor.h"
 #include "test/unit/ErrorOf.h"
 
 #include <cmath>

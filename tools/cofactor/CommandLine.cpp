@@ -1,6 +1,6 @@
 #include "tools/cofactor/CommandLine.h"
 
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,9 +1,9 @@
 #include "tools/cofactor/Commands.h"
 
+#include "cofactor/error.h"
 #include "compiler/pipeline/Explain.h"
 #include "compiler/program/Graphviz.h"
 #include "compiler/program/Program.h"
-#include "runtime/Error.h"
 #include "runtime/io/Files.h"
 #include "runtime/io/NumpyFiles.h"
 
@@ -102,7 +102,7 @@ void explain(const CommandLine &line) {
 }
 
 struct Call {
-  Executable function;
+  Function function;
   std::vector<Tensor> inputs;
   /// From source text to callable code. Reading and converting the inputs does not count.
   double compileSeconds;
@@ -117,7 +117,7 @@ Call prepareCall(const CommandLine &line) {
   std::vector<Tensor> tensors = inputs.bind(signature);
 
   start = Clock::now();
-  Executable function = compileForHost(program.graph(), optionsFor(line, tensors));
+  Function function = compileForHost(program.graph(), optionsFor(line, tensors));
   return {std::move(function), std::move(tensors), seconds + secondsSince(start)};
 }
 

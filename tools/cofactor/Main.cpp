@@ -1,5 +1,5 @@
 // The `cofactor` command.
-#include "runtime/Error.h"
+#include "cofactor/error.h"
 #include "tools/cofactor/Commands.h"
 
 #include <cstdio>

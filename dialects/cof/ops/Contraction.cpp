@@ -1,8 +1,8 @@
 #include "dialects/cof/ops/Contraction.h"
 
+#include "cofactor/abi.h"
 #include "dialects/cof/Sampling.h"
 #include "dialects/cof/ops/EinsumSpec.h"
-#include "runtime/abi.h"
 
 namespace cofactor::cof {
 namespace {
@@ -148,7 +148,8 @@ Value Contraction::addendOfResult() const {
   if (!sum || sum->getBlock() != op->getBlock() || semiring != Semiring::Real)
     return {};
   Value other = sum->getOperand(sum.getLhs() == op->getResult(0));
-  bool isCarried = llvm::isa<mlir::BlockArgument>(other) && llvm::isa<LoopOp>(other.getParentBlock()->getParentOp());
+  bool isCarried =
+      llvm::isa<mlir::BlockArgument>(other) && llvm::isa<LoopOp>(other.getParentBlock()->getParentOp());
   return isCarried && rankOf(other) > 0 ? other : Value();
 }
 
@@ -163,7 +164,8 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
   Array left = matrices(a, rows, inner), right = matrices(b, inner, columns);
   std::string letters = (batch + rows + columns).str();
   Value addend = terms.size() == 2 && letters == spec.output ? addendOfResult() : Value();
-  Array result = addend ? lowering.writable(addend, op) : Array::in(e, e.allocate(dtype, shapeOf(letters)), shapeOf(letters));
+  Array result = addend ? lowering.writable(addend, op)
+                        : Array::in(e, e.allocate(dtype, shapeOf(letters)), shapeOf(letters));
 
   cof_semiring_t kind = semiring == Semiring::Real ? COF_REAL : semiring == Semiring::Log ? COF_LOG : COF_MAX;
   SmallVector<Value> arguments =
@@ -174,7 +176,8 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
     arguments.append(valuesOf(e.sizes(operand->layout->strides)));
   }
   auto written = static_cast<int64_t>(arguments.size());
-  arguments.append({result.layout->buffer.value, result.layout->offset.value, e.integer(addend ? 1 : 0).value});
+  arguments.append(
+      {result.layout->buffer.value, result.layout->offset.value, e.integer(addend ? 1 : 0).value});
   kernel::CallOp::create(e.builder, e.loc, "gemm", arguments, written);
   if (addend)
     lowering.define(op->user_begin()->getResult(0), result);

@@ -153,7 +153,9 @@ bool EinsumOp::pullBack(Derivatives &cotangents) {
   // The cotangent of a captured operand is added up at once, so taking it first keeps fewer alive together.
   SmallVector<int64_t> order = allAxes(operands.size());
   llvm::sort(order, [&](int64_t a, int64_t b) {
-    auto key = [&](int64_t i) { return std::pair(getInputs()[i].getParentBlock() == getOperation()->getBlock(), i); };
+    auto key = [&](int64_t i) {
+      return std::pair(getInputs()[i].getParentBlock() == getOperation()->getBlock(), i);
+    };
     return key(a) < key(b);
   });
   for (int64_t i : order) {

@@ -13,8 +13,8 @@ void forwardOperands(Region &region, ShapeAnalysis &shapes);
 /// Gives the results of a region's op the shapes and the values of what it yields.
 void exportResults(Region &region, ShapeAnalysis &shapes);
 
-/// The values that ops in `regions` use and that are defined elsewhere. While a backward pass is being written, those
-/// need not be from around the regions.
+/// The values that ops in `regions` use and that are defined elsewhere. While a backward pass is being
+/// written, those need not be from around the regions.
 SmallVector<Value> capturesOf(llvm::MutableArrayRef<Region> regions);
 
 /// For each argument of the rule, a value of its type.

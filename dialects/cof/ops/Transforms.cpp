@@ -62,8 +62,9 @@ void CustomOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion(0), 
 /// Runs the rule on the derivatives of `from`, and adds what it gives to those of `to`.
 static void applyRule(CustomOp op, Derivatives &derivatives, ValueRange from, ValueRange to) {
   if (llvm::any_of(capturesOf(op.getRegion(0)), [&](Value value) { return derivatives.isActive(value); }))
-    derivatives.refuse("a function with a custom derivative uses a differentiated value from around it, which its "
-                       "rule knows nothing of; pass that value as an argument");
+    derivatives.refuse(
+        "a function with a custom derivative uses a differentiated value from around it, which its "
+        "rule knows nothing of; pass that value as an argument");
   Formulas arguments = derivatives.rewriter.all(op.getInputs());
   arguments.append(derivatives.rewriter.all(op.getResults()));
   for (Value value : from)

@@ -1,4 +1,4 @@
-#include "runtime/Executable.h"
+#include "cofactor/function.h"
 
 #include "runtime/execution/Context.h"
 
@@ -27,10 +27,10 @@ private:
 
 } // namespace
 
-Executable::Executable(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive)
+Function::Function(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive)
     : declared(std::move(signature)), checker(declared), entry(entry), keepAlive(std::move(keepAlive)) {}
 
-std::vector<Tensor> Executable::call(std::span<const Tensor> inputs, size_t *peakWorkspaceBytes) const {
+std::vector<Tensor> Function::call(std::span<const Tensor> inputs, size_t *peakWorkspaceBytes) const {
   checker.check(inputs);
   std::vector<Tensor> results(declared.results.size());
   ContextLoan loan;

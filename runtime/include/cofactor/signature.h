@@ -1,8 +1,8 @@
 // What a compiled function takes and gives, and the check of a call's inputs against that.
 #pragma once
 
-#include "runtime/Tensor.h"
-#include "runtime/Tree.h"
+#include "cofactor/tensor.h"
+#include "cofactor/tree.h"
 
 namespace cofactor {
 

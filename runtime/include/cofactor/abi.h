@@ -9,6 +9,9 @@ extern "C" {
 #endif
 
 #define COF_ABI_VERSION 1
+#define COF_LIBRARY_VERSION 1
+#define COF_LIBRARY_MAGIC "COFACTOR"
+#define COF_CANCELLED "error: the call was cancelled"
 
 typedef enum cof_dtype_t {
   COF_BOOL, ///< One byte, 0 or 1.
@@ -29,6 +32,9 @@ typedef enum cof_semiring_t { COF_REAL, COF_LOG, COF_MAX } cof_semiring_t;
 /// The state of one thread in one call. The runtime's own fields follow this header.
 typedef struct cof_context_t {
   const struct cof_table_t *table;
+  /// Never NULL. Another thread makes it nonzero to end the call. Long loops read it, with a relaxed atomic
+  /// load, and then fail with the message COF_CANCELLED.
+  const int32_t *cancelled;
 } cof_context_t;
 
 /// A row-major contiguous tensor, aligned to its element size. Generated code never writes to an input.
@@ -47,6 +53,18 @@ typedef struct cof_tape_t {
 /// A compiled function. The caller has checked the inputs against its signature. Returns 0, or 1 with a
 /// fault recorded in `context`, in which case the runtime reclaims all that the call allocated.
 typedef int64_t (*cof_entry_t)(cof_context_t *context, const cof_input_t *inputs);
+
+/// What a compiled library exports as `cof_library`, and an object file as `NAME_library`. It needs no symbol
+/// of the runtime. Every later version keeps the first three fields.
+typedef struct cof_library_t {
+  /// COF_LIBRARY_MAGIC, without a NUL.
+  char magic[8];
+  /// COF_LIBRARY_VERSION and COF_ABI_VERSION of the compiler.
+  int64_t version, abi_version;
+  /// The signature, and what the code needs of the machine, as text.
+  const char *description;
+  cof_entry_t entry;
+} cof_library_t;
 
 /// Runs iterations [begin, end) of a parallel loop, in order. Returns as cof_entry_t does.
 typedef int64_t (*cof_task_t)(cof_context_t *context, const void *closure, int64_t begin, int64_t end);

@@ -1,7 +1,7 @@
 // Tensors as a host sees them: contiguous, row-major, with shared ownership of their memory.
 #pragma once
 
-#include "runtime/DType.h"
+#include "cofactor/dtype.h"
 
 #include <algorithm>
 #include <cassert>

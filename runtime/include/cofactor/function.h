@@ -1,15 +1,15 @@
 // A compiled function, ready to be called.
 #pragma once
 
-#include "runtime/Signature.h"
-#include "runtime/abi.h"
+#include "cofactor/abi.h"
+#include "cofactor/signature.h"
 
 namespace cofactor {
 
-class Executable {
+class Function {
 public:
   /// `keepAlive` owns the code of `entry`.
-  Executable(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive = nullptr);
+  Function(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive = nullptr);
 
   const Signature &signature() const { return declared; }
 

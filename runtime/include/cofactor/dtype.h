@@ -12,6 +12,10 @@ namespace cofactor {
 /// Has the values of cof_dtype_t.
 enum class DType : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64 };
 
+inline constexpr DType boolean = DType::Bool, i8 = DType::I8, i16 = DType::I16, i32 = DType::I32,
+                       i64 = DType::I64, u8 = DType::U8, u16 = DType::U16, u32 = DType::U32, u64 = DType::U64,
+                       f32 = DType::F32, f64 = DType::F64;
+
 /// The language's spelling: `f64`, `bool`.
 std::string_view nameOf(DType dtype);
 std::optional<DType> parseDType(std::string_view name);
