@@ -1,5 +1,7 @@
 #include "cofactor/error.h"
 
+#include "cofactor/abi.h"
+
 #include <algorithm>
 #include <charconv>
 #include <vector>
@@ -39,6 +41,8 @@ Error Error::plain(std::string_view words) { return Error("error: " + std::strin
 Error Error::at(std::string_view site, std::string_view words) {
   return site.empty() ? plain(words) : Error(fillMessage(site, [&](size_t) { return std::string(words); }));
 }
+
+Cancelled::Cancelled() : Error(COF_CANCELLED) {}
 
 std::string fillMessage(std::string_view message, const std::function<std::string(size_t)> &valueOf) {
   std::string text;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <fmt/ranges.h>
 #include <limits>
+#include <ostream>
 
 namespace cofactor {
 namespace {
@@ -21,6 +22,12 @@ bool fits(From value) {
         return false;
     return static_cast<__int128_t>(value) >= low && static_cast<__int128_t>(value) <= high;
   }
+}
+
+Tensor copyOf(const TensorRef &source) {
+  Tensor copy = Tensor::allocate(source.dtype, {source.shape.begin(), source.shape.end()});
+  source.copyTo(copy.bytes());
+  return copy;
 }
 
 } // namespace
@@ -66,13 +73,43 @@ Tensor Tensor::allocate(DType dtype, Extents shape) {
 }
 
 Tensor Tensor::view(DType dtype, Extents shape, const void *data, std::shared_ptr<const void> owner) {
-  if (!checkedByteCount(dtype, shape))
-    throw Error::plain(allocationFailureText(dtype, shape));
-  if (reinterpret_cast<uintptr_t>(data) % byteSize(dtype) != 0)
-    throw Error::plain(fmt::format("the memory of {} is not aligned to {} bytes",
-                                   cofactor::typeText(dtype, shape), byteSize(dtype)));
-  return {dtype, std::move(shape), const_cast<void *>(data), std::move(owner)};
+  return strided(dtype, std::move(shape), {}, data, std::move(owner));
 }
+
+Tensor Tensor::strided(DType dtype, Extents shape, Extents strides, const void *data,
+                       std::shared_ptr<const void> owner) {
+  Tensor tensor(dtype, std::move(shape), const_cast<void *>(data), std::move(owner));
+  tensor.steps = std::move(strides);
+  TensorRef layout = tensor.ref();
+  layout.validate();
+  if (reinterpret_cast<uintptr_t>(data) % byteSize(dtype) != 0)
+    return copyOf(layout);
+  if (layout.isContiguous())
+    tensor.steps.clear();
+  return tensor;
+}
+
+void Tensor::requireCount(size_t count) const {
+  if (count != static_cast<size_t>(size()))
+    throw Error::plain(fmt::format("{} has {} elements, but was given {}", typeText(), size(), count));
+}
+
+void Tensor::refuseDType(DType wanted) const {
+  throw Error::plain(
+      fmt::format("the tensor is {}, so its elements cannot be read as {}", typeText(), nameOf(wanted)));
+}
+
+Extents Tensor::strides() const {
+  if (!isContiguous())
+    return steps;
+  Extents strides(rank());
+  uint64_t stride = 1;
+  for (size_t axis = rank(); axis-- > 0; stride *= static_cast<uint64_t>(sizes[axis]))
+    strides[axis] = static_cast<int64_t>(stride);
+  return strides;
+}
+
+Tensor Tensor::contiguous() const { return isContiguous() ? *this : copyOf(ref()); }
 
 int64_t Tensor::size() const {
   uint64_t count = 1;
@@ -82,13 +119,19 @@ int64_t Tensor::size() const {
 }
 
 Tensor Tensor::withShape(Extents shape) && {
-  assert(checkedByteCount(elementType, shape).value_or(SIZE_MAX) <= byteCount());
+  if (checkedByteCount(elementType, shape).value_or(SIZE_MAX) > byteCount())
+    throw Error::plain(
+        fmt::format("{} cannot be viewed as {}", typeText(), cofactor::typeText(elementType, shape)));
+  if (!isContiguous())
+    return contiguous().withShape(std::move(shape));
   return {elementType, std::move(shape), elements, std::move(owner)};
 }
 
 std::optional<Tensor> Tensor::convert(DType dtype) const {
   if (dtype == elementType)
     return *this;
+  if (!isContiguous())
+    return contiguous().convert(dtype);
   Tensor result = allocate(dtype, sizes);
   int64_t count = size();
   bool allFit = visitDType(elementType, [&]<typename From>(From) {
@@ -105,5 +148,7 @@ std::optional<Tensor> Tensor::convert(DType dtype) const {
   });
   return allFit ? std::optional(std::move(result)) : std::nullopt;
 }
+
+std::ostream &operator<<(std::ostream &stream, const Tensor &tensor) { return stream << tensor.str(); }
 
 } // namespace cofactor

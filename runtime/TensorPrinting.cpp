@@ -182,6 +182,8 @@ private:
 } // namespace
 
 std::string Tensor::str(size_t indent) const {
+  if (!isContiguous())
+    return contiguous().str(indent);
   if (rank() == 0)
     return visitDType(dtype(), [&]<typename T>(T) { return scalarText(*data<T>()); });
   return size() == 0 ? "[]" : Printer(*this, indent).print();

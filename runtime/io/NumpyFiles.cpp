@@ -218,6 +218,7 @@ std::string headerOf(const Tensor &tensor) {
 }
 
 std::string_view bytesOf(const Tensor &tensor) {
+  assert(tensor.isContiguous());
   return {static_cast<const char *>(tensor.bytes()), tensor.byteCount()};
 }
 

@@ -14,7 +14,7 @@ struct NamedTensor {
 Tensor readNpy(const std::string &path);
 std::vector<NamedTensor> readNpz(const std::string &path);
 
-/// The file appears whole or not at all.
+/// The tensors that are written must be contiguous. The file appears whole or not at all.
 void writeNpy(const std::string &path, const Tensor &tensor);
 /// `names` has one name for each tensor. The file appears whole or not at all.
 void writeNpz(const std::string &path, std::span<const std::string> names, std::span<const Tensor> tensors);

@@ -1,5 +1,7 @@
-// The runtime's one exception type, and the message templates that generated code and signatures carry.
+// The runtime's exceptions, and the message templates that generated code and signatures carry.
 #pragma once
+
+#include "cofactor/export.h"
 
 #include <functional>
 #include <span>
@@ -10,7 +12,7 @@
 namespace cofactor {
 
 /// A fault in a program or its inputs. what() is the whole diagnostic, with no final newline.
-class Error : public std::runtime_error {
+class COF_API Error : public std::runtime_error {
 public:
   explicit Error(std::string text);
 
@@ -20,10 +22,16 @@ public:
   static Error at(std::string_view site, std::string_view words);
 };
 
+/// What a call throws when its Cancellation ended it.
+class COF_API Cancelled : public Error {
+public:
+  Cancelled();
+};
+
 /// Replaces each `{i}` in `message` by `valueOf(i)`, and `{{` and `}}` by braces.
-std::string fillMessage(std::string_view message, const std::function<std::string(size_t)> &valueOf);
+COF_API std::string fillMessage(std::string_view message, const std::function<std::string(size_t)> &valueOf);
 
 /// The candidate that `name` is most likely a misspelling of, or an empty string.
-std::string closestName(std::string_view name, std::span<const std::string> candidates);
+COF_API std::string closestName(std::string_view name, std::span<const std::string> candidates);
 
 } // namespace cofactor

@@ -4,9 +4,11 @@
 #include "cofactor/tensor.h"
 #include "cofactor/tree.h"
 
+#include <iosfwd>
+
 namespace cofactor {
 
-struct LeafType {
+struct COF_API LeafType {
   DType dtype = DType::F64;
   /// Python expressions over size symbols, with `+ - * // % min max`. `_` is any size.
   std::vector<std::string> dims;
@@ -23,11 +25,10 @@ struct Parameter {
   std::string site;
 };
 
-struct Signature {
+struct COF_API Signature {
   std::string name;
   std::vector<Parameter> parameters;
   TreeDef resultTree;
-  /// A call reads only their dtypes and ranks.
   std::vector<LeafType> results;
 
   /// The paths of all parameters' leaves, in the order in which a call takes them.
@@ -38,14 +39,30 @@ struct Signature {
   std::string str() const;
 };
 
-/// A signature's parameters, parsed once so that checking a call is cheap. Safe from any thread.
-class InputChecker {
+COF_API std::ostream &operator<<(std::ostream &stream, const LeafType &type);
+COF_API std::ostream &operator<<(std::ostream &stream, const Signature &signature);
+
+/// A signature's sizes, parsed once so that checking a call is cheap. Safe from any thread.
+class COF_API InputChecker {
 public:
   /// Throws Error if a dimension is malformed or uses a symbol that stands alone nowhere.
   explicit InputChecker(const Signature &signature);
 
   /// Throws Error unless `inputs`, one for each leaf, have the declared dtypes, ranks and sizes.
   void check(std::span<const Tensor> inputs) const;
+  void check(std::span<const TensorRef> inputs) const;
+  /// Checks what can be told from input `index` alone: its dtype, its rank and its constant sizes.
+  void checkAlone(size_t index, const TensorRef &input) const;
+  /// Checks `inputs`, and that `results` are buffers of the dtypes and shapes that the signature gives them.
+  void check(std::span<const TensorRef> inputs, std::span<const TensorRef> results) const;
+
+  /// False if a result has a size that only the inputs' values decide.
+  bool decidesResultShapes() const;
+  /// Checks `inputs`. A size that only their values decide is -1.
+  std::vector<Extents> resultShapes(std::span<const TensorRef> inputs) const;
+  /// Sets `dims` to the sizes of all inputs and then of all results, end to end. `sizes` has one for each `_`
+  /// of the inputs and for each symbol, in the order in which they first stand alone. Throws Error.
+  void expandSizes(std::span<const int64_t> sizes, std::vector<int64_t> &dims) const;
 
 private:
   struct Rules;

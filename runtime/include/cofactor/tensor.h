@@ -1,10 +1,12 @@
-// Tensors as a host sees them: contiguous, row-major, with shared ownership of their memory.
+// Tensors as a host sees them: row-major or strided, with shared ownership of their memory.
 #pragma once
 
 #include "cofactor/dtype.h"
+#include "cofactor/export.h"
 
 #include <algorithm>
 #include <cassert>
+#include <iosfwd>
 #include <memory>
 #include <span>
 #include <string>
@@ -21,25 +23,53 @@ std::string typeText(DType dtype, std::span<const int64_t> shape);
 /// Says why a tensor of this type could not be allocated, and names the size.
 std::string allocationFailureText(DType dtype, std::span<const int64_t> shape);
 
-/// Copies share their elements.
-class Tensor {
+/// A tensor that borrows its shape and strides as well as its elements, so that making one costs nothing.
+struct COF_API TensorRef {
+  DType dtype = DType::F64;
+  std::span<const int64_t> shape;
+  /// In elements, one for each axis, or none for row-major order.
+  std::span<const int64_t> strides;
+  /// The element whose indices are all 0.
+  void *data = nullptr;
+
+  /// Throws Error for a negative size, a wrong number of strides, an extent past 64 bits, or null data.
+  void validate() const;
+  size_t byteCount() const;
+  /// Row-major without gaps, and aligned to the element size.
+  bool isContiguous() const;
+  /// Whether the ranges from each one's lowest address to its highest meet.
+  bool overlaps(const TensorRef &other) const;
+  /// Writes the elements in row-major order.
+  void copyTo(void *target) const;
+};
+
+/// Copies share their elements. Misuse throws Error.
+class COF_API Tensor {
 public:
   /// An `f64[0]`.
   Tensor() = default;
 
   /// Uninitialized and aligned to 64 bytes. Throws Error for a negative size or for lack of memory.
   static Tensor allocate(DType dtype, Extents shape);
-  /// Foreign memory, which must live as long as the tensor unless `owner` keeps it alive.
+  /// Foreign memory, which must live as long as the tensor unless `owner` keeps it alive. Memory that is not
+  /// aligned to the element size is copied at once.
   static Tensor view(DType dtype, Extents shape, const void *data,
                      std::shared_ptr<const void> owner = nullptr);
   template <typename T>
   static Tensor view(const T *data, Extents shape) {
     return view(dtypeOf<T>(), std::move(shape), data);
   }
+  /// As view(). `strides` count elements, and may be negative, or 0 to broadcast.
+  static Tensor strided(DType dtype, Extents shape, Extents strides, const void *data,
+                        std::shared_ptr<const void> owner = nullptr);
+  template <typename T>
+  static Tensor view(const T *data, Extents shape, Extents strides) {
+    return strided(dtypeOf<T>(), std::move(shape), std::move(strides), data);
+  }
   template <typename T>
   static Tensor of(const std::vector<T> &values, Extents shape) {
     Tensor tensor = allocate(dtypeOf<T>(), std::move(shape));
-    assert(static_cast<size_t>(tensor.size()) == values.size());
+    tensor.requireCount(values.size());
     std::copy(values.begin(), values.end(), tensor.data<T>());
     return tensor;
   }
@@ -54,10 +84,20 @@ public:
   /// The number of elements.
   int64_t size() const;
   size_t byteCount() const { return static_cast<size_t>(size()) * byteSize(elementType); }
+  /// In elements, one for each axis.
+  Extents strides() const;
+  bool isContiguous() const { return steps.empty(); }
+  /// This tensor if it is contiguous, and else a row-major copy.
+  Tensor contiguous() const;
+  /// Valid while this tensor lives and is not assigned to.
+  TensorRef ref() const { return {elementType, sizes, steps, elements}; }
+  /// The element whose indices are all 0. The others follow it only if isContiguous().
   void *bytes() const { return elements; }
   template <typename T>
   T *data() const {
-    assert(dtypeOf<T>() == elementType);
+    constexpr DType wanted = dtypeOf<T>();
+    if (wanted != elementType)
+      refuseDType(wanted);
     return static_cast<T *>(elements);
   }
 
@@ -72,11 +112,17 @@ public:
 
 private:
   Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner);
+  void requireCount(size_t count) const;
+  [[noreturn]] void refuseDType(DType wanted) const;
 
   DType elementType = DType::F64;
   Extents sizes = {0};
+  /// Empty for a contiguous tensor.
+  Extents steps;
   void *elements = nullptr;
   std::shared_ptr<const void> owner;
 };
+
+COF_API std::ostream &operator<<(std::ostream &stream, const Tensor &tensor);
 
 } // namespace cofactor
