@@ -1,6 +1,6 @@
-# Sets COFACTOR_BLAS_LIBRARY, the library that the runtime opens on first use. By default that is the OpenBLAS
-# of SciPy's wheel: distributions ship builds that predate current CPUs, and its prefixed symbols cannot clash
-# with a host's BLAS.
+# Sets COFACTOR_BLAS_LIBRARY, the library that the runtime opens on first use: an absolute path, or a name in
+# lib/cofactor/. By default that is the OpenBLAS of SciPy's wheel: distributions ship builds that predate current
+# CPUs, and its prefixed symbols cannot clash with a host's BLAS.
 option(COFACTOR_SYSTEM_BLAS "Use the system's OpenBLAS instead of fetching one" OFF)
 set(blas_version 0.3.34.481.6)
 
@@ -11,8 +11,8 @@ if(COFACTOR_SYSTEM_BLAS)
 endif()
 
 set(blas_folder ${PROJECT_SOURCE_DIR}/.deps/openblas-${blas_version})
-set(COFACTOR_BLAS_LIBRARY ${blas_folder}/scipy_openblas32/lib/libscipy_openblas.so)
-if(NOT EXISTS ${COFACTOR_BLAS_LIBRARY})
+set(COFACTOR_BLAS_LIBRARY libscipy_openblas.so)
+if(NOT EXISTS ${blas_folder}/scipy_openblas32/lib/${COFACTOR_BLAS_LIBRARY})
   message(STATUS "Fetching OpenBLAS ${blas_version}")
   set(download ${CMAKE_CURRENT_BINARY_DIR}/openblas-download)
   file(REMOVE_RECURSE ${download} ${blas_folder})
@@ -35,3 +35,14 @@ if(NOT EXISTS ${COFACTOR_BLAS_LIBRARY})
   file(RENAME ${blas_folder}.partial ${blas_folder})
   file(REMOVE_RECURSE ${download})
 endif()
+
+# On some architectures the wheel bundles libgfortran and the like beside OpenBLAS.
+file(GLOB blas_files ${blas_folder}/scipy_openblas32/lib/*.so*)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/cofactor)
+foreach(file IN LISTS blas_files)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${PROJECT_BINARY_DIR}/lib/cofactor/${name} SYMBOLIC COPY_ON_ERROR)
+endforeach()
+install(FILES ${blas_files} DESTINATION lib/cofactor)
+install(FILES ${blas_folder}/scipy_openblas32-${blas_version}.dist-info/licenses/LICENSE.txt
+        DESTINATION lib/cofactor RENAME LICENSE-OpenBLAS.txt)

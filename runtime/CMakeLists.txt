@@ -11,7 +11,32 @@ else()
 endif()
 set_source_files_properties(linalg/Blas.cpp PROPERTIES
                             COMPILE_DEFINITIONS "COFACTOR_BLAS_LIBRARY=\"${COFACTOR_BLAS_LIBRARY}\"")
+set_source_files_properties(capi/Process.cpp PROPERTIES COMPILE_DEFINITIONS "COFACTOR_VERSION=\"${PROJECT_VERSION}\"")
 
-add_library(CofactorRuntime STATIC ${sources})
-target_compile_options(CofactorRuntime PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast)
-target_link_libraries(CofactorRuntime PRIVATE fmt::fmt Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
+set(dependencies fmt::fmt Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
+add_library(CofactorRuntimeObjects OBJECT ${sources})
+target_compile_options(CofactorRuntimeObjects PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast
+                                                      -fno-semantic-interposition)
+target_link_libraries(CofactorRuntimeObjects PRIVATE ${dependencies})
+
+add_library(CofactorRuntime STATIC $<TARGET_OBJECTS:CofactorRuntimeObjects>)
+target_link_libraries(CofactorRuntime PRIVATE ${dependencies})
+
+add_library(CofactorRuntimeShared SHARED $<TARGET_OBJECTS:CofactorRuntimeObjects>)
+add_library(Cofactor::Runtime ALIAS CofactorRuntimeShared)
+target_link_libraries(CofactorRuntimeShared PRIVATE ${dependencies})
+# The pool's threads run its code until the process ends.
+target_link_options(CofactorRuntimeShared PRIVATE LINKER:-z,nodelete)
+target_include_directories(CofactorRuntimeShared INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                                           $<INSTALL_INTERFACE:include>)
+# A project that enables only C has no compiler to ask for C++20.
+target_compile_features(CofactorRuntimeShared INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
+set_target_properties(CofactorRuntimeShared PROPERTIES
+                      OUTPUT_NAME cofactor-runtime
+                      EXPORT_NAME Runtime
+                      VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+install(TARGETS CofactorRuntimeShared EXPORT CofactorTargets DESTINATION lib)
+install(DIRECTORY include/cofactor DESTINATION include)

@@ -1,49 +1,201 @@
 #include "cofactor/function.h"
 
+#include "runtime/Binding.h"
 #include "runtime/execution/Context.h"
 
+#include <fmt/ranges.h>
 #include <utility>
 
 namespace cofactor {
 namespace {
 
-/// Lends out this thread's context, whose arenas are warm from its last call. A call made from inside another
-/// gets a fresh one.
-class ContextLoan {
-public:
-  ContextLoan() : context(idle ? std::move(idle) : std::make_unique<Context>()) {}
-  ContextLoan(const ContextLoan &) = delete;
-  ~ContextLoan() {
-    context->finishCall();
-    idle = std::move(context);
-  }
+TensorRef borrow(const Tensor &tensor) { return tensor.ref(); }
 
-  Context &operator*() const { return *context; }
+TensorRef borrow(const TensorRef &tensor) {
+  tensor.validate();
+  return tensor;
+}
 
-private:
-  static inline thread_local std::unique_ptr<Context> idle;
-  std::unique_ptr<Context> context;
+struct Code {
+  Signature signature;
+  InputChecker checker;
+  cof_entry_t entry;
+  std::shared_ptr<const void> keepAlive;
 };
 
 } // namespace
 
-Function::Function(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive)
-    : declared(std::move(signature)), checker(declared), entry(entry), keepAlive(std::move(keepAlive)) {}
+struct Function::State {
+  std::shared_ptr<const Code> code;
+  /// For each input of the code.
+  std::vector<std::optional<Tensor>> bound;
+  Signature signature;
+  size_t inputCount;
+};
+
+/// One call, in this thread's context, whose arenas and vectors are warm from its last call. A call made from
+/// inside another gets a fresh one.
+class Function::Call {
+public:
+  template <typename Input>
+  Call(const State &state, std::span<const Input> inputs, const Cancellation *cancellation)
+      : code(*state.code), context(idle ? idle.release() : new Context) {
+    if (inputs.size() != state.inputCount)
+      throw Error::plain(fmt::format("`{}` takes {} tensors, but was given {}", state.signature.name,
+                                     state.inputCount, inputs.size()));
+    auto next = inputs.begin();
+    for (const std::optional<Tensor> &bound : state.bound)
+      context->arguments.push_back(bound ? bound->ref() : borrow(*next++));
+    if (cancellation)
+      context->cancelled = &cancellation->flag;
+  }
+
+  std::vector<Extents> resultShapes() const { return code.checker.resultShapes(context->arguments); }
+
+  std::vector<Tensor> run(size_t *peakWorkspaceBytes = nullptr) {
+    code.checker.check(context->arguments);
+    std::vector<Tensor> results(code.signature.results.size());
+    context->results = results;
+    enter();
+    if (peakWorkspaceBytes)
+      *peakWorkspaceBytes = context->peakWorkspaceBytes();
+    return results;
+  }
+
+  template <typename Result>
+  void runInto(std::span<const Result> results) {
+    for (const Result &result : results)
+      context->buffers.push_back(borrow(result));
+    code.checker.check(context->arguments, context->buffers);
+    for (size_t i = 0; i < results.size(); ++i)
+      checkBuffer(i);
+    context->written.assign(results.size(), nullptr);
+    enter();
+    if (context->misfit)
+      throw badBuffer(context->misfit->index,
+                      fmt::format("is {}, but the result is {}",
+                                  typeText(context->buffers[context->misfit->index].dtype,
+                                           context->buffers[context->misfit->index].shape),
+                                  context->misfit->type));
+    for (size_t i = 0; i < results.size(); ++i)
+      if (const TensorRef &buffer = context->buffers[i]; context->written[i] != buffer.data)
+        TensorRef{buffer.dtype, buffer.shape, {}, context->written[i]}.copyTo(buffer.data);
+  }
+
+private:
+  struct HandBack {
+    void operator()(Context *context) const {
+      context->finishCall();
+      idle.reset(context);
+    }
+  };
+
+  Error badBuffer(size_t index, std::string_view words) const {
+    return Error::plain(fmt::format("the buffer for `{}` {}", code.signature.resultNames()[index], words));
+  }
+
+  void checkBuffer(size_t index) const {
+    const TensorRef &buffer = context->buffers[index];
+    if (!buffer.isContiguous())
+      throw badBuffer(index, "must be contiguous, row-major and aligned to its element size");
+    for (size_t i = 0; i < context->arguments.size(); ++i)
+      if (buffer.overlaps(context->arguments[i]))
+        throw badBuffer(index, fmt::format("overlaps input `{}`", code.signature.inputNames()[i]));
+    for (size_t i = 0; i < index; ++i)
+      if (buffer.overlaps(context->buffers[i]))
+        throw badBuffer(index, fmt::format("overlaps that for `{}`", code.signature.resultNames()[i]));
+  }
+
+  const void *packed(const TensorRef &input) {
+    if (input.isContiguous())
+      return input.data;
+    void *copy = context->allocate(nullptr, input.dtype, input.shape);
+    if (!copy)
+      throw Error(context->fault);
+    input.copyTo(copy);
+    return copy;
+  }
+
+  void enter() {
+    if (context->isCancelled())
+      throw Cancelled();
+    context->resultTypes = code.signature.results;
+    for (const TensorRef &input : context->arguments)
+      context->inputs.push_back({packed(input), input.shape.data()});
+    if (code.entry(context.get(), context->inputs.data()) == 0)
+      return;
+    if (context->fault.starts_with(COF_CANCELLED))
+      throw Cancelled();
+    throw Error(context->fault);
+  }
+
+  static inline thread_local std::unique_ptr<Context> idle;
+  const Code &code;
+  std::unique_ptr<Context, HandBack> context;
+};
+
+Function::Function(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive) {
+  if (!entry)
+    throw Error::plain(fmt::format("`{}` has no code", signature.name));
+  auto code = std::make_shared<Code>(Code{signature, InputChecker(signature), entry, std::move(keepAlive)});
+  size_t count = signature.inputNames().size();
+  state = std::make_shared<State>(
+      State{std::move(code), std::vector<std::optional<Tensor>>(count), std::move(signature), count});
+}
+
+const Signature &Function::signature() const { return state->signature; }
+
+Function Function::bind(std::string_view name, const Tensor &value) const {
+  std::vector<std::string> names = signature().inputNames();
+  if (auto found = std::ranges::find(names, name); found != names.end())
+    return bind(static_cast<size_t>(found - names.begin()), value);
+  throw Error::plain(fmt::format("`{}` has no input `{}`; it takes {}", signature().name, name,
+                                 names.empty() ? "none" : fmt::format("`{}`", fmt::join(names, "`, `"))));
+}
+
+Function Function::bind(size_t position, const Tensor &value) const {
+  if (position >= state->inputCount)
+    throw Error::plain(fmt::format("`{}` takes {} tensors, so none has position {}", signature().name,
+                                   state->inputCount, position));
+  InputChecker(signature()).checkAlone(position, value.ref());
+  State next{state->code, state->bound, withoutInput(signature(), position, value.shape()),
+             state->inputCount - 1};
+  *std::ranges::find_if(next.bound, [&](const auto &slot) { return !slot && position-- == 0; }) =
+      value.contiguous();
+  Function function = *this;
+  function.state = std::make_shared<State>(std::move(next));
+  return function;
+}
 
 std::vector<Tensor> Function::call(std::span<const Tensor> inputs, size_t *peakWorkspaceBytes) const {
-  checker.check(inputs);
-  std::vector<Tensor> results(declared.results.size());
-  ContextLoan loan;
-  Context &context = *loan;
-  context.resultTypes = declared.results;
-  context.results = results;
-  for (const Tensor &input : inputs)
-    context.inputs.push_back({input.bytes(), input.shape().data()});
-  if (entry(&context, context.inputs.data()) != 0)
-    throw Error(std::move(context.fault));
-  if (peakWorkspaceBytes)
-    *peakWorkspaceBytes = context.peakWorkspaceBytes();
-  return results;
+  return Call(*state, inputs, nullptr).run(peakWorkspaceBytes);
+}
+
+std::vector<Tensor> Function::call(std::span<const Tensor> inputs, const Cancellation &cancellation) const {
+  return Call(*state, inputs, &cancellation).run();
+}
+
+void Function::callInto(std::span<const Tensor> inputs, std::span<const Tensor> results,
+                        const Cancellation *cancellation) const {
+  Call(*state, inputs, cancellation).runInto(results);
+}
+
+std::vector<Extents> Function::resultShapes(std::span<const Tensor> inputs) const {
+  return Call(*state, inputs, nullptr).resultShapes();
+}
+
+std::vector<Tensor> Function::callBorrowed(std::span<const TensorRef> inputs,
+                                           const Cancellation *cancellation) const {
+  return Call(*state, inputs, cancellation).run();
+}
+
+void Function::callIntoBorrowed(std::span<const TensorRef> inputs, std::span<const TensorRef> results,
+                                const Cancellation *cancellation) const {
+  Call(*state, inputs, cancellation).runInto(results);
+}
+
+std::vector<Extents> Function::resultShapesBorrowed(std::span<const TensorRef> inputs) const {
+  return Call(*state, inputs, nullptr).resultShapes();
 }
 
 } // namespace cofactor

@@ -1,3 +1,5 @@
+add_subdirectory(cofactor-run)
+
 add_executable(cofactor-opt cofactor-opt/Main.cpp)
 target_link_libraries(cofactor-opt PRIVATE CofactorPasses CofactorRuntime)
 

@@ -25,9 +25,13 @@ size_t Context::peakWorkspaceBytes() const {
 void Context::finishCall() {
   arena.reset();
   fault.clear();
+  cancelled = &neverCancelled;
+  arguments.clear();
   inputs.clear();
   resultTypes = {};
   results = {};
+  buffers.clear();
+  misfit.reset();
   for (const std::unique_ptr<Context> &helper : helpers)
     helper->finishCall();
 }

@@ -21,6 +21,8 @@ struct Context : cof_context_t {
   /// Null after it recorded a fault.
   void *allocate(const char *site, DType dtype, std::span<const int64_t> shape);
 
+  bool isCancelled() const { return __atomic_load_n(cancelled, __ATOMIC_RELAXED) != 0; }
+
   /// Of this context and its helpers together.
   size_t peakWorkspaceBytes() const;
   /// Reclaims the workspace, and forgets the call.
@@ -32,9 +34,21 @@ struct Context : cof_context_t {
   /// Those of the pool's threads, when they work for this one.
   std::vector<std::unique_ptr<Context>> helpers;
 
+  /// The inputs as the host gave them, and as the code takes them.
+  std::vector<TensorRef> arguments;
   std::vector<cof_input_t> inputs;
   std::span<const LeafType> resultTypes;
+  /// Either the call allocates `results`, or the host gave `buffers`.
   std::span<Tensor> results;
+  std::vector<TensorRef> buffers;
+  /// For each buffer, where the code writes: workspace, if it asked for more room than the buffer has.
+  std::vector<void *> written;
+  struct Misfit {
+    size_t index;
+    std::string type;
+  };
+  /// A result that turned out not to have its buffer's shape.
+  std::optional<Misfit> misfit;
 };
 
 /// Workspace for the length of a scope. It is null if the context recorded a fault.

@@ -14,6 +14,28 @@ namespace {
 /// Handing work to a spinning thread and hearing back costs about a tenth of this.
 constexpr double minCyclesPerChunk = 15000;
 constexpr int64_t maxChunksPerThread = 8;
+/// A call that can be cancelled looks about once a millisecond.
+constexpr int64_t cyclesPerSlice = 3'000'000;
+
+/// Runs [begin, end) on this thread, unless the call is cancelled first.
+int64_t runRange(Context &context, cof_task_t task, const void *closure, int64_t begin, int64_t end,
+                 int64_t cost, int64_t align) {
+  if (context.cancelled == &neverCancelled)
+    return task(&context, closure, begin, end);
+  align = std::max<int64_t>(align, 1);
+  int64_t slice = std::max<int64_t>(cyclesPerSlice / std::max<int64_t>(cost, 1) / align, 1) * align;
+  while (begin < end) {
+    if (context.isCancelled()) {
+      context.fault = COF_CANCELLED;
+      return 1;
+    }
+    int64_t next = begin + std::min(slice, end - begin);
+    if (task(&context, closure, begin, next) != 0)
+      return 1;
+    begin = next;
+  }
+  return 0;
+}
 
 struct alignas(64) Share {
   std::atomic<int64_t> taken = 0;
@@ -26,7 +48,7 @@ struct Loop {
       return index == chunks ? count : align * (units / chunks * index + units % chunks * index / chunks);
     };
     if (chunk > firstFailed.load(std::memory_order_relaxed) ||
-        task(&context, closure, boundary(chunk), boundary(chunk + 1)) == 0)
+        runRange(context, task, closure, boundary(chunk), boundary(chunk + 1), cost, align) == 0)
       return;
     std::scoped_lock lock(faultMutex);
     if (chunk < firstFailed) {
@@ -37,6 +59,8 @@ struct Loop {
 
   void work(int thread) {
     Context &context = thread == 0 ? owner : *owner.helpers[thread - 1];
+    if (thread != 0)
+      context.cancelled = owner.cancelled;
     context.inParallelTask = true;
     for (int step = 0; step < threads; ++step) {
       int share = (thread + step) % threads;
@@ -51,7 +75,7 @@ struct Loop {
   cof_task_t task;
   const void *closure;
   /// `units` of `align` iterations cover `count`.
-  int64_t count, align, units, chunksPerThread;
+  int64_t count, cost, align, units, chunksPerThread;
   int threads;
   Share *shares;
   std::atomic<int64_t> firstFailed = INT64_MAX;
@@ -72,7 +96,7 @@ int64_t parallelFor(Context &context, cof_task_t task, const void *closure, int6
                     ? 1
                     : static_cast<int>(std::min<int64_t>(threadCount(), worthwhile));
   if (threads == 1)
-    return task(&context, closure, 0, count);
+    return runRange(context, task, closure, 0, count, cost, align);
 
   if (align < 1 || count / align < threads)
     align = 1;
@@ -84,7 +108,7 @@ int64_t parallelFor(Context &context, cof_task_t task, const void *closure, int6
       static_cast<Share *>(__builtin_alloca_with_align(threads * sizeof(Share), 8 * alignof(Share)));
   std::uninitialized_default_construct_n(shares, threads);
 
-  Loop loop{context, task, closure, count, align, units, chunksPerThread, threads, shares};
+  Loop loop{context, task, closure, count, cost, align, units, chunksPerThread, threads, shares};
   runOnPool(threads, [](void *state, int thread) { static_cast<Loop *>(state)->work(thread); }, &loop);
   if (loop.firstFailed == INT64_MAX)
     return 0;

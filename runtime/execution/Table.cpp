@@ -40,6 +40,12 @@ void release(cof_context_t *context, void *data) noexcept {
 void *allocateResult(cof_context_t *header, const char *site, int64_t dtype, int64_t rank,
                      const int64_t *shape, int64_t index) noexcept {
   Context &context = Context::from(header);
+  if (!context.buffers.empty()) {
+    const TensorRef &buffer = context.buffers[index];
+    std::optional<size_t> bytes = checkedByteCount(static_cast<DType>(dtype), shapeOf(rank, shape));
+    bool fits = buffer.data && bytes && *bytes <= buffer.byteCount();
+    return context.written[index] = fits ? buffer.data : allocate(header, site, dtype, rank, shape);
+  }
   try {
     context.results[index] = Tensor::allocate(static_cast<DType>(dtype), Extents(shape, shape + rank));
     return context.results[index].bytes();
@@ -51,9 +57,13 @@ void *allocateResult(cof_context_t *header, const char *site, int64_t dtype, int
 
 void setResultShape(cof_context_t *header, int64_t index, const int64_t *shape) noexcept {
   Context &context = Context::from(header);
-  Tensor &result = context.results[index];
   std::span<const int64_t> sizes(shape, context.resultTypes[index].dims.size());
-  if (!std::ranges::equal(sizes, result.shape()))
+  if (!context.buffers.empty()) {
+    if (const TensorRef &buffer = context.buffers[index]; !std::ranges::equal(sizes, buffer.shape))
+      context.misfit = {static_cast<size_t>(index), typeText(buffer.dtype, sizes)};
+    return;
+  }
+  if (Tensor &result = context.results[index]; !std::ranges::equal(sizes, result.shape()))
     result = std::move(result).withShape(Extents(sizes.begin(), sizes.end()));
 }
 

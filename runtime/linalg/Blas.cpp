@@ -3,12 +3,43 @@
 #include <climits>
 #include <cstdlib>
 #include <dlfcn.h>
+#include <filesystem>
 #include <fmt/format.h>
+#include <link.h>
 #include <sched.h>
 #include <tuple>
 
 namespace cofactor {
 namespace {
+
+namespace fs = std::filesystem;
+
+/// Of the program or the library that this code is part of.
+const fs::path &ownFolder() {
+  static const fs::path folder = [] {
+    Dl_info symbol;
+    link_map *module = nullptr;
+    dladdr1(reinterpret_cast<void *>(&ownFolder), &symbol, reinterpret_cast<void **>(&module),
+            RTLD_DL_LINKMAP);
+    std::error_code ignored;
+    return fs::canonical(module && *module->l_name ? module->l_name : "/proc/self/exe", ignored)
+        .parent_path();
+  }();
+  return folder;
+}
+
+/// A library's name may be relative, so it is resolved before the host can change its directory.
+[[gnu::constructor]] void findOwnFolder() { ownFolder(); }
+
+/// The system's BLAS has an absolute path, which `/` leaves as it is.
+fs::path blasPath() {
+  if (const char *chosen = std::getenv("COFACTOR_BLAS"); chosen && *chosen)
+    return chosen;
+  std::error_code ignored;
+  fs::path beside = ownFolder() / "cofactor" / COFACTOR_BLAS_LIBRARY;
+  return fs::exists(beside, ignored) ? beside
+                                     : ownFolder().parent_path() / "lib/cofactor" / COFACTOR_BLAS_LIBRARY;
+}
 
 /// As it loads, OpenBLAS starts a spinning thread with a 32 MB buffer for each CPU that the loading thread
 /// may use. Narrowing that for a moment prevents it; setting its environment variable would race with the
@@ -28,8 +59,7 @@ void *openWithoutThreads(const char *path) {
 class Library {
 public:
   Library() {
-    const char *chosen = std::getenv("COFACTOR_BLAS");
-    handle = openWithoutThreads(chosen && *chosen ? chosen : COFACTOR_BLAS_LIBRARY);
+    handle = openWithoutThreads(blasPath().c_str());
     if (!handle) {
       problem = dlerror();
       return;

@@ -46,12 +46,13 @@ int64_t multiplyByOneMatrix(Context &context, const char *site, bool isLog, cons
   if (!raw || !scaled || !shifts)
     return 1;
   SemiringJob<T> job{p, isLog, raw, scaled, shifts};
-  parallelFor(context, panels, cyclesPerExp * static_cast<double>(p.k * width),
-              [&](Context &, int64_t begin, int64_t end) {
-                for (int64_t panel = begin; panel < end; ++panel)
-                  kernels.packPanel(job, panel);
-                return 0;
-              });
+  if (parallelFor(context, panels, cyclesPerExp * static_cast<double>(p.k * width),
+                  [&](Context &, int64_t begin, int64_t end) {
+                    for (int64_t panel = begin; panel < end; ++panel)
+                      kernels.packPanel(job, panel);
+                    return 0;
+                  }))
+    return 1;
 
   int64_t height = std::min(rows, semiringBlockRows), across = ceilDiv(panels, panelsPerBlock);
   double cycles = cyclesOfBlock(kernels, height, std::min(panels, panelsPerBlock), p.k);

@@ -7,4 +7,6 @@ set_source_files_properties(NumpyFilesTest.cpp PROPERTIES
                             COMPILE_DEFINITIONS "COFACTOR_SAMPLE_FOLDER=\"${CMAKE_CURRENT_BINARY_DIR}\"")
 add_custom_command(TARGET cofactor-unit-tests POST_BUILD
                    COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/Inputs/make_archives.py ${CMAKE_CURRENT_BINARY_DIR})
+# The runtime looks for BLAS from the program that it is part of.
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib/cofactor ${CMAKE_CURRENT_BINARY_DIR}/cofactor SYMBOLIC)
 add_test(NAME unit COMMAND cofactor-unit-tests --gtest_brief=1)

@@ -1,0 +1,63 @@
+#include "runtime/Binding.h"
+
+#include "runtime/SizeFormula.h"
+
+#include <cctype>
+#include <map>
+
+namespace cofactor {
+namespace {
+
+using SymbolValues = std::map<std::string, int64_t>;
+
+std::string substituted(const std::string &dim, const SymbolValues &values) {
+  auto isInWord = [](unsigned char c) { return std::isalnum(c) || c == '_' || c >= 0x80; };
+  std::string text;
+  for (auto next = dim.begin(); next != dim.end();) {
+    auto end = std::max(next + 1, std::find_if_not(next, dim.end(), isInWord));
+    std::string word(next, end);
+    auto value = values.find(word);
+    bool isCalled = end != dim.end() && *end == '(';
+    text += value == values.end() || isCalled ? word : std::to_string(value->second);
+    next = end;
+  }
+  std::vector<std::string> symbols;
+  std::optional<SizeFormula> size = SizeFormula::parse(text, symbols);
+  std::optional<int64_t> constant = size && symbols.empty() ? size->evaluate({}) : std::nullopt;
+  return constant ? std::to_string(*constant) : text;
+}
+
+void substitute(std::vector<LeafType> &types, const SymbolValues &values) {
+  for (LeafType &type : types)
+    for (std::string &dim : type.dims)
+      dim = substituted(dim, values);
+}
+
+} // namespace
+
+Signature withoutInput(Signature signature, size_t position, const Extents &shape) {
+  auto parameter = signature.parameters.begin();
+  for (; position >= parameter->leaves.size(); ++parameter)
+    position -= parameter->leaves.size();
+
+  SymbolValues values;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    std::vector<std::string> symbols;
+    std::optional<SizeFormula> size = SizeFormula::parse(parameter->leaves[position].dims[axis], symbols);
+    if (size && size->kind == SizeFormula::Kind::Symbol && symbols[0] != "_")
+      values.emplace(symbols[0], shape[axis]);
+  }
+
+  parameter->leaves.erase(parameter->leaves.begin() + static_cast<ptrdiff_t>(position));
+  if (parameter->leaves.empty())
+    signature.parameters.erase(parameter);
+  else
+    parameter->tree =
+        TreeDef::parse(parameter->tree.print([&](size_t i) { return i == position ? "None" : "*"; })).value();
+  for (Parameter &other : signature.parameters)
+    substitute(other.leaves, values);
+  substitute(signature.results, values);
+  return signature;
+}
+
+} // namespace cofactor

@@ -1,0 +1,88 @@
+#include "runtime/capi/DlPack.h"
+
+#include "cofactor/error.h"
+
+#include <fmt/format.h>
+
+namespace cofactor {
+namespace {
+
+using DlType = decltype(cof_dl_tensor_t::dtype);
+
+DlType dlTypeOf(DType dtype) {
+  uint8_t code = isFloat(dtype)      ? COF_DL_FLOAT
+                 : isSigned(dtype)   ? COF_DL_INT
+                 : isUnsigned(dtype) ? COF_DL_UINT
+                                     : COF_DL_BOOL;
+  return {code, static_cast<uint8_t>(8 * byteSize(dtype)), 1};
+}
+
+DType dtypeOf(DlType type, std::string_view name) {
+  for (int index = COF_F64; index >= 0 && type.lanes == 1; --index)
+    if (DlType ours = dlTypeOf(static_cast<DType>(index)); ours.code == type.code && ours.bits == type.bits)
+      return static_cast<DType>(index);
+  throw Error::plain(fmt::format("`{}` has a DLPack dtype that Cofactor lacks: code {}, {} bits, {} lanes",
+                                 name, type.code, type.bits, type.lanes));
+}
+
+struct Exported {
+  Tensor tensor;
+  Extents strides;
+  cof_dl_managed_t managed = {};
+};
+
+} // namespace
+
+TensorRef borrowDlPack(const cof_dl_tensor_t &tensor, std::string_view name) {
+  if (tensor.device.device_type != COF_DL_CPU)
+    throw Error::plain(
+        fmt::format("`{}` is on a device of DLPack type {}, not on the CPU; copy it to the CPU first", name,
+                    tensor.device.device_type));
+  if (tensor.ndim < 0 || (tensor.ndim > 0 && !tensor.shape))
+    throw Error::plain(fmt::format("`{}` has a negative rank or a NULL shape", name));
+  auto rank = static_cast<size_t>(tensor.ndim);
+  return {dtypeOf(tensor.dtype, name),
+          {tensor.shape, rank},
+          {tensor.strides, tensor.strides ? rank : 0},
+          tensor.data ? static_cast<char *>(tensor.data) + tensor.byte_offset : nullptr};
+}
+
+const cof_dl_tensor_t &contentsOf(const cof_dl_managed_t &tensor, std::string_view name) {
+  if (tensor.version.major != COF_DL_MAJOR_VERSION)
+    throw Error::plain(fmt::format("`{}` is a DLPack {}.{} tensor, but Cofactor reads version {}", name,
+                                   tensor.version.major, tensor.version.minor, COF_DL_MAJOR_VERSION));
+  return tensor.dl_tensor;
+}
+
+ManagedTensor toDlPack(Tensor tensor) {
+  Extents strides = tensor.strides();
+  auto *exported = new Exported{std::move(tensor), std::move(strides)};
+  const Tensor &held = exported->tensor;
+  exported->managed = {
+      .version = {COF_DL_MAJOR_VERSION, COF_DL_MINOR_VERSION},
+      .manager_ctx = exported,
+      .deleter = [](cof_dl_managed_t *self) { delete static_cast<Exported *>(self->manager_ctx); },
+      .dl_tensor =
+          cof_dl_view(static_cast<cof_dtype_t>(held.dtype()), held.bytes(), held.rank(), held.shape().data()),
+  };
+  exported->managed.dl_tensor.strides = exported->strides.data();
+  return ManagedTensor(&exported->managed);
+}
+
+} // namespace cofactor
+
+cof_dl_tensor_t cof_dl_view(cof_dtype_t dtype, const void *data, size_t rank, const int64_t *shape) {
+  using namespace cofactor;
+  return {
+      .data = const_cast<void *>(data),
+      .device = {COF_DL_CPU, 0},
+      .ndim = static_cast<int32_t>(rank),
+      .dtype = static_cast<unsigned>(dtype) <= COF_F64 ? dlTypeOf(static_cast<DType>(dtype)) : DlType{},
+      .shape = const_cast<int64_t *>(shape),
+  };
+}
+
+void cof_dl_release(cof_dl_managed_t *tensor) {
+  if (tensor && tensor->deleter)
+    tensor->deleter(tensor);
+}

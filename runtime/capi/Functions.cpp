@@ -1,0 +1,96 @@
+// The C API's functions: loading, binding and inspecting them.
+#include "runtime/SizeFormula.h"
+#include "runtime/capi/DlPack.h"
+#include "runtime/capi/Handles.h"
+
+using namespace cofactor;
+
+namespace {
+
+int64_t constantOf(const std::string &dim) {
+  std::vector<std::string> symbols;
+  std::optional<SizeFormula> size = SizeFormula::parse(dim, symbols);
+  return size && symbols.empty() ? size->evaluate({}).value_or(-1) : -1;
+}
+
+Function bound(const cof_function_t *function, const char *name, const cof_dl_tensor_t &tensor,
+               std::shared_ptr<const void> owner) {
+  TensorRef ref = borrowDlPack(tensor, name);
+  return nonNull(function, "function")
+      ->function.bind(name,
+                      Tensor::strided(ref.dtype, {ref.shape.begin(), ref.shape.end()},
+                                      {ref.strides.begin(), ref.strides.end()}, ref.data, std::move(owner)));
+}
+
+} // namespace
+
+cof_function_t::Leaf::Leaf(std::string path, const LeafType &type) : path(std::move(path)) {
+  for (const std::string &dim : type.dims) {
+    dimTexts.push_back(dim.c_str());
+    constants.push_back(constantOf(dim));
+  }
+  static_cast<cof_leaf_t &>(*this) = {this->path.c_str(), static_cast<cof_dtype_t>(type.dtype),
+                                      type.dims.size(), dimTexts.data(), constants.data()};
+}
+
+cof_function_t::cof_function_t(Function compiled)
+    : function(std::move(compiled)), checker(function.signature()), signature(function.signature().str()) {
+  const Signature &declared = function.signature();
+  std::vector<std::string> names = declared.inputNames();
+  for (const Parameter &parameter : declared.parameters)
+    for (const LeafType &type : parameter.leaves)
+      inputs.emplace_back(names[inputs.size()], type);
+  names = declared.resultNames();
+  for (const LeafType &type : declared.results)
+    results.emplace_back(names[results.size()], type);
+}
+
+cof_error_t *cof_function_open(const char *path, cof_function_t **out_function) {
+  return created(out_function, "out_function", [&] { return Function::open(nonNull(path, "path")); });
+}
+
+cof_error_t *cof_function_from_library(const cof_library_t *library, cof_function_t **out_function) {
+  return created(out_function, "out_function",
+                 [&] { return Function::fromLibrary(*nonNull(library, "library")); });
+}
+
+cof_error_t *cof_function_bind(const cof_function_t *function, const char *name, cof_dl_managed_t *tensor,
+                               cof_function_t **out_function) {
+  ManagedTensor owned(tensor);
+  return created(out_function, "out_function", [&] {
+    const cof_dl_tensor_t &contents = contentsOf(*nonNull(tensor, "tensor"), nonNull(name, "name"));
+    return bound(function, name, contents, std::move(owned));
+  });
+}
+
+cof_error_t *cof_function_bind_view(const cof_function_t *function, const char *name,
+                                    const cof_dl_tensor_t *tensor, cof_function_t **out_function) {
+  return created(out_function, "out_function",
+                 [&] { return bound(function, nonNull(name, "name"), *nonNull(tensor, "tensor"), nullptr); });
+}
+
+void cof_function_release(cof_function_t *function) { delete function; }
+
+const char *cof_function_name(const cof_function_t *function) {
+  return function ? function->function.signature().name.c_str() : nullptr;
+}
+
+const char *cof_function_signature(const cof_function_t *function) {
+  return function ? function->signature.c_str() : nullptr;
+}
+
+size_t cof_function_input_count(const cof_function_t *function) {
+  return function ? function->inputs.size() : 0;
+}
+
+size_t cof_function_result_count(const cof_function_t *function) {
+  return function ? function->results.size() : 0;
+}
+
+const cof_leaf_t *cof_function_input(const cof_function_t *function, size_t index) {
+  return index < cof_function_input_count(function) ? &function->inputs[index] : nullptr;
+}
+
+const cof_leaf_t *cof_function_result(const cof_function_t *function, size_t index) {
+  return index < cof_function_result_count(function) ? &function->results[index] : nullptr;
+}

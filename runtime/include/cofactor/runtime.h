@@ -1,0 +1,9 @@
+// All of the C++ API that needs no compiler.
+#pragma once
+
+#include "cofactor/dtype.h"
+#include "cofactor/error.h"
+#include "cofactor/function.h"
+#include "cofactor/signature.h"
+#include "cofactor/tensor.h"
+#include "cofactor/tree.h"

@@ -1,0 +1,12 @@
+// Where the results of a command line's call go. Faults throw Error.
+#pragma once
+
+#include "cofactor/function.h"
+
+namespace cofactor {
+
+/// Calls `function`, and writes its results to `output`: an .npy file if it is named so, an .npz file
+/// otherwise, and as text to standard output if it is empty.
+void callAndWrite(const Function &function, std::span<const Tensor> inputs, const std::string &output);
+
+} // namespace cofactor
