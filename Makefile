@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test lint format bench sanitize clean
+.PHONY: all demo test lint format bench sanitize thread-sanitize clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -28,13 +28,13 @@ bench: all
 	tools/setup bench
 	.deps/peers/bin/python tools/bench/run --cofactor $(BUILD)/bin/cofactor $(ARGS)
 
-sanitize: | packages
-	cmake --preset sanitize
-	cmake --build --preset sanitize --parallel $(JOBS)
-	ctest --preset sanitize
+sanitize thread-sanitize: | packages
+	cmake --preset $@
+	cmake --build --preset $@ --parallel $(JOBS)
+	ctest --preset $@
 
 clean:
-	rm -rf $(BUILD) build-sanitize
+	rm -rf $(BUILD) build-sanitize build-thread-sanitize
 
 $(BUILD)/build.ninja: | packages
 	cmake -S . -B $(BUILD) -G Ninja

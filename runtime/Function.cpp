@@ -137,6 +137,9 @@ private:
 Function::Function(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive) {
   if (!entry)
     throw Error::plain(fmt::format("`{}` has no code", signature.name));
+  if (size_t leaves = signature.resultTree.leafCount(); leaves != signature.results.size())
+    throw Error::plain(
+        fmt::format("the result has {} leaves, but {} types", leaves, signature.results.size()));
   auto code = std::make_shared<Code>(Code{signature, InputChecker(signature), entry, std::move(keepAlive)});
   size_t count = signature.inputNames().size();
   state = std::make_shared<State>(

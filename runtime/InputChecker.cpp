@@ -151,10 +151,7 @@ InputChecker::InputChecker(const Signature &signature) {
             fmt::format("size symbol `{}` never stands alone as a dimension, so no input gives its value",
                         made->symbols[symbol]));
   std::vector<std::string> names = signature.resultNames();
-  if (names.size() != signature.results.size())
-    throw Error::plain(
-        fmt::format("the result has {} leaves, but {} types", names.size(), signature.results.size()));
-  for (size_t i = 0; i < names.size(); ++i)
+  for (size_t i = 0; i < std::min(names.size(), signature.results.size()); ++i)
     made->addResult(names[i], signature.results[i]);
   rules = std::move(made);
 }

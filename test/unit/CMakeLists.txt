@@ -5,6 +5,10 @@ target_link_libraries(cofactor-unit-tests PRIVATE CofactorRuntime CofactorSize G
 set_target_properties(cofactor-unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(NumpyFilesTest.cpp PROPERTIES
                             COMPILE_DEFINITIONS "COFACTOR_SAMPLE_FOLDER=\"${CMAKE_CURRENT_BINARY_DIR}\"")
+set_source_files_properties(LibraryTest.cpp PROPERTIES COMPILE_DEFINITIONS
+                            "COFACTOR_C_COMPILER=\"${CMAKE_C_COMPILER}\";COFACTOR_SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")
+# The C hosts that LibraryTest builds and loads take the C API from the test program.
+set_target_properties(cofactor-unit-tests PROPERTIES ENABLE_EXPORTS ON)
 add_custom_command(TARGET cofactor-unit-tests POST_BUILD
                    COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/Inputs/make_archives.py ${CMAKE_CURRENT_BINARY_DIR})
 # The runtime looks for BLAS from the program that it is part of.

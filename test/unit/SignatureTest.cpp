@@ -49,7 +49,7 @@ TEST(Signature, SymbolsAreBoundWhereTheyStandAlone) {
             "size 1, "
             "not 3, since μ = 2 from axis 0 of `x`\n{source}");
   EXPECT_ERROR(bindWords(signature, {"x=1", "y=[[1]]"}), "the rank is 0, not 1");
-  EXPECT_ERROR(InputChecker(signature).check({}), "takes 2 tensors");
+  EXPECT_ERROR(InputChecker(signature).check(std::vector<Tensor>()), "takes 2 tensors");
   signature.parameters.pop_back();
   EXPECT_ERROR(InputChecker{signature}, "`μ` never stands alone");
 }
