@@ -15,9 +15,14 @@ find_package(fmt REQUIRED)
 include(BuildSettings)
 include(Mlir)
 
+# An installed tree finds its own libraries wherever it is moved, and LLVM's where they were.
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 enable_testing()
 foreach(folder runtime dialects passes compiler tools test)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
+include(Packaging)

@@ -3,6 +3,9 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initi
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/compiler/include)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR})
 
+# The cache of compiled code tells builds apart by this.
+add_link_options(LINKER:--build-id)
+
 find_program(COFACTOR_CCACHE ccache)
 if(COFACTOR_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env

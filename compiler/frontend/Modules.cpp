@@ -127,6 +127,21 @@ void Modules::addStatement(Module &module, const Stmt &stmt) {
     module.bindings[name].push_back(module.definitions.size() - 1);
 }
 
+Module *Modules::library(StringRef name) {
+  auto file =
+      llvm::find_if(standardLibrary(), [&](const LibraryFile &each) { return name == StringRef(each.name); });
+  if (file == standardLibrary().end())
+    return nullptr;
+  std::unique_ptr<Module> &slot = loaded[name];
+  if (!slot) {
+    slot = std::make_unique<Module>();
+    slot->name = name;
+    slot->isLibrary = true;
+    indexLibraryFile(*slot, file->text);
+  }
+  return slot.get();
+}
+
 Module &Modules::import(Module &importer, const Stmt &stmt) {
   std::string relative = stmt.text;
   std::ranges::replace(relative, '.', '/');
@@ -138,22 +153,12 @@ Module &Modules::import(Module &importer, const Stmt &stmt) {
     module = known != keysOfFiles.end() ? loaded.at(known->second).get()
                                         : &load(beside.string(), readFile(beside.string()));
   }
-  std::vector<std::string> libraryNames;
-  for (const LibraryFile &file : standardLibrary()) {
-    libraryNames.emplace_back(file.name);
-    if (module || file.name != stmt.text)
-      continue;
-    std::unique_ptr<Module> &slot = loaded[stmt.text];
-    if (!slot) {
-      slot = std::make_unique<Module>();
-      slot->name = stmt.text;
-      slot->isLibrary = true;
-      indexLibraryFile(*slot, file.text);
-    }
-    module = slot.get();
-  }
-  if (!module)
+  if (!module && !(module = library(stmt.text))) {
+    std::vector<std::string> libraryNames;
+    for (const LibraryFile &file : standardLibrary())
+      libraryNames.emplace_back(file.name);
     fail(importer, stmt.position, unknownModuleMessage(stmt.text, beside.string(), libraryNames));
+  }
   if (stmt.kind == Stmt::Kind::Import && StringRef(stmt.alias).contains('.'))
     fail(importer, stmt.position,
          fmt::format("a module in a folder needs a name; write `import {} as name`", stmt.text));

@@ -52,6 +52,8 @@ public:
   Module &load(const std::string &path, StringRef bytes);
   /// The module that the statement `import ...` or `from ... import ...` in `importer` names.
   Module &import(Module &importer, const ast::Stmt &stmt);
+  /// A module of the standard library, or null.
+  Module *library(StringRef name);
   Module &moduleOf(const Object &object) { return *loaded.at(object.text()); }
   static Object objectOf(const Module &module) {
     return Object::module(module.isLibrary ? module.name : module.path);

@@ -1,6 +1,8 @@
 #include "compiler/jit/CodeGenerator.h"
 
+#include "cofactor/abi.h"
 #include "cofactor/error.h"
+#include "dialects/kernel/Kernel.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -10,8 +12,13 @@
 
 namespace cofactor {
 
+std::shared_mutex &llvmOptionsMutex() {
+  static std::shared_mutex mutex;
+  return mutex;
+}
+
 CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target)
-    : context(std::make_unique<llvm::LLVMContext>()) {
+    : options(llvmOptionsMutex()), context(std::make_unique<llvm::LLVMContext>()) {
   llvm::Triple triple(target.triple);
   std::string problem;
   const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, problem);
@@ -58,6 +65,23 @@ void CodeGenerator::optimize() {
       passes, "function(early-cse,simplifycfg,loop(loop-rotate,loop-unroll-full),sroa,early-cse<memssa>,"
               "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce),globaldce"));
   passes.run(*module, modules);
+}
+
+void CodeGenerator::exportLibrary(const std::string &symbol, const std::string &description) {
+  auto global = [&](llvm::Constant *value, llvm::GlobalValue::LinkageTypes linkage, const std::string &name) {
+    return new llvm::GlobalVariable(*module, value->getType(), true, linkage, value, name);
+  };
+  auto number = [&](int64_t value) {
+    return llvm::ConstantInt::get(llvm::Type::getInt64Ty(*context), value);
+  };
+  llvm::Function *entry = module->getFunction(kernel::entrySymbol);
+  entry->setLinkage(llvm::GlobalValue::InternalLinkage);
+  llvm::Constant *fields[] = {llvm::ConstantDataArray::getString(*context, COF_LIBRARY_MAGIC, false),
+                              number(COF_LIBRARY_VERSION), number(COF_ABI_VERSION),
+                              global(llvm::ConstantDataArray::getString(*context, description),
+                                     llvm::GlobalValue::PrivateLinkage, ""),
+                              entry};
+  global(llvm::ConstantStruct::getAnon(fields), llvm::GlobalValue::ExternalLinkage, symbol);
 }
 
 std::string CodeGenerator::llvmText() const {

@@ -3,8 +3,10 @@
 #include "cofactor/error.h"
 #include "compiler/jit/CodeGenerator.h"
 #include "compiler/jit/Jit.h"
+#include "compiler/pipeline/Caching.h"
 #include "compiler/pipeline/Faults.h"
 #include "passes/Passes.h"
+#include "runtime/library/Description.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -22,12 +24,17 @@ std::unique_ptr<mlir::MLIRContext> makeContext() {
   return context;
 }
 
-static const std::string hostCpu = "native";
-
-static CpuTarget hostTarget() {
-  std::optional<CpuTarget> target = CpuTarget::find(hostCpu);
+static CpuTarget cpuFor(const CompileOptions &options) {
+  if (options.target != "cpu")
+    throw Error::plain(fmt::format("the target `{}` is not available yet; use `cpu`", options.target));
+  std::optional<CpuTarget> target = CpuTarget::find(options.cpu);
   if (!target)
-    throw Error::plain("LLVM does not know this machine's CPU");
+    throw Error::plain(
+        options.cpu == "native"
+            ? "LLVM does not know this machine's CPU"
+            : fmt::format("there is no CPU `{}`; give `native` or one of LLVM's names, such as "
+                          "`x86-64-v2`, `x86-64-v3`, `x86-64-v4` or `znver4`",
+                          options.cpu));
   return *target;
 }
 
@@ -43,13 +50,14 @@ std::optional<SmallVector<int64_t>> CompileOptions::inputSizes() const {
 /// A copy of the graph, taken as far as `stage` or the LLVM dialect.
 static mlir::OwningOpRef<mlir::ModuleOp> lowered(mlir::ModuleOp graph, Stage stage,
                                                  const CompileOptions &options) {
+  cpuFor(options);
   mlir::PassManager passes(graph.getContext());
   passes.enableVerifier(std::getenv("COFACTOR_VERIFY") != nullptr);
   addGraphPasses(passes, options.optimize, options.inputSizes());
   if (stage >= Stage::Loops)
-    addLoopPasses(passes, options.optimize, hostCpu);
+    addLoopPasses(passes, options.optimize, options.cpu);
   if (stage >= Stage::Llvm)
-    addLlvmPasses(passes, hostCpu);
+    addLlvmPasses(passes, options.cpu);
   mlir::OwningOpRef<mlir::ModuleOp> copy = graph.clone();
   runOrThrow(*graph.getContext(), graph, [&] { return passes.run(*copy); });
   return copy;
@@ -58,7 +66,7 @@ static mlir::OwningOpRef<mlir::ModuleOp> lowered(mlir::ModuleOp graph, Stage sta
 std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &options) {
   mlir::OwningOpRef<mlir::ModuleOp> module = lowered(graph, stage, options);
   if (stage >= Stage::Llvm) {
-    CodeGenerator code(*module, hostTarget());
+    CodeGenerator code(*module, cpuFor(options));
     return stage == Stage::Llvm ? code.llvmText() : std::move(code).assembly();
   }
   (*module)->removeAttr("cof.sources");
@@ -67,18 +75,38 @@ std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &o
   return text;
 }
 
-Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {
+static LibraryDescription describe(Signature signature, const CompileOptions &options,
+                                   const CpuTarget &target) {
+  return {std::move(signature), options.target, target.cpu, target.enabledFeatures};
+}
+
+/// Code for fixed sizes must refuse all others.
+static Signature signatureOf(mlir::ModuleOp graph, const CompileOptions &options) {
   Signature signature = interfaceOf(graph).signature;
-  // Code for fixed sizes must refuse all others.
   if (options.inputShapes) {
     auto shape = options.inputShapes->begin();
     for (Parameter &parameter : signature.parameters)
       for (LeafType &leaf : parameter.leaves)
         llvm::transform(*shape++, leaf.dims.begin(), [](int64_t size) { return std::to_string(size); });
   }
-  CpuTarget target = hostTarget();
-  std::string object = CodeGenerator(*lowered(graph, Stage::Asm, options), target).object();
-  return linkInProcess(object, target, std::move(signature));
+  return signature;
+}
+
+Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {
+  CpuTarget target = cpuFor(options);
+  if (options.cpu != "native")
+    throw Error::plain(
+        "code that runs at once is for this machine's CPU; only a compiled file can be for another");
+  auto compile = [&] { return CodeGenerator(*lowered(graph, Stage::Asm, options), target).object(); };
+  std::string object = options.cache ? cachedObject(graph, options, target, compile) : compile();
+  return linkInProcess(object, target, signatureOf(graph, options));
+}
+
+std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &options, const std::string &prefix) {
+  CpuTarget target = cpuFor(options);
+  CodeGenerator code(*lowered(graph, Stage::Asm, options), target);
+  code.exportLibrary(prefix + "_library", describe(signatureOf(graph, options), options, target).serialize());
+  return std::move(code).object();
 }
 
 } // namespace cofactor

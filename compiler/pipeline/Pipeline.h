@@ -37,6 +37,11 @@ struct CompileOptions {
   bool optimize = true;
   /// The shape of each leaf of the parameters, to specialize to. The inputs must have passed an InputChecker.
   std::optional<std::vector<std::vector<int64_t>>> inputShapes;
+  std::string target = "cpu";
+  /// LLVM's name for it.
+  std::string cpu = "native";
+  /// Whether compileForHost() may use the cache on disk.
+  bool cache = false;
 
   /// All of `inputShapes` in turn, as `--cof-specialize` takes them.
   std::optional<SmallVector<int64_t>> inputSizes() const;
@@ -44,8 +49,10 @@ struct CompileOptions {
 
 enum class Stage : uint8_t { Optimized, Loops, Llvm, Asm };
 
-/// These two work on a copy of the graph.
+/// These work on a copy of the graph.
 std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &options);
 Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options);
+/// An object file that exports a `cof_library_t` as `PREFIX_library`, and nothing else.
+std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &options, const std::string &prefix);
 
 } // namespace cofactor

@@ -10,7 +10,17 @@
 namespace cofactor {
 
 Program Program::load(const std::string &path, EntryOptions options) {
-  std::string text = readFile(path);
+  return parse(readFile(path), path, std::move(options));
+}
+
+Program Program::build(llvm::function_ref<std::vector<std::string>(mlir::ModuleOp)> fill) {
+  Program program;
+  program.built.module = mlir::ModuleOp::create(mlir::UnknownLoc::get(program.context.get()));
+  program.built.warnings = fill(program.graph());
+  return program;
+}
+
+Program Program::parse(StringRef text, const std::string &path, EntryOptions options) {
   Program program;
   if (!path.ends_with(".mlir")) {
     options.name = options.name.empty() ? "main" : options.name;
@@ -24,6 +34,13 @@ Program Program::load(const std::string &path, EntryOptions options) {
   if (!options.retypes.empty())
     retype(program.graph(), parseRetypes(*program.context, options.retypes));
   return program;
+}
+
+void requireParameters(const Signature &signature, const Inputs &inputs) {
+  std::vector<std::string> names = signature.inputNames();
+  for (const Input &input : inputs.all())
+    if (!llvm::is_contained(names, input.name))
+      throw Error::plain(fmt::format("`{}` has no parameter `{}`", signature.name, input.name));
 }
 
 void withLargeStack(llvm::function_ref<void()> work) {

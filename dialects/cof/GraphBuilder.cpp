@@ -83,6 +83,20 @@ FuncOp GraphBuilder::finishFunction(StringRef resultTree, ValueRange results) {
   return function;
 }
 
+Value GraphBuilder::standIn(DType dtype, const Shape &shape, const std::optional<Size> &size) {
+  Block &body = builder.getInsertionBlock()->getParent()->getParentOfType<FuncOp>().getBody().front();
+  auto atStart = mlir::OpBuilder::atBlockBegin(&body);
+  Value value =
+      mlir::UnrealizedConversionCastOp::create(atStart, loc, unshaped(dtype), ValueRange()).getResult(0);
+  size ? analysis.setSize(value, *size) : analysis.setShape(value, shape);
+  return value;
+}
+
+Size GraphBuilder::standInSymbol(StringRef name) {
+  return analysis.makeSymbol({ShapeAnalysis::Symbol::Kind::Entry, standIn(DType::U8, {}), -1, name.str()},
+                             true);
+}
+
 Value GraphBuilder::constant(mlir::DenseElementsAttr value) {
   return make<ConstantOp>(value.getType(), value)->getResult(0);
 }

@@ -54,6 +54,13 @@ public:
   ValueRange beginFunction(StringRef name, ArrayRef<std::string> parameters, ArrayRef<Leaf> leaves);
   cof::FuncOp finishFunction(StringRef resultTree, ValueRange results);
 
+  // For a function that is built only to learn types, and never compiled.
+
+  /// A size that is not negative. One without a name prints as `_`.
+  Size standInSymbol(StringRef name);
+  /// A tensor at the start of the function. An i64 scalar has the value `size`, if there is one.
+  Value standIn(DType dtype, const Shape &shape, const std::optional<Size> &size = std::nullopt);
+
   Value constant(mlir::DenseElementsAttr value);
   /// An integer is wrapped to the dtype, or rounded to it.
   Value integer(int64_t value, DType dtype = DType::I64);

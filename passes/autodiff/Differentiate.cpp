@@ -52,6 +52,18 @@ void addVectors(Operation *op) {
   op->erase();
 }
 
+/// A checkpoint keeps its inputs whole. Around one step that writes to a part of a tensor, that would cost
+/// more than all that it saves.
+void dissolveIfOnlyWriting(CheckpointOp op) {
+  Region &body = op.getRegion();
+  auto isWritten = [&](Value value) {
+    return value.getParentRegion() == &body && writtenFrom(value, &body.front());
+  };
+  bool hasLoops = body.walk([](LoopOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+  if (op->getParentOfType<LoopOp>() && !hasLoops && llvm::any_of(yieldsOf(body), isWritten))
+    inlineRegion(body, op.getInputs());
+}
+
 class Round : public Rewriter {
 public:
   Round(FuncOp function, ArrayRef<LinearizeOp> ready)
@@ -61,6 +73,7 @@ public:
     for (LinearizeOp op : ready) {
       op.setReplaced(givesWayToForwardPass(op));
       op.getRegion().walk(addVectors);
+      op.getRegion().walk(dissolveIfOnlyWriting);
       prepareLoops(op.getRegion());
     }
     if (mlir::failed(visitAll()) || recording.refused)
@@ -130,8 +143,9 @@ private:
         pushForward(recording, source.getRegion(), tangents, op.getNumResults(), !source.getReplaced());
     if (source.getReplaced())
       replace(source, duals.primals);
-    for (auto [tangent, primal] : llvm::zip_first(duals.tangents, duals.primals))
-      tangent = tangent ? tangent : zerosLike(primal);
+    // A size that depends on data has been computed again by the copy, but is the same.
+    for (auto [tangent, primal, like] : llvm::zip_first(duals.tangents, duals.primals, op.getLike()))
+      tangent = reshape(tangent ? tangent : zerosLike(primal), of(like).shape());
     return duals.tangents;
   }
 

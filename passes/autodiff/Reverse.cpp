@@ -33,10 +33,29 @@ void Sweep::run(ArrayRef<Operation *> ops) {
     if (isRewound)
       restore(op->getOperand(0), undoWrite(op, restored.at(op->getResult(0)), graph));
     if (isReached)
-      reversePlain(op);
+      llvm::isa<CholeskyOp, LuSolveOp, TriangularSolveOp, QrOp, EighOp, SvdOp>(op) ? reverseFallible(op)
+                                                                                   : reversePlain(op);
   }
   graph.setLocation(around);
   recording.refused |= cotangents.refused;
+}
+
+/// A factorization that failed has NaN in it. If nothing depends on it, as when a sampler has rejected it, it
+/// must add nothing. Only NaN is replaced, since a plain 0 would be wrong to a second derivative.
+void Sweep::reverseFallible(Operation *op) {
+  Formula isUsed;
+  for (Value result : op->getResults())
+    if (Formula seed = cotangents.of(result))
+      isUsed = isUsed ? isUsed | any(~equal(seed, 0)) : any(~equal(seed, 0));
+  llvm::SetVector<Value> operands(op->operand_begin(), op->operand_end());
+  auto sums = llvm::map_to_vector<2>(operands, [&](Value operand) { return cotangents.of(operand); });
+  for (Value operand : operands)
+    cotangents.set(operand, {});
+  reversePlain(op);
+  for (auto [operand, before] : llvm::zip_equal(operands, sums)) {
+    Formula term = cotangents.of(operand);
+    cotangents.set(operand, plus(before, term ? select(~isUsed & isNan(term), term.like(0), term) : term));
+  }
 }
 
 void Sweep::reversePlain(Operation *op) {

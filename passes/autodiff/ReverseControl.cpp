@@ -137,16 +137,20 @@ void Sweep::runAgain(Region &region, mlir::IRMapping &copies, ArrayRef<Formula> 
 void Sweep::reverse(CheckpointOp op) {
   mlir::IRMapping copies;
   SmallVector<Operation *> barriers;
-  for (auto [input, argument] : llvm::zip_equal(op.getInputs(), op.getRegion().getArguments())) {
-    Value copy = graph.barrier(input);
-    copies.map(argument, copy);
+  auto enter = [&](Value outside, Value inside) {
+    Value copy = graph.barrier(outside);
+    copies.map(inside, copy);
     barriers.push_back(copy.getDefiningOp());
-    if (!cotangents.isActive(argument))
-      continue;
+    if (!cotangents.isActive(inside))
+      return;
     cotangents.active.insert(copy);
-    cotangents.set(copy, cotangents.of(input));
-    cotangents.set(input, {});
-  }
+    cotangents.set(copy, cotangents.of(outside));
+    cotangents.set(outside, {});
+  };
+  for (auto [input, argument] : llvm::zip_equal(op.getInputs(), op.getRegion().getArguments()))
+    enter(input, argument);
+  for (Value captured : activeCaptures(op))
+    enter(captured, captured);
   runAgain(op.getRegion(), copies,
            llvm::map_to_vector(op.getResults(), [&](Value result) { return cotangents.of(result); }));
   run(barriers);

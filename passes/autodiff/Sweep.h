@@ -18,6 +18,7 @@ public:
 
 private:
   void reversePlain(Operation *op);
+  void reverseFallible(Operation *op);
   void reverse(cof::IfOp op);
   void reverse(cof::LoopOp op);
   void reverse(cof::MapOp op);

@@ -27,6 +27,8 @@ static std::optional<CpuTarget> describe(std::string cpu, std::string features) 
   std::unique_ptr<llvm::MCSubtargetInfo> info(backend->createMCSubtargetInfo(triple, cpu, features));
 
   CpuTarget target{triple.str(), std::move(cpu), std::move(features)};
+  for (const llvm::SubtargetFeatureKV &feature : info->getEnabledProcessorFeatures())
+    target.enabledFeatures.emplace_back(feature.Key);
   target.hasFma = triple.isX86() ? info->checkFeatures("+fma") : triple.isAArch64();
   if (triple.isX86()) {
     target.vectorBytes = info->checkFeatures("+avx512f") ? 64 : info->checkFeatures("+avx2") ? 32 : 16;

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace cofactor {
 
@@ -14,6 +15,8 @@ struct CpuTarget {
   bool hasFma = false;
   /// Whether glibc's vector math library, with the functions of release 2.35, can be called.
   bool hasLibmvec = false;
+  /// All that `cpu` and `features` turn on.
+  std::vector<std::string> enabledFeatures;
 
   /// `cpu` is `native`, or LLVM's name for a CPU of this machine's architecture. Gives nothing for an unknown
   /// one.

@@ -64,6 +64,7 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
       mlir::emitError(module.getLoc(), "run `--cof-fuse`, `--cof-plan-memory` and `--cof-vectorize` first");
       return signalPassFailure();
     }
+    addPolls(module);
     outlineTasks(module);
     if (mlir::failed(lowerStructuredControlFlow(module)))
       return signalPassFailure();

@@ -95,6 +95,7 @@ private:
   Value lowerAlloc(AllocOp alloc);
   Value lowerLoad(LoadOp load);
   void lowerStore(StoreOp store);
+  void lowerPoll();
   void lowerCall(CallOp op);
 
   func::FuncOp function;
@@ -218,7 +219,18 @@ void FunctionLowering::lowerStore(StoreOp store) {
     LLVM::StoreOp::create(builder, loc, store.getValue(), place, alignment);
 }
 
+void FunctionLowering::lowerPoll() {
+  Value flag = loadField(pointer, function.getArgument(0), offsetof(cof_context_t, cancelled));
+  auto load = LLVM::LoadOp::create(builder, loc, builder.getI32Type(), flag, sizeof(int32_t));
+  load.setOrdering(LLVM::AtomicOrdering::monotonic);
+  failUnless(LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::eq, load,
+                                  LLVM::ZeroOp::create(builder, loc, load.getType())),
+             [&] { call(offsetof(cof_table_t, fail), {}, {text(COF_CANCELLED), arrayOf({})}); });
+}
+
 void FunctionLowering::lowerCall(CallOp op) {
+  if (op.getRoutine() == "poll")
+    return lowerPoll();
   SmallVector<Value> arguments;
   if (op.getRoutine() != "parallel_for")
     arguments.push_back(site());

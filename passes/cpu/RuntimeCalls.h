@@ -13,4 +13,7 @@ void outlineTasks(mlir::ModuleOp module);
 /// The functions must have no structured control flow left, since a fault returns from anywhere.
 void lowerKernelOps(mlir::ModuleOp module);
 
+/// Makes each loop that may run long look whether its call has been cancelled.
+void addPolls(mlir::ModuleOp module);
+
 } // namespace cofactor

@@ -15,7 +15,9 @@ bool isStableForm(CompositeOp op) {
   auto isTranscendental = [](Operation &inner) {
     return llvm::isa<ExpOp, Expm1Op, LogOp, Log1pOp, ErfcOp, CompositeOp>(inner);
   };
-  return op.getBuiltin() && llvm::count_if(op.getRegion().front(), isTranscendental) >= 2;
+  // A model of the derivative is no part of the formula.
+  return op.getBuiltin() && op.getRegion().getOps<WithDerivativeOp>().empty() &&
+         llvm::count_if(op.getRegion().front(), isTranscendental) >= 2;
 }
 
 struct Decompose : impl::DecomposeBase<Decompose> {

@@ -206,8 +206,8 @@ private:
     };
     Formula total = contract(factors);
 
-    // The square of its inverse, which a second derivative takes, is finite too.
-    double least = total.dtype() == DType::F32 ? 1e-18 : 1e-150;
+    // Each derivative divides by it once more, and there is room left for the cotangent.
+    double least = std::pow(total.dtype() == DType::F32 ? 1e-30 : 1e-280, 1.0 / (order() + 1));
     Formula isSafe = (total > least) & (total < infinity), allSafe = reduce(isSafe, Combiner::Min);
     auto othersAreEmpty = [&] {
       Formula count = contract(llvm::map_to_vector<2>(

@@ -112,6 +112,14 @@ static void captureSharedInputs(MapOp map) {
         argument.replaceAllUsesWith(shared);
 }
 
+static void captureInputs(CheckpointOp op) {
+  Block &body = op.getRegion().front();
+  for (auto [argument, input] : llvm::zip_equal(body.getArguments(), op.getInputs()))
+    argument.replaceAllUsesWith(input);
+  body.eraseArguments(0, body.getNumArguments());
+  op.getInputsMutable().clear();
+}
+
 static void dropUnusedInputs(MapOp map) {
   SmallVector<int64_t> ranks(map.getBatchRanks());
   for (size_t i = ranks.size(); i-- > 0;) {
@@ -135,6 +143,8 @@ void removeUnusedValues(Block &block) {
     Operation *op = llvm::isa<IfOp, MapOp>(each) ? withoutUnusedResults(&each) : &each;
     if (auto loop = llvm::dyn_cast<LoopOp>(op))
       op = withoutIdleResults(loop);
+    if (auto checkpoint = llvm::dyn_cast<CheckpointOp>(op))
+      captureInputs(checkpoint);
     auto map = llvm::dyn_cast<MapOp>(op);
     if (map)
       captureSharedInputs(map);

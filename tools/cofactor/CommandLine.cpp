@@ -14,12 +14,12 @@ const char *const helpText = R"(Cofactor compiles tensor programs for statistica
 
 usage: cofactor run     FILE [INPUTS] [-o OUT.npz]   compile and run; print the result unless -o is given
        cofactor check   FILE                         print the entry's signature, with inferred shapes
-       cofactor compile FILE -o OUT --emit STAGE     write a stage of the compilation; -o - is standard output
+       cofactor compile FILE -o OUT [--emit STAGE]   compile ahead of time, to a shared library by default
        cofactor explain FILE [INPUTS]                say which rewrites fired, with flops and memory before and after
        cofactor bench   FILE [INPUTS] [--json]       time the compiled function
 
 FILE is a .cof program, or a graph saved by --emit graph (.mlir).
-STAGE is graph, optimized, loops, llvm, asm or dot.
+STAGE is graph, optimized, loops, llvm, asm, dot, object or header. -o - is standard output.
 
 INPUTS
   --inputs all.npz      arrays by name; a tree's leaves are named by path, as in params.w
@@ -34,6 +34,9 @@ options
   -O0                   no rewrites and no fusion: the program as written
   --threads N           the most threads that a call uses (default: one for each CPU)
   --target cpu          where the program runs
+  --cpu NAME            the CPU that compile writes code for, such as x86-64-v3 (default: native)
+  --name PREFIX         what the C symbols of a compiled file start with (default: from FILE)
+  --no-cache            neither read nor write the cache of compiled code
   --help, --version
 
 The exit status is 0, 1 for a fault in the program or its inputs, or 2 for wrong usage.
@@ -66,6 +69,10 @@ void setOption(CommandLine &line, const std::string &option, const std::string &
     line.output = value;
   else if (option == "--entry")
     line.entry = value;
+  else if (option == "--cpu")
+    line.cpu = value;
+  else if (option == "--name")
+    line.name = value;
   else if (option == "--inputs")
     line.archives.push_back(value);
   else if (option == "--threads")
@@ -108,6 +115,8 @@ void checkCombination(const CommandLine &line) {
     throw UsageError(fmt::format("`{}` needs a FILE", line.command));
   allow(line.json, "--json", line.command == "bench");
   allow(!line.emit.empty(), "--emit", line.command == "compile");
+  allow(line.cpu != "native", "--cpu", line.command == "compile");
+  allow(!line.name.empty(), "--name", line.command == "compile");
   allow(!line.output.empty(), "-o", line.command == "compile" || line.command == "run");
   if (line.command == "compile" && line.output.empty())
     throw UsageError("`compile` needs `-o OUT`; `-o -` is standard output");
@@ -125,14 +134,18 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       addOperand(line, word);
     } else if (word == "-O0" || word == "-O1" || word == "-O2" || word == "-O3") {
       line.optimize = word != "-O0";
+    } else if (word == "--no-cache") {
+      line.cache = false;
     } else if (word == "--generic" || word == "--json") {
       (word == "--json" ? line.json : line.generic) = true;
     } else {
       size_t equals = word.find('=');
-      std::string option = oneOf(word.substr(0, equals), "option",
-                                 {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit",
-                                  "--retype", "--generic", "--json", "--help", "--version", "-O0"});
-      if (std::ranges::count(Words{"--generic", "--json", "--help", "--version", "-O0"}, option))
+      std::string option =
+          oneOf(word.substr(0, equals), "option",
+                {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit", "--retype",
+                 "--cpu", "--name", "--no-cache", "--generic", "--json", "--help", "--version", "-O0"});
+      if (std::ranges::count(Words{"--no-cache", "--generic", "--json", "--help", "--version", "-O0"},
+                             option))
         throw UsageError(fmt::format("{} takes no value", option));
       std::string value = equals != word.npos ? word.substr(equals + 1) : ++i < words.size() ? words[i] : "";
       if (value.empty())

@@ -17,11 +17,13 @@ struct UsageError : std::runtime_error {
 struct CommandLine {
   /// `run`, `check`, `compile`, `explain`, `bench`, `help` or `version`.
   std::string command;
-  std::string file, entry, output, target = "cpu";
+  std::string file, entry, output, target = "cpu", cpu = "native";
+  /// What the symbols of a compiled file start with. Empty for the default.
+  std::string name;
   /// Empty for a shared library.
   std::string emit;
   std::vector<std::string> retypes, archives, assignments;
-  bool optimize = true, generic = false, json = false;
+  bool optimize = true, generic = false, json = false, cache = true;
   std::optional<int> threads;
 
   /// Takes the words after the program's name. Throws UsageError.

@@ -1,11 +1,13 @@
 #include "tools/cofactor/Commands.h"
 
 #include "cofactor/error.h"
+#include "compiler/aot/Library.h"
 #include "compiler/pipeline/Explain.h"
 #include "compiler/program/Graphviz.h"
 #include "compiler/program/Program.h"
 #include "runtime/io/Files.h"
 #include "runtime/io/NumpyFiles.h"
+#include "runtime/library/Description.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -39,15 +41,14 @@ Program loadProgram(const CommandLine &line, Inputs &inputs, bool willRun) {
   return program;
 }
 
-/// Without a call, an input can serve only as a constant or as a type, but its name must still be a
-/// parameter's.
 GraphInterface checkedInterface(const Program &program, const Inputs &inputs) {
   GraphInterface interface = interfaceOf(program.graph());
-  std::vector<std::string> names = interface.signature.inputNames();
-  for (const Input &input : inputs.all())
-    if (!llvm::is_contained(names, input.name))
-      throw Error::plain(fmt::format("`{}` has no parameter `{}`", interface.signature.name, input.name));
+  requireParameters(interface.signature, inputs);
   return interface;
+}
+
+CompileOptions optionsFor(const CommandLine &line) {
+  return {line.optimize, std::nullopt, line.target, line.cpu, line.cache && line.command == "run"};
 }
 
 void check(const CommandLine &line) {
@@ -59,26 +60,38 @@ void check(const CommandLine &line) {
   writeFileAtomically("-", text);
 }
 
+std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Signature &signature) {
+  if (line.emit == "graph" || line.emit == "dot")
+    return line.emit == "graph" ? saveGraph(graph) : drawGraph(graph);
+  if (line.emit == "ptx")
+    throw Error::plain("--emit ptx is not available yet");
+  if (std::optional<Stage> stage = llvm::StringSwitch<std::optional<Stage>>(line.emit)
+                                       .Case("optimized", Stage::Optimized)
+                                       .Case("loops", Stage::Loops)
+                                       .Case("llvm", Stage::Llvm)
+                                       .Case("asm", Stage::Asm)
+                                       .Default(std::nullopt))
+    return emitStage(graph, *stage, optionsFor(line));
+
+  std::string prefix = line.name.empty() ? symbolPrefix(line.file, signature.name) : line.name;
+  if (prefix != symbolPrefix(prefix, "main"))
+    throw UsageError(fmt::format(
+        "--name takes a C identifier that starts with a letter, and not with `cof_`, but got `{}`", prefix));
+  if (line.emit == "header")
+    return headerFor(signature, prefix);
+  std::string object = compileToObject(graph, optionsFor(line), prefix);
+  return line.emit == "object" ? object : linkLibrary(object, prefix);
+}
+
 void compile(const CommandLine &line) {
-  if (line.emit.empty() || line.emit == "ptx" || line.emit == "object" || line.emit == "header")
-    throw Error::plain(
-        fmt::format("{} is not available yet; give --emit with graph, optimized, loops, llvm, asm or dot",
-                    line.emit.empty() ? "compiling to a shared library" : "--emit " + line.emit));
   Inputs inputs = readInputs(line);
   Program program = loadProgram(line, inputs, false);
-  checkedInterface(program, inputs);
-  auto stage = llvm::StringSwitch<Stage>(line.emit)
-                   .Case("loops", Stage::Loops)
-                   .Case("llvm", Stage::Llvm)
-                   .Case("asm", Stage::Asm)
-                   .Default(Stage::Optimized);
-  writeFileAtomically(line.output, line.emit == "graph" ? saveGraph(program.graph())
-                                   : line.emit == "dot" ? drawGraph(program.graph())
-                                                        : emitStage(program.graph(), stage, {line.optimize}));
+  writeFileAtomically(line.output,
+                      compiled(line, program.graph(), checkedInterface(program, inputs).signature));
 }
 
 CompileOptions optionsFor(const CommandLine &line, const std::vector<Tensor> &tensors) {
-  CompileOptions options{line.optimize};
+  CompileOptions options = optionsFor(line);
   if (!line.generic) {
     options.inputShapes.emplace();
     for (const Tensor &tensor : tensors)
@@ -93,7 +106,7 @@ void explain(const CommandLine &line) {
   bool givesSizes =
       llvm::any_of(inputs.all(), [](const Input &input) { return input.tensor && input.tensor->rank() > 0; });
   Program program = loadProgram(line, inputs, givesSizes);
-  CompileOptions options{line.optimize};
+  CompileOptions options = optionsFor(line);
   if (givesSizes)
     options = optionsFor(line, inputs.bind(interfaceOf(program.graph()).signature));
   else

@@ -171,8 +171,10 @@ bool EinsumOp::pullBack(Derivatives &cotangents) {
     std::string present = swapped.str();
     llvm::copy_if(spec.inputs[i], std::back_inserter(swapped.output),
                   [&](char letter) { return llvm::is_contained(present, letter); });
-    cotangents.add(input, broadcast(aligned(einsum(swapped.str(), factors), swapped.output, spec.inputs[i]),
-                                    operands[i].shape()));
+    // An inner product is elementwise on the way back, and so lets a zero cotangent win.
+    bool isInner = factors.size() == 2 && spec.output.empty() && spec.inputs[0] == spec.inputs[1];
+    Formula term = isInner ? scale(factors[i], factors[1 - i]) : einsum(swapped.str(), factors);
+    cotangents.add(input, broadcast(aligned(term, swapped.output, spec.inputs[i]), operands[i].shape()));
   }
   return true;
 }

@@ -44,7 +44,8 @@ class Cof_CompareOp<string mnemonic, code scalar>
 }
 
 def Cof_NegOp : Cof_UnaryOp<"neg", Cof_NumericTensor, "-x[0]", "-t">, Cof_Sampled<["-x"]>;
-def Cof_AbsOp : Cof_UnaryOp<"abs", Cof_NumericTensor, "abs(x[0])", "scale(t, sign(x[0]))">, Cof_Sampled<["abs(x - y)"]>;
+def Cof_AbsOp : Cof_UnaryOp<"abs", Cof_NumericTensor, "abs(x[0])", [{apply("scale_both", {t, sign(x[0])})}]>,
+                Cof_Sampled<["abs(x - y)"]>;
 def Cof_NotOp : Cof_UnaryOp<"not", Cof_BitsTensor, "~x[0]">;
 def Cof_SqrtOp : Cof_MathOp<"sqrt", "Sqrt", "0.5 / y", 8>;
 def Cof_ExpOp : Cof_MathOp<"exp", "Exp", "y">;

@@ -49,6 +49,15 @@ static Matrix assumed(const Matrix &matrix, AssumeOp op) {
   return withFacts(denseMatrix(half.with(op)), op);
 }
 
+static Matrix withoutDerivative(Matrix matrix) {
+  if (matrix.value && isFloat(matrix.value.dtype()))
+    matrix.value = stopGradient(matrix.value);
+  matrix.original = {};
+  for (Matrix &part : matrix.parts)
+    part = withoutDerivative(part);
+  return matrix;
+}
+
 Matrix Recognizer::of(Value matrix) const {
   if (auto found = known.find(matrix); found != known.end())
     return found->second;
@@ -98,6 +107,11 @@ std::optional<Matrix> Recognizer::recognize(Operation *op) const {
   Formula result = rewriter.of(op->getResult(0));
   return llvm::TypeSwitch<Operation *, Result>(op)
       .Case([&](AssumeOp assumption) { return assumed(of(assumption.getMatrix()), assumption); })
+      .Case([&](StopGradientOp stop) -> Result {
+        Matrix matrix = of(stop.getInput());
+        return matrix.is(Kind::Dense) || stop.getRefusal() ? denseMatrix(result, matrix.facts)
+                                                           : withoutDerivative(matrix);
+      })
       .Case([&](TransposeOp view) {
         return view.getPermutation()[0] == 1 ? transposed(of(view.getInput())) : of(view.getInput());
       })

@@ -1,0 +1,25 @@
+# What lets other projects find an installed Cofactor, and the Debian package.
+include(CMakePackageConfigHelpers)
+
+install(EXPORT CofactorTargets FILE CofactorConfig.cmake NAMESPACE Cofactor:: DESTINATION lib/cmake/Cofactor)
+write_basic_package_version_file(CofactorConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/CofactorConfigVersion.cmake DESTINATION lib/cmake/Cofactor)
+install(FILES LICENSE DESTINATION share/doc/cofactor RENAME copyright)
+install(DIRECTORY docs/ DESTINATION share/doc/cofactor)
+
+function(cofactor_pkg_config name description libraries)
+  configure_file(cmake/cofactor.pc.in ${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION lib/pkgconfig)
+endfunction()
+cofactor_pkg_config(cofactor "A compiler for statistical and structured linear algebra" "-lcofactor -lcofactor-runtime")
+cofactor_pkg_config(cofactor-runtime "Loads and calls libraries that Cofactor compiled" "-lcofactor-runtime")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME cofactor)
+set(CPACK_PACKAGE_CONTACT "The Cofactor project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "A compiler for statistical and structured linear algebra")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${LLVM_LIBRARY_DIR})
+include(CPack)

@@ -1,0 +1,58 @@
+#include "compiler/pipeline/Caching.h"
+
+#include "runtime/io/Cache.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/BLAKE3.h"
+
+#include <fmt/ranges.h>
+
+#include <link.h>
+
+namespace cofactor {
+
+/// The linker's digests of the files that hold this compiler and LLVM, which tell even two builds of one
+/// version apart.
+static std::string buildIds() {
+  std::string ids;
+  dl_iterate_phdr(
+      [](dl_phdr_info *file, size_t, void *out) {
+        ArrayRef segments(file->dlpi_phdr, file->dlpi_phnum);
+        auto startOf = [&](const ElfW(Phdr) & segment) { return file->dlpi_addr + segment.p_vaddr; };
+        bool isOurs = llvm::any_of(segments, [&](const ElfW(Phdr) & segment) {
+          return reinterpret_cast<uintptr_t>(&buildIds) - startOf(segment) < segment.p_memsz;
+        });
+        if (isOurs || StringRef(file->dlpi_name).contains("LLVM") ||
+            StringRef(file->dlpi_name).contains("MLIR"))
+          for (const ElfW(Phdr) &segment : segments)
+            if (segment.p_type == PT_NOTE)
+              static_cast<std::string *>(out)->append(reinterpret_cast<const char *>(startOf(segment)),
+                                                      segment.p_memsz);
+        return 0;
+      },
+      &ids);
+  return ids;
+}
+
+std::string cachedObject(mlir::ModuleOp graph, const CompileOptions &options, const CpuTarget &target,
+                         llvm::function_ref<std::string()> compile) {
+  std::optional<Cache> cache = std::getenv("COFACTOR_VERIFY") ? std::nullopt : Cache::fromEnvironment();
+  if (!cache)
+    return compile();
+  static const std::string compiler = LLVM_VERSION_STRING + buildIds();
+  llvm::BLAKE3 hash;
+  hash.update(compiler);
+  hash.update(fmt::format("{} {} {} {} {} {} {}\n", options.optimize, options.inputShapes.has_value(),
+                          options.inputShapes.value_or(std::vector<Extents>()), options.target, target.cpu,
+                          target.features, target.hasLibmvec));
+  hash.update(saveGraph(graph));
+  std::string key = llvm::toHex(hash.final(), /*LowerCase=*/true);
+  if (std::optional<std::string> object = cache->find(key))
+    return *object;
+  std::string object = compile();
+  cache->store(key, object);
+  return object;
+}
+
+} // namespace cofactor
