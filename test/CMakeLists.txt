@@ -13,6 +13,7 @@ if(NOT GTest_FOUND OR NOT COFACTOR_PYTHON)
 endif()
 
 add_subdirectory(unit)
+add_subdirectory(api)
 
 find_program(COFACTOR_LIT NAMES lit lit.py REQUIRED
              HINTS ${LLVM_TOOLS_BINARY_DIR} ${LLVM_TOOLS_BINARY_DIR}/../build/utils/lit)
@@ -26,12 +27,18 @@ add_test(NAME derivatives
          COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/derivatives/run --programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
                  --tblgen ${LLVM_TOOLS_BINARY_DIR}/llvm-tblgen --includes ${MLIR_INCLUDE_DIRS})
 
-# A sanitizer's shadow memory alone is over the runner's cap.
+# A sanitizer's shadow memory alone is over the runner's cap, and a host would need its flags.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   set(conformance_flags --no-memory --timeout 600)
+else()
+  add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run ${PROJECT_BINARY_DIR})
 endif()
-foreach(mode jit O0 generic)
+foreach(mode jit O0 generic aot)
   add_test(NAME conformance-${mode}
            COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run --mode ${mode}
                    --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor ${conformance_flags})
 endforeach()
+
+# Tests leave the user's cache alone. Those of the cache name a folder of their own.
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES ENVIRONMENT COFACTOR_CACHE=off)

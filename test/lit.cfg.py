@@ -13,6 +13,7 @@ config.test_source_root = os.path.dirname(__file__)
 config.available_features.add(platform.machine())
 config.substitutions.append(("%python", config.python))
 config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["PATH"]])
+config.environment["COFACTOR_CACHE"] = "off"
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "COFACTOR_BLAS"):
     if name in os.environ:

@@ -6,7 +6,7 @@ target_link_libraries(cofactor-opt PRIVATE CofactorPasses CofactorRuntime)
 add_executable(cofactor cofactor/Main.cpp cofactor/CommandLine.cpp cofactor/Commands.cpp)
 target_compile_definitions(cofactor PRIVATE COFACTOR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cofactor PRIVATE CofactorCompiler CofactorRuntime)
-install(TARGETS cofactor cofactor-opt DESTINATION bin)
+install(TARGETS cofactor cofactor-opt EXPORT CofactorTargets DESTINATION bin)
 
 add_executable(cofactor-builtin-header builtin-header/Main.cpp)
 target_link_libraries(cofactor-builtin-header PRIVATE CofactorFrontend CofactorRuntime)

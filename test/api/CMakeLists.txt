@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(cofactor-api-tests ${sources})
+target_compile_options(cofactor-api-tests PRIVATE $<$<CONFIG:Release>:-O0>)
+target_compile_definitions(cofactor-api-tests PRIVATE COFACTOR_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/Inputs")
+target_link_libraries(cofactor-api-tests PRIVATE Cofactor::Cofactor GTest::gtest_main)
+set_target_properties(cofactor-api-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME api COMMAND cofactor-api-tests --gtest_brief=1)
+set_tests_properties(api PROPERTIES ENVIRONMENT COFACTOR_CACHE=off)
