@@ -20,7 +20,7 @@ Expr compound(Kind kind, const std::vector<Expr> &items) {
 
 Expr constantOf(const Tensor &given) {
   Tensor tensor = Tensor::allocate(given.dtype(), given.shape());
-  given.copyTo(tensor.bytes());
+  given.ref().copyTo(tensor.bytes());
   return ExprNode::make({}, Place(nullptr), [tensor](Replay &replay, Objects) {
     auto type =
         mlir::RankedTensorType::get(tensor.shape(), elementTypeOf(replay.builder.context(), tensor.dtype()));

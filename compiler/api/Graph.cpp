@@ -7,6 +7,8 @@
 #include "compiler/program/Program.h"
 #include "runtime/io/Files.h"
 
+#include "llvm/ADT/StringSet.h"
+
 #include <mutex>
 
 namespace cofactor {

@@ -1,5 +1,7 @@
 #include "test/api/Host.h"
 
+#include <cofactor/c_api.h>
+
 #include <filesystem>
 #include <fstream>
 #include <malloc.h>
@@ -48,6 +50,26 @@ TEST_F(Graphs, OfTheFirstFormatStillOpen) {
   EXPECT_EQ(numbersOf(out[1]), (Numbers{3, 6}));
 }
 
+TEST_F(Graphs, CompileThroughTheCApi) {
+  cof_options_t *options = nullptr;
+  cof_function_t *function = nullptr;
+  ASSERT_EQ(cof_options_create(&options), nullptr);
+  ASSERT_EQ(cof_options_set(options, "constant", "k=10"), nullptr);
+  ASSERT_EQ(cof_compile_source(scaledSum, "sum.cof", options, &function), nullptr);
+  double x[] = {1, 2}, total = 0;
+  int64_t n = 2;
+  const void *input = x;
+  void *result = &total;
+  EXPECT_EQ(cof_function_call_sized(function, &n, 1, &input, 1, &result, 1, nullptr), nullptr);
+  EXPECT_NEAR(total, 20, 1e-13);
+  cof_function_release(function);
+
+  cof_error_t *error = cof_compile_source("def main(:", "broken.cof", options, &function);
+  EXPECT_TRUE(std::string(cof_error_message(error)).starts_with("broken.cof:1:"));
+  cof_error_release(error);
+  cof_options_release(options);
+}
+
 TEST_F(Graphs, ManyThreadsBuildCompileLinkAndCall) {
   cf::Expr x = cf::input("x", cf::f64, {"n"});
   cf::Function shared = cf::compile({x}, {cf::sum(x * x)});
@@ -78,7 +100,7 @@ TEST_F(Graphs, AnEndlessLoopCanBeCancelled) {
       stop.cancel();
     });
     std::vector<cf::Tensor> inputs = {vectorOf(Numbers(64, 1))};
-    EXPECT_THROW(f.call(inputs, {.cancellation = &stop}), cf::Cancelled);
+    EXPECT_THROW(f.call(inputs, stop), cf::Cancelled);
   }
 }
 

@@ -6,7 +6,7 @@
 #include "compiler/program/Graphviz.h"
 #include "compiler/program/Program.h"
 #include "runtime/io/Files.h"
-#include "runtime/io/NumpyFiles.h"
+#include "runtime/io/Results.h"
 #include "runtime/library/Description.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -136,19 +136,7 @@ Call prepareCall(const CommandLine &line) {
 
 void run(const CommandLine &line) {
   Call call = prepareCall(line);
-  const Signature &signature = call.function.signature();
-  bool wantsNpy = line.output.ends_with(".npy");
-  if (wantsNpy && signature.results.size() != 1)
-    throw Error::plain(
-        fmt::format("a .npy file holds one tensor, but the result has {}; write to a .npz file",
-                    signature.results.size()));
-  std::vector<Tensor> results = call.function.call(call.inputs);
-  if (line.output.empty())
-    writeFileAtomically("-", resultText(signature, results));
-  else if (wantsNpy)
-    writeNpy(line.output, results[0]);
-  else
-    writeNpz(line.output, signature.resultNames(), results);
+  callAndWrite(call.function, call.inputs, line.output);
 }
 
 std::string durationText(double seconds) {
