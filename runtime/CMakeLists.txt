@@ -16,7 +16,7 @@ set_source_files_properties(capi/Process.cpp PROPERTIES COMPILE_DEFINITIONS "COF
 set(dependencies fmt::fmt Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 add_library(CofactorRuntimeObjects OBJECT ${sources})
 target_compile_options(CofactorRuntimeObjects PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast
-                                                      -fno-semantic-interposition)
+                                                      -fno-semantic-interposition -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 target_link_libraries(CofactorRuntimeObjects PRIVATE ${dependencies})
 
 add_library(CofactorRuntime STATIC $<TARGET_OBJECTS:CofactorRuntimeObjects>)

@@ -62,7 +62,7 @@ std::span<T> arrayOf(T *first, size_t count, const char *name) {
 
 /// Sets `*out` to a new handle for what `make` returns, or to null if that throws.
 template <typename Handle, typename Make>
-cof_error_t *created(Handle **out, const char *name, const Make &make) noexcept {
+cof_error_t *created(Handle **out, const char *name, const Make &make) {
   return guarded([&] {
     *nonNull(out, name) = nullptr;
     *out = new Handle(make());
