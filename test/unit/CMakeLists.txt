@@ -9,6 +9,8 @@ set_source_files_properties(LibraryTest.cpp PROPERTIES COMPILE_DEFINITIONS
                             "COFACTOR_C_COMPILER=\"${CMAKE_C_COMPILER}\";COFACTOR_SOURCE_FOLDER=\"${PROJECT_SOURCE_DIR}\"")
 # The C hosts that LibraryTest builds and loads take the C API from the test program.
 set_target_properties(cofactor-unit-tests PROPERTIES ENABLE_EXPORTS ON)
+set_source_files_properties(TreeDefTest.cpp PROPERTIES
+                            COMPILE_DEFINITIONS "COFACTOR_INPUT_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/Inputs\"")
 add_custom_command(TARGET cofactor-unit-tests POST_BUILD
                    COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/Inputs/make_archives.py ${CMAKE_CURRENT_BINARY_DIR})
 # The runtime looks for BLAS from the program that it is part of.

@@ -6,4 +6,5 @@
 #include "cofactor/function.h"
 #include "cofactor/signature.h"
 #include "cofactor/tensor.h"
+#include "cofactor/tensor_tree.h"
 #include "cofactor/tree.h"
