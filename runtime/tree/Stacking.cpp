@@ -144,13 +144,13 @@ Metadata MetadataPolicy::apply(const TreePath &path, const std::vector<Metadata>
   return isGathered(kept) ? Metadata::gathered(std::vector(values.size(), kept)) : kept;
 }
 
-TreeDef stack(const std::vector<TreeDef> &trees, const MetadataPolicy &policy) {
+TreeDef TreeDef::stack(const std::vector<TreeDef> &trees, const MetadataPolicy &policy) {
   std::vector<const TreeDef *> roots(trees.size());
   std::ranges::transform(trees, roots.begin(), [](const TreeDef &tree) { return &tree; });
   return stackRoots(roots, policy);
 }
 
-Tree stack(const std::vector<Tree> &trees, const MetadataPolicy &policy) {
+Tree Tree::stack(const std::vector<Tree> &trees, const MetadataPolicy &policy) {
   std::vector<const TreeDef *> roots(trees.size());
   std::ranges::transform(trees, roots.begin(), [](const Tree &tree) { return &tree.def(); });
   TreeDef def = stackRoots(roots, policy);
@@ -162,17 +162,17 @@ Tree stack(const std::vector<Tree> &trees, const MetadataPolicy &policy) {
   return Tree::unflatten(std::move(def), std::move(leaves));
 }
 
-std::vector<TreeDef> unstack(const TreeDef &tree, std::optional<size_t> count) {
-  std::vector<TreeDef> members(memberCount(tree, {}, count));
+std::vector<TreeDef> TreeDef::unstack(std::optional<size_t> count) const {
+  std::vector<TreeDef> members(memberCount(*this, {}, count));
   for (size_t i = 0; i < members.size(); ++i)
-    members[i] = memberOf(tree, i);
+    members[i] = memberOf(*this, i);
   return members;
 }
 
-std::vector<Tree> unstack(const Tree &tree, std::optional<size_t> count) {
-  std::vector<Tree> members(memberCount(tree.def(), tree.leaves(), count));
+std::vector<Tree> Tree::unstack(std::optional<size_t> count) const {
+  std::vector<Tree> members(memberCount(structure, tensors, count));
   for (size_t i = 0; i < members.size(); ++i)
-    members[i] = Tree::unflatten(memberOf(tree.def(), i), tree.leaves()).map([&](const Tensor &leaf) {
+    members[i] = Tree::unflatten(memberOf(structure, i), tensors).map([&](const Tensor &leaf) {
       return sliceOf(leaf, i, std::make_shared<Tensor>(leaf));
     });
   return members;

@@ -48,17 +48,19 @@ TEST(TensorTree, MapsByKey) {
 
 TEST(TreeStacking, FollowsThePolicy) {
   std::vector people = {person(1, "ann"), person(2, "bob")};
-  EXPECT_EQ(show(stack(people)), R"(Person(age=f64[2]{1.0, 2.0}, name=gathered["ann", "bob"], legs=2))");
-  EXPECT_EQ(stack(people, MetadataPolicy::first()).metadataAt("name"), "ann");
-  EXPECT_ERROR(stack(people, MetadataPolicy::requireEqual()),
+  EXPECT_EQ(show(Tree::stack(people)),
+            R"(Person(age=f64[2]{1.0, 2.0}, name=gathered["ann", "bob"], legs=2))");
+  EXPECT_EQ(Tree::stack(people, MetadataPolicy::first()).metadataAt("name"), "ann");
+  EXPECT_ERROR(Tree::stack(people, MetadataPolicy::requireEqual()),
                R"(differ at `name`: one has "ann", and the other "bob")");
   auto labelled = MetadataPolicy::custom([](const TreePath &path, const std::vector<Metadata> &values) {
     return Metadata::list({path.str(), values.back()});
   });
-  EXPECT_EQ(stack(people, labelled).str(),
+  EXPECT_EQ(Tree::stack(people, labelled).str(),
             R"(Person(age=f64[2], name=list["name", "bob"], legs=list["legs", 2]))");
-  EXPECT_ERROR(stack(people, MetadataPolicy::custom([](auto &, auto &) { return Metadata::gathered({1}); })),
-               "each of the 2 trees");
+  EXPECT_ERROR(
+      Tree::stack(people, MetadataPolicy::custom([](auto &, auto &) { return Metadata::gathered({1}); })),
+      "each of the 2 trees");
 }
 
 TEST(TreeStacking, GivesTheOriginalsBack) {
@@ -68,34 +70,35 @@ TEST(TreeStacking, GivesTheOriginalsBack) {
     for (const Metadata &b : names) {
       std::vector pair = {person(1, a), person(2, b)}, single = {person(3, a)};
       std::vector bare = {Tree::metadata(a), Tree::metadata(b), Tree::metadata(b)};
-      std::vector nested = {stack(pair), stack(pair), stack({person(4, b), person(5, b)})};
+      std::vector nested = {Tree::stack(pair), Tree::stack(pair), Tree::stack({person(4, b), person(5, b)})};
       for (const std::vector<Tree> &trees : {pair, single, bare, nested, {nested[0], nested[1]}})
-        EXPECT_EQ(show(unstack(stack(trees))), show(trees));
-      EXPECT_EQ(show(unstack(unstack(stack({nested[0], nested[1]}, MetadataPolicy::requireEqual()))[1])),
-                show(pair));
+        EXPECT_EQ(show(Tree::stack(trees).unstack()), show(trees));
+      EXPECT_EQ(
+          show(Tree::stack({nested[0], nested[1]}, MetadataPolicy::requireEqual()).unstack()[1].unstack()),
+          show(pair));
       std::vector defs = {pair[0].def(), pair[1].def()};
-      EXPECT_EQ(unstack(stack(defs), 2), defs);
+      EXPECT_EQ(TreeDef::stack(defs).unstack(2), defs);
     }
 }
 
 TEST(TreeStacking, TakesStridedAndEmptyLeaves) {
   double values[] = {1, 2, 3, 4};
-  std::vector<Tree> columns = unstack(Tree(Tensor::view(values, {2, 2}, {1, 2})));
-  EXPECT_EQ(show(stack(columns)), "f64[2, 2]{1.0, 3.0, 2.0, 4.0}");
-  EXPECT_EQ(show(unstack(stack(std::vector<Tree>(2, Tensor())))), "[f64[0]{}, f64[0]{}]");
+  std::vector<Tree> columns = Tree(Tensor::view(values, {2, 2}, {1, 2})).unstack();
+  EXPECT_EQ(show(Tree::stack(columns)), "f64[2, 2]{1.0, 3.0, 2.0, 4.0}");
+  EXPECT_EQ(show(Tree::stack(std::vector<Tree>(2, Tensor())).unstack()), "[f64[0]{}, f64[0]{}]");
 }
 
 TEST(TreeStacking, SaysWhatDoesNotFit) {
   Tree ann = person(1, "ann");
-  EXPECT_ERROR(stack(std::vector<Tree>()), "at least one tree");
-  EXPECT_ERROR(stack({ann, ann, ann.replace("age", Tensor())}),
+  EXPECT_ERROR(Tree::stack(std::vector<Tree>()), "at least one tree");
+  EXPECT_ERROR(Tree::stack({ann, ann, ann.replace("age", Tensor())}),
                "trees 0 and 2, which differ at `age`: one has f64, and the other f64[0]");
-  EXPECT_ERROR(stack({ann, ann.metadataToLeaf("legs")}),
+  EXPECT_ERROR(Tree::stack({ann, ann.metadataToLeaf("legs")}),
                "`legs`: one has the metadata 2, and the other a leaf");
-  EXPECT_ERROR(unstack(ann), "`age` is a scalar");
-  EXPECT_ERROR(unstack(stack({ann, ann}).withMetadata("name", Metadata::gathered({1}))),
+  EXPECT_ERROR(ann.unstack(), "`age` is a scalar");
+  EXPECT_ERROR(Tree::stack({ann, ann}).withMetadata("name", Metadata::gathered({1})).unstack(),
                "`age` is a stack of 2, but `name` is a stack of 1");
-  EXPECT_ERROR(unstack(ann.def()), "give the count");
+  EXPECT_ERROR(ann.def().unstack(), "give the count");
 }
 
 int64_t subtract(cof_context_t *context, const cof_input_t *inputs) {

@@ -49,6 +49,11 @@ public:
   [[nodiscard]] Tree map(const Tree &other,
                          const std::function<Tensor(const Tensor &, const Tensor &)> &combine) const;
 
+  /// As TreeDef::stack(). Each leaf gains a leading axis.
+  static Tree stack(const std::vector<Tree> &trees, const MetadataPolicy &policy = MetadataPolicy::gather());
+  /// The members' leaves are views of this tree's, and keep their memory alive.
+  std::vector<Tree> unstack(std::optional<size_t> count = std::nullopt) const;
+
   /// As TreeDef::str(), with the type of each leaf.
   std::string str() const;
 
@@ -58,41 +63,6 @@ private:
 };
 
 COF_API std::ostream &operator<<(std::ostream &stream, const Tree &tree);
-
-/// What stacking makes of the values that the trees hold at one metadata node.
-class COF_API MetadataPolicy {
-public:
-  using Combine = std::function<Metadata(const TreePath &, const std::vector<Metadata> &)>;
-
-  /// Keeps a value that all agree on, and gathers the others, so that unstacking gives the originals back.
-  static MetadataPolicy gather();
-  /// Throws an Error that names the path and two values that differ.
-  static MetadataPolicy requireEqual();
-  static MetadataPolicy first();
-  /// `combine` sees every metadata node, also where the values agree. If it returns a gathered value, that
-  /// must have an item for each tree.
-  static MetadataPolicy custom(Combine combine);
-
-  /// `mustCount` says that no leaf will tell how many trees there were.
-  Metadata apply(const TreePath &path, const std::vector<Metadata> &values, bool mustCount) const;
-
-private:
-  enum class Rule : uint8_t { Gather, RequireEqual, First, Custom };
-  explicit MetadataPolicy(Rule rule, Combine combine = nullptr) : rule(rule), combine(std::move(combine)) {}
-
-  Rule rule;
-  Combine combine;
-};
-
-/// The trees must be equal but for the values of their metadata.
-COF_API TreeDef stack(const std::vector<TreeDef> &trees,
-                      const MetadataPolicy &policy = MetadataPolicy::gather());
-/// Each leaf gains a leading axis.
-COF_API Tree stack(const std::vector<Tree> &trees, const MetadataPolicy &policy = MetadataPolicy::gather());
-/// Tree i has item i of each gathered value. `count` is needed only if nothing in the tree tells it.
-COF_API std::vector<TreeDef> unstack(const TreeDef &tree, std::optional<size_t> count = std::nullopt);
-/// The leaves are views of those of `tree`, and keep its memory alive.
-COF_API std::vector<Tree> unstack(const Tree &tree, std::optional<size_t> count = std::nullopt);
 
 /// Takes a tree for each parameter, matched as by Tree::leavesAs().
 COF_API Tree call(const Function &function, const std::vector<Tree> &arguments);

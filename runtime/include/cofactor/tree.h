@@ -24,6 +24,31 @@ struct COF_API TreeMismatch {
   std::string str() const;
 };
 
+/// What stacking makes of the values that the trees hold at one metadata node.
+class COF_API MetadataPolicy {
+public:
+  using Combine = std::function<Metadata(const TreePath &, const std::vector<Metadata> &)>;
+
+  /// Keeps a value that all agree on, and gathers the others, so that unstacking gives the originals back.
+  static MetadataPolicy gather();
+  /// Throws an Error that names the path and two values that differ.
+  static MetadataPolicy requireEqual();
+  static MetadataPolicy first();
+  /// `combine` sees every metadata node, also where the values agree. If it returns a gathered value, that
+  /// must have an item for each tree.
+  static MetadataPolicy custom(Combine combine);
+
+  /// `mustCount` says that no leaf will tell how many trees there were.
+  Metadata apply(const TreePath &path, const std::vector<Metadata> &values, bool mustCount) const;
+
+private:
+  enum class Rule : uint8_t { Gather, RequireEqual, First, Custom };
+  explicit MetadataPolicy(Rule rule, Combine combine = nullptr) : rule(rule), combine(std::move(combine)) {}
+
+  Rule rule;
+  Combine combine;
+};
+
 /// An ordinary value. Leaves are numbered from left to right; dicts keep their order. Misuse throws Error.
 class COF_API TreeDef {
 public:
@@ -100,6 +125,12 @@ public:
   mapMetadata(const std::function<Metadata(const TreePath &, const Metadata &)> &change) const;
   /// This container's kind, keys and type name over as many other children.
   [[nodiscard]] TreeDef withChildren(std::vector<TreeDef> children) const;
+
+  /// The trees must be equal but for the values of their metadata.
+  static TreeDef stack(const std::vector<TreeDef> &trees,
+                       const MetadataPolicy &policy = MetadataPolicy::gather());
+  /// Tree i has item i of each gathered value. `count` is needed only if nothing in the tree tells it.
+  std::vector<TreeDef> unstack(std::optional<size_t> count = std::nullopt) const;
 
   /// Python syntax with `*` for a leaf: `{"loss": *, "layers": [*, *], "n": None, "s": "abc", "t": (*,)}`.
   std::string str() const;
