@@ -11,6 +11,8 @@ extern "C" {
 #define COF_ABI_VERSION 1
 #define COF_LIBRARY_VERSION 1
 #define COF_LIBRARY_MAGIC "COFACTOR"
+#define COF_FAULT_VALUES 255
+#define COF_DECLINED 2
 #define COF_CANCELLED "error: the call was cancelled"
 
 typedef enum cof_dtype_t {
@@ -69,11 +71,58 @@ typedef struct cof_library_t {
 /// Runs iterations [begin, end) of a parallel loop, in order. Returns as cof_entry_t does.
 typedef int64_t (*cof_task_t)(cof_context_t *context, const void *closure, int64_t begin, int64_t end);
 
+/// One simulated thread of `cuda-sim`. The simulator's own fields follow this header.
+typedef struct cof_sim_thread_t {
+  const struct cof_sim_table_t *table;
+  int64_t thread, block, threads, blocks;
+  /// The device address of the block's shared memory.
+  void *shared;
+} cof_sim_thread_t;
+
+typedef enum cof_access_t { COF_READ, COF_WRITE, COF_ATOMIC } cof_access_t;
+
+/// What a simulated thread calls where a real one has an instruction. After a fault these do not return.
+typedef struct cof_sim_table_t {
+  /// Where the `bytes` (1, 2, 4 or 8) at a device address really are. `kind` is a cof_access_t.
+  void *(*access)(cof_sim_thread_t *, const void *address, int64_t bytes, int64_t kind);
+  /// Waits for the threads of the block that have not ended. They must all wait at the same `place`.
+  void (*barrier)(cof_sim_thread_t *, int64_t place);
+  /// The `bits` that the thread `thread ^ mask` of the same warp gives to this call.
+  int64_t (*shuffle)(cof_sim_thread_t *, int64_t bits, int64_t mask);
+} cof_sim_table_t;
+
+/// The strings keep their addresses as long as the code lives. The struct itself lasts for one launch.
+typedef struct cof_kernel_t {
+  const char *name;
+  /// For `cuda`, the module that holds all the function's kernels, and else NULL.
+  const char *ptx;
+  /// For `cuda-sim`, the code of one thread, and else NULL.
+  void (*simulate)(cof_sim_thread_t *, const int64_t *arguments);
+  /// The messages of all the function's kernels, each ended by a NUL.
+  const char *messages;
+  int64_t argument_count, shared_bytes;
+  /// Whether it has a barrier or a shuffle.
+  int64_t cooperates;
+} cof_kernel_t;
+
+/// Device memory in which kernels record a fault. It starts as zeros. Of the threads that fail in one launch,
+/// the one with the least key (48 bits) wins: each takes the atomic maximum with `~key << 16 | piece`.
+typedef struct cof_faults_t {
+  /// The number of the launch that failed. Later kernels see it, and do nothing.
+  uint64_t launch;
+  /// The message's offset in `messages`, and then its values, in 16-bit pieces from the lowest up.
+  uint64_t pieces[COF_FAULT_VALUES + 1][4];
+} cof_faults_t;
+
 /// Every integer is an int64_t. A function that returns one gives 0, or 1 after it recorded a fault; one that
 /// returns a pointer gives NULL after it recorded a fault. Strides count elements and have any sign.
 ///
 /// A `message` is a whole rendered diagnostic, in which `{0}`, `{1}`, ... stand for values, and `{{` and `}}`
 /// for braces. A `site` is a message whose `{0}` the runtime fills with its own words.
+///
+/// Code for a device gets a table in which the elements of inputs, results, workspace and printed tensors are
+/// device memory, and work is queued in order. There `gemm` and the factorizations may give COF_DECLINED,
+/// having changed nothing, and the code then runs a kernel of its own.
 typedef struct cof_table_t {
   int64_t version;
 
@@ -142,6 +191,18 @@ typedef struct cof_table_t {
   /// Moves all the `count` elements of a tape to `data`, and releases its workspace.
   int64_t (*tape_drain)(cof_context_t *, const char *site, cof_tape_t *tape, void *data, int64_t dtype,
                         int64_t count);
+
+  // The rest is for devices alone.
+
+  /// Queues `blocks` of `threads` each. No blocks is no work. Each of the kernel's arguments starts one of
+  /// the 8-byte slots of `arguments`. The runtime fills the first two, with the address of a cof_faults_t and
+  /// the number of this launch, which is not 0.
+  int64_t (*launch)(cof_context_t *, const char *site, const cof_kernel_t *kernel, int64_t blocks,
+                    int64_t threads, int64_t *arguments);
+  /// Copies device memory to the host once all that was queued has run, or reports a kernel's fault.
+  int64_t (*fetch)(cof_context_t *, const char *site, const void *data, int64_t bytes, void *host);
+  /// A device copy of one of the code's constants, made once. It is not NULL even if it is empty.
+  const void *(*constant)(cof_context_t *, const char *site, const void *data, int64_t bytes);
 } cof_table_t;
 
 #ifdef __cplusplus
