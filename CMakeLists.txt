@@ -14,6 +14,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 find_package(fmt REQUIRED)
 include(BuildSettings)
 include(Mlir)
+include(Cuda)
 
 # An installed tree finds its own libraries wherever it is moved, and LLVM's where they were.
 set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)

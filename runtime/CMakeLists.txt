@@ -12,6 +12,8 @@ endif()
 set_source_files_properties(linalg/Blas.cpp PROPERTIES
                             COMPILE_DEFINITIONS "COFACTOR_BLAS_LIBRARY=\"${COFACTOR_BLAS_LIBRARY}\"")
 set_source_files_properties(capi/Process.cpp PROPERTIES COMPILE_DEFINITIONS "COFACTOR_VERSION=\"${PROJECT_VERSION}\"")
+file(GLOB cuda_sources device/cuda/*.cpp)
+set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_OPTIONS "${COFACTOR_CUDA_FLAGS}")
 
 set(dependencies fmt::fmt Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 add_library(CofactorRuntimeObjects OBJECT ${sources})

@@ -1,0 +1,137 @@
+#include "runtime/device/cuda/Driver.h"
+
+#ifdef COFACTOR_HAS_CUDA
+
+#include "cofactor/error.h"
+
+#include <cstdlib>
+#include <fmt/format.h>
+#include <pthread.h>
+
+namespace cofactor::cuda {
+namespace {
+
+/// CUDA 12.1 is the first to read PTX 8.1.
+constexpr int oldestVersion = 12010;
+constexpr const char *forkAdvice = "CUDA cannot be used in a process that was forked after CUDA had started; "
+                                   "fork before the first use of a GPU, or start a new program";
+
+/// Written only in a child that has a single thread as yet.
+bool hasForked = false;
+
+void checkStart(const Driver &loaded, CUresult result, const char *path) {
+  switch (result) {
+  case CUDA_ERROR_STUB_LIBRARY:
+    throw Error::plain(
+        fmt::format("`{}` is the CUDA toolkit's stub, not a driver; install NVIDIA's driver, and "
+                    "take the toolkit's `stubs` folder out of LD_LIBRARY_PATH",
+                    path));
+  case CUDA_ERROR_NO_DEVICE:
+    throw Error::plain(
+        "the CUDA driver finds no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use the "
+        "target `cpu`");
+  case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
+    throw Error::plain(
+        "the CUDA driver's library and its kernel module differ in version; restart the machine "
+        "if the driver was updated");
+  case CUDA_ERROR_NOT_INITIALIZED:
+    // What a child is told when its parent used CUDA through some other library.
+    throw Error::plain(
+        fmt::format("cannot start the CUDA driver: {}; note that {}", loaded.describe(result), forkAdvice));
+  default:
+    loaded.check(result, "start the CUDA driver");
+  }
+}
+
+Driver start() {
+  const char *chosen = std::getenv("COFACTOR_CUDA_DRIVER");
+  const char *path = chosen && *chosen ? chosen : "libcuda.so.1";
+  void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  if (!library)
+    throw Error::plain(
+        fmt::format("cannot load the CUDA driver: {}; install NVIDIA's driver, or use the target "
+                    "`cpu`",
+                    dlerror()));
+
+  // The version comes first, since an old driver also lacks symbols.
+  Driver loaded(library);
+  if (int version = 0;
+      loaded.getVersion && loaded.getVersion(&version) == CUDA_SUCCESS && version < oldestVersion)
+    throw Error::plain(
+        fmt::format("the driver supports CUDA {}, and 12.1 is needed; update NVIDIA's driver to "
+                    "release 530 or later",
+                    loaded.version()));
+  if (loaded.missing)
+    throw Error::plain(fmt::format(
+        "`{}` is not a usable CUDA driver: it has no `{}`; install NVIDIA's driver", path, loaded.missing));
+  checkStart(loaded, loaded.init(0), path);
+  pthread_atfork(nullptr, nullptr, [] { hasForked = true; });
+  return loaded;
+}
+
+/// These come from whichever call follows the kernel, and from every call after it.
+bool isKernelFailure(CUresult result) {
+  switch (result) {
+  case CUDA_ERROR_ILLEGAL_ADDRESS:
+  case CUDA_ERROR_LAUNCH_TIMEOUT:
+  case CUDA_ERROR_ASSERT:
+  case CUDA_ERROR_HARDWARE_STACK_ERROR:
+  case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+  case CUDA_ERROR_MISALIGNED_ADDRESS:
+  case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+  case CUDA_ERROR_INVALID_PC:
+  case CUDA_ERROR_LAUNCH_FAILED:
+    return true;
+  default:
+    return false;
+  }
+}
+
+} // namespace
+
+std::string Driver::version() const {
+  int number = 0;
+  getVersion(&number);
+  return fmt::format("{}.{}", number / 1000, number % 1000 / 10);
+}
+
+std::string Driver::describe(CUresult result) const {
+  const char *name = nullptr, *words = nullptr;
+  if (getErrorName(result, &name) != CUDA_SUCCESS || getErrorString(result, &words) != CUDA_SUCCESS)
+    return fmt::format("CUDA error {}", static_cast<int>(result));
+  return fmt::format("{} ({})", words, name);
+}
+
+void Driver::check(CUresult result, std::string_view action) const {
+  if (result == CUDA_SUCCESS)
+    return;
+  if (isKernelFailure(result))
+    throw Error::plain(
+        fmt::format("a kernel failed on the GPU: {}; this process cannot use the GPU again. Set "
+                    "CUDA_LAUNCH_BLOCKING=1 to learn which kernel it was, or use the target "
+                    "`cuda-sim` to check its accesses. It showed in the attempt to {}",
+                    describe(result), action));
+  throw Error::plain(fmt::format("cannot {}: {}", action, describe(result)));
+}
+
+const Driver &driver() {
+  if (hasForked)
+    throw Error::plain(forkAdvice);
+  static const Driver started = start();
+  return started;
+}
+
+bool isForked() { return hasForked; }
+
+void CurrentContext::push(CUcontext context) {
+  driver().check(driver().pushContext(context), "select the GPU");
+}
+
+void CurrentContext::pop() noexcept {
+  if (CUcontext popped = nullptr; !hasForked)
+    driver().popContext(&popped);
+}
+
+} // namespace cofactor::cuda
+
+#endif
