@@ -1,7 +1,7 @@
 #include "cofactor/function.h"
 
 #include "runtime/Binding.h"
-#include "runtime/execution/Context.h"
+#include "runtime/device/DeviceCall.h"
 
 #include <fmt/ranges.h>
 #include <utility>
@@ -21,6 +21,36 @@ struct Code {
   InputChecker checker;
   cof_entry_t entry;
   std::shared_ptr<const void> keepAlive;
+  Target target;
+  /// Null for the CPU. It goes before the code that `keepAlive` owns.
+  std::unique_ptr<DeviceCode> onDevices;
+};
+
+/// Finds the one device that the tensors of a call are on.
+class DeviceChoice {
+public:
+  explicit DeviceChoice(const Code &code) : code(code) {}
+
+  /// `nameOf` gives the tensor's name for a message.
+  template <typename Name>
+  void add(Location location, const Name &nameOf) {
+    if (location.isHost() || location == chosen)
+      return;
+    if (location.target != code.target)
+      throw Error::plain(
+          fmt::format("`{}` is on {}, but `{}` was compiled for another target; copy it to the CPU first",
+                      nameOf(), location.str(), code.signature.name));
+    if (chosen)
+      throw Error::plain(fmt::format("`{}` is on {}, but another tensor of the call is on {}", nameOf(),
+                                     location.str(), chosen->str()));
+    chosen = location;
+  }
+
+  Location location() const { return chosen.value_or(Location{code.target, 0}); }
+
+private:
+  const Code &code;
+  std::optional<Location> chosen;
 };
 
 } // namespace
@@ -44,8 +74,10 @@ public:
       throw Error::plain(fmt::format("`{}` takes {} tensors, but was given {}", state.signature.name,
                                      state.inputCount, inputs.size()));
     auto next = inputs.begin();
-    for (const std::optional<Tensor> &bound : state.bound)
+    for (const std::optional<Tensor> &bound : state.bound) {
       context->arguments.push_back(bound ? bound->ref() : borrow(*next++));
+      hasDeviceInput |= !bound && !context->arguments.back().location.isHost();
+    }
     if (cancellation)
       context->cancelled = &cancellation->flag;
   }
@@ -56,9 +88,9 @@ public:
     code.checker.check(context->arguments);
     std::vector<Tensor> results(code.signature.results.size());
     context->results = results;
-    enter();
+    size_t peak = enter();
     if (peakWorkspaceBytes)
-      *peakWorkspaceBytes = context->peakWorkspaceBytes();
+      *peakWorkspaceBytes = peak;
     return results;
   }
 
@@ -77,9 +109,6 @@ public:
                                   typeText(context->buffers[context->misfit->index].dtype,
                                            context->buffers[context->misfit->index].shape),
                                   context->misfit->type));
-    for (size_t i = 0; i < results.size(); ++i)
-      if (const TensorRef &buffer = context->buffers[i]; context->written[i] != buffer.data)
-        TensorRef{buffer.dtype, buffer.shape, {}, context->written[i]}.copyTo(buffer.data);
   }
 
 private:
@@ -116,14 +145,44 @@ private:
     return copy;
   }
 
-  void enter() {
+  Location location() const {
+    DeviceChoice choice(code);
+    for (size_t i = 0; i < context->arguments.size(); ++i)
+      choice.add(context->arguments[i].location, [&] { return code.signature.inputNames()[i]; });
+    for (size_t i = 0; i < context->buffers.size(); ++i)
+      choice.add(context->buffers[i].location, [&] { return code.signature.resultNames()[i]; });
+    return choice.location();
+  }
+
+  /// Gives the peak of the workspace.
+  size_t enter() {
     if (context->isCancelled())
       throw Cancelled();
     context->resultTypes = code.signature.results;
+    Location where = location();
+    return where.isHost() ? enterOnHost() : enterOn(OpenDevice::at(where));
+  }
+
+  size_t enterOnHost() {
     for (const TensorRef &input : context->arguments)
       context->inputs.push_back({packed(input), input.shape.data()});
-    if (code.entry(context.get(), context->inputs.data()) == 0)
-      return;
+    if (code.entry(context.get(), context->inputs.data()) != 0)
+      throwFault();
+    for (size_t i = 0; i < context->buffers.size() && !context->misfit; ++i)
+      if (const TensorRef &buffer = context->buffers[i]; context->written[i] != buffer.data)
+        TensorRef{buffer.dtype, buffer.shape, {}, context->written[i]}.copyTo(buffer.data);
+    return context->peakWorkspaceBytes();
+  }
+
+  size_t enterOn(OpenDevice &device) {
+    DeviceCall call(*context, *code.onDevices, device);
+    if (!call.run(code.entry))
+      throwFault();
+    call.deliver(hasDeviceInput);
+    return call.peakWorkspaceBytes();
+  }
+
+  [[noreturn]] void throwFault() const {
     if (context->fault.starts_with(COF_CANCELLED))
       throw Cancelled();
     throw Error(context->fault);
@@ -132,21 +191,28 @@ private:
   static inline thread_local std::unique_ptr<Context> idle;
   const Code &code;
   std::unique_ptr<Context, HandBack> context;
+  /// Bound tensors do not count.
+  bool hasDeviceInput = false;
 };
 
-Function::Function(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive) {
+Function::Function(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive,
+                   Target target) {
   if (!entry)
     throw Error::plain(fmt::format("`{}` has no code", signature.name));
   if (size_t leaves = signature.resultTree.leafCount(); leaves != signature.results.size())
     throw Error::plain(
         fmt::format("the result has {} leaves, but {} types", leaves, signature.results.size()));
-  auto code = std::make_shared<Code>(Code{signature, InputChecker(signature), entry, std::move(keepAlive)});
+  auto code =
+      std::make_shared<Code>(Code{signature, InputChecker(signature), entry, std::move(keepAlive), target,
+                                  target == Target::Cpu ? nullptr : std::make_unique<DeviceCode>()});
   size_t count = signature.inputNames().size();
   state = std::make_shared<State>(
       State{std::move(code), std::vector<std::optional<Tensor>>(count), std::move(signature), count});
 }
 
 const Signature &Function::signature() const { return state->signature; }
+
+Target Function::target() const { return state->code->target; }
 
 Function Function::bind(std::string_view name, const Tensor &value) const {
   std::vector<std::string> names = signature().inputNames();
@@ -161,10 +227,15 @@ Function Function::bind(size_t position, const Tensor &value) const {
     throw Error::plain(fmt::format("`{}` takes {} tensors, so none has position {}", signature().name,
                                    state->inputCount, position));
   InputChecker(signature()).checkAlone(position, value.ref());
+  DeviceChoice choice(*state->code);
+  auto name = [&] { return signature().inputNames()[position]; };
+  for (const std::optional<Tensor> &bound : state->bound)
+    choice.add(bound ? bound->location() : Location::host(), name);
+  choice.add(value.location(), name);
   State next{state->code, state->bound, withoutInput(signature(), position, value.shape()),
              state->inputCount - 1};
   *std::ranges::find_if(next.bound, [&](const auto &slot) { return !slot && position-- == 0; }) =
-      value.contiguous();
+      value.to(choice.location()).contiguous();
   Function function = *this;
   function.state = std::make_shared<State>(std::move(next));
   return function;

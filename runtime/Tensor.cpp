@@ -2,6 +2,7 @@
 
 #include "cofactor/error.h"
 #include "runtime/Memory.h"
+#include "runtime/device/OpenDevice.h"
 
 #include <cmath>
 #include <fmt/ranges.h>
@@ -24,9 +25,18 @@ bool fits(From value) {
   }
 }
 
-Tensor copyOf(const TensorRef &source) {
-  Tensor copy = Tensor::allocate(source.dtype, {source.shape.begin(), source.shape.end()});
-  source.copyTo(copy.bytes());
+/// What is not contiguous on the host passes through a copy that is.
+Tensor copyOf(const TensorRef &source, Location location) {
+  Tensor copy = Tensor::allocate(source.dtype, {source.shape.begin(), source.shape.end()}, location);
+  if (location.isHost()) {
+    source.copyTo(copy.bytes());
+  } else if (source.byteCount() > 0) {
+    bool isReady = source.location.isHost() && source.isContiguous();
+    Tensor staged = isReady ? Tensor() : copyOf(source, Location::host());
+    StreamLease stream(OpenDevice::at(location));
+    stream->queue->upload(copy.bytes(), isReady ? source.data : staged.bytes(), source.byteCount());
+    stream->queue->wait();
+  }
   return copy;
 }
 
@@ -60,30 +70,34 @@ std::string allocationFailureText(DType dtype, std::span<const int64_t> shape) {
   return fmt::format("out of memory: {} is too large, at {:.3g} GB", type, gigabytes);
 }
 
-Tensor::Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner)
-    : elementType(dtype), sizes(std::move(shape)), elements(data), owner(std::move(owner)) {}
+Tensor::Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner, Location location)
+    : elementType(dtype), sizes(std::move(shape)), elements(data), owner(std::move(owner)),
+      home(location.isHost() ? Location::host() : location) {}
 
-Tensor Tensor::allocate(DType dtype, Extents shape) {
+Tensor Tensor::allocate(DType dtype, Extents shape, Location location) {
   std::optional<size_t> bytes = checkedByteCount(dtype, shape);
-  std::shared_ptr<void> memory = bytes ? allocateShared(*bytes) : nullptr;
+  std::shared_ptr<void> memory = !bytes              ? nullptr
+                                 : location.isHost() ? allocateShared(*bytes)
+                                                     : OpenDevice::at(location).allocate(dtype, shape);
   void *data = memory.get();
   if (!data)
     throw Error::plain(allocationFailureText(dtype, shape));
-  return {dtype, std::move(shape), data, std::move(memory)};
+  return {dtype, std::move(shape), data, std::move(memory), location};
 }
 
-Tensor Tensor::view(DType dtype, Extents shape, const void *data, std::shared_ptr<const void> owner) {
-  return strided(dtype, std::move(shape), {}, data, std::move(owner));
+Tensor Tensor::view(DType dtype, Extents shape, const void *data, std::shared_ptr<const void> owner,
+                    Location location) {
+  return strided(dtype, std::move(shape), {}, data, std::move(owner), location);
 }
 
 Tensor Tensor::strided(DType dtype, Extents shape, Extents strides, const void *data,
-                       std::shared_ptr<const void> owner) {
-  Tensor tensor(dtype, std::move(shape), const_cast<void *>(data), std::move(owner));
+                       std::shared_ptr<const void> owner, Location location) {
+  Tensor tensor(dtype, std::move(shape), const_cast<void *>(data), std::move(owner), location);
   tensor.steps = std::move(strides);
   TensorRef layout = tensor.ref();
   layout.validate();
   if (reinterpret_cast<uintptr_t>(data) % byteSize(dtype) != 0)
-    return copyOf(layout);
+    return copyOf(layout, location);
   if (layout.isContiguous())
     tensor.steps.clear();
   return tensor;
@@ -99,6 +113,12 @@ void Tensor::refuseDType(DType wanted) const {
       fmt::format("the tensor is {}, so its elements cannot be read as {}", typeText(), nameOf(wanted)));
 }
 
+void Tensor::refuseHostAccess() const {
+  throw Error::plain(fmt::format(
+      "the tensor is on {}, so the host cannot use its elements; copy it with `to(Location::host())`",
+      home.str()));
+}
+
 Extents Tensor::strides() const {
   if (!isContiguous())
     return steps;
@@ -109,7 +129,9 @@ Extents Tensor::strides() const {
   return strides;
 }
 
-Tensor Tensor::contiguous() const { return isContiguous() ? *this : copyOf(ref()); }
+Tensor Tensor::contiguous() const { return isContiguous() ? *this : copyOf(ref(), home); }
+
+Tensor Tensor::to(Location location) const { return location == home ? *this : copyOf(ref(), location); }
 
 int64_t Tensor::size() const {
   uint64_t count = 1;
@@ -124,12 +146,16 @@ Tensor Tensor::withShape(Extents shape) && {
         fmt::format("{} cannot be viewed as {}", typeText(), cofactor::typeText(elementType, shape)));
   if (!isContiguous())
     return contiguous().withShape(std::move(shape));
-  return {elementType, std::move(shape), elements, std::move(owner)};
+  return {elementType, std::move(shape), elements, std::move(owner), home};
 }
 
 std::optional<Tensor> Tensor::convert(DType dtype) const {
   if (dtype == elementType)
     return *this;
+  if (!home.isHost()) {
+    std::optional<Tensor> converted = to(Location::host()).convert(dtype);
+    return converted ? std::optional(converted->to(home)) : std::nullopt;
+  }
   if (!isContiguous())
     return contiguous().convert(dtype);
   Tensor result = allocate(dtype, sizes);

@@ -1,6 +1,7 @@
 // Strided layouts.
 #include "cofactor/error.h"
 #include "cofactor/tensor.h"
+#include "runtime/device/OpenDevice.h"
 
 #include <cstring>
 #include <fmt/ranges.h>
@@ -55,6 +56,18 @@ char *gather(const TensorRef &tensor, size_t axis, const char *source, char *tar
   return target + count * Width;
 }
 
+/// A strided tensor comes over with its gaps, and is packed on the host.
+void download(const TensorRef &tensor, void *target) {
+  StreamLease stream(OpenDevice::at(tensor.location));
+  if (isRowMajor(tensor))
+    return stream->queue->download(target, tensor.data, tensor.byteCount());
+  tensor.validate();
+  auto [low, high] = *reachOf(tensor);
+  Tensor staged = Tensor::allocate(DType::U8, {high - low});
+  stream->queue->download(staged.bytes(), static_cast<char *>(tensor.data) + low, staged.byteCount());
+  TensorRef{tensor.dtype, tensor.shape, tensor.strides, staged.data<uint8_t>() - low}.copyTo(target);
+}
+
 } // namespace
 
 void TensorRef::validate() const {
@@ -84,7 +97,7 @@ bool TensorRef::isContiguous() const {
 }
 
 bool TensorRef::overlaps(const TensorRef &other) const {
-  if (byteCount() == 0 || other.byteCount() == 0)
+  if (byteCount() == 0 || other.byteCount() == 0 || location != other.location)
     return false;
   std::optional<Reach> mine = reachOf(*this), theirs = reachOf(other);
   __int128_t here = reinterpret_cast<uintptr_t>(data), there = reinterpret_cast<uintptr_t>(other.data);
@@ -95,7 +108,9 @@ bool TensorRef::overlaps(const TensorRef &other) const {
 void TensorRef::copyTo(void *target) const {
   if (byteCount() == 0)
     return;
-  if (isRowMajor(*this))
+  if (!location.isHost())
+    download(*this, target);
+  else if (isRowMajor(*this))
     std::memcpy(target, data, byteCount());
   else
     visitDType(dtype, [&](auto zero) {

@@ -24,6 +24,9 @@ public:
   /// Makes the device this thread's current one. leave() restores what the host had.
   virtual void enter() = 0;
   virtual void leave() noexcept = 0;
+  /// A queue that can break off a kernel does so, and throws Cancelled, once `*cancelled` is nonzero. It may
+  /// be null.
+  virtual void watch(const int32_t * /*cancelled*/) noexcept {}
 
   /// `host` may change as soon as this returns.
   virtual void upload(void *target, const void *host, size_t bytes) = 0;
@@ -49,6 +52,8 @@ public:
   virtual void *allocate(size_t bytes) = 0;
   /// Work that was queued earlier, on any queue, may still use the memory.
   virtual void free(void *data) noexcept = 0;
+  /// False for a device that checks each access against the exact size and lifetime of its allocation.
+  virtual bool wantsPooling() const noexcept { return true; }
   /// For a message, such as `NVIDIA H100 (1.2 GB of 85 GB free)`.
   virtual std::string describe() = 0;
 

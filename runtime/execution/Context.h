@@ -8,7 +8,9 @@
 
 namespace cofactor {
 
-/// The table that every context points at.
+class DeviceCall;
+
+/// The table of code for the CPU.
 extern const cof_table_t runtimeTable;
 inline constexpr int32_t neverCancelled = 0;
 
@@ -31,6 +33,8 @@ struct Context : cof_context_t {
   Arena arena;
   std::string fault;
   bool inParallelTask = false;
+  /// Null unless the code runs on a device.
+  DeviceCall *deviceCall = nullptr;
   /// Those of the pool's threads, when they work for this one.
   std::vector<std::unique_ptr<Context>> helpers;
 

@@ -31,7 +31,8 @@ Function functionOf(const cof_library_t &library, const std::string &name, std::
     throw refusal("it is damaged: it has no description or no code");
 
   LibraryDescription description = LibraryDescription::parse(library.description);
-  if (description.target != "cpu")
+  std::optional<Target> target = targetNamed(description.target);
+  if (!target)
     throw refusal(
         fmt::format("it is for the target `{}`, which this runtime cannot run", description.target));
   if (std::vector<std::string> missing = missingCpuFeatures(description.features); !missing.empty())
@@ -39,7 +40,7 @@ Function functionOf(const cof_library_t &library, const std::string &name, std::
         fmt::format("it was compiled for the CPU `{}`, and this one lacks {}; compile it again with "
                     "an older `--cpu`, or on this machine",
                     description.cpu, fmt::join(missing, ", ")));
-  return {std::move(description.signature), library.entry, std::move(code)};
+  return {std::move(description.signature), library.entry, std::move(code), *target};
 }
 
 } // namespace

@@ -28,8 +28,9 @@ private:
 /// Every failure throws Error.
 class COF_API Function {
 public:
-  /// `keepAlive` owns the code of `entry`.
-  Function(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive = nullptr);
+  /// `keepAlive` owns the code of `entry`. No device is needed until the first call or bind().
+  Function(Signature signature, cof_entry_t entry, std::shared_ptr<const void> keepAlive = nullptr,
+           Target target = Target::Cpu);
   /// A library that `cofactor compile` wrote. What happens to the file afterwards has no effect.
   static Function open(const std::string &path);
   /// The same for one that was linked into this program.
@@ -37,15 +38,17 @@ public:
 
   /// Of the inputs that are not bound.
   const Signature &signature() const;
+  Target target() const;
 
   /// A function of the other inputs. `name` is the path of a leaf. It shares the elements of a contiguous
-  /// `value`, and copies those of a strided one now.
+  /// `value`, and copies those of a strided one now. A function for a device copies a host tensor to it now.
   Function bind(std::string_view name, const Tensor &value) const;
   /// `position` indexes signature().inputNames().
   Function bind(size_t position, const Tensor &value) const;
 
   /// Takes the leaves of the parameters and gives those of the result. `peakWorkspaceBytes` receives the most
-  /// memory that the call held beyond inputs and results.
+  /// memory that the call held beyond inputs and results, on the device if it has one. The results are on the
+  /// host unless one of `inputs` is on the device.
   std::vector<Tensor> call(std::span<const Tensor> inputs, size_t *peakWorkspaceBytes = nullptr) const;
   std::vector<Tensor> call(std::span<const Tensor> inputs, const Cancellation &cancellation) const;
   std::vector<Tensor> operator()(const std::vector<Tensor> &inputs) const { return call(inputs); }

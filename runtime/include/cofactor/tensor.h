@@ -3,6 +3,7 @@
 
 #include "cofactor/dtype.h"
 #include "cofactor/export.h"
+#include "cofactor/location.h"
 
 #include <algorithm>
 #include <cassert>
@@ -31,6 +32,7 @@ struct COF_API TensorRef {
   std::span<const int64_t> strides;
   /// The element whose indices are all 0.
   void *data = nullptr;
+  Location location = {};
 
   /// Throws Error for a negative size, a wrong number of strides, an extent past 64 bits, or null data.
   void validate() const;
@@ -39,7 +41,7 @@ struct COF_API TensorRef {
   bool isContiguous() const;
   /// Whether the ranges from each one's lowest address to its highest meet.
   bool overlaps(const TensorRef &other) const;
-  /// Writes the elements in row-major order.
+  /// Writes the elements to host memory, in row-major order.
   void copyTo(void *target) const;
 };
 
@@ -50,18 +52,18 @@ public:
   Tensor() = default;
 
   /// Uninitialized and aligned to 64 bytes. Throws Error for a negative size or for lack of memory.
-  static Tensor allocate(DType dtype, Extents shape);
+  static Tensor allocate(DType dtype, Extents shape, Location location = {});
   /// Foreign memory, which must live as long as the tensor unless `owner` keeps it alive. Memory that is not
   /// aligned to the element size is copied at once.
   static Tensor view(DType dtype, Extents shape, const void *data,
-                     std::shared_ptr<const void> owner = nullptr);
+                     std::shared_ptr<const void> owner = nullptr, Location location = {});
   template <typename T>
   static Tensor view(const T *data, Extents shape) {
     return view(dtypeOf<T>(), std::move(shape), data);
   }
   /// As view(). `strides` count elements, and may be negative, or 0 to broadcast.
   static Tensor strided(DType dtype, Extents shape, Extents strides, const void *data,
-                        std::shared_ptr<const void> owner = nullptr);
+                        std::shared_ptr<const void> owner = nullptr, Location location = {});
   template <typename T>
   static Tensor view(const T *data, Extents shape, Extents strides) {
     return strided(dtypeOf<T>(), std::move(shape), std::move(strides), data);
@@ -87,17 +89,24 @@ public:
   /// In elements, one for each axis.
   Extents strides() const;
   bool isContiguous() const { return steps.empty(); }
+  Location location() const { return home; }
+  /// This tensor if it is at `location`, and else a row-major copy there, which is complete on return.
+  Tensor to(Location location) const;
   /// This tensor if it is contiguous, and else a row-major copy.
   Tensor contiguous() const;
   /// Valid while this tensor lives and is not assigned to.
-  TensorRef ref() const { return {elementType, sizes, steps, elements}; }
-  /// The element whose indices are all 0. The others follow it only if isContiguous().
+  TensorRef ref() const { return {elementType, sizes, steps, elements, home}; }
+  /// The element whose indices are all 0. The others follow it only if isContiguous(). It is a device
+  /// address unless the tensor is on the host.
   void *bytes() const { return elements; }
+  /// The same for a tensor on the host. Throws Error for any other.
   template <typename T>
   T *data() const {
     constexpr DType wanted = dtypeOf<T>();
     if (wanted != elementType)
       refuseDType(wanted);
+    if (!home.isHost())
+      refuseHostAccess();
     return static_cast<T *>(elements);
   }
 
@@ -111,9 +120,10 @@ public:
   std::string str(size_t indent = 0) const;
 
 private:
-  Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner);
+  Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner, Location location);
   void requireCount(size_t count) const;
   [[noreturn]] void refuseDType(DType wanted) const;
+  [[noreturn]] void refuseHostAccess() const;
 
   DType elementType = DType::F64;
   Extents sizes = {0};
@@ -121,6 +131,7 @@ private:
   Extents steps;
   void *elements = nullptr;
   std::shared_ptr<const void> owner;
+  Location home;
 };
 
 COF_API std::ostream &operator<<(std::ostream &stream, const Tensor &tensor);

@@ -1,0 +1,73 @@
+// One call of a function that runs on a device.
+#pragma once
+
+#include "runtime/device/DeviceCode.h"
+#include "runtime/execution/Context.h"
+
+namespace cofactor {
+
+/// The table that code for a device gets.
+extern const cof_table_t deviceTable;
+
+/// Its members throw Error, and the table turns that into a fault with attempt().
+class DeviceCall {
+public:
+  /// `context` has the device's table for as long as this lives.
+  DeviceCall(Context &context, DeviceCode &code, OpenDevice &device);
+  DeviceCall(const DeviceCall &) = delete;
+  ~DeviceCall();
+  static DeviceCall &from(cof_context_t *header) { return *Context::from(header).deviceCall; }
+
+  /// Runs `entry` on the context's arguments, and waits for it. Returns false after a fault.
+  bool run(cof_entry_t entry);
+  /// After run(), completes the context's results or buffers. Results move to the host unless they `stay`.
+  void deliver(bool stay);
+  size_t peakWorkspaceBytes() const { return stream->pool.peakWorkspaceBytes(); }
+
+  /// Returns 0, or 1 with a fault recorded. Once there is one it does nothing, since not every function of
+  /// the table can tell the code to stop.
+  template <typename Action>
+  int64_t attempt(const char *site, const Action &action) noexcept {
+    try {
+      if (!hasFailed)
+        action();
+    } catch (const std::exception &error) {
+      recordFailure(site, error);
+    }
+    return hasFailed;
+  }
+  /// Whether all that was queued ran without a fault. Otherwise that fault is recorded.
+  bool kernelsSucceeded();
+  /// Records a whole diagnostic, unless a kernel failed earlier.
+  void fail(std::string diagnostic) noexcept;
+
+  DeviceQueue &queue() const { return *stream->queue; }
+  void *allocate(DType dtype, std::span<const int64_t> shape,
+                 DevicePool::Use use = DevicePool::Use::Workspace);
+  void *allocateResult(DType dtype, std::span<const int64_t> shape, size_t index);
+  void release(void *data) { stream->pool.release(data); }
+  /// Host memory from the context's arena.
+  void *allocateOnHost(DType dtype, std::span<const int64_t> shape);
+  void launch(const cof_kernel_t &kernel, int64_t blocks, int64_t threads, int64_t *arguments);
+  const void *constant(const void *host, int64_t bytes) {
+    return code.constant(device, queue(), host, bytes);
+  }
+
+private:
+  const void *placed(const TensorRef &input);
+  void recordFailure(const char *site, const std::exception &error) noexcept;
+  void clearFaults();
+
+  Context &context;
+  DeviceCode &code;
+  OpenDevice &device;
+  StreamLease stream;
+  DeviceModule *module = nullptr;
+  /// Null unless a kernel was launched since the last look at the faults.
+  const char *uncheckedMessages = nullptr;
+  /// The number of a launch that the device refused or broke off.
+  uint64_t brokenLaunch = 0;
+  bool hasFailed = false;
+};
+
+} // namespace cofactor

@@ -1,0 +1,101 @@
+// Device memory that is kept for reuse, since asking the device for it is slow and stalls every queue.
+#pragma once
+
+#include "runtime/device/Device.h"
+
+#include <mutex>
+#include <vector>
+
+namespace cofactor {
+
+struct DeviceBlock {
+  void *data = nullptr;
+  size_t bytes = 0;
+};
+
+/// Blocks that wait for a request of about their size.
+class IdleBlocks {
+public:
+  /// The tightest fit that is less than half as large again, or a null block.
+  DeviceBlock take(size_t bytes);
+  /// There must be one.
+  DeviceBlock takeOldest();
+  void add(DeviceBlock block);
+  size_t bytes() const { return total; }
+
+private:
+  DeviceBlock takeAt(size_t index);
+
+  /// The oldest first.
+  std::vector<DeviceBlock> blocks;
+  size_t total = 0;
+};
+
+/// The blocks of one device that no queued work uses. It holds at most about twice the peak of what it has
+/// lent. Any thread may use it at any time.
+class DeviceMemory {
+public:
+  explicit DeviceMemory(Device &device) : device(device) {}
+  ~DeviceMemory() { releaseIdle(); }
+
+  /// A null block if the device is full, even after the idle blocks have gone back to it.
+  DeviceBlock take(size_t bytes);
+  /// For a block whose work has all run.
+  void keep(DeviceBlock block) noexcept;
+  /// For any block.
+  void free(DeviceBlock block) noexcept;
+  /// An owner that calls keep().
+  std::shared_ptr<void> share(DeviceBlock block);
+  void releaseIdle();
+
+  Device &device;
+
+private:
+  void shrinkTo(size_t idleBytes);
+
+  std::mutex mutex;
+  IdleBlocks idle;
+  size_t lent = 0, peak = 0;
+};
+
+/// The memory of one queue. Its work runs in order, so a released block can serve the next request at once.
+class DevicePool {
+public:
+  /// Only workspace counts towards the peak.
+  enum class Use : uint8_t { Workspace, InputOrResult };
+
+  explicit DevicePool(DeviceMemory &memory) : memory(memory) {}
+  DevicePool(const DevicePool &) = delete;
+  ~DevicePool() { reset(); }
+
+  /// Null only if the device is full.
+  void *allocate(size_t bytes, Use use);
+  void release(void *data);
+  /// Makes a block outlive reset().
+  std::shared_ptr<void> detach(void *data);
+  /// Once the queue's work has run, hands every block on to other queues, and starts a new peak.
+  void reset() noexcept;
+
+  size_t peakWorkspaceBytes() const { return workspace.peak; }
+
+private:
+  struct Loan {
+    DeviceBlock block;
+    size_t workspaceBytes;
+  };
+  struct Gauge {
+    size_t now = 0, peak = 0;
+    void add(size_t bytes) { peak = std::max(peak, now += bytes); }
+  };
+
+  DeviceBlock obtain(size_t bytes);
+  DeviceBlock endLoan(void *data);
+  void shrinkTo(size_t idleBytes);
+
+  DeviceMemory &memory;
+  IdleBlocks released;
+  std::vector<Loan> loans;
+  Gauge workspace, used;
+};
+
+} // namespace cofactor

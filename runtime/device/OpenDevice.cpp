@@ -1,0 +1,90 @@
+#include "runtime/device/OpenDevice.h"
+
+#include "cofactor/tensor.h"
+
+#include <deque>
+#include <fmt/format.h>
+
+namespace cofactor {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::deque<OpenDevice> devices;
+};
+
+Registry &registry() {
+  // Never destroyed, since a host's static tensors may outlive ours, and the driver may be gone by then.
+  static auto *registry = new Registry;
+  return *registry;
+}
+
+Device &deviceAt(Location location) {
+  if (location.target == Target::Cuda)
+    return cudaDevice(location.ordinal);
+  if (location != Location::simulated())
+    throw Error::plain(fmt::format("there is no device {}", location.str()));
+  return simulatedDevice();
+}
+
+} // namespace
+
+std::string Location::str() const {
+  return isHost() ? "cpu" : fmt::format("{}:{}", target == Target::Cuda ? "cuda" : "cuda-sim", ordinal);
+}
+
+void releaseIdleDeviceMemory() {
+  std::lock_guard lock(registry().mutex);
+  for (OpenDevice &device : registry().devices)
+    device.memory.releaseIdle();
+}
+
+OpenDevice &OpenDevice::at(Location location) {
+  std::lock_guard lock(registry().mutex);
+  for (OpenDevice &device : registry().devices)
+    if (device.location == location)
+      return device;
+  return registry().devices.emplace_back(deviceAt(location), location);
+}
+
+std::shared_ptr<void> OpenDevice::allocate(DType dtype, std::span<const int64_t> shape) {
+  std::optional<size_t> bytes = checkedByteCount(dtype, shape);
+  DeviceBlock block = bytes ? memory.take(*bytes) : DeviceBlock{};
+  if (!block.data)
+    throw full(dtype, shape);
+  return memory.share(block);
+}
+
+Error OpenDevice::full(DType dtype, std::span<const int64_t> shape) const {
+  std::string words = allocationFailureText(dtype, shape);
+  if (checkedByteCount(dtype, shape))
+    words += "; the device is full: " + memory.device.describe();
+  return Error::plain(words);
+}
+
+StreamLease::StreamLease(OpenDevice &device) : device(device) {
+  if (std::lock_guard lock(device.mutex); !device.idle.empty()) {
+    stream = std::move(device.idle.back());
+    device.idle.pop_back();
+  }
+  if (!stream)
+    stream = std::make_unique<Stream>(device.memory);
+  stream->queue->enter();
+}
+
+StreamLease::~StreamLease() {
+  try {
+    stream->queue->wait();
+  } catch (const std::exception &) {
+    spoil();
+  }
+  stream->queue->watch(nullptr);
+  stream->queue->leave();
+  stream->pool.reset();
+  if (isSpoilt)
+    return;
+  std::lock_guard lock(device.mutex);
+  device.idle.push_back(std::move(stream));
+}
+
+} // namespace cofactor
