@@ -106,11 +106,10 @@ void Driver::check(CUresult result, std::string_view action) const {
   if (result == CUDA_SUCCESS)
     return;
   if (isKernelFailure(result))
-    throw Error::plain(
-        fmt::format("a kernel failed on the GPU: {}; this process cannot use the GPU again. Set "
-                    "CUDA_LAUNCH_BLOCKING=1 to learn which kernel it was, or use the target "
-                    "`cuda-sim` to check its accesses. It showed in the attempt to {}",
-                    describe(result), action));
+    throw Error::plain(fmt::format("a kernel failed on the GPU: {}; this process cannot use the GPU again, "
+                                   "nor {}; set CUDA_LAUNCH_BLOCKING=1 to learn which kernel it was, or use "
+                                   "the target `cuda-sim` to check its accesses",
+                                   describe(result), action));
   throw Error::plain(fmt::format("cannot {}: {}", action, describe(result)));
 }
 

@@ -1,9 +1,14 @@
-// One GPU: its context, and what it can run.
+// What we hold of one GPU: its context, its limits and its streams.
 #pragma once
 
 #include "runtime/device/cuda/Driver.h"
 
 #ifdef COFACTOR_HAS_CUDA
+
+#include <vector>
+
+struct cublasContext;
+struct cusolverDnContext;
 
 namespace cofactor::cuda {
 
@@ -14,6 +19,17 @@ struct Gpu {
   /// 90 for sm_90.
   int architecture = 0;
   int maxBlocks = 0, maxSharedBytes = 0;
+};
+
+/// A stream and what goes with it. It is reused and never destroyed: the handles of cuBLAS and cuSOLVER are
+/// slow to make, and destroying them at exit would race with those libraries' own destructors.
+struct Stream {
+  CUstream handle = nullptr;
+  /// Where a launch lists the addresses of its arguments.
+  std::vector<void *> parameters;
+  /// Null until a routine needs them.
+  cublasContext *blas = nullptr;
+  cusolverDnContext *solver = nullptr;
 };
 
 } // namespace cofactor::cuda

@@ -65,7 +65,9 @@ Module::Entry Module::find(const cof_kernel_t &kernel) {
       return known->second;
   }
   std::unique_lock lock(mutex);
-  return entries.emplace(kernel.name, prepare(kernel)).first->second;
+  if (!entries.contains(kernel.name))
+    entries.emplace(kernel.name, prepare(kernel));
+  return entries.at(kernel.name);
 }
 
 Module::Entry Module::prepare(const cof_kernel_t &kernel) const {

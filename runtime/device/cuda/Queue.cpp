@@ -4,6 +4,7 @@
 
 #include "cofactor/error.h"
 #include "runtime/device/cuda/Module.h"
+#include "runtime/device/cuda/Routines.h"
 
 #include <fmt/format.h>
 
@@ -67,13 +68,14 @@ public:
 
   void wait() override { cuda.check(cuda.waitForStream(stream.handle), "wait for the GPU"); }
 
-  DeviceLibrary *library() override { return stream.library.get(); }
+  DeviceLibrary *library() override { return routines.get(); }
 
 private:
   const Driver &cuda = driver();
   StreamPool &pool;
   std::list<Stream> taken;
   Stream &stream = taken.front();
+  std::unique_ptr<DeviceLibrary> routines = makeRoutines(*this, pool.gpu, stream);
 };
 
 std::unique_ptr<DeviceQueue> StreamPool::makeQueue() {

@@ -24,6 +24,7 @@ struct SymbolTable {
 } // namespace cofactor::cuda
 
 #define COF_CUDA_QUOTE(name) #name
+#define COF_CUDA_QUOTE_VALUE(macro) COF_CUDA_QUOTE(macro)
 /// Declares and fills a member of a table. NVIDIA's headers make `cuMemAlloc` a macro for `cuMemAlloc_v2`,
 /// and the symbol of the plain name is an older function with other parameters, so `name` must be expanded
 /// first.

@@ -1,0 +1,166 @@
+// The steps that the routines share: handles, errors, and moving matrices to and from column-major order.
+#pragma once
+
+#ifdef COFACTOR_HAS_CUDA_LIBRARIES
+
+#include "cofactor/error.h"
+#include "runtime/device/Device.h"
+#include "runtime/device/DeviceLibrary.h"
+#include "runtime/device/cuda/Gpu.h"
+#include "runtime/device/cuda/Libraries.h"
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <fmt/format.h>
+#include <limits>
+
+namespace cofactor::cuda {
+
+inline DeviceMatrix transposed(DeviceMatrix a) {
+  return {a.data, a.columns, a.rows, a.columnStride, a.rowStride, a.batchStride};
+}
+
+inline DeviceMatrix columnMajor(const void *data, int64_t rows, int64_t columns) {
+  return {data, rows, columns, 1, rows};
+}
+
+/// A matrix as BLAS names one: `operation` of column-major memory whose columns are `leading` apart.
+struct Operand {
+  cublasOperation_t operation;
+  int leading;
+};
+
+/// Nothing if `a` is empty, or if BLAS cannot express its sizes or strides.
+inline std::optional<Operand> operandOf(DeviceMatrix a) {
+  if (std::min(a.rows, a.columns) < 1 || std::max(a.rows, a.columns) > INT_MAX)
+    return std::nullopt;
+  for (cublasOperation_t operation : {CUBLAS_OP_N, CUBLAS_OP_T}) {
+    // The stride of an axis of size 1 means nothing.
+    int64_t leading = a.columns == 1 ? a.rows : a.columnStride;
+    if ((a.rows == 1 || a.rowStride == 1) && leading >= a.rows && leading <= INT_MAX)
+      return Operand{operation, static_cast<int>(leading)};
+    a = transposed(a);
+  }
+  return std::nullopt;
+}
+
+/// One run of one routine on elements of type T. Every matrix given to it has an Operand.
+template <typename T>
+class LibraryCall {
+public:
+  static constexpr T one = 1, zero = 0;
+
+  LibraryCall(DeviceQueue &queue, Stream &stream, DeviceScratch *scratch)
+      : queue(queue), stream(stream), scratch(scratch) {}
+
+protected:
+  /// A new handle has host pointers for scalars, and does not use TF32. Making one fails if the driver is
+  /// older than the library or the device is full; our own kernels can still run then.
+  template <typename Table, typename Handle>
+  bool open(const Table *&table, Handle &handle) {
+    table = loadLibrary<Table>();
+    if (Handle made = nullptr; table && !handle && table->create(&made) == 0) {
+      check(table->setStream(made, stream.handle), "SetStream");
+      handle = made;
+    }
+    return table && handle;
+  }
+  bool openBlas() { return open(blas, stream.blas); }
+  bool openSolver() { return openBlas() && open(solver, stream.solver); }
+
+  void check(cublasStatus_t status, const char *routine) {
+    if (status != CUBLAS_STATUS_SUCCESS)
+      fail(fmt::format("cuBLAS failed in `{}` with {}", routine, blas->getStatusName(status)));
+  }
+  void check(cusolverStatus_t status, const char *routine) {
+    if (status != CUSOLVER_STATUS_SUCCESS)
+      fail(fmt::format("cuSOLVER failed in `{}` with status {}", routine, static_cast<int>(status)));
+  }
+
+  template <typename Element = T>
+  Element *take(int64_t count) {
+    return static_cast<Element *>(scratch->take(std::max<int64_t>(count, 1) * sizeof(Element)));
+  }
+
+  /// Calls a routine of cuSOLVER, whose last parameter is `info`. Returns whether that says success.
+  template <typename Routine, typename... Arguments>
+  bool solves(const char *name, Routine routine, Arguments... arguments) {
+    int *info = take<int>(1), outcome = 0;
+    // Not every routine sets it when all is well.
+    queue.zero(info, sizeof outcome);
+    check(routine(stream.solver, arguments..., info), name);
+    queue.download(&outcome, info, sizeof outcome);
+    if (outcome < 0)
+      fail(fmt::format("cuSOLVER refused parameter {} of `{}`", -outcome, name));
+    return outcome == 0;
+  }
+
+  /// The elements of workspace that a `_bufferSize` function asks for. Nothing if they are too many for an
+  /// int.
+  template <typename Query, typename... Arguments>
+  std::optional<int> workSize(Query query, Arguments... arguments) {
+    int size = 0;
+    if (query(stream.solver, arguments..., &size) != CUSOLVER_STATUS_SUCCESS || size < 0)
+      return std::nullopt;
+    return size;
+  }
+
+  void writeColumns(DeviceMatrix a, T *target, int leading) {
+    auto [operation, sourceLeading] = *operandOf(a);
+    auto *source = static_cast<const T *>(a.data);
+    check(blas->geam(stream.blas, operation, operation, a.rows, a.columns, &one, source, sourceLeading, &zero,
+                     source, sourceLeading, target, leading),
+          "geam");
+  }
+  void writeRows(DeviceMatrix a, void *target) {
+    writeColumns(transposed(a), static_cast<T *>(target), a.columns);
+  }
+  T *columnsOf(DeviceMatrix a) {
+    T *copy = take(a.rows * a.columns);
+    writeColumns(a, copy, a.rows);
+    return copy;
+  }
+
+  /// Clears the `count` elements of the column-major `a`, but for its first lower triangle of order n, which
+  /// waits in `packed`.
+  void keepLower(int n, T *a, int leading, int64_t count, T *packed) {
+    check(blas->trttp(stream.blas, CUBLAS_FILL_MODE_LOWER, n, a, leading, packed), "trttp");
+    queue.zero(a, count * sizeof(T));
+    check(blas->tpttr(stream.blas, CUBLAS_FILL_MODE_LOWER, n, packed, a, leading), "tpttr");
+  }
+  T *takeTriangle(int64_t n) { return take(n * (n + 1) / 2); }
+
+  /// Waits for the queue.
+  T sumOfMagnitudes(const T *data, int count) {
+    T sum = 0;
+    check(blas->asum(stream.blas, count, data, 1, &sum), "asum");
+    return sum;
+  }
+  bool isFinite(const T *data, int count) { return std::isfinite(sumOfMagnitudes(data, count)); }
+  /// Whether the largest entries can be squared. cuSOLVER does not promise to scale a matrix as LAPACK does.
+  bool isWellScaled(const T *data, int count) {
+    using Limits = std::numeric_limits<T>;
+    T sum = sumOfMagnitudes(data, count);
+    return sum == 0 ||
+           (sum / count > std::sqrt(Limits::min() / Limits::epsilon()) && sum < std::sqrt(Limits::max()));
+  }
+
+  DeviceQueue &queue;
+  Stream &stream;
+  const Cublas<T> *blas = nullptr;
+  const Cusolver<T> *solver = nullptr;
+
+private:
+  [[noreturn]] void fail(const std::string &words) {
+    // An earlier kernel may be the cause, and this says so.
+    queue.wait();
+    throw Error::plain(words + "; set COFACTOR_CUDA_LIBRARIES=off to do without it");
+  }
+
+  DeviceScratch *scratch;
+};
+
+} // namespace cofactor::cuda
+
+#endif
