@@ -16,3 +16,4 @@ add_custom_command(TARGET cofactor-unit-tests POST_BUILD
 # The runtime looks for BLAS from the program that it is part of.
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib/cofactor ${CMAKE_CURRENT_BINARY_DIR}/cofactor SYMBOLIC)
 add_test(NAME unit COMMAND cofactor-unit-tests --gtest_brief=1)
+add_subdirectory(cuda)

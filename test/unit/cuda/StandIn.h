@@ -1,0 +1,40 @@
+// A library that stands in for the CUDA driver, cuBLAS and cuSOLVER. Tests steer and watch it through this.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace cofactor {
+
+struct StandIn {
+  int version = 13000, deviceCount = 2, architecture = 90;
+  /// What each kernel's PTX declares.
+  int staticSharedBytes = 0;
+  /// The status to give instead of doing the work, by symbol.
+  std::map<std::string, int, std::less<>> failures;
+  /// What cuSOLVER reports in `info` instead of LAPACK's own, if not 0.
+  int info = 0;
+
+  /// Recording allocates.
+  bool records = true;
+  /// The symbols that were called, with spaces between them.
+  std::string calls;
+
+  struct Launch {
+    std::string kernel;
+    unsigned blocks, threads, sharedBytes;
+    /// The stand-in takes every kernel to have three parameters.
+    std::vector<void *> parameters;
+  } launch;
+};
+
+/// Notes a call of `symbol`, and gives the status that it must fail with, or 0.
+int beginCall(const char *symbol, bool needsContext = true);
+/// Device addresses are not valid on the host. Aborts unless the bytes lie in one allocation.
+void *hostAddress(const void *device, size_t bytes);
+
+} // namespace cofactor
+
+extern "C" cofactor::StandIn *standIn();
