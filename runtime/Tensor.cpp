@@ -25,21 +25,6 @@ bool fits(From value) {
   }
 }
 
-/// What is not contiguous on the host passes through a copy that is.
-Tensor copyOf(const TensorRef &source, Location location) {
-  Tensor copy = Tensor::allocate(source.dtype, {source.shape.begin(), source.shape.end()}, location);
-  if (location.isHost()) {
-    source.copyTo(copy.bytes());
-  } else if (source.byteCount() > 0) {
-    bool isReady = source.location.isHost() && source.isContiguous();
-    Tensor staged = isReady ? Tensor() : copyOf(source, Location::host());
-    StreamLease stream(OpenDevice::at(location));
-    stream->queue->upload(copy.bytes(), isReady ? source.data : staged.bytes(), source.byteCount());
-    stream->queue->wait();
-  }
-  return copy;
-}
-
 } // namespace
 
 std::optional<size_t> checkedByteCount(DType dtype, std::span<const int64_t> shape) {
@@ -101,6 +86,22 @@ Tensor Tensor::strided(DType dtype, Extents shape, Extents strides, const void *
   if (layout.isContiguous())
     tensor.steps.clear();
   return tensor;
+}
+
+Tensor Tensor::copyOf(const TensorRef &source, Location location) {
+  source.validate();
+  Tensor copy = allocate(source.dtype, {source.shape.begin(), source.shape.end()}, location);
+  if (location.isHost()) {
+    source.copyTo(copy.bytes());
+  } else if (source.byteCount() > 0) {
+    // What is not contiguous on the host passes through a copy that is.
+    bool isReady = source.location.isHost() && source.isContiguous();
+    Tensor staged = isReady ? Tensor() : copyOf(source, Location::host());
+    StreamLease stream(OpenDevice::at(location));
+    stream->queue->upload(copy.bytes(), isReady ? source.data : staged.bytes(), source.byteCount());
+    stream->queue->wait();
+  }
+  return copy;
 }
 
 void Tensor::requireCount(size_t count) const {

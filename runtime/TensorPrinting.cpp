@@ -182,6 +182,8 @@ private:
 } // namespace
 
 std::string Tensor::str(size_t indent) const {
+  if (!home.isHost())
+    return to(Location::host()).str(indent);
   if (!isContiguous())
     return contiguous().str(indent);
   if (rank() == 0)

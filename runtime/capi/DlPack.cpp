@@ -1,6 +1,6 @@
 #include "runtime/capi/DlPack.h"
 
-#include "cofactor/error.h"
+#include "runtime/capi/Handles.h"
 
 #include <fmt/format.h>
 
@@ -25,6 +25,22 @@ DType dtypeOf(DlType type, std::string_view name) {
                                  name, type.code, type.bits, type.lanes));
 }
 
+std::optional<Location> locationOf(int32_t deviceType, int32_t deviceId) {
+  switch (deviceType) {
+  case COF_DL_CPU:
+    return Location::host();
+  case COF_DL_CUDA:
+    return Location::cuda(deviceId);
+  case COF_DL_SIMULATED:
+    return Location{Target::CudaSim, deviceId};
+  }
+  return std::nullopt;
+}
+
+int32_t deviceTypeOf(Location location) {
+  return location.isHost() ? COF_DL_CPU : location.target == Target::Cuda ? COF_DL_CUDA : COF_DL_SIMULATED;
+}
+
 struct Exported {
   Tensor tensor;
   Extents strides;
@@ -34,17 +50,19 @@ struct Exported {
 } // namespace
 
 TensorRef borrowDlPack(const cof_dl_tensor_t &tensor, std::string_view name) {
-  if (tensor.device.device_type != COF_DL_CPU)
-    throw Error::plain(
-        fmt::format("`{}` is on a device of DLPack type {}, not on the CPU; copy it to the CPU first", name,
-                    tensor.device.device_type));
+  std::optional<Location> location = locationOf(tensor.device.device_type, tensor.device.device_id);
+  if (!location)
+    throw Error::plain(fmt::format(
+        "`{}` is on a device of DLPack type {}, which Cofactor cannot use; copy it to the CPU first", name,
+        tensor.device.device_type));
   if (tensor.ndim < 0 || (tensor.ndim > 0 && !tensor.shape))
     throw Error::plain(fmt::format("`{}` has a negative rank or a NULL shape", name));
   auto rank = static_cast<size_t>(tensor.ndim);
   return {dtypeOf(tensor.dtype, name),
           {tensor.shape, rank},
           {tensor.strides, tensor.strides ? rank : 0},
-          tensor.data ? static_cast<char *>(tensor.data) + tensor.byte_offset : nullptr};
+          tensor.data ? static_cast<char *>(tensor.data) + tensor.byte_offset : nullptr,
+          *location};
 }
 
 const cof_dl_tensor_t &contentsOf(const cof_dl_managed_t &tensor, std::string_view name) {
@@ -66,6 +84,7 @@ ManagedTensor toDlPack(Tensor tensor) {
           cof_dl_view(static_cast<cof_dtype_t>(held.dtype()), held.bytes(), held.rank(), held.shape().data()),
   };
   exported->managed.dl_tensor.strides = exported->strides.data();
+  exported->managed.dl_tensor.device = {deviceTypeOf(held.location()), held.location().ordinal};
   return ManagedTensor(&exported->managed);
 }
 
@@ -80,6 +99,19 @@ cof_dl_tensor_t cof_dl_view(cof_dtype_t dtype, const void *data, size_t rank, co
       .dtype = static_cast<unsigned>(dtype) <= COF_F64 ? dlTypeOf(static_cast<DType>(dtype)) : DlType{},
       .shape = const_cast<int64_t *>(shape),
   };
+}
+
+cof_error_t *cof_dl_copy(const cof_dl_tensor_t *tensor, int32_t device_type, int32_t device_id,
+                         cof_dl_managed_t **out_tensor) {
+  using namespace cofactor;
+  return guarded([&] {
+    *nonNull(out_tensor, "out_tensor") = nullptr;
+    std::optional<Location> location = locationOf(device_type, device_id);
+    if (!location)
+      throw Error::plain(fmt::format("cannot copy to a device of DLPack type {}", device_type));
+    *out_tensor =
+        toDlPack(Tensor::copyOf(borrowDlPack(*nonNull(tensor, "tensor"), "tensor"), *location)).release();
+  });
 }
 
 void cof_dl_release(cof_dl_managed_t *tensor) {

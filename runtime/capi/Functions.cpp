@@ -17,9 +17,9 @@ Function bound(const cof_function_t *function, const char *name, const cof_dl_te
                std::shared_ptr<const void> owner) {
   TensorRef ref = borrowDlPack(tensor, name);
   return nonNull(function, "function")
-      ->function.bind(name,
-                      Tensor::strided(ref.dtype, {ref.shape.begin(), ref.shape.end()},
-                                      {ref.strides.begin(), ref.strides.end()}, ref.data, std::move(owner)));
+      ->function.bind(name, Tensor::strided(ref.dtype, {ref.shape.begin(), ref.shape.end()},
+                                            {ref.strides.begin(), ref.strides.end()}, ref.data,
+                                            std::move(owner), ref.location));
 }
 
 } // namespace

@@ -32,6 +32,8 @@ void cof_set_thread_count(int count) { setThreadCount(count); }
 
 int cof_thread_count() { return threadCount(); }
 
+void cof_release_idle_device_memory(void) { releaseIdleDeviceMemory(); }
+
 const char *cof_error_message(const cof_error_t *error) { return error ? error->message.c_str() : nullptr; }
 
 int cof_error_is_cancelled(const cof_error_t *error) { return error && error->isCancelled; }

@@ -80,8 +80,8 @@ TEST_F(CApi, BadArgumentsAreErrors) {
   EXPECT_C_ERROR(call(), "`p.w` has a DLPack dtype that Cofactor lacks: code 2, 16 bits");
   inputs[0].shape = nullptr;
   EXPECT_C_ERROR(call(), "NULL shape");
-  inputs[0].device.device_type = 2;
-  EXPECT_C_ERROR(call(), "`a` is on a device of DLPack type 2, not on the CPU");
+  inputs[0].device.device_type = 4;
+  EXPECT_C_ERROR(call(), "`a` is on a device of DLPack type 4, which Cofactor cannot use");
   cof_dl_managed_t future = {{2, 0}}, *managed[] = {&future, &future, &future};
   EXPECT_C_ERROR(cof_function_call_managed(function, managed, 3, results, 2, nullptr),
                  "is a DLPack 2.0 tensor");

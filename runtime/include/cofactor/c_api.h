@@ -38,6 +38,8 @@ COF_API const char *cof_version(void);
 COF_API void cof_set_thread_count(int count);
 /// Safe from any thread.
 COF_API int cof_thread_count(void);
+/// Gives the memory that is kept for later calls back to the devices. Safe from any thread.
+COF_API void cof_release_idle_device_memory(void);
 
 /// The whole diagnostic, which `error` owns. Safe from any thread.
 COF_API const char *cof_error_message(const cof_error_t *error);
@@ -58,6 +60,10 @@ COF_API void cof_cancellation_release(cof_cancellation_t *cancellation);
 
 /// A row-major view of host memory, which borrows `data` and `shape`. Safe from any thread.
 COF_API cof_dl_tensor_t cof_dl_view(cof_dtype_t dtype, const void *data, size_t rank, const int64_t *shape);
+/// Makes a row-major copy on the device that DLPack's two numbers name, which is complete on return. The
+/// caller owns `*out_tensor`. Safe from any thread.
+COF_API cof_error_t *cof_dl_copy(const cof_dl_tensor_t *tensor, int32_t device_type, int32_t device_id,
+                                 cof_dl_managed_t **out_tensor);
 /// Calls the deleter of `tensor`, which may be NULL. For Cofactor's results any thread may do so.
 COF_API void cof_dl_release(cof_dl_managed_t *tensor);
 
@@ -94,7 +100,8 @@ COF_API cof_error_t *cof_function_result_shape(const cof_function_t *function, c
                                                size_t input_count, size_t index, int64_t *out_shape);
 
 /// Calls `function` on inputs of any strides. The caller owns each of `out_results`, and frees it with
-/// cof_dl_release(). `cancellation` may be NULL. Many threads may call one function at once.
+/// cof_dl_release(). They are on the host unless an input is on a device. `cancellation` may be NULL. Many
+/// threads may call one function at once.
 COF_API cof_error_t *cof_function_call(const cof_function_t *function, const cof_dl_tensor_t *inputs,
                                        size_t input_count, cof_dl_managed_t **out_results,
                                        size_t result_count, const cof_cancellation_t *cancellation);

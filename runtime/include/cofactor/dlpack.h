@@ -7,8 +7,11 @@
 
 #define COF_DL_MAJOR_VERSION 1
 #define COF_DL_MINOR_VERSION 0
-/* The `device_type` of host memory. */
+/* The `device_type` of host memory, of a GPU's, and of the simulated device's, which is DLPack's kDLExtDev.
+ */
 #define COF_DL_CPU 1
+#define COF_DL_CUDA 2
+#define COF_DL_SIMULATED 12
 /* The `code` of a dtype. */
 #define COF_DL_INT 0
 #define COF_DL_UINT 1

@@ -68,6 +68,8 @@ public:
   static Tensor view(const T *data, Extents shape, Extents strides) {
     return strided(dtypeOf<T>(), std::move(shape), std::move(strides), data);
   }
+  /// A row-major copy at `location`, which is complete on return.
+  static Tensor copyOf(const TensorRef &source, Location location = {});
   template <typename T>
   static Tensor of(const std::vector<T> &values, Extents shape) {
     Tensor tensor = allocate(dtypeOf<T>(), std::move(shape));
@@ -90,7 +92,7 @@ public:
   Extents strides() const;
   bool isContiguous() const { return steps.empty(); }
   Location location() const { return home; }
-  /// This tensor if it is at `location`, and else a row-major copy there, which is complete on return.
+  /// This tensor if it is at `location`, and else a copy there.
   Tensor to(Location location) const;
   /// This tensor if it is contiguous, and else a row-major copy.
   Tensor contiguous() const;
