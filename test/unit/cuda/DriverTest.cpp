@@ -66,8 +66,9 @@ protected:
 
   /// Whatever a test did, it leaves no context current.
   void TearDown() override {
-    if (library)
+    if (library) {
       EXPECT_EQ(currentContext(), nullptr);
+    }
   }
 
   CUcontext currentContext() const {
