@@ -99,8 +99,8 @@ void GridRunner::runOneThread(void *thread) {
 }
 
 void GridRunner::yield(Thread &self) {
-  for (int64_t index = self.thread;;) {
-    if (++index % warpSize == 0 || index == grid.threads)
+  for (int64_t index = self.thread + 1;; ++index) {
+    if (index % warpSize == 0 || index == grid.threads)
       index = nextWarp(self, index);
     if (index < 0)
       return self.fiber.switchTo(*caller);

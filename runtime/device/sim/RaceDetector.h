@@ -23,7 +23,8 @@ public:
 
   /// The stamp of an earlier access that races with this one, or 0. Atomic accesses count as reads, since
   /// they conflict only with plain writes.
-  uint64_t record(uint64_t address, uint64_t bytes, uint64_t thread, bool writes, bool isShared) {
+  [[gnu::always_inline]] uint64_t record(uint64_t address, uint64_t bytes, uint64_t thread, bool writes,
+                                         bool isShared) {
     // Neighbours get neighbouring entries, and each allocation starts somewhere else.
     Entry &entry = entries[((address >> std::countr_zero(bytes)) + (address >> 36) * 0x9E37) % entryCount];
     uint64_t stamp = now + thread;
