@@ -20,7 +20,9 @@ void addGraphPasses(mlir::OpPassManager &passes, bool optimize,
                     const std::optional<SmallVector<int64_t>> &sizes);
 /// From there to threaded loops over vectors.
 void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string &cpu);
-/// From there to the LLVM dialect.
+/// Or to `gpu.func` kernels, and a host program.
+void addDevicePasses(mlir::OpPassManager &passes, bool optimize);
+/// From there to the LLVM dialect. Kernels need `--cof-lower-kernels` first.
 void addLlvmPasses(mlir::OpPassManager &passes, const std::string &cpu);
 
 void registerDialects(mlir::DialectRegistry &registry);

@@ -74,7 +74,8 @@ def Differentiate : Cof_Pass<"differentiate"> {
 
 def Fuse : Cof_Pass<"fuse"> {
   let summary = "Lower a fixed graph without composites to fused kernels over buffers";
-  let options = [Option<"enable", "enable", "bool", "true", "If false, each op gets a kernel of its own">];
+  let options = [Option<"enable", "enable", "bool", "true", "If false, each op gets a kernel of its own">,
+                 Option<"device", "device", "bool", "false", "Choose the algorithms that suit a GPU">];
   let dependentDialects = ["::cofactor::kernel::KernelDialect"];
 }
 
@@ -88,6 +89,20 @@ def Spread : Cof_CpuPass<"spread"> {
 
 def Vectorize : Cof_CpuPass<"vectorize"> {
   let summary = "Turn parallel loops and reductions into `scf` loops over vectors";
+}
+
+def MapToGrid : Cof_Pass<"map-to-grid"> {
+  let summary = "Choose for each loop a thread or a block for each iteration, one block for all, or the host";
+}
+
+def Offload : Cof_Pass<"offload"> {
+  let summary = "Move all that touches a tensor into `gpu.func` kernels, and leave a host program that launches them";
+}
+
+def LowerKernels : Cof_Pass<"lower-kernels"> {
+  let summary = "Turn the `gpu.func` kernels into PTX, or into functions that the simulator calls";
+  let options = [Option<"arch", "arch", "std::string", [{"sm_75"}], "The oldest GPU that must run the code">,
+                 Option<"simulate", "simulate", "bool", "false", "Lower for `cuda-sim`">];
 }
 
 def ExpandMath : Cof_CpuPass<"expand-math"> {

@@ -1,5 +1,6 @@
 #include "passes/Passes.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Pass/PassRegistry.h"
 
 namespace cofactor {
@@ -37,6 +38,13 @@ void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string
   passes.addPass(createVectorize({cpu}));
 }
 
+void addDevicePasses(mlir::OpPassManager &passes, bool optimize) {
+  passes.addPass(createFuse({optimize, /*device=*/true}));
+  passes.addPass(createPlanMemory());
+  passes.addPass(createMapToGrid());
+  passes.addPass(createOffload());
+}
+
 void addLlvmPasses(mlir::OpPassManager &passes, const std::string &cpu) {
   passes.addPass(createExpandMath({cpu}));
   passes.addPass(createLowerToLlvm());
@@ -45,7 +53,7 @@ void addLlvmPasses(mlir::OpPassManager &passes, const std::string &cpu) {
 void registerDialects(mlir::DialectRegistry &registry) {
   registry.insert<cof::CofDialect, kernel::KernelDialect, mlir::arith::ArithDialect, mlir::func::FuncDialect,
                   mlir::math::MathDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect,
-                  mlir::cf::ControlFlowDialect, mlir::LLVM::LLVMDialect>();
+                  mlir::cf::ControlFlowDialect, mlir::LLVM::LLVMDialect, mlir::gpu::GPUDialect>();
 }
 
 namespace {
@@ -60,6 +68,11 @@ void registerPasses() {
   mlir::PassPipelineRegistration<>(
       "cof-optimize", "From an open graph to the optimized one",
       [](mlir::OpPassManager &passes) { addGraphPasses(passes, true, std::nullopt); });
+  mlir::PassPipelineRegistration<>("cof-to-gpu", "From an open graph to kernels and a host program",
+                                   [](mlir::OpPassManager &passes) {
+                                     addGraphPasses(passes, true, std::nullopt);
+                                     addDevicePasses(passes, true);
+                                   });
   auto toLoops = [](mlir::OpPassManager &passes, const CpuOptions &options) {
     addGraphPasses(passes, options.optimize, std::nullopt);
     addLoopPasses(passes, options.optimize, options.cpu);

@@ -32,13 +32,16 @@ void setOption(cof_options_t &options, std::string_view name, const std::string 
     options.compile.target = value;
   else if (name == "cpu")
     options.compile.cpu = value;
+  else if (name == "gpu_arch")
+    options.compile.gpuArch = value;
   else if (name == "optimize")
     options.compile.optimize = switchOf(name, value);
   else if (name == "cache")
     options.compile.cache = switchOf(name, value);
   else
     throw Error::plain(fmt::format(
-        "unknown option `{}`; choose from entry, type, constant, target, cpu, optimize, cache", name));
+        "unknown option `{}`; choose from entry, type, constant, target, cpu, gpu_arch, optimize, cache",
+        name));
 }
 
 } // namespace

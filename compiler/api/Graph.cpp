@@ -73,7 +73,7 @@ std::vector<std::string> buildFunction(mlir::ModuleOp module, const std::vector<
 }
 
 CompileOptions optionsFor(const Options &given, const Signature &signature) {
-  CompileOptions options{given.optimize, std::nullopt, given.target, given.cpu, given.cache};
+  CompileOptions options{given.optimize, std::nullopt, given.target, given.cpu, given.cache, given.gpuArch};
   if (given.shapes.empty())
     return options;
   std::vector<Tensor> examples;

@@ -1,16 +1,8 @@
 // From the LLVM dialect to machine code.
 #pragma once
 
-#include "dialects/Names.h"
 #include "passes/cpu/CpuTarget.h"
-
-#include <shared_mutex>
-
-namespace llvm {
-class LLVMContext;
-class Module;
-class TargetMachine;
-} // namespace llvm
+#include "passes/cpu/LlvmSteps.h"
 
 namespace cofactor {
 
@@ -28,7 +20,6 @@ public:
   std::string object() &&;
 
 private:
-  void optimize();
   std::string emit(bool asText);
 
   std::shared_lock<std::shared_mutex> options;
@@ -36,8 +27,5 @@ private:
   std::unique_ptr<llvm::LLVMContext> context;
   std::unique_ptr<llvm::Module> module;
 };
-
-/// The linker resets LLVM's global options, so it takes this alone, and each code generator takes it shared.
-std::shared_mutex &llvmOptionsMutex();
 
 } // namespace cofactor

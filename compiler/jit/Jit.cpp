@@ -21,7 +21,7 @@ static T take(llvm::Expected<T> expected) {
   return std::move(*expected);
 }
 
-Function linkInProcess(std::string_view object, const CpuTarget &target, Signature signature) {
+Function linkInProcess(std::string_view object, const CpuTarget &target, Signature signature, Target runsOn) {
   std::shared_ptr<orc::LLJIT> jit =
       take(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
   if (target.hasLibmvec)
@@ -29,7 +29,7 @@ Function linkInProcess(std::string_view object, const CpuTarget &target, Signatu
         take(orc::DynamicLibrarySearchGenerator::Load(libmvecName, jit->getDataLayout().getGlobalPrefix())));
   throwIf(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
   auto entry = take(jit->lookup(kernel::entrySymbol)).toPtr<cof_entry_t>();
-  return {std::move(signature), entry, std::move(jit)};
+  return {std::move(signature), entry, std::move(jit), runsOn};
 }
 
 } // namespace cofactor

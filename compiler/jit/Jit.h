@@ -7,6 +7,6 @@
 namespace cofactor {
 
 /// The code is freed with the last copy of the result. Throws cofactor::Error.
-Function linkInProcess(std::string_view object, const CpuTarget &target, Signature signature);
+Function linkInProcess(std::string_view object, const CpuTarget &target, Signature signature, Target runsOn);
 
 } // namespace cofactor

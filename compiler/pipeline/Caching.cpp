@@ -43,9 +43,9 @@ std::string cachedObject(mlir::ModuleOp graph, const CompileOptions &options, co
   static const std::string compiler = LLVM_VERSION_STRING + buildIds();
   llvm::BLAKE3 hash;
   hash.update(compiler);
-  hash.update(fmt::format("{} {} {} {} {} {} {}\n", options.optimize, options.inputShapes.has_value(),
-                          options.inputShapes.value_or(std::vector<Extents>()), options.target, target.cpu,
-                          target.features, target.hasLibmvec));
+  hash.update(fmt::format("{} {} {} {} {} {} {} {}\n", options.optimize, options.inputShapes.has_value(),
+                          options.inputShapes.value_or(std::vector<Extents>()), options.target,
+                          options.gpuArch, target.cpu, target.features, target.hasLibmvec));
   hash.update(saveGraph(graph));
   std::string key = llvm::toHex(hash.final(), /*LowerCase=*/true);
   if (std::optional<std::string> object = cache->find(key))

@@ -17,7 +17,7 @@ namespace cofactor {
 namespace {
 
 /// In the order of the report.
-enum class Topic : uint8_t { Rewrite, Missed, Guard };
+enum class Topic : uint8_t { Rewrite, Missed, Guard, Kernel };
 
 /// Remarks in source order. A function that is called several times says each thing once.
 class Remarks {
@@ -36,7 +36,7 @@ public:
     bool hasFired = !places.empty() && std::get<Topic>(places.begin()->first) == Topic::Rewrite;
     std::string report = hasFired ? "" : "no rewrite fired\n";
     for (const auto &[key, remarks] : places) {
-      constexpr std::array<StringRef, 3> labels = {"rewrite", "missed", "guard"};
+      constexpr std::array<StringRef, 4> labels = {"rewrite", "missed", "guard", "kernel"};
       StringRef label = labels[static_cast<size_t>(std::get<Topic>(key))];
       const auto &[loc, texts] = remarks;
       // The source line is quoted once, below the last remark on it.
@@ -68,8 +68,11 @@ Cost compileAndCount(mlir::ModuleOp graph, const CompileOptions &options, Remark
         if (diagnostic.getSeverity() != mlir::DiagnosticSeverity::Remark)
           return mlir::failure();
         std::string text = diagnostic.str();
-        bool fired = !StringRef(text).split(':').first.contains(' ');
-        remarks.add(fired ? Topic::Rewrite : Topic::Missed, diagnostic.getLocation(), text);
+        auto [name, rest] = StringRef(text).split(": ");
+        if (name == "kernel")
+          remarks.add(Topic::Kernel, diagnostic.getLocation(), rest.str());
+        else
+          remarks.add(name.contains(' ') ? Topic::Missed : Topic::Rewrite, diagnostic.getLocation(), text);
         return mlir::success();
       });
       return passes.run(*copy);
@@ -77,6 +80,11 @@ Cost compileAndCount(mlir::ModuleOp graph, const CompileOptions &options, Remark
   };
 
   run([&](mlir::PassManager &passes) { addGraphPasses(passes, options.optimize, options.inputSizes()); });
+  if (options.chosenTarget() != Target::Cpu) {
+    mlir::OwningOpRef<mlir::ModuleOp> optimized = copy->clone();
+    run([&](mlir::PassManager &passes) { addDevicePasses(passes, options.optimize); });
+    copy = std::move(optimized);
+  }
   for (Location guard : assumeGuardsPass(entryOf(*copy)))
     remarks.add(Topic::Guard, guard, "a run-time test guards a fallback, which the costs leave out");
   run([](mlir::PassManager &passes) { passes.addPass(createSimplify()); });
@@ -106,6 +114,7 @@ std::string bytesText(const Estimate &bytes) {
 std::string explainRewrites(mlir::ModuleOp graph, const CompileOptions &options) {
   CompileOptions plain = options;
   plain.optimize = false;
+  plain.target = "cpu";
   Remarks remarks, ignored;
   Cost before = compileAndCount(graph, plain, ignored), after = compileAndCount(graph, options, remarks);
   return remarks.str(graph) + fmt::format("\nflops before:       {}\nflops after:        {}\npeak memory "

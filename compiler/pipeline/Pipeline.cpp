@@ -24,9 +24,13 @@ std::unique_ptr<mlir::MLIRContext> makeContext() {
   return context;
 }
 
+Target CompileOptions::chosenTarget() const {
+  if (std::optional<Target> known = targetNamed(target))
+    return *known;
+  throw Error::plain(fmt::format("there is no target `{}`; choose from cpu, cuda, cuda-sim", target));
+}
+
 static CpuTarget cpuFor(const CompileOptions &options) {
-  if (options.target != "cpu")
-    throw Error::plain(fmt::format("the target `{}` is not available yet; use `cpu`", options.target));
   std::optional<CpuTarget> target = CpuTarget::find(options.cpu);
   if (!target)
     throw Error::plain(
@@ -54,8 +58,12 @@ static mlir::OwningOpRef<mlir::ModuleOp> lowered(mlir::ModuleOp graph, Stage sta
   mlir::PassManager passes(graph.getContext());
   passes.enableVerifier(std::getenv("COFACTOR_VERIFY") != nullptr);
   addGraphPasses(passes, options.optimize, options.inputSizes());
+  Target target = options.chosenTarget();
   if (stage >= Stage::Loops)
-    addLoopPasses(passes, options.optimize, options.cpu);
+    target == Target::Cpu ? addLoopPasses(passes, options.optimize, options.cpu)
+                          : addDevicePasses(passes, options.optimize);
+  if (stage >= Stage::Ptx && target != Target::Cpu)
+    passes.addPass(createLowerKernels({options.gpuArch, target == Target::CudaSim}));
   if (stage >= Stage::Llvm)
     addLlvmPasses(passes, options.cpu);
   mlir::OwningOpRef<mlir::ModuleOp> copy = graph.clone();
@@ -64,7 +72,11 @@ static mlir::OwningOpRef<mlir::ModuleOp> lowered(mlir::ModuleOp graph, Stage sta
 }
 
 std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &options) {
+  if (stage == Stage::Ptx && options.chosenTarget() != Target::Cuda)
+    throw Error::plain("only the target `cuda` has PTX");
   mlir::OwningOpRef<mlir::ModuleOp> module = lowered(graph, stage, options);
+  if (stage == Stage::Ptx)
+    return (*module)->getAttrOfType<mlir::StringAttr>(kernel::ptxName).str();
   if (stage >= Stage::Llvm) {
     CodeGenerator code(*module, cpuFor(options));
     return stage == Stage::Llvm ? code.llvmText() : std::move(code).assembly();
@@ -99,7 +111,7 @@ Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {
         "code that runs at once is for this machine's CPU; only a compiled file can be for another");
   auto compile = [&] { return CodeGenerator(*lowered(graph, Stage::Asm, options), target).object(); };
   std::string object = options.cache ? cachedObject(graph, options, target, compile) : compile();
-  return linkInProcess(object, target, signatureOf(graph, options));
+  return linkInProcess(object, target, signatureOf(graph, options), options.chosenTarget());
 }
 
 std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &options, const std::string &prefix) {

@@ -42,12 +42,15 @@ struct CompileOptions {
   std::string cpu = "native";
   /// Whether compileForHost() may use the cache on disk.
   bool cache = false;
+  /// The oldest GPU that must run the code.
+  std::string gpuArch = "sm_75";
 
+  Target chosenTarget() const;
   /// All of `inputShapes` in turn, as `--cof-specialize` takes them.
   std::optional<SmallVector<int64_t>> inputSizes() const;
 };
 
-enum class Stage : uint8_t { Optimized, Loops, Llvm, Asm };
+enum class Stage : uint8_t { Optimized, Loops, Ptx, Llvm, Asm };
 
 /// These work on a copy of the graph.
 std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &options);

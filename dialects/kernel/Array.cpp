@@ -165,12 +165,12 @@ Array iota(Emitter &emitter, const Size &size) {
 namespace {
 
 /// The loops that cover some axes, with neighbours merged into one where all the arrays allow it.
-struct Space {
+struct LoopSpace {
   Scalars sizes;
   /// The axis that each loop's index is given to. The others get 0.
   SmallVector<size_t, 4> axes;
 
-  Space(ArrayRef<const Array *> arrays, ArrayRef<int64_t> covered) {
+  LoopSpace(ArrayRef<const Array *> arrays, ArrayRef<int64_t> covered) {
     const Array &first = *arrays.front();
     Shape merged;
     for (size_t axis : covered) {
@@ -223,7 +223,7 @@ Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes) {
     Scalars index(source.rank(), e.integer(0));
     for (auto [driven, i] : llvm::zip_equal(drives, kept))
       index[llvm::countr_zero(driven)] = i;
-    Space space({&source}, order);
+    LoopSpace space({&source}, order);
     return e.reduce(combiner, source.dtype, space.sizes, [&](Index loops) {
       space.place(loops, index);
       return source.at(index);
@@ -243,8 +243,8 @@ Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes) {
 
 void write(const Array &target, const Array &source) {
   Emitter &e = *target.emitter;
-  Space space({&target, &source},
-              llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(target.rank()))));
+  LoopSpace space({&target, &source},
+                  llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(target.rank()))));
   e.parallel(space.sizes, [&](Index loops) {
     Scalars index(target.rank(), e.integer(0));
     space.place(loops, index);

@@ -21,7 +21,7 @@ static void factor(Workspace &a, Scalar n) {
     a.set({j, j}, root);
     // A square root is never subnormal, so it has a reciprocal.
     Scalar reciprocal = 1 / root;
-    a.loop(j + 1, n, [&](Scalar i) { a.set({i, j}, remaining(i) * reciprocal); });
+    a.independent(j + 1, n, [&](Scalar i) { a.set({i, j}, remaining(i) * reciprocal); });
   });
 }
 
@@ -34,8 +34,9 @@ Array emitCholesky(const Array &matrix) {
   });
   Workspace a(triangle, isKnownAtMost(order, largestInRegisters));
   chooseKernel(
-      e.size(order) <= largestPortable, [&] { factor(a, e.size(min(order, largestPortable))); },
-      [&] { RoutineCall(e, "cholesky", matrix.dtype).integers(order).writes(a.finish()).emit(); });
+      {"cholesky", matrix.dtype, e.size(order) <= largestPortable, order},
+      [&](Scalar) { factor(a, e.size(boundedBy(largestPortable, e, order))); },
+      [&](RoutineCall &call) { call.integers(order).writes(a.finish()); });
   return a.finish();
 }
 

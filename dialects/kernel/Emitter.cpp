@@ -14,6 +14,40 @@ SmallVector<Value> valuesOf(Index scalars) {
   return values;
 }
 
+Scalar productOf(Emitter &emitter, Index sizes) {
+  Scalar product = emitter.integer(1);
+  for (const Scalar &size : sizes)
+    product = product * size;
+  return product;
+}
+
+Scalars unflatten(Scalar position, Index sizes) {
+  Scalars index(sizes.size(), position);
+  for (size_t axis = sizes.size(); axis-- > 1;)
+    std::tie(index[axis - 1], index[axis]) = splitIndex(index[axis], sizes[axis]);
+  return index;
+}
+
+Scalar partsIn(Scalar count, Scalar size) { return splitIndex(maximum(count, 0) + (size - 1), size).first; }
+
+Emitter::Emitter(const mlir::OpBuilder &place, Location loc)
+    : builder(place), loc(loc), entry(place.getInsertionBlock()) {}
+
+Scalar Emitter::wrap(Value value) {
+  unsigned bits = value.getType().getIntOrFloatBitWidth();
+  if (value.getType().isFloat())
+    return wrap(value, bits == 32 ? DType::F32 : DType::F64);
+  return wrap(value, bits == 1    ? DType::Bool
+                     : bits == 8  ? DType::I8
+                     : bits == 16 ? DType::I16
+                     : bits == 32 ? DType::I32
+                                  : DType::I64);
+}
+
+Scalars Emitter::wrap(ValueRange values) {
+  return llvm::map_to_vector<4>(values, [&](Value value) { return wrap(value); });
+}
+
 Emitter::Emitter(mlir::func::FuncOp function, std::function<Scalar(SymbolId)> symbolValue)
     : builder(mlir::OpBuilder::atBlockEnd(&function.front())), loc(function.getLoc()),
       entry(&function.front()), symbolValue(std::move(symbolValue)) {}
@@ -111,7 +145,7 @@ Scalar Emitter::share(Operation *op, DType dtype) {
       return wrap(twin->getResult(0), dtype);
     }
   }
-  block->getOperations().insert(before ? before->getIterator() : block->end(), op);
+  block->getOperations().insert(before ? before->getIterator() : builder.getInsertionPoint(), op);
   candidates.push_back(op);
   return wrap(op->getResult(0), dtype);
 }
@@ -129,10 +163,13 @@ BufferType Emitter::bufferType(DType dtype) {
   return BufferType::get(builder.getContext(), typeOf(dtype == DType::Bool ? DType::U8 : dtype));
 }
 
-Buffer Emitter::allocate(DType dtype, ArrayRef<Size> shape) {
-  SmallVector<Value> dims = valuesOf(sizes(shape));
-  return {AllocOp::create(builder, loc, bufferType(dtype), dims, static_cast<uint64_t>(dtype), nullptr),
-          dtype};
+Buffer Emitter::allocate(DType dtype, ArrayRef<Size> shape) { return allocateElements(dtype, sizes(shape)); }
+
+Buffer Emitter::allocateElements(DType dtype, Index sizes, std::optional<Space> space) {
+  auto alloc = AllocOp::create(builder, loc, bufferType(dtype), valuesOf(sizes), static_cast<uint64_t>(dtype),
+                               nullptr, nullptr);
+  alloc.setSpace(space);
+  return {alloc, dtype};
 }
 
 Scalar Emitter::load(Buffer buffer, Scalar offset) {
@@ -167,10 +204,14 @@ Scalars Emitter::enterSpace(Operation *op, Index sizes) {
 }
 
 void Emitter::parallel(Index sizes, llvm::function_ref<void(Index)> body) {
-  SmallVector<Value> extents = loopSizes(sizes);
-  if (extents.empty())
+  if (loopSizes(sizes).empty())
     return body(Scalars(sizes.size(), integer(0)));
-  auto op = ParallelOp::create(builder, loc, extents);
+  members("", sizes, body);
+}
+
+void Emitter::members(StringRef algorithm, Index sizes, llvm::function_ref<void(Index)> body) {
+  auto op = ParallelOp::create(builder, loc, loopSizes(sizes),
+                               algorithm.empty() ? nullptr : builder.getStringAttr(algorithm));
   mlir::OpBuilder::InsertionGuard guard(builder);
   body(enterSpace(op, sizes));
   YieldOp::create(builder, loc, ValueRange());
@@ -184,6 +225,11 @@ static Combiner withSign(Combiner combiner, DType dtype) {
   if (isUnsigned(dtype) && (combiner == Combiner::Max || combiner == Combiner::Min))
     return combiner == Combiner::Max ? Combiner::UnsignedMax : Combiner::UnsignedMin;
   return combiner;
+}
+
+void Emitter::combineAtomically(Combiner combiner, Buffer buffer, Scalar offset, Scalar value) {
+  Scalar stored = buffer.dtype == DType::Bool ? value.as(DType::U8) : value;
+  AtomicOp::create(builder, loc, withSign(combiner, buffer.dtype), stored.value, buffer.value, offset.value);
 }
 
 Scalar Emitter::identity(Combiner combiner, DType dtype) {

@@ -85,12 +85,19 @@ class Emitter {
 public:
   /// `symbolValue` gives the values of the symbols in sizes.
   Emitter(mlir::func::FuncOp function, std::function<Scalar(SymbolId)> symbolValue);
+  /// Inserts at one place of existing code, without symbols. Nothing is lifted out of that block.
+  Emitter(const mlir::OpBuilder &place, Location loc);
 
   mlir::OpBuilder builder;
   Location loc;
+  /// Whether the code is for a GPU, where every loop that can be parallel must be.
+  bool isForDevice = false;
 
   mlir::Type typeOf(DType dtype);
   Scalar wrap(Value value, DType dtype) { return {this, value, dtype}; }
+  /// An integer counts as signed.
+  Scalar wrap(Value value);
+  Scalars wrap(ValueRange values);
   Scalar constant(mlir::TypedAttr value, DType dtype);
   Scalar integer(int64_t value, DType dtype = DType::I64);
   Scalar number(double value, DType dtype);
@@ -106,12 +113,16 @@ public:
 
   BufferType bufferType(DType dtype);
   Buffer allocate(DType dtype, ArrayRef<Size> shape);
+  Buffer allocateElements(DType dtype, Index sizes, std::optional<Space> space = std::nullopt);
   Scalar load(Buffer buffer, Scalar offset);
   void store(Buffer buffer, Scalar offset, Scalar value);
+  void combineAtomically(Combiner combiner, Buffer buffer, Scalar offset, Scalar value);
   void check(Scalar condition, StringRef message, Index values);
 
   /// Axes of size 1 get no loop.
   void parallel(Index sizes, llvm::function_ref<void(Index)> body);
+  /// A parallel loop of runs of an algorithm, which a device does not split into several kernels.
+  void members(StringRef algorithm, Index sizes, llvm::function_ref<void(Index)> body);
   /// A long sum of f32 accumulates in f64. On bools, sum and max are `any`, and prod and min are `all`.
   Scalar reduce(Combiner combiner, DType dtype, Index sizes, llvm::function_ref<Scalar(Index)> term);
   Scalar identity(Combiner combiner, DType dtype);
@@ -152,5 +163,10 @@ private:
 };
 
 SmallVector<Value> valuesOf(Index scalars);
+Scalar productOf(Emitter &emitter, Index sizes);
+/// The index below `sizes` that has this position in row-major order.
+Scalars unflatten(Scalar position, Index sizes);
+/// How many parts of `size` > 0 it takes to cover `count`.
+Scalar partsIn(Scalar count, Scalar size);
 
 } // namespace cofactor::kernel

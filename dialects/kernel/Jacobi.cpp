@@ -27,27 +27,59 @@ Rotation::Rotation(Scalar first, Scalar second, Scalar mixed) {
   sine = cosine * tangent;
 }
 
+std::pair<Scalar, Scalar> Rotation::apply(Scalar x, Scalar y) const {
+  return {fusibleDifference(cosine * x, fusibleProduct(sine, y)),
+          fusibleDifference(cosine * y, fusibleProduct(-sine, x))};
+}
+
 void Rotation::applyToRows(Workspace &matrix, Scalar p, Scalar q, Scalar length) const {
   matrix.parallel(length.like(0), length, [&](Scalar j) {
     Scalar x = matrix.get({p, j}), y = matrix.get({q, j});
-    matrix.set({p, j}, fusibleDifference(cosine * x, fusibleProduct(sine, y)));
-    matrix.set({q, j}, fusibleDifference(cosine * y, fusibleProduct(-sine, x)));
+    std::tie(x, y) = apply(x, y);
+    matrix.set({p, j}, x);
+    matrix.set({q, j}, y);
   });
 }
 
-void sweepUntilSettled(Scalar n, llvm::function_ref<Scalar(Scalar, Scalar)> rotate) {
+/// Runs `step` from 0 up to `steps`, again and again until no step moves anything.
+static void repeatSweeps(Scalar steps, llvm::function_ref<Scalar(Scalar step, Scalar moved)> step) {
   // Convergence is quadratic, and takes fewer than half as many.
   constexpr int64_t mostSweeps = 30;
-  Emitter &e = *n.emitter;
+  Emitter &e = *steps.emitter;
   Scalar zero = e.integer(0), no = e.integer(0, DType::Bool);
   auto sweep = [&] {
-    return e.carry(zero, n, no, [&](Scalar p, Index before) {
-      return e.carry(p + 1, n, before,
-                     [&](Scalar q, Index moved) { return Scalars{moved[0] | rotate(p, q)}; });
-    });
+    return e.carry(zero, steps, no, [&](Scalar i, Index moved) { return Scalars{step(i, moved[0])}; });
   };
   e.carry(zero, e.integer(mostSweeps), ~no,
           [&](Scalar, Index moved) { return e.branch(moved[0], sweep, [&] { return Scalars{no}; }); });
+}
+
+void sweepUntilSettled(Scalar n, llvm::function_ref<Scalar(Scalar, Scalar)> rotate) {
+  Emitter &e = *n.emitter;
+  if (e.isForDevice)
+    return playRoundsUntilSettled(n, [&](const Round &round) {
+      return e.reduce(Combiner::Max, DType::Bool, round.pairCount(),
+                      [&](Index i) { return std::apply(rotate, round.pair(i[0])); });
+    });
+  repeatSweeps(n, [&](Scalar p, Scalar before) {
+    return e.carry(p + 1, n, before,
+                   [&](Scalar q, Index moved) { return Scalars{moved[0] | rotate(p, q)}; })[0];
+  });
+}
+
+/// An odd number of players sit in a ring, and those at one distance from `number` meet. That player rests,
+/// or meets the last one if n is even.
+std::pair<Scalar, Scalar> Round::pair(Scalar i) const {
+  Scalar ring = (n - 1) | 1, distance = i + (n & 1);
+  Scalar ahead = number + distance, behind = number - distance;
+  ahead = select(equal(distance, 0), ring, select(ahead < ring, ahead, ahead - ring));
+  behind = select(behind < 0, behind + ring, behind);
+  return {minimum(ahead, behind), maximum(ahead, behind)};
+}
+
+void playRoundsUntilSettled(Scalar n, llvm::function_ref<Scalar(const Round &)> play) {
+  repeatSweeps(select(n > 1, (n - 1) | 1, n.like(0)),
+               [&](Scalar number, Scalar moved) { return moved | play({n, number}); });
 }
 
 Scalar sortedPosition(Scalar i, Scalar n, llvm::function_ref<Scalar(Scalar)> key) {

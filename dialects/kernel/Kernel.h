@@ -20,6 +20,10 @@ namespace cofactor::kernel {
 /// The symbol of the function that a compiled module exports, a cof_entry_t.
 inline constexpr llvm::StringLiteral entrySymbol = "cof_entry";
 
+/// Attributes of a module for a device: `messages` and `ptx` of cof_kernel_t. Only a simulated one has no
+/// PTX.
+inline constexpr llvm::StringLiteral messagesName = "kernel.messages", ptxName = "kernel.ptx";
+
 std::optional<int64_t> constantOf(Value value);
 
 /// What a reduction of nothing gives, as a scalar or a vector of `type`.

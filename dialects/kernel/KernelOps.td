@@ -33,6 +33,11 @@ def Kernel_Combiner : I32EnumAttr<"Combiner", "how two scalars combine", [
   let cppNamespace = "::cofactor::kernel";
 }
 
+def Kernel_Space : I32EnumAttr<"Space", "where a device's program keeps a buffer, if not in the device's memory", [
+    I32EnumAttrCase<"Host", 0, "host">, I32EnumAttrCase<"Shared", 1, "shared">, I32EnumAttrCase<"Local", 2, "local">]> {
+  let cppNamespace = "::cofactor::kernel";
+}
+
 class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, mnemonic, traits>;
 
 def Kernel_InputOp : Kernel_Op<"input", [Pure]> {
@@ -57,9 +62,10 @@ def Kernel_ConstantOp : Kernel_Op<"constant", [Pure]> {
 def Kernel_AllocOp : Kernel_Op<"alloc"> {
   let summary = "An uninitialized buffer for the product of `sizes`";
   let description = [{ `dtype` is a cof_dtype_t. With `result_index` the buffer outlives the call as that result. }];
-  let arguments = (ins Variadic<I64>:$sizes, I64Attr:$dtype, OptionalAttr<I64Attr>:$result_index);
+  let arguments = (ins Variadic<I64>:$sizes, I64Attr:$dtype, OptionalAttr<I64Attr>:$result_index,
+                       OptionalAttr<Kernel_Space>:$space);
   let results = (outs Res<Kernel_Buffer, "", [MemAlloc]>:$buffer);
-  let assemblyFormat = "`[` $sizes `]` attr-dict `:` type($buffer)";
+  let assemblyFormat = "`[` $sizes `]` (`in` $space^)? attr-dict `:` type($buffer)";
   let extraClassDeclaration = [{
     /// The size in bytes, if it is known and not absurd.
     std::optional<int64_t> getStaticBytes();
@@ -108,6 +114,13 @@ def Kernel_StoreOp : Kernel_Op<"store"> {
   }];
 }
 
+def Kernel_AtomicOp : Kernel_Op<"atomic"> {
+  let summary = "Combines a scalar with an element, which other iterations may do at the same time";
+  let arguments = (ins Kernel_Combiner:$combiner, AnyType:$value,
+                       Arg<Kernel_Buffer, "", [MemRead, MemWrite]>:$buffer, I64:$offset);
+  let assemblyFormat = "$combiner $value `,` $buffer `[` $offset `]` attr-dict `from` type($value) `->` type($buffer)";
+}
+
 def Kernel_YieldOp : Kernel_Op<"yield", [Pure, Terminator]> {
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
@@ -115,7 +128,8 @@ def Kernel_YieldOp : Kernel_Op<"yield", [Pure, Terminator]> {
 
 def Kernel_ParallelOp : Kernel_Op<"parallel", [RecursiveMemoryEffects]> {
   let summary = "Runs the body once for each index below `sizes`, in any order or at once";
-  let arguments = (ins Variadic<I64>:$sizes);
+  let description = [{ With `algorithm`, each iteration is one run of it, which a device keeps in one kernel. }];
+  let arguments = (ins Variadic<I64>:$sizes, OptionalAttr<StrAttr>:$algorithm);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "`[` $sizes `]` attr-dict-with-keyword $body";
 }
@@ -152,11 +166,33 @@ def Kernel_CallOp : Kernel_Op<"call"> {
   let summary = "Calls a routine of the runtime's table, after its context and its site";
   let description = [{
     Each buffer among `arguments` is followed by an offset, and the two make one pointer. `written` lists the
-    positions of the buffers that the routine writes.
+    positions of the buffers that the routine writes. A device's routine may have `declined` to do the work.
   }];
   let arguments = (ins StrAttr:$routine, Variadic<AnyTypeOf<[I64, Kernel_Buffer]>>:$arguments,
                        DenseI64ArrayAttr:$written);
-  let assemblyFormat = "$routine `(` $arguments `)` `writes` $written attr-dict `:` type($arguments)";
+  let results = (outs Optional<I1>:$declined);
+  let assemblyFormat = [{
+    $routine `(` $arguments `)` `writes` $written attr-dict `:` type($arguments) (`->` type($declined)^)?
+  }];
+}
+
+def Kernel_LaunchOp : Kernel_Op<"launch"> {
+  let summary = "Queues a `gpu.func`. The runtime gives its first two arguments, as `launch` in its table says";
+  let arguments = (ins StrAttr:$kernel, I64:$blocks, I64Attr:$threads, Variadic<AnyType>:$arguments,
+                       I64Attr:$shared_bytes, UnitAttr:$cooperates);
+  let assemblyFormat = "$kernel `[` $blocks `,` $threads `]` `(` $arguments `)` attr-dict `:` `(` type($arguments) `)`";
+}
+
+def Kernel_FetchOp : Kernel_Op<"fetch"> {
+  let summary = "Waits for the device, and brings the host one element";
+  let arguments = (ins Kernel_Buffer:$buffer, I64:$offset);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$buffer `[` $offset `]` attr-dict `from` type($buffer) `->` type($result)";
+}
+
+def Kernel_ExitOp : Kernel_Op<"exit"> {
+  let summary = "Ends a thread of a device";
+  let assemblyFormat = "attr-dict";
 }
 
 def Kernel_LibmOp : Kernel_Op<"libm", [Pure, SameOperandsAndResultType]> {

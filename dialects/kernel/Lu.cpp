@@ -36,13 +36,18 @@ static void eliminate(Workspace &a, Workspace &pivots, Scalar n, bool bySelect) 
     // Dividing, unlike multiplying by the reciprocal, makes a repeated row exactly 0.
     Scalar pivot = a.get({k, k});
     Scalar divisor = select(equal(pivot, 0), pivot.like(1), pivot);
-    a.loop(k + 1, n, [&](Scalar i) {
+    auto update = [&](Scalar i, Scalar j, Scalar factor) {
+      a.set({i, j}, fusibleDifference(a.get({i, j}), fusibleProduct(factor, a.get({k, j}))));
+    };
+    a.independent(k + 1, n, [&](Scalar i) {
       Scalar factor = a.get({i, k}) / divisor;
       a.set({i, k}, factor);
-      a.parallel(k + 1, n, [&](Scalar j) {
-        a.set({i, j}, fusibleDifference(a.get({i, j}), fusibleProduct(factor, a.get({k, j}))));
-      });
+      if (!a.isOnDevice())
+        a.parallel(k + 1, n, [&](Scalar j) { update(i, j, factor); });
     });
+    if (Scalar first = k + 1; a.isOnDevice())
+      n.emitter->parallel({n - first, n - first},
+                          [&](Index i) { update(first + i[0], first + i[1], a.get({first + i[0], k})); });
   });
 }
 
@@ -52,14 +57,14 @@ std::pair<Array, Array> emitLu(const Array &matrix) {
   bool inRegisters = isKnownAtMost(order, largestInRegisters);
   // Beyond this, swapping by blends costs more than one matrix in each lane saves.
   constexpr int64_t largestInLanes = 12;
-  bool mayBeInLanes = isKnownAtMost(order, largestInLanes) && e.isInParallel();
+  bool mayBeInLanes = isKnownAtMost(order, largestInLanes) && e.isInParallel() && !e.isForDevice;
   Workspace a(matrix, inRegisters), pivots(iota(e, order), inRegisters);
   chooseKernel(
-      e.size(order) <= largestPortable,
-      [&] { eliminate(a, pivots, e.size(min(order, largestPortable)), inRegisters || mayBeInLanes); },
-      [&] {
-        RoutineCall(e, "lu", matrix.dtype).integers(order).writes(a.finish()).writes(pivots.finish()).emit();
-      });
+      {"lu", matrix.dtype, e.size(order) <= largestPortable, order},
+      [&](Scalar) {
+        eliminate(a, pivots, e.size(boundedBy(largestPortable, e, order)), inRegisters || mayBeInLanes);
+      },
+      [&](RoutineCall &call) { call.integers(order).writes(a.finish()).writes(pivots.finish()); });
   return {a.finish(), pivots.finish()};
 }
 

@@ -2,19 +2,49 @@
 
 namespace cofactor::kernel {
 
-void chooseKernel(Scalar isSmall, llvm::function_ref<void()> portable, llvm::function_ref<void()> routine) {
+void either(Scalar condition, llvm::function_ref<void()> onTrue, llvm::function_ref<void()> onFalse) {
   auto side = [](llvm::function_ref<void()> body) {
     return [body] {
       body();
       return Scalars();
     };
   };
-  isSmall.emitter->branch(isSmall, side(portable), side(routine));
+  condition.emitter->branch(condition, side(onTrue), side(onFalse));
+}
+
+void noteInlineKernel(const Emitter &emitter, StringRef algorithm) {
+  if (emitter.isForDevice)
+    mlir::emitRemark(emitter.loc) << "kernel: the fallback `" << algorithm << "`, inline";
+}
+
+void chooseKernel(const MatrixJob &job, llvm::function_ref<void(Scalar)> portable,
+                  llvm::function_ref<void(RoutineCall &)> addArguments) {
+  Emitter &e = *job.isSmall.emitter;
+  auto member = [&](Index i) { portable(i[0]); };
+  auto prepared = [&] {
+    RoutineCall call(e, job.routine, job.dtype);
+    addArguments(call);
+    return call;
+  };
+  if (!e.isForDevice)
+    return either(job.isSmall, [&] { e.parallel(e.size(job.members), member); }, [&] { prepared().emit(); });
+  if (isKnownAtMost(job.side, largestInRegisters)) {
+    noteInlineKernel(e, job.routine);
+    return e.parallel(e.size(job.members), member);
+  }
+  // Without a call, a loop around this can stay in one kernel.
+  constexpr int64_t largestWithoutCall = 32;
+  e.when(isKnownAtMost(job.side, largestWithoutCall) ? e.integer(1, DType::Bool) : prepared().offer(),
+         [&] { e.members(job.routine, e.size(job.members), member); });
+}
+
+Size boundedBy(int64_t limit, const Emitter &emitter, const Size &size) {
+  return emitter.isForDevice ? size : min(size, limit);
 }
 
 Array boundedBy(int64_t limit, Array matrix) {
   for (Size &size : matrix.shape)
-    size = min(size, limit);
+    size = boundedBy(limit, *matrix.emitter, size);
   return matrix;
 }
 
@@ -39,7 +69,12 @@ RoutineCall &RoutineCall::writes(const Array &array) {
   return *this;
 }
 
-void RoutineCall::emit() { CallOp::create(e.builder, e.loc, routine, arguments, written); }
+void RoutineCall::emit() { CallOp::create(e.builder, e.loc, mlir::Type(), routine, arguments, written); }
+
+Scalar RoutineCall::offer() {
+  return e.wrap(
+      CallOp::create(e.builder, e.loc, e.builder.getI1Type(), routine, arguments, written).getDeclined());
+}
 
 Array allocateLike(const Array &model, const Shape &shape) {
   return Array::in(*model.emitter, model.emitter->allocate(model.dtype, shape), shape);
@@ -79,6 +114,11 @@ Scalar powerOfTwoBelow(Scalar magnitude) {
 
 Scalar subtractProducts(const Workspace &loops, Scalar start, Scalar begin, Scalar end,
                         llvm::function_ref<std::pair<Scalar, Scalar>(Scalar)> factors) {
+  if (loops.isOnDevice())
+    return start - start.emitter->reduce(Combiner::Sum, start.dtype, maximum(end - begin, 0), [&](Index i) {
+      auto [left, right] = factors(begin + i[0]);
+      return fusibleProduct(left, right);
+    });
   return loops.carry(begin, end, start, [&](Scalar i, Index rest) {
     auto [left, right] = factors(i);
     return Scalars{fusibleDifference(rest[0], fusibleProduct(left, right))};

@@ -13,10 +13,11 @@ inline bool isKnownAtMost(const Size &size, int64_t limit) {
   return size.constant().value_or(limit + 1) <= limit;
 }
 
-/// Emits one side if `isSmall` is known, and otherwise both.
-void chooseKernel(Scalar isSmall, llvm::function_ref<void()> portable, llvm::function_ref<void()> routine);
-/// `matrix`, in a branch where no side exceeds `limit`. Loops over it then have a bound, which keeps
-/// them off the thread pool.
+/// Emits one side if `condition` is known, and otherwise both.
+void either(Scalar condition, llvm::function_ref<void()> onTrue, llvm::function_ref<void()> onFalse);
+/// `size`, in a portable kernel that a CPU runs only up to `limit`. Loops over it then have a bound, which
+/// keeps them off the thread pool.
+Size boundedBy(int64_t limit, const Emitter &emitter, const Size &size);
 Array boundedBy(int64_t limit, Array matrix);
 
 /// A call to a routine of the runtime's table, with the arguments in order from the one after the dtype.
@@ -30,6 +31,8 @@ public:
   /// A pointer to a whole buffer.
   RoutineCall &writes(const Array &array);
   void emit();
+  /// For a device. Gives whether the routine declined.
+  Scalar offer();
 
 private:
   Emitter &e;
@@ -37,6 +40,24 @@ private:
   SmallVector<Value> arguments;
   SmallVector<int64_t> written;
 };
+
+/// Work that both a routine and a portable kernel can do.
+struct MatrixJob {
+  StringRef routine;
+  DType dtype;
+  /// Whether the portable kernel is the faster on a CPU.
+  Scalar isSmall;
+  /// The longest side of the matrix.
+  Size side;
+  /// The portable kernel runs once for each.
+  Size members = 1;
+};
+
+/// On a device the portable kernel takes any size, and runs where the routine declines.
+void chooseKernel(const MatrixJob &job, llvm::function_ref<void(Scalar member)> portable,
+                  llvm::function_ref<void(RoutineCall &)> addArguments);
+/// Tells `explain` that a device runs `algorithm` as straight-line code or short loops.
+void noteInlineKernel(const Emitter &emitter, StringRef algorithm);
 
 /// A new buffer with the dtype of `model`.
 Array allocateLike(const Array &model, const Shape &shape);

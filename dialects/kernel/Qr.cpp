@@ -21,8 +21,8 @@ static Scalar makeReflection(Workspace &a, Scalar j, Scalar rows) {
   });
   Scalar beta = -copySign(sqrt(squares), alpha), isClear = equal(peak, 0);
   Scalar normalize = select(isClear, zero, 1 / (alpha - beta));
-  a.loop(j + 1, rows,
-         [&](Scalar i) { a.set({i, j}, select(isClear, zero, a.get({i, j}) * shrink * normalize)); });
+  a.independent(j + 1, rows,
+                [&](Scalar i) { a.set({i, j}, select(isClear, zero, a.get({i, j}) * shrink * normalize)); });
   a.set({j, j}, select(isClear, head, beta / shrink));
   return select(isClear, zero, (beta - alpha) / beta);
 }
@@ -35,7 +35,7 @@ static void reflect(const Workspace &a, Scalar j, Scalar tau, Scalar rows, Works
       return std::pair(a.get({i, j}), target.get({i, column}));
     });
     target.set({j, column}, target.get({j, column}) - step);
-    target.loop(j + 1, rows, [&](Scalar i) {
+    target.independent(j + 1, rows, [&](Scalar i) {
       target.set({i, column},
                  fusibleDifference(target.get({i, column}), fusibleProduct(step, a.get({i, j}))));
     });
@@ -70,22 +70,17 @@ std::pair<Array, Array> emitQr(const Array &matrix, const Size &inner) {
   Emitter &e = *matrix.emitter;
   const Size &m = matrix.shape[0], &n = matrix.shape[1];
   Scalar isSmall = (e.size(max(m, n)) <= longestPortable) & (e.size(min(m, n)) <= longestPortableShortSide);
-  if (isSmall.constant().value_or(0) != 0)
+  if (!e.isForDevice && isSmall.constant().value_or(0) != 0)
     return emitHouseholderQr(matrix, inner);
   Array q = allocateLike(matrix, {m, inner}), r = allocateLike(matrix, {inner, n});
-  auto portable = [&] {
-    auto [left, right] = emitHouseholderQr(boundedBy(longestPortable, matrix), min(inner, longestPortable));
+  auto portable = [&](Scalar) {
+    auto [left, right] =
+        emitHouseholderQr(boundedBy(longestPortable, matrix), boundedBy(longestPortable, e, inner));
     write(boundedBy(longestPortable, q), left);
     write(boundedBy(longestPortable, r), right);
   };
-  chooseKernel(isSmall, portable, [&] {
-    RoutineCall(e, "qr", matrix.dtype)
-        .integers({m, n})
-        .reads(matrix)
-        .integers(inner)
-        .writes(q)
-        .writes(r)
-        .emit();
+  chooseKernel({"qr", matrix.dtype, isSmall, max(m, n)}, portable, [&](RoutineCall &call) {
+    call.integers({m, n}).reads(matrix).integers(inner).writes(q).writes(r);
   });
   return {q, r};
 }

@@ -57,20 +57,20 @@ static void decompose(const Array &matrix, ArrayRef<Array> results, bool isCompl
   orthogonalize(rows, basis, count, length, matrix.dtype);
 
   Workspace lengths(allocateLike(matrix, {few}));
-  rows.loop(zero, count, [&](Scalar i) { lengths.set(i, lengthOf(rows, i, length, matrix.dtype)); });
+  rows.independent(zero, count, [&](Scalar i) { lengths.set(i, lengthOf(rows, i, length, matrix.dtype)); });
   auto positionOf = [&](Scalar i) {
     return sortedPosition(i, count, [&](Scalar j) { return -lengths.get(j); });
   };
-  rows.loop(zero, count, [&](Scalar i) {
+  rows.independent(zero, count, [&](Scalar i) {
     Workspace(results[0]).set(positionOf(i), scaled.ifFinite(lengths.get(i) * scaled.unit));
   });
   if (!basis)
     return;
 
   Workspace longSide(allocateLike(matrix, {many, few})), shortSide(allocateLike(matrix, {few, few}));
-  rows.loop(zero, count, [&](Scalar i) {
+  rows.independent(zero, count, [&](Scalar i) {
     Scalar position = positionOf(i);
-    rows.loop(zero, length, [&](Scalar j) { longSide.set({j, position}, rows.get({i, j})); });
+    rows.independent(zero, length, [&](Scalar j) { longSide.set({j, position}, rows.get({i, j})); });
     rows.loop(zero, count, [&](Scalar j) { shortSide.set({j, position}, basis->get({i, j})); });
   });
   // Dividing by the lengths would fail where one is 0 or mere rounding. The Q of orthogonal columns has their
@@ -85,7 +85,7 @@ static void decompose(const Array &matrix, ArrayRef<Array> results, bool isCompl
     write(boundedBy(longestPortable, results[1]), u);
     write(boundedBy(longestPortable, results[2]), transposed(v, {1, 0}));
   };
-  chooseKernel(isTall, [&] { give(longVectors, shortVectors); }, [&] { give(shortVectors, longVectors); });
+  either(isTall, [&] { give(longVectors, shortVectors); }, [&] { give(shortVectors, longVectors); });
 }
 
 SmallVector<Array, 0> emitSvd(const Array &matrix, bool withVectors, bool isComplete) {
@@ -96,13 +96,13 @@ SmallVector<Array, 0> emitSvd(const Array &matrix, bool withVectors, bool isComp
   if (withVectors)
     results.append(
         {allocateLike(matrix, {m, isComplete ? m : few}), allocateLike(matrix, {isComplete ? n : few, n})});
+  Scalar isSmall = (e.size(max(m, n)) <= longestPortable) & (e.size(few) <= longestPortableShortSide);
   chooseKernel(
-      (e.size(max(m, n)) <= longestPortable) & (e.size(few) <= longestPortableShortSide),
-      [&] { decompose(boundedBy(longestPortable, matrix), results, isComplete); },
-      [&] {
-        RoutineCall call(e, "svd", matrix.dtype);
+      {"svd", matrix.dtype, isSmall, max(m, n)},
+      [&](Scalar) { decompose(boundedBy(longestPortable, matrix), results, isComplete); },
+      [&](RoutineCall &call) {
         call.integers({m, n}).reads(matrix).integers({withVectors, isComplete});
-        call.writes(results.front()).writes(results[withVectors ? 1 : 0]).writes(results.back()).emit();
+        call.writes(results.front()).writes(results[withVectors ? 1 : 0]).writes(results.back());
       });
   return results;
 }

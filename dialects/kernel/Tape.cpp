@@ -8,6 +8,8 @@ static constexpr int64_t stateWords = sizeof(cof_tape_t) / sizeof(int64_t);
 
 Tape::Tape(Emitter &emitter, DType dtype)
     : emitter(&emitter), dtype(dtype), state(emitter.allocate(DType::I64, Size(stateWords))) {
+  if (emitter.isForDevice)
+    state.value.getDefiningOp<AllocOp>().setSpace(Space::Host);
   for (int64_t word = 0; word < stateWords; ++word)
     emitter.store(state, emitter.integer(word), emitter.integer(0));
 }
@@ -21,7 +23,8 @@ void Tape::call(StringRef routine, const Array &vector, bool writesVector) const
                                   e.integer(static_cast<int64_t>(dtype)).value,
                                   e.size(vector.shape[0]).value};
   constexpr int64_t buffers[] = {0, 2};
-  CallOp::create(e.builder, e.loc, routine, arguments, ArrayRef(buffers).take_front(1 + writesVector));
+  CallOp::create(e.builder, e.loc, mlir::Type(), routine, arguments,
+                 ArrayRef(buffers).take_front(1 + writesVector));
 }
 
 void Tape::append(const Array &vector) const {

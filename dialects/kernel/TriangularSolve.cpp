@@ -25,6 +25,7 @@ static Array columnOf(const Array &matrix, Scalar j) {
 
 static Array solveInRegisters(ArrayRef<Triangle> triangles, const Array &rhs) {
   Emitter &e = *rhs.emitter;
+  noteInlineKernel(e, "triangular_solve");
   auto matrices =
       llvm::map_to_vector<0>(triangles, [](const Triangle &each) { return Workspace(each.matrix, true); });
   Array result = allocateLike(rhs, rhs.shape);
@@ -44,25 +45,22 @@ Array emitTriangularSolves(ArrayRef<Triangle> triangles, const Array &rhs) {
   if (isKnownAtMost(order, largestInRegisters))
     return solveInRegisters(triangles, rhs);
 
-  auto matrices = llvm::map_to_vector<0>(
-      triangles, [](const Triangle &each) { return each.matrix.layout ? each.matrix : copied(each.matrix); });
   Array result = copied(rhs);
-  auto portable = [&] {
-    e.parallel(e.size(rhs.shape[1]), [&](Index j) {
-      Workspace x(columnOf(result, j[0]));
-      for (auto [matrix, triangle] : llvm::zip_equal(matrices, triangles))
-        substitute(x, Workspace(matrix), triangle, e.size(min(order, largestPortable)));
-    });
-  };
-  chooseKernel(e.size(order) <= largestPortable, portable, [&] {
-    for (auto [matrix, triangle] : llvm::zip_equal(matrices, triangles))
-      RoutineCall(e, "triangular_solve", rhs.dtype)
-          .integers(rhs.shape)
-          .reads(matrix)
-          .integers({triangle.isLower, triangle.hasUnitDiagonal})
-          .writes(result)
-          .emit();
-  });
+  for (const Triangle &triangle : triangles) {
+    Array matrix = triangle.matrix.layout ? triangle.matrix : copied(triangle.matrix);
+    chooseKernel(
+        {"triangular_solve", rhs.dtype, e.size(order) <= largestPortable, order, rhs.shape[1]},
+        [&](Scalar column) {
+          Workspace x(columnOf(result, column));
+          substitute(x, Workspace(matrix), triangle, e.size(boundedBy(largestPortable, e, order)));
+        },
+        [&](RoutineCall &call) {
+          call.integers(rhs.shape)
+              .reads(matrix)
+              .integers({triangle.isLower, triangle.hasUnitDiagonal})
+              .writes(result);
+        });
+  }
   return result;
 }
 

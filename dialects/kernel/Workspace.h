@@ -23,6 +23,10 @@ public:
   void loop(Scalar begin, Scalar end, llvm::function_ref<void(Scalar)> body) const;
   /// A loop whose iterations are independent.
   void parallel(Scalar begin, Scalar end, llvm::function_ref<void(Scalar)> body) const;
+  /// The same, where a CPU does better to take them in order and vectorize inside them.
+  void independent(Scalar begin, Scalar end, llvm::function_ref<void(Scalar)> body) const;
+  /// Whether the threads of a block may share the work.
+  bool isOnDevice() const { return !inRegisters && memory.emitter->isForDevice; }
 
 private:
   size_t registerOf(Index index) const;

@@ -11,8 +11,8 @@ int main() try {
   cf::Expr a = cf::input("a", cf::f64, {4, 2}), b = cf::input("b", cf::f64, {"p", 3});
   cf::Expr z = cf::kron(a, b);                                         // z.type() prints f64[4*p, 6]
   cf::Expr w = cf::replace(z, {{a, cf::input("a", cf::f64, {6, 2})}}); // clone_replace: f64[6*p, 6]
-  cf::Composite op({a, b}, {z});                                       // OpFromGraph; cf::blockwise(op) batches it
-  cf::Function f = cf::compile({a, b}, {z});                           // or cf::load("model.cof")
+  cf::Composite op({a, b}, {z});             // OpFromGraph; cf::blockwise(op) batches it
+  cf::Function f = cf::compile({a, b}, {z}); // or cf::load("model.cof")
   std::vector<cf::Tensor> out = f({cf::Tensor::view(pa, {4, 2}), cf::Tensor::view(pb, {3, 3})});
   std::cout << w.type() << " " << out[0].data<double>()[0];
 

@@ -16,21 +16,19 @@ namespace cofactor {
 #define GEN_PASS_DEF_LOWERTOLLVM
 #include "passes/Passes.h.inc"
 
-namespace {
-
-mlir::ConversionConfig quickConversion() {
+static mlir::ConversionConfig quickConversion() {
   mlir::ConversionConfig config;
   config.foldingMode = mlir::DialectConversionFoldingMode::Never;
   return config;
 }
 
-mlir::LogicalResult lowerStructuredControlFlow(mlir::ModuleOp module) {
-  mlir::RewritePatternSet patterns(module.getContext());
+mlir::LogicalResult lowerStructuredControlFlow(Operation *root) {
+  mlir::RewritePatternSet patterns(root->getContext());
   mlir::populateSCFToControlFlowConversionPatterns(patterns);
-  mlir::ConversionTarget target(*module.getContext());
+  mlir::ConversionTarget target(*root->getContext());
   target.addIllegalDialect<mlir::scf::SCFDialect>();
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-  return mlir::applyPartialConversion(module, target, std::move(patterns), quickConversion());
+  return mlir::applyPartialConversion(root, target, std::move(patterns), quickConversion());
 }
 
 mlir::LogicalResult lowerUpstreamDialects(mlir::ModuleOp module) {
@@ -51,6 +49,8 @@ mlir::LogicalResult lowerUpstreamDialects(mlir::ModuleOp module) {
   mlir::reconcileUnrealizedCasts(casts);
   return mlir::success();
 }
+
+namespace {
 
 struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
   void runOnOperation() override {

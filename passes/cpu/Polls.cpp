@@ -25,7 +25,7 @@ void addPolls(mlir::ModuleOp module) {
     if (counted ? !mayRunLong(counted) : !llvm::isa<scf::WhileOp>(op))
       return;
     auto builder = mlir::OpBuilder::atBlockBegin(&op->getRegions().back().front());
-    kernel::CallOp::create(builder, op->getLoc(), "poll", ValueRange(), ArrayRef<int64_t>());
+    kernel::CallOp::create(builder, op->getLoc(), mlir::Type(), "poll", ValueRange(), ArrayRef<int64_t>());
   });
 }
 

@@ -57,6 +57,8 @@ public:
   }
 
   mlir::ModuleOp module;
+  /// Each text with its NUL. Every launch names the whole PTX, which is too long to hash again.
+  llvm::DenseMap<mlir::StringAttr, mlir::StringAttr> terminated;
 
 private:
   mlir::OpBuilder builder;
@@ -67,7 +69,8 @@ class FunctionLowering {
 public:
   FunctionLowering(func::FuncOp function, Globals &globals)
       : function(function), globals(globals), builder(function), loc(function.getLoc()),
-        pointer(builder.getType<LLVM::LLVMPointerType>()), i64(builder.getI64Type()) {}
+        pointer(builder.getType<LLVM::LLVMPointerType>()), i64(builder.getI64Type()),
+        isForDevice(globals.module->hasAttr(messagesName)) {}
 
   void run();
 
@@ -82,6 +85,7 @@ private:
   }
   Value address(Value buffer, Value offset);
   Value text(StringRef text);
+  Value text(mlir::StringAttr text);
   Value site() { return text(renderRuntimeTemplate(globals.module, loc, "{0}")); }
   Value onStack(int64_t bytes, unsigned alignment);
   /// The values as an array of 8-byte slots, which lasts until the next call.
@@ -90,19 +94,32 @@ private:
   Value call(size_t entry, mlir::Type result, ValueRange arguments);
   /// Goes on only if `condition` holds. Otherwise `report` runs and the function returns 1.
   void failUnless(Value condition, llvm::function_ref<void()> report = nullptr);
+  Value isZero(Value status) {
+    return LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::eq, status, number(0));
+  }
+  Value null() { return LLVM::ZeroOp::create(builder, loc, pointer); }
+  /// Goes on only if a routine gave `data`.
+  Value unlessNull(Value data) {
+    failUnless(LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::ne, data, null()));
+    return data;
+  }
 
   Value lower(Operation *op);
   Value lowerAlloc(AllocOp alloc);
   Value lowerLoad(LoadOp load);
   void lowerStore(StoreOp store);
   void lowerPoll();
-  void lowerCall(CallOp op);
+  Value lowerCall(CallOp op);
+  Value lowerConstant(ConstantOp constant);
+  void lowerLaunch(LaunchOp launch);
+  Value lowerFetch(FetchOp fetch);
 
   func::FuncOp function;
   Globals &globals;
   mlir::OpBuilder builder;
   Location loc;
   mlir::Type pointer, i64;
+  bool isForDevice;
   int64_t stackBytes = 0;
   LLVM::AllocaOp scratch;
   size_t scratchSlots = 0;
@@ -116,8 +133,12 @@ Value FunctionLowering::address(Value buffer, Value offset) {
   return LLVM::GEPOp::create(builder, loc, type, elementsOf(buffer), buffer, ArrayRef<LLVM::GEPArg>{offset});
 }
 
-Value FunctionLowering::text(StringRef text) {
-  mlir::StringAttr bytes = builder.getStringAttr(text.str() + '\0');
+Value FunctionLowering::text(StringRef text) { return this->text(builder.getStringAttr(text)); }
+
+Value FunctionLowering::text(mlir::StringAttr text) {
+  mlir::StringAttr &bytes = globals.terminated[text];
+  if (!bytes)
+    bytes = builder.getStringAttr(text.str() + '\0');
   return LLVM::AddressOfOp::create(
       builder, loc, globals.constant(bytes, builder.getI8Type(), static_cast<int64_t>(bytes.size())));
 }
@@ -172,7 +193,9 @@ void FunctionLowering::failUnless(Value condition, llvm::function_ref<void()> re
 Value FunctionLowering::lowerAlloc(AllocOp alloc) {
   constexpr int64_t largestOnStack = 32 << 10, stackBudget = 256 << 10;
   std::optional<int64_t> bytes = alloc.getStaticBytes();
-  if (!alloc.getResultIndex() && bytes && *bytes <= largestOnStack && stackBytes + *bytes <= stackBudget) {
+  bool fits =
+      !alloc.getResultIndex() && bytes && *bytes <= largestOnStack && stackBytes + *bytes <= stackBudget;
+  if (isForDevice ? bytes && alloc.getSpace() == Space::Host : fits) {
     stackBytes += *bytes;
     stackBuffers.insert(alloc);
     return onStack(*bytes, std::clamp<uint64_t>(llvm::bit_floor<uint64_t>(*bytes), 8, 64));
@@ -182,12 +205,19 @@ Value FunctionLowering::lowerAlloc(AllocOp alloc) {
                                   arrayOf(alloc.getSizes())};
   if (std::optional<uint64_t> index = alloc.getResultIndex())
     arguments.push_back(number(static_cast<int64_t>(*index)));
-  Value data =
+  return unlessNull(
       call(alloc.getResultIndex() ? offsetof(cof_table_t, allocate_result) : offsetof(cof_table_t, allocate),
-           pointer, arguments);
-  failUnless(LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::ne, data,
-                                  LLVM::ZeroOp::create(builder, loc, pointer)));
-  return data;
+           pointer, arguments));
+}
+
+Value FunctionLowering::lowerConstant(ConstantOp constant) {
+  mlir::ElementsAttr value = constant.getValue();
+  Value data = LLVM::AddressOfOp::create(
+      builder, loc, globals.constant(value, value.getElementType(), value.getNumElements()));
+  if (!isForDevice)
+    return data;
+  int64_t bytes = value.getNumElements() * elementsOf(constant).getIntOrFloatBitWidth() / 8;
+  return unlessNull(call(offsetof(cof_table_t, constant), pointer, {site(), data, number(bytes)}));
 }
 
 Value allLanes(mlir::OpBuilder &builder, Location loc, Value offsets) {
@@ -228,9 +258,40 @@ void FunctionLowering::lowerPoll() {
              [&] { call(offsetof(cof_table_t, fail), {}, {text(COF_CANCELLED), arrayOf({})}); });
 }
 
-void FunctionLowering::lowerCall(CallOp op) {
+void FunctionLowering::lowerLaunch(LaunchOp launch) {
+  auto ptx = globals.module->getAttrOfType<mlir::StringAttr>(ptxName);
+  Value simulate = null();
+  if (!ptx) {
+    Value code = func::ConstantOp::create(builder, loc, builder.getFunctionType({pointer, pointer}, {}),
+                                          launch.getKernel());
+    simulate = mlir::UnrealizedConversionCastOp::create(builder, loc, pointer, code).getResult(0);
+  }
+  SmallVector<Value> arguments(2, number(0));
+  llvm::append_range(arguments, launch.getArguments());
+  Value fields[] = {text(launch.getKernel()),
+                    ptx ? text(ptx) : null(),
+                    simulate,
+                    text(globals.module->getAttrOfType<mlir::StringAttr>(messagesName)),
+                    number(static_cast<int64_t>(arguments.size())),
+                    number(static_cast<int64_t>(launch.getSharedBytes())),
+                    number(launch.getCooperates())};
+  static_assert(sizeof(cof_kernel_t) == std::size(fields) * sizeof(int64_t));
+  failUnless(isZero(
+      call(offsetof(cof_table_t, launch), i64,
+           {site(), arrayOf(fields), launch.getBlocks(), number(static_cast<int64_t>(launch.getThreads())),
+            arrayOf(arguments, std::size(fields))})));
+}
+
+Value FunctionLowering::lowerFetch(FetchOp fetch) {
+  Value place = arrayOf(number(0)), bytes = number(fetch.getType().getIntOrFloatBitWidth() / 8);
+  failUnless(isZero(call(offsetof(cof_table_t, fetch), i64,
+                         {site(), address(fetch.getBuffer(), fetch.getOffset()), bytes, place})));
+  return LLVM::LoadOp::create(builder, loc, fetch.getType(), place);
+}
+
+Value FunctionLowering::lowerCall(CallOp op) {
   if (op.getRoutine() == "poll")
-    return lowerPoll();
+    return lowerPoll(), Value();
   SmallVector<Value> arguments;
   if (op.getRoutine() != "parallel_for")
     arguments.push_back(site());
@@ -241,7 +302,11 @@ void FunctionLowering::lowerCall(CallOp op) {
     i += isBuffer;
   }
   Value status = call(routineOffset(op.getRoutine()), i64, arguments);
-  failUnless(LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::eq, status, number(0)));
+  if (!op.getDeclined())
+    return failUnless(isZero(status)), Value();
+  Value declined = LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::eq, status, number(COF_DECLINED));
+  failUnless(LLVM::OrOp::create(builder, loc, declined, isZero(status)));
+  return declined;
 }
 
 /// Returns what replaces the op's result, if it has one.
@@ -256,11 +321,7 @@ Value FunctionLowering::lower(Operation *op) {
         result = loadField(i64, inputField(dim.getIndex(), offsetof(cof_input_t, shape)),
                            dim.getAxis() * sizeof(int64_t));
       })
-      .Case([&](ConstantOp constant) {
-        mlir::ElementsAttr value = constant.getValue();
-        result = LLVM::AddressOfOp::create(
-            builder, loc, globals.constant(value, value.getElementType(), value.getNumElements()));
-      })
+      .Case([&](ConstantOp constant) { result = lowerConstant(constant); })
       .Case([&](AllocOp alloc) { result = lowerAlloc(alloc); })
       .Case([&](FreeOp free) {
         if (!stackBuffers.contains(free.getBuffer()))
@@ -285,7 +346,9 @@ Value FunctionLowering::lower(Operation *op) {
              {text(print.getFormat()), number(static_cast<int64_t>(count)), arrayOf(print.getBuffers()),
               arrayOf(print.getTypes(), count)});
       })
-      .Case([&](CallOp routine) { lowerCall(routine); })
+      .Case([&](CallOp routine) { result = lowerCall(routine); })
+      .Case([&](LaunchOp launch) { lowerLaunch(launch); })
+      .Case([&](FetchOp fetch) { result = lowerFetch(fetch); })
       .Case([&](LibmOp libm) {
         std::string name = libm.getFunction().str() + (libm.getType().isF32() ? "f" : "");
         auto callee =

@@ -13,6 +13,11 @@ void outlineTasks(mlir::ModuleOp module);
 /// The functions must have no structured control flow left, since a fault returns from anywhere.
 void lowerKernelOps(mlir::ModuleOp module);
 
+/// From `scf` to branches.
+mlir::LogicalResult lowerStructuredControlFlow(Operation *root);
+/// From all of MLIR's own dialects to LLVM's.
+mlir::LogicalResult lowerUpstreamDialects(mlir::ModuleOp module);
+
 /// Makes each loop that may run long look whether its call has been cancelled.
 void addPolls(mlir::ModuleOp module);
 

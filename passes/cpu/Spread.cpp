@@ -143,7 +143,7 @@ void spreadReduction(ReduceOp loop, unsigned axis, const Work &work) {
   bool isBool = type.isInteger(1);
   mlir::Type stored = isBool ? builder.getI8Type() : type;
   Value partials = AllocOp::create(builder, loc, BufferType::get(builder.getContext(), stored),
-                                   number(mostBlocks), COF_F64, nullptr);
+                                   number(mostBlocks), COF_F64, nullptr, nullptr);
   Value blockCost = op(arith::MulIOp(), length, cost);
   Operation *start = builder.getInsertionPoint()->getPrevNode();
 

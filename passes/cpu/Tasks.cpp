@@ -50,7 +50,7 @@ static void outline(SpreadOp spread, StringRef name) {
                                   closure, spread.getCount(), spread.getCost(),
                                   emitIndex(caller, loc, static_cast<int64_t>(spread.getAlign()))};
   arguments[0] = mlir::UnrealizedConversionCastOp::create(caller, loc, pointer, arguments[0]).getResult(0);
-  CallOp::create(caller, loc, "parallel_for", arguments, ArrayRef<int64_t>());
+  CallOp::create(caller, loc, mlir::Type(), "parallel_for", arguments, ArrayRef<int64_t>());
   spread.erase();
 }
 

@@ -31,7 +31,9 @@ struct Fuse : impl::FuseBase<Fuse> {
     auto function = mlir::func::FuncOp::create(builder, graph.getLoc(), kernel::entrySymbol,
                                                builder.getFunctionType({}, {}));
     function.addEntryBlock();
-    if (mlir::failed(Lowering(function, enable).run(graph)))
+    Lowering lowering(function, enable);
+    lowering.emitter().isForDevice = device;
+    if (mlir::failed(lowering.run(graph)))
       return signalPassFailure();
     graph.erase();
     removeUnusedOps(function.front());

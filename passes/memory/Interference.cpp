@@ -110,7 +110,8 @@ void Interference::flowThroughStatement(Operation *statement, Buffers &live, boo
         continue;
       Access &access = accesses[operand.get()];
       access.offset = (!access.reads && !access.writes) || access.offset == offset ? offset : Value();
-      if (store || (call && llvm::is_contained(call.getWritten(), operand.getOperandNumber()))) {
+      if (store || llvm::isa<AtomicOp>(op) ||
+          (call && llvm::is_contained(call.getWritten(), operand.getOperandNumber()))) {
         access.firstWrite = access.writes ? access.firstWrite : position;
         access.writes = true;
       }

@@ -88,7 +88,7 @@ void expandCopy(CopyOp copy) {
   mlir::OpBuilder builder(copy);
   Location loc = copy.getLoc();
   if (copy.getSource() != copy.getTarget()) {
-    auto loop = ParallelOp::create(builder, loc, copy.getCount());
+    auto loop = ParallelOp::create(builder, loc, copy.getCount(), nullptr);
     Value i = builder.createBlock(&loop.getBody(), {}, builder.getI64Type(), loc)->getArgument(0);
     Value element = LoadOp::create(builder, loc, copy.getSource().getType().getElementType(),
                                    copy.getSource(), i, nullptr);

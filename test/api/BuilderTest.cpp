@@ -36,7 +36,8 @@ TEST_F(Builder, WhatOneExpressionRequiresDoesNotBindAnother) {
 TEST_F(Builder, IndexesAndWrites) {
   cf::Expr grid = cf::reshape(x, {2, -1});
   EXPECT_EQ(evaluate(x, grid[{cf::slice({}, {}, -1), 1}], {1, 2, 3, 4}), (Numbers{4, 2}));
-  EXPECT_EQ(evaluate(x, x.with(cf::slice(1), cf::Tensor::of<double>({7, 8}, {2})), {1, 2, 3}), (Numbers{1, 7, 8}));
+  EXPECT_EQ(evaluate(x, x.with(cf::slice(1), cf::Tensor::of<double>({7, 8}, {2})), {1, 2, 3}),
+            (Numbers{1, 7, 8}));
 }
 
 TEST_F(Builder, ReplacesAnInnerValueByOneOfAnotherShape) {
@@ -60,16 +61,19 @@ TEST_F(Builder, CompositesAreGenericAndBatch) {
   cf::Expr v = cf::input("v", cf::f64, {3});
   cf::Composite centred({v}, {v - cf::mean(v)}, "centred");
   EXPECT_EQ(evaluate(x, centred(x), {1, 3}), (Numbers{-1, 1}));
-  EXPECT_EQ(evaluate(x, cf::blockwise(centred)(cf::reshape(x, {2, 2})), {1, 3, 10, 20}), (Numbers{-1, 1, -5, 5}));
+  EXPECT_EQ(evaluate(x, cf::blockwise(centred)(cf::reshape(x, {2, 2})), {1, 3, 10, 20}),
+            (Numbers{-1, 1, -5, 5}));
   EXPECT_TRUE(failsWith([&] { centred(cf::eye(2)); }, "needs 1 dimension"));
 }
 
 TEST_F(Builder, ControlFlow) {
   cf::Expr doubled = x * 2;
   cf::Expr prefixes = cf::for_loop(
-      0, x.shape(0), [=](cf::Expr i, cf::Expr total) { return total + cf::sum(doubled[cf::slice(0, i + 1)]); }, 0.0);
+      0, x.shape(0),
+      [=](cf::Expr i, cf::Expr total) { return total + cf::sum(doubled[cf::slice(0, i + 1)]); }, 0.0);
   EXPECT_EQ(evaluate(x, prefixes, {1, 2, 3}), (Numbers{20}));
-  cf::Expr halved = cf::while_loop([](cf::Expr v) { return cf::max(v) > 1; }, [](cf::Expr v) { return v / 2; }, x);
+  cf::Expr halved =
+      cf::while_loop([](cf::Expr v) { return cf::max(v) > 1; }, [](cf::Expr v) { return v / 2; }, x);
   EXPECT_EQ(evaluate(x, halved, {8, 2}), (Numbers{1, 0.25}));
   cf::Expr either = cf::cond(x[0] > 0, [=] { return doubled; }, [x = x] { return x[{cf::array({5, 5})}]; });
   EXPECT_EQ(evaluate(x, either, {1, 2}), (Numbers{2, 4}));
@@ -92,7 +96,8 @@ TEST_F(Builder, ACallbackRunsOnceAndWhatItCapturedIsReplaced) {
   int runs = 0;
   cf::Expr scale = cf::input("scale", cf::f64);
   cf::Expr scaled = cf::vmap([&](cf::Expr v) { return ++runs, v * scale; })(x);
-  EXPECT_EQ(evaluate(x, cf::replace(scaled, {{scale, cf::sum(x)}, {x, cf::tile(x, 2)}}), {1, 2}), (Numbers{3, 6, 3, 6}));
+  EXPECT_EQ(evaluate(x, cf::replace(scaled, {{scale, cf::sum(x)}, {x, cf::tile(x, 2)}}), {1, 2}),
+            (Numbers{3, 6, 3, 6}));
   EXPECT_EQ(runs, 1);
 }
 

@@ -11,7 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const char *const scaledSum = "def main(x: f64[n], k: int = 1):\n    return k * sum(sin(x) ** 2 + cos(x) ** 2)\n";
+const char *const scaledSum =
+    "def main(x: f64[n], k: int = 1):\n    return k * sum(sin(x) ** 2 + cos(x) ** 2)\n";
 
 struct Graphs : testing::Test {
   Graphs() { fs::create_directories(folder); }
@@ -117,7 +118,8 @@ size_t bytesHeld() {
 TEST_F(Graphs, DestroyingAFunctionFreesItsCode) {
   auto rounds = [](int first, int count) {
     for (int k = first; k < first + count; ++k) {
-      cf::Function f = cf::Graph::parse("def main(x: f64):\n    return x + " + std::to_string(k)).compile({.cache = false});
+      cf::Function f = cf::Graph::parse("def main(x: f64):\n    return x + " + std::to_string(k))
+                           .compile({.cache = false});
       ASSERT_EQ(numbersOf(f({cf::Tensor::scalar(1.0)})[0]), Numbers{k + 1.0});
     }
   };

@@ -33,7 +33,8 @@ options
   --generic             keep sizes symbolic instead of specializing to the inputs
   -O0                   no rewrites and no fusion: the program as written
   --threads N           the most threads that a call uses (default: one for each CPU)
-  --target cpu          where the program runs
+  --target NAME         where the program runs: cpu (the default), cuda, or cuda-sim, a simulated GPU
+  --gpu-arch NAME       the oldest GPU that must run the code, such as sm_90 (default: sm_75)
   --cpu NAME            the CPU that compile writes code for, such as x86-64-v3 (default: native)
   --name PREFIX         what the C symbols of a compiled file start with (default: from FILE)
   --no-cache            neither read nor write the cache of compiled code
@@ -71,6 +72,8 @@ void setOption(CommandLine &line, const std::string &option, const std::string &
     line.entry = value;
   else if (option == "--cpu")
     line.cpu = value;
+  else if (option == "--gpu-arch")
+    line.gpuArch = value;
   else if (option == "--name")
     line.name = value;
   else if (option == "--inputs")
@@ -140,10 +143,10 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       (word == "--json" ? line.json : line.generic) = true;
     } else {
       size_t equals = word.find('=');
-      std::string option =
-          oneOf(word.substr(0, equals), "option",
-                {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit", "--retype",
-                 "--cpu", "--name", "--no-cache", "--generic", "--json", "--help", "--version", "-O0"});
+      std::string option = oneOf(word.substr(0, equals), "option",
+                                 {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit",
+                                  "--retype", "--cpu", "--gpu-arch", "--name", "--no-cache", "--generic",
+                                  "--json", "--help", "--version", "-O0"});
       if (std::ranges::count(Words{"--no-cache", "--generic", "--json", "--help", "--version", "-O0"},
                              option))
         throw UsageError(fmt::format("{} takes no value", option));
@@ -153,6 +156,8 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       setOption(line, option, value);
     }
   }
+  if (line.target.empty())
+    line.target = line.emit == "ptx" ? "cuda" : "cpu";
   checkCombination(line);
   return line;
 }

@@ -17,7 +17,7 @@ struct UsageError : std::runtime_error {
 struct CommandLine {
   /// `run`, `check`, `compile`, `explain`, `bench`, `help` or `version`.
   std::string command;
-  std::string file, entry, output, target = "cpu", cpu = "native";
+  std::string file, entry, output, target, cpu = "native", gpuArch = "sm_75";
   /// What the symbols of a compiled file start with. Empty for the default.
   std::string name;
   /// Empty for a shared library.

@@ -48,7 +48,8 @@ GraphInterface checkedInterface(const Program &program, const Inputs &inputs) {
 }
 
 CompileOptions optionsFor(const CommandLine &line) {
-  return {line.optimize, std::nullopt, line.target, line.cpu, line.cache && line.command == "run"};
+  return {line.optimize, std::nullopt, line.target, line.cpu, line.cache && line.command == "run",
+          line.gpuArch};
 }
 
 void check(const CommandLine &line) {
@@ -63,11 +64,10 @@ void check(const CommandLine &line) {
 std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Signature &signature) {
   if (line.emit == "graph" || line.emit == "dot")
     return line.emit == "graph" ? saveGraph(graph) : drawGraph(graph);
-  if (line.emit == "ptx")
-    throw Error::plain("--emit ptx is not available yet");
   if (std::optional<Stage> stage = llvm::StringSwitch<std::optional<Stage>>(line.emit)
                                        .Case("optimized", Stage::Optimized)
                                        .Case("loops", Stage::Loops)
+                                       .Case("ptx", Stage::Ptx)
                                        .Case("llvm", Stage::Llvm)
                                        .Case("asm", Stage::Asm)
                                        .Default(std::nullopt))
@@ -180,8 +180,6 @@ void runCommand(const CommandLine &line) {
     return writeFileAtomically("-", helpText);
   if (line.command == "version")
     return writeFileAtomically("-", "cofactor " COFACTOR_VERSION "\n");
-  if (line.target != "cpu")
-    throw Error::plain(fmt::format("the target `{}` is not available yet; use `cpu`", line.target));
   if (std::error_code ignored;
       std::filesystem::equivalent(line.file, line.output, ignored) && !line.file.ends_with(".mlir"))
     throw Error::plain(fmt::format("the output would overwrite the program {}", line.file));

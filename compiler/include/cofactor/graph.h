@@ -21,11 +21,14 @@ struct Options {
   bool optimize = true;
   /// Whether the cache on disk may be used.
   bool cache = true;
+  /// `cpu`, `cuda` or `cuda-sim`.
   std::string target = "cpu";
   /// LLVM's name for the CPU. Only compiled files can be for another one than this.
   std::string cpu = "native";
   /// If not empty, the shape of each leaf of the parameters. The code then serves those alone, and is faster.
   std::vector<Extents> shapes;
+  /// The oldest GPU that must run the code.
+  std::string gpuArch = "sm_75";
 };
 
 /// A function with all its shapes inferred. It never changes, copies are cheap, and any thread may use it.

@@ -47,7 +47,7 @@ private:
   Value addendOfResult() const;
 
   void collectTerms();
-  Array product(const Term &a, const Term &b, StringRef letters) const;
+  Array product(const Array &a, const Array &b) const;
   Array total(const Array &terms, size_t kept);
   Term contract(Term a, Term b, StringRef kept);
   Term gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns,
@@ -113,10 +113,9 @@ void Contraction::collectTerms() {
   }
 }
 
-Array Contraction::product(const Term &a, const Term &b, StringRef letters) const {
+Array Contraction::product(const Array &a, const Array &b) const {
   bool isReal = semiring == Semiring::Real;
-  return mapped(dtype, shapeOf(letters),
-                {aligned(a.array, a.letters, letters), aligned(b.array, b.letters, letters)}, 1,
+  return mapped(dtype, a.shape, {a, b}, 1,
                 [isReal](Index x) { return isReal ? fusibleProduct(x[0], x[1]) : x[0] + x[1]; });
 }
 
@@ -178,7 +177,21 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
   auto written = static_cast<int64_t>(arguments.size());
   arguments.append(
       {result.layout->buffer.value, result.layout->offset.value, e.integer(addend ? 1 : 0).value});
-  kernel::CallOp::create(e.builder, e.loc, "gemm", arguments, written);
+  // One member of a map on a device can call nothing, and needs loops to fall back on.
+  bool mayDecline = e.isForDevice && e.isInParallel();
+  auto call = kernel::CallOp::create(e.builder, e.loc, mayDecline ? e.builder.getI1Type() : mlir::Type(),
+                                     "gemm", arguments, written);
+  if (mayDecline)
+    e.when(e.wrap(call.getDeclined()), [&] {
+      Shape shape = {left.shape[0], left.shape[1], right.shape[2], left.shape[2]};
+      auto along = [&](const Array &operand, size_t row, size_t column) {
+        return viewed(operand, shape, {AxisRead::along(0), AxisRead::along(row), AxisRead::along(column)});
+      };
+      Array sums = total(product(along(left, 1, 3), along(right, 3, 2)), 3);
+      Array target = Array::in(e, result.layout->buffer, sums.shape);
+      write(target, addend ? mapped(dtype, sums.shape, {target, sums}, 1, [](Index x) { return x[0] + x[1]; })
+                           : sums);
+    });
   if (addend)
     lowering.define(op->user_begin()->getResult(0), result);
   return {result, letters};
@@ -195,7 +208,7 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
   std::string inner = filtered(a.letters, [&](char letter) { return !kept.contains(letter); });
 
   // Below these a call costs more than it saves. The exact log-space product needs an `exp` for each term.
-  double leastWork = semiring == Semiring::Log ? 512 : 4096;
+  double leastWork = (semiring == Semiring::Log ? 512 : 4096) * (e.isForDevice ? 8 : 1);
   double m = estimate(rows), n = estimate(columns), k = estimate(inner);
   bool isOnDemand = terms.size() == 2 && isSampled(op.getResult(), lowering.shape(op.getResult()));
   if (isFloat(dtype) && !isOnDemand && m > 1 && n > 1 && k > 1 && m * n * k > leastWork)
@@ -205,7 +218,10 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
   for (auto [term, repeats] : {std::pair(&a, n > 1), std::pair(&b, m > 1)})
     if (term->array.cost > cheapCost && (repeats || semiring == Semiring::Log))
       term->array = copied(term->array);
-  return {total(product(a, b, kept.str() + inner), kept.size()), kept.str()};
+  std::string letters = kept.str() + inner;
+  return {
+      total(product(aligned(a.array, a.letters, letters), aligned(b.array, b.letters, letters)), kept.size()),
+      kept.str()};
 }
 
 Array Contraction::lower() {

@@ -160,6 +160,42 @@ void GatherOp::lower(Lowering &lowering) {
   lowering.define(*this, result);
 }
 
+/// All the writes at once. Of those that replace one element, a first pass finds the last.
+static void scatterAtOnce(ScatterOp op, const Array &result, ArrayRef<Array> indices, const Array &value) {
+  kernel::Emitter &e = *result.emitter;
+  const Shape &writes = indices.front().shape;
+  Shape all = writes, places;
+  all.append(without(result.shape, op.getAxes()));
+  for (int64_t axis : op.getAxes())
+    places.push_back(result.shape[axis]);
+  auto offsetOf = [&](Index i) { return result.layout->offsetOf(positionOf(i, indices, op.getAxes())); };
+  if (op.getAccumulate())
+    return e.parallel(e.sizes(all), [&](Index i) {
+      e.combineAtomically(kernel::Combiner::Sum, result.layout->buffer, offsetOf(i), value.at(i));
+    });
+
+  Array last = Array::in(e, e.allocate(DType::I64, places), places);
+  auto placeOf = [&](Index write) {
+    return llvm::map_to_vector<4>(indices, [&](const Array &index) { return index.at(write); });
+  };
+  auto numberOf = [&](Index write) {
+    Scalar number = e.integer(0);
+    for (auto [i, size] : llvm::zip_equal(write, writes))
+      number = number * e.size(size) + i;
+    return number;
+  };
+  write(last, Array::of(e.integer(0)));
+  e.parallel(e.sizes(writes), [&](Index i) {
+    e.combineAtomically(kernel::Combiner::Max, last.layout->buffer, last.layout->offsetOf(placeOf(i)),
+                        numberOf(i));
+  });
+  e.parallel(e.sizes(all), [&](Index i) {
+    Index write = i.take_front(writes.size());
+    e.when(equal(last.at(placeOf(write)), numberOf(write)),
+           [&] { e.store(result.layout->buffer, offsetOf(i), value.at(i)); });
+  });
+}
+
 void ScatterOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
   std::optional<Layout> before = lowering.array(getInput()).layout;
@@ -170,6 +206,11 @@ void ScatterOp::lower(Lowering &lowering) {
   Array value = apart(getValue());
   auto indices = llvm::map_to_vector<0>(getIndices(), apart);
   Array result = lowering.writable(getInput(), *this);
+  constexpr int64_t fewWrites = 8;
+  if (e.isForDevice && elementCount(indices.front().shape).constant().value_or(fewWrites + 1) > fewWrites) {
+    scatterAtOnce(*this, result, indices, value);
+    return lowering.define(*this, result);
+  }
 
   // Indices may repeat, so they go in order.
   e.loops(e.sizes(indices.front().shape), [&](Index leading) {

@@ -1,6 +1,7 @@
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
+#include "dialects/kernel/Scan.h"
 #include "dialects/kernel/Sorting.h"
 
 namespace cofactor::cof {
@@ -57,20 +58,8 @@ void ArgReduceOp::lower(Lowering &lowering) {
 }
 
 void CumulateOp::lower(Lowering &lowering) {
-  kernel::Emitter &e = lowering.emitter();
   Array input = lowering.array(getInput()), result = lowering.allocate(*this);
-  auto axis = static_cast<int64_t>(getAxis());
-  kernel::Combiner combiner = lowered(getCombiner());
-  e.parallel(e.sizes(without(result.shape, axis)), [&](Index others) {
-    e.carry(e.integer(0), e.size(result.shape[axis]), e.identity(combiner, input.dtype),
-            [&](Scalar i, Index before) {
-              Scalars index(others);
-              index.insert(index.begin() + axis, i);
-              Scalar total = e.combined(combiner, before[0], input.at(index));
-              e.store(result.layout->buffer, result.layout->offsetOf(index), total);
-              return Scalars{total};
-            });
-  });
+  kernel::emitScan(input, getAxis(), lowered(getCombiner()), result);
   lowering.define(*this, result);
 }
 

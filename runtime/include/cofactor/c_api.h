@@ -127,7 +127,8 @@ COF_API cof_error_t *cof_function_call_sized(const cof_function_t *function, con
 /// The defaults. The caller owns `*out_options`. Threads may share options that none of them changes.
 COF_API cof_error_t *cof_options_create(cof_options_t **out_options);
 /// Copies one setting into `options`, which no other thread may be using. The names are `entry`, `target`,
-/// `cpu`, `optimize` and `cache` (`0` or `1`), and, each adding one more, `type` (`x: f64[6]`) and `constant`
+/// `cpu`, `gpu_arch`, `optimize` and `cache` (`0` or `1`), and, each adding one more, `type` (`x: f64[6]`)
+/// and `constant`
 /// (`k=3`).
 COF_API cof_error_t *cof_options_set(cof_options_t *options, const char *name, const char *value);
 /// Copies the shape of the next input into `options`, which no other thread may be using. Given one for every

@@ -1,0 +1,242 @@
+#include "passes/Passes.h"
+#include "passes/cpu/Widener.h"
+#include "passes/gpu/Extents.h"
+#include "passes/rewrite/Surgery.h"
+
+namespace cofactor {
+
+#define GEN_PASS_DEF_MAPTOGRID
+#include "passes/Passes.h.inc"
+
+using namespace gpu;
+namespace scf = mlir::scf;
+
+namespace {
+
+void mapBlock(Block &block);
+
+bool needsHost(Operation *op) {
+  auto call = llvm::dyn_cast<CallOp>(op);
+  auto alloc = llvm::dyn_cast<AllocOp>(op);
+  return llvm::isa<PrintOp>(op) || (call && !call.getDeclined()) || (alloc && alloc.getSpace()) ||
+         (llvm::isa<LoadOp, StoreOp>(op) && llvm::any_of(op->getOperands(), [](Value operand) {
+            auto source = operand.getDefiningOp<AllocOp>();
+            return source && source.getSpace();
+          }));
+}
+
+/// Whether one block does `op` in about the time that a launch takes, or is all that can work on it.
+bool suitsOneBlock(Operation *op) {
+  constexpr double widest = 2048, mostWork = 1 << 16;
+  if (isWide(op))
+    return !op->getNumOperands() || (mostOf(op->getOperands()) <= widest && workOf(op) <= mostWork);
+  // The fallback for a routine should cost nothing where the routine does the work.
+  if (llvm::isa<CallOp>(op) || (llvm::isa<scf::IfOp>(op) && op->getOperand(0).getDefiningOp<CallOp>()))
+    return false;
+  return llvm::all_of(op->getRegions(), [](Region &region) {
+    return llvm::all_of(region.getOps(), [](Operation &inner) { return suitsOneBlock(&inner); });
+  });
+}
+
+/// A kernel cannot allocate, so the host must know enough for every buffer inside it.
+class Scratch {
+public:
+  Scratch(Operation *statement, Bounds &bounds) : elements(bounds.e.integer(0)) {
+    isPossible = !anyOp(statement, [&](Operation *op) {
+      auto alloc = llvm::dyn_cast<AllocOp>(op);
+      std::optional<Scalar> count = alloc ? bounds.productOf(alloc.getSizes()) : std::nullopt;
+      if (count) {
+        counts.emplace_back(alloc, count->value);
+        elements = elements + *count;
+      }
+      return needsHost(op) || (alloc && !count);
+    });
+  }
+
+  void fixSizes() {
+    for (auto &[alloc, count] : counts)
+      alloc.getSizesMutable().assign(count);
+  }
+  /// A kernel has the memory even of branches that it does not take, and has it for each block.
+  Scalar isTooLarge() const { return elements > (1 << 24); }
+
+  bool isPossible;
+  Scalar elements;
+
+private:
+  SmallVector<std::pair<AllocOp, Value>> counts;
+};
+
+/// Gives `op` to one side, or if `condition` is not known a copy of it to each. `op` has no results.
+void version(Operation *op, Scalar condition, llvm::function_ref<void(Operation *)> onTrue,
+             llvm::function_ref<void(Operation *)> onFalse) {
+  if (std::optional<int64_t> known = condition.constant())
+    return *known ? onTrue(op) : onFalse(op);
+  mlir::OpBuilder builder(op);
+  auto branch = scf::IfOp::create(builder, op->getLoc(), condition.value, /*withElseRegion=*/true);
+  op->moveBefore(branch.elseYield());
+  onTrue(branch.getThenBodyBuilder().clone(*op));
+  onFalse(op);
+}
+
+/// The host takes the members in turn, and each has the whole device.
+void mapToHost(Operation *op) {
+  mlir::OpBuilder builder(op);
+  auto once = scf::ExecuteRegionOp::create(builder, op->getLoc(), mlir::TypeRange());
+  builder.createBlock(&once.getRegion());
+  builder.setInsertionPoint(scf::YieldOp::create(builder, op->getLoc()));
+  Block *body = nullptr;
+  emitLoopNest(builder, op->getLoc(), op->getOperands(), {}, [&](ValueRange index, ValueRange) {
+    body = builder.getInsertionBlock();
+    moveBody(op->getRegion(0), builder, index);
+    return Carried();
+  });
+  op->erase();
+  mapBlock(*body);
+  inlineRegion(once.getRegion(), {});
+}
+
+/// Whether consecutive values of `index` give consecutive offsets.
+bool stepsThrough(Value offset, Value index) {
+  auto sum = offset.getDefiningOp<mlir::arith::AddIOp>();
+  return offset == index || (sum && (stepsThrough(sum.getLhs(), index) || stepsThrough(sum.getRhs(), index)));
+}
+
+/// Neighbouring threads should read neighbouring elements, and there should be enough threads.
+Scalar prefersBlocks(Operation *op, Scalar members, Scalar width) {
+  bool readsRows = false, readsColumns = false;
+  for (ReduceOp reduce : op->getRegion(0).getOps<ReduceOp>()) {
+    for (LoadOp load : reduce.getBody().getOps<LoadOp>()) {
+      readsRows |= stepsThrough(load.getOffset(), reduce.getBody().getArguments().back());
+      readsColumns |=
+          op->getNumOperands() && stepsThrough(load.getOffset(), op->getRegion(0).getArguments().back());
+    }
+  }
+  constexpr int64_t enoughMembers = 4096, wide = 512;
+  Scalar areFew = members < enoughMembers;
+  return readsColumns ? (width >= 2 * warpSize) & areFew
+         : readsRows  ? width >= warpSize
+                      : (width >= warpSize) & (areFew | (width >= wide));
+}
+
+void mapToBlocks(Operation *op) {
+  constexpr double elementsPerThread = 4;
+  double width = widestInside(op);
+  bool areMany = mostOf(op->getOperands()) > 4 * usualThreads;
+  int64_t threads = width == unbounded && areMany ? usualThreads / 2
+                                                  : threadsFor(areMany ? width / elementsPerThread : width);
+  op->setAttr(blocksName, mlir::Builder(op).getI64IntegerAttr(threads));
+}
+
+void mapParallel(ParallelOp op) {
+  Bounds bounds(op);
+  Scratch scratch(op, bounds);
+  if (!scratch.isPossible)
+    return mapToHost(op);
+  Scalar members = *bounds.productOf(op.getSizes()), width = members.like(1);
+  op.getBody().walk([&](Operation *inner) {
+    if (isWide(inner))
+      width = maximum(width, bounds.productOf(inner->getOperands()).value_or(width.like(warpSize)));
+  });
+  // With few members a block for each leaves most of the device idle, which costs more than their launches.
+  constexpr int64_t fewMembers = 128, widthOfLaunch = 8192;
+  Scalar prefersHost = members.like(0).as(DType::Bool);
+  if (!op.getAlgorithm())
+    prefersHost = scratch.isTooLarge() | (mostOf(op.getSizes()) == 0 || widestInside(op) <= widthOfLaunch
+                                              ? prefersHost
+                                              : (members < fewMembers) & (width > members * widthOfLaunch));
+  bool isSure =
+      op.getAlgorithm() && mostOf(op.getSizes()) <= 4 * usualThreads && widestInside(op) >= warpSize;
+  Scalar byBlocks = isSure ? members.like(1).as(DType::Bool) : prefersBlocks(op, members, width);
+  version(op, prefersHost, mapToHost, [&](Operation *) {
+    scratch.fixSizes();
+    version(op, byBlocks, mapToBlocks,
+            [](Operation *each) { each->setAttr(threadsName, mlir::Builder(each).getUnitAttr()); });
+  });
+}
+
+/// Blocks reduce parts whose bounds depend only on the sizes, and one block then combines them.
+void mapReduction(ReduceOp op) {
+  constexpr int64_t shortestPart = 1024, mostParts = 1024;
+  Emitter e(mlir::OpBuilder(op), op.getLoc());
+  Scalars sizes = e.wrap(op.getSizes());
+  Scalar count = e.integer(1);
+  for (Scalar size : sizes)
+    count = count * maximum(size, 0);
+  Scalar length = maximum(partsIn(count, e.integer(mostParts)), shortestPart);
+  Scalar parts = minimum(partsIn(count, length), mostParts);
+  DType dtype = e.wrap(op.getResult()).dtype;
+  Buffer partials = e.allocateElements(dtype, parts);
+
+  auto reduce = [&](Scalar terms, llvm::function_ref<Value(Scalar)> term) {
+    auto made = ReduceOp::create(e.builder, e.loc, op.getType(), op.getCombiner(), terms.value);
+    mlir::OpBuilder::InsertionGuard guard(e.builder);
+    Block *body = e.builder.createBlock(&made.getBody(), {}, terms.value.getType(), e.loc);
+    YieldOp::create(e.builder, e.loc, term(e.wrap(body->getArgument(0))));
+    return made;
+  };
+  e.members("partial_reduction", parts, [&](Index part) {
+    Scalar first = part[0] * length;
+    ReduceOp partial = reduce(minimum(length, count - first), [&](Scalar i) {
+      return moveBody(op.getBody(), e.builder, valuesOf(unflatten(first + i, sizes))).front();
+    });
+    e.store(partials, part[0], e.wrap(partial.getResult()));
+    partial->getParentOp()->setAttr(blocksName, e.builder.getI64IntegerAttr(usualThreads));
+  });
+  ReduceOp total = reduce(parts, [&](Scalar part) { return e.load(partials, part).value; });
+  total->setAttr(oneBlockName, e.builder.getUnitAttr());
+  FreeOp::create(e.builder, e.loc, partials.value);
+  op->replaceAllUsesWith(total);
+  op.erase();
+}
+
+bool mapToOneBlock(Operation *op) {
+  if (!suitsOneBlock(op))
+    return false;
+  Bounds bounds(op);
+  Scratch scratch(op, bounds);
+  // Memory for a branch or a loop that may not run must be modest.
+  if (!scratch.isPossible || (!isWide(op) && scratch.isTooLarge().constant() != 0))
+    return false;
+  scratch.fixSizes();
+  op->setAttr(oneBlockName, bounds.e.builder.getUnitAttr());
+  return true;
+}
+
+/// The host has a tiled kernel for a product, which is better than the loops that it came with.
+void dropFallback(CallOp product) {
+  if (Value declined = product.getDeclined())
+    for (Operation *branch : llvm::make_early_inc_range(declined.getUsers()))
+      branch->erase();
+}
+
+void mapBlock(Block &block) {
+  for (CallOp call : llvm::to_vector(block.getOps<CallOp>()))
+    if (call.getRoutine() == "gemm")
+      dropFallback(call);
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    if (!op->getNumRegions() || mapToOneBlock(op))
+      continue;
+    if (auto parallel = llvm::dyn_cast<ParallelOp>(op))
+      mapParallel(parallel);
+    else if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
+      mapReduction(reduce);
+    else
+      for (Region &region : op->getRegions())
+        llvm::for_each(region, mapBlock);
+  }
+}
+
+struct MapToGrid : impl::MapToGridBase<MapToGrid> {
+  void runOnOperation() override {
+    for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
+      for (Block &body : function) {
+        mapBlock(body);
+        removeUnusedOps(body);
+      }
+    }
+  }
+};
+
+} // namespace
+} // namespace cofactor

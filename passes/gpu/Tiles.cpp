@@ -1,0 +1,238 @@
+#include "passes/gpu/Tiles.h"
+
+#include "cofactor/abi.h"
+
+namespace cofactor::gpu {
+namespace {
+
+/// The threads form a square. A step takes as many terms of each sum.
+constexpr int64_t side = 16;
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The rows of the left operand, or the columns of the right one, that meet in one tile of the result.
+struct Panel {
+  Buffer source, tile, shifts;
+  Scalar offset, batchStride, lineStride, termStride, lineCount, firstLine;
+};
+
+using Transform = llvm::function_ref<Scalar(Scalar element, const Panel &, Scalar line)>;
+using Step = llvm::function_ref<Scalar(Scalar total, Scalar a, Scalar b, size_t entry)>;
+
+Scalar finiteOrZero(Scalar x) { return select(abs(x) < infinity, x, x.like(0)); }
+
+class TiledProduct {
+public:
+  TiledProduct(DeviceProgram &program, Location loc, ValueRange arguments);
+  void launch();
+
+private:
+  Scalar number(double value) { return e.number(value, dtype); }
+  Scalars filled(double value) { return Scalars(span * span, number(value)); }
+  /// The line and the term of a thread's part of a panel. Neighbouring threads get neighbours in memory.
+  std::pair<Scalar, Scalar> partOf(const Panel &panel, int64_t part);
+  /// Lines past the end repeat the last one, and terms past the end give `padding`.
+  Scalar fetch(const Panel &panel, Scalar line, Scalar term, double padding);
+  Scalar inTile(Scalar line, Scalar term) { return term * static_cast<double>(width + 1) + line; }
+  Scalar rowOf(size_t entry) { return row + static_cast<double>(side * (entry / span)); }
+  Scalar columnOf(size_t entry) { return column + static_cast<double>(side * (entry % span)); }
+
+  /// Takes each of a thread's entries through all its terms.
+  Scalars sweep(Index starts, double padding, Step step, Transform transform = nullptr);
+  Scalars sumProducts(double padding, Transform transform = nullptr);
+  Scalars maximize();
+  void findShifts(const Panel &panel);
+  Scalars logSumExp();
+
+  KernelWriter k;
+  Emitter &e;
+  ValueRange given;
+  DType dtype;
+  cof_semiring_t semiring;
+  /// Each thread has span x span entries of a tile of width x width.
+  int64_t span, width;
+  Scalar terms, row, column;
+  Panel left, right;
+};
+
+TiledProduct::TiledProduct(DeviceProgram &program, Location loc, ValueRange arguments)
+    : k(program, loc, side * side), e(k.e), given(arguments),
+      dtype(static_cast<DType>(*constantOf(arguments[0]))),
+      semiring(static_cast<cof_semiring_t>(*constantOf(arguments[1]))) {
+  // Large tiles read less, and small ones give more blocks.
+  constexpr double enoughEntries = 1 << 18;
+  double shorter = std::min(mostOf(given[3]), mostOf(given[4]));
+  span = shorter <= side ? 1
+         : shorter <= 2 * side || mostOf(given.slice(2, 3)) < enoughEntries ||
+                 (semiring == COF_LOG && dtype == DType::F64)
+             ? 2
+             : 4;
+  width = span * side;
+}
+
+std::pair<Scalar, Scalar> TiledProduct::partOf(const Panel &panel, int64_t part) {
+  Scalar position = k.thread + static_cast<double>(part * k.threads),
+         runsAlongTerms = equal(panel.termStride, 1);
+  auto [slowLine, fastTerm] = splitIndex(position, e.integer(side));
+  auto [slowTerm, fastLine] = splitIndex(position, e.integer(width));
+  return {select(runsAlongTerms, slowLine, fastLine), select(runsAlongTerms, fastTerm, slowTerm)};
+}
+
+Scalar TiledProduct::fetch(const Panel &panel, Scalar line, Scalar term, double padding) {
+  Scalar offset = panel.offset + minimum(panel.firstLine + line, panel.lineCount - 1) * panel.lineStride;
+  return select(term < terms, e.load(panel.source, offset + minimum(term, terms - 1) * panel.termStride),
+                number(padding));
+}
+
+Scalars TiledProduct::sweep(Index starts, double padding, Step step, Transform transform) {
+  return e.carry(e.integer(0), partsIn(terms, e.integer(side)), starts, [&](Scalar chunk, Index before) {
+    SmallVector<std::tuple<const Panel *, Scalar, Scalar>> fetched;
+    for (const Panel *panel : {&left, &right}) {
+      for (int64_t part = 0; part < span; ++part) {
+        auto [line, term] = partOf(*panel, part);
+        Scalar element = fetch(*panel, line, chunk * side + term, padding);
+        fetched.emplace_back(panel, inTile(line, term),
+                             transform ? transform(element, *panel, line) : element);
+      }
+    }
+    k.barrier();
+    for (auto [panel, position, element] : fetched)
+      e.store(panel->tile, position, element);
+    k.barrier();
+    return e.carry(e.integer(0), e.integer(side), before, [&](Scalar term, Index totals) {
+      Scalars a, b, next;
+      for (int64_t i = 0; i < span; ++i) {
+        a.push_back(e.load(left.tile, inTile(rowOf(i * span), term)));
+        b.push_back(e.load(right.tile, inTile(columnOf(i), term)));
+      }
+      for (auto [entry, total] : llvm::enumerate(totals))
+        next.push_back(step(total, a[entry / span], b[entry % span], entry));
+      return next;
+    });
+  });
+}
+
+Scalars TiledProduct::sumProducts(double padding, Transform transform) {
+  return sweep(
+      filled(0), padding,
+      [&](Scalar total, Scalar a, Scalar b, size_t) {
+        return e.combined(Combiner::Sum, total, fusibleProduct(a, b));
+      },
+      transform);
+}
+
+Scalars TiledProduct::maximize() {
+  return sweep(filled(-infinity), -infinity,
+               [&](Scalar total, Scalar a, Scalar b, size_t) { return maximum(total, a + b); });
+}
+
+void TiledProduct::findShifts(const Panel &panel) {
+  Scalars tops = e.carry(e.integer(0), partsIn(terms, e.integer(side)), Scalars(span, number(-infinity)),
+                         [&](Scalar chunk, Index before) {
+                           Scalars next;
+                           for (auto [part, top] : llvm::enumerate(before)) {
+                             auto [line, term] = partOf(panel, static_cast<int64_t>(part));
+                             next.push_back(maximum(top, fetch(panel, line, chunk * side + term, -infinity)));
+                           }
+                           return next;
+                         });
+  k.barrier();
+  for (auto [part, top] : llvm::enumerate(tops)) {
+    auto [line, term] = partOf(panel, static_cast<int64_t>(part));
+    e.store(panel.tile, inTile(line, term), top);
+  }
+  k.barrier();
+  e.when(k.thread < static_cast<double>(width), [&] {
+    Scalar top = e.carry(e.integer(0), e.integer(side), number(-infinity), [&](Scalar term, Index before) {
+      return Scalars{maximum(before[0], e.load(panel.tile, inTile(k.thread, term)))};
+    })[0];
+    e.store(panel.shifts, k.thread, finiteOrZero(top));
+  });
+}
+
+/// A real product of the shifted exponentials. If a sum is too small to trust, the tile is done again with a
+/// shift for each entry.
+Scalars TiledProduct::logSumExp() {
+  findShifts(left);
+  findShifts(right);
+  k.barrier();
+  Scalars sums = sumProducts(-infinity, [&](Scalar x, const Panel &panel, Scalar line) {
+    return exp(x - e.load(panel.shifts, line));
+  });
+  double leastTrusted = dtype == DType::F32 ? 1e-15 : 1e-100;
+  Scalar isTrusted = e.integer(1, DType::Bool);
+  for (const Scalar &sum : sums)
+    isTrusted = isTrusted & (sum >= leastTrusted) & (sum < infinity);
+
+  auto withShifts = [&] {
+    Scalars both = sums;
+    for (size_t entry = 0; entry < sums.size(); ++entry)
+      both.push_back(e.load(left.shifts, rowOf(entry)) + e.load(right.shifts, columnOf(entry)));
+    return both;
+  };
+  auto exactly = [&] {
+    Scalars shifts = llvm::map_to_vector<4>(maximize(), finiteOrZero);
+    Scalars both = sweep(filled(0), -infinity, [&](Scalar total, Scalar a, Scalar b, size_t entry) {
+      return total + exp(a + b - shifts[entry]);
+    });
+    both.append(shifts);
+    return both;
+  };
+  Scalars both = e.branch(k.combineBlock(Combiner::UnsignedMin, isTrusted), withShifts, exactly);
+  for (auto [entry, sum] : llvm::enumerate(sums))
+    sum = log(both[entry]) + both[sums.size() + entry];
+  return sums;
+}
+
+void TiledProduct::launch() {
+  auto value = [&](size_t i) { return e.wrap(k.import(given[i])); };
+  auto panel = [&](size_t first, Scalar lineCount, bool isLeft) {
+    return Panel{{k.import(given[first]), dtype},
+                 *k.shared(dtype, side * (width + 1)),
+                 semiring == COF_LOG ? *k.shared(dtype, width) : Buffer(),
+                 value(first + 1),
+                 value(first + 2),
+                 value(first + (isLeft ? 3 : 4)),
+                 value(first + (isLeft ? 4 : 3)),
+                 lineCount};
+  };
+  Scalar m = value(3), n = value(4);
+  terms = value(5);
+  left = panel(6, m, true);
+  right = panel(11, n, false);
+  Buffer result{k.import(given[16]), dtype};
+  std::tie(row, column) = splitIndex(k.thread, e.integer(side));
+
+  Emitter &host = k.host();
+  Scalars tiles = {host.wrap(given[2]), partsIn(host.wrap(given[3]), host.integer(width)),
+                   partsIn(host.wrap(given[4]), host.integer(width))};
+  Scalar count = productOf(host, tiles);
+  e.loop(k.block, k.import(count), [&](Scalar tile) {
+    llvm::cast<mlir::scf::ForOp>(tile.value.getParentBlock()->getParentOp()).setStep(k.blocks.value);
+    Scalars at = unflatten(tile, {k.import(tiles[0]), k.import(tiles[1]), k.import(tiles[2])});
+    for (auto [each, position] : {std::pair(&left, at[1]), std::pair(&right, at[2])}) {
+      each->offset = each->offset + at[0] * each->batchStride;
+      each->firstLine = position * static_cast<double>(width);
+    }
+    Scalars totals = semiring == COF_REAL ? sumProducts(0) : semiring == COF_MAX ? maximize() : logSumExp();
+    for (auto [entry, total] : llvm::enumerate(totals)) {
+      Scalar i = left.firstLine + rowOf(entry), j = right.firstLine + columnOf(entry);
+      e.when((i < m) & (j < n), [&] {
+        Scalar offset = value(17) + (at[0] * m + i) * n + j;
+        e.store(result, offset, constantOf(given[18]) == 0 ? total : total + e.load(result, offset));
+      });
+    }
+  });
+  k.note(e.loc, llvm::Twine(semiring == COF_REAL  ? "a product"
+                            : semiring == COF_LOG ? "a log product"
+                                                  : "a max product") +
+                    " by tiles of " + llvm::Twine(width) + " in shared memory");
+  k.launch(count);
+}
+
+} // namespace
+
+void launchTiledProduct(DeviceProgram &program, Location loc, ValueRange arguments) {
+  TiledProduct(program, loc, arguments).launch();
+}
+
+} // namespace cofactor::gpu
