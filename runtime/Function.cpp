@@ -33,24 +33,24 @@ public:
 
   /// `nameOf` gives the tensor's name for a message.
   template <typename Name>
-  void add(Location location, const Name &nameOf) {
-    if (location.isHost() || location == chosen)
+  void add(Residence residence, const Name &nameOf) {
+    if (residence.isHost() || residence == chosen)
       return;
-    if (location.target != code.target)
+    if (residence.target != code.target)
       throw Error::plain(
           fmt::format("`{}` is on {}, but `{}` was compiled for another target; copy it to the CPU first",
-                      nameOf(), location.str(), code.signature.name));
+                      nameOf(), residence.str(), code.signature.name));
     if (chosen)
       throw Error::plain(fmt::format("`{}` is on {}, but another tensor of the call is on {}", nameOf(),
-                                     location.str(), chosen->str()));
-    chosen = location;
+                                     residence.str(), chosen->str()));
+    chosen = residence;
   }
 
-  Location location() const { return chosen.value_or(Location{code.target, 0}); }
+  Residence residence() const { return chosen.value_or(Residence{code.target, 0}); }
 
 private:
   const Code &code;
-  std::optional<Location> chosen;
+  std::optional<Residence> chosen;
 };
 
 } // namespace
@@ -76,10 +76,12 @@ public:
     auto next = inputs.begin();
     for (const std::optional<Tensor> &bound : state.bound) {
       context->arguments.push_back(bound ? bound->ref() : borrow(*next++));
-      hasDeviceInput |= !bound && !context->arguments.back().location.isHost();
+      hasDeviceInput |= !bound && !context->arguments.back().residence.isHost();
     }
-    if (cancellation)
+    if (cancellation) {
       context->cancelled = &cancellation->flag;
+      context->progress = &cancellation->reached;
+    }
   }
 
   std::vector<Extents> resultShapes() const { return code.checker.resultShapes(context->arguments); }
@@ -145,13 +147,13 @@ private:
     return copy;
   }
 
-  Location location() const {
+  Residence residence() const {
     DeviceChoice choice(code);
     for (size_t i = 0; i < context->arguments.size(); ++i)
-      choice.add(context->arguments[i].location, [&] { return code.signature.inputNames()[i]; });
+      choice.add(context->arguments[i].residence, [&] { return code.signature.inputNames()[i]; });
     for (size_t i = 0; i < context->buffers.size(); ++i)
-      choice.add(context->buffers[i].location, [&] { return code.signature.resultNames()[i]; });
-    return choice.location();
+      choice.add(context->buffers[i].residence, [&] { return code.signature.resultNames()[i]; });
+    return choice.residence();
   }
 
   /// Gives the peak of the workspace.
@@ -159,7 +161,7 @@ private:
     if (context->isCancelled())
       throw Cancelled();
     context->resultTypes = code.signature.results;
-    Location where = location();
+    Residence where = residence();
     return where.isHost() ? enterOnHost() : enterOn(OpenDevice::at(where));
   }
 
@@ -230,12 +232,12 @@ Function Function::bind(size_t position, const Tensor &value) const {
   DeviceChoice choice(*state->code);
   auto name = [&] { return signature().inputNames()[position]; };
   for (const std::optional<Tensor> &bound : state->bound)
-    choice.add(bound ? bound->location() : Location::host(), name);
-  choice.add(value.location(), name);
+    choice.add(bound ? bound->residence() : Residence::host(), name);
+  choice.add(value.residence(), name);
   State next{state->code, state->bound, withoutInput(signature(), position, value.shape()),
              state->inputCount - 1};
   *std::ranges::find_if(next.bound, [&](const auto &slot) { return !slot && position-- == 0; }) =
-      value.to(choice.location()).contiguous();
+      value.to(choice.residence()).contiguous();
   Function function = *this;
   function.state = std::make_shared<State>(std::move(next));
   return function;

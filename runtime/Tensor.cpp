@@ -55,49 +55,49 @@ std::string allocationFailureText(DType dtype, std::span<const int64_t> shape) {
   return fmt::format("out of memory: {} is too large, at {:.3g} GB", type, gigabytes);
 }
 
-Tensor::Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner, Location location)
+Tensor::Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner, Residence residence)
     : elementType(dtype), sizes(std::move(shape)), elements(data), owner(std::move(owner)),
-      home(location.isHost() ? Location::host() : location) {}
+      home(residence.isHost() ? Residence::host() : residence) {}
 
-Tensor Tensor::allocate(DType dtype, Extents shape, Location location) {
+Tensor Tensor::allocate(DType dtype, Extents shape, Residence residence) {
   std::optional<size_t> bytes = checkedByteCount(dtype, shape);
-  std::shared_ptr<void> memory = !bytes              ? nullptr
-                                 : location.isHost() ? allocateShared(*bytes)
-                                                     : OpenDevice::at(location).allocate(dtype, shape);
+  std::shared_ptr<void> memory = !bytes               ? nullptr
+                                 : residence.isHost() ? allocateShared(*bytes)
+                                                      : OpenDevice::at(residence).allocate(dtype, shape);
   void *data = memory.get();
   if (!data)
     throw Error::plain(allocationFailureText(dtype, shape));
-  return {dtype, std::move(shape), data, std::move(memory), location};
+  return {dtype, std::move(shape), data, std::move(memory), residence};
 }
 
 Tensor Tensor::view(DType dtype, Extents shape, const void *data, std::shared_ptr<const void> owner,
-                    Location location) {
-  return strided(dtype, std::move(shape), {}, data, std::move(owner), location);
+                    Residence residence) {
+  return strided(dtype, std::move(shape), {}, data, std::move(owner), residence);
 }
 
 Tensor Tensor::strided(DType dtype, Extents shape, Extents strides, const void *data,
-                       std::shared_ptr<const void> owner, Location location) {
-  Tensor tensor(dtype, std::move(shape), const_cast<void *>(data), std::move(owner), location);
+                       std::shared_ptr<const void> owner, Residence residence) {
+  Tensor tensor(dtype, std::move(shape), const_cast<void *>(data), std::move(owner), residence);
   tensor.steps = std::move(strides);
   TensorRef layout = tensor.ref();
   layout.validate();
   if (reinterpret_cast<uintptr_t>(data) % byteSize(dtype) != 0)
-    return copyOf(layout, location);
+    return copyOf(layout, residence);
   if (layout.isContiguous())
     tensor.steps.clear();
   return tensor;
 }
 
-Tensor Tensor::copyOf(const TensorRef &source, Location location) {
+Tensor Tensor::copyOf(const TensorRef &source, Residence residence) {
   source.validate();
-  Tensor copy = allocate(source.dtype, {source.shape.begin(), source.shape.end()}, location);
-  if (location.isHost()) {
+  Tensor copy = allocate(source.dtype, {source.shape.begin(), source.shape.end()}, residence);
+  if (residence.isHost()) {
     source.copyTo(copy.bytes());
   } else if (source.byteCount() > 0) {
     // What is not contiguous on the host passes through a copy that is.
-    bool isReady = source.location.isHost() && source.isContiguous();
-    Tensor staged = isReady ? Tensor() : copyOf(source, Location::host());
-    StreamLease stream(OpenDevice::at(location));
+    bool isReady = source.residence.isHost() && source.isContiguous();
+    Tensor staged = isReady ? Tensor() : copyOf(source, Residence::host());
+    StreamLease stream(OpenDevice::at(residence));
     stream->queue->upload(copy.bytes(), isReady ? source.data : staged.bytes(), source.byteCount());
     stream->queue->wait();
   }
@@ -116,7 +116,7 @@ void Tensor::refuseDType(DType wanted) const {
 
 void Tensor::refuseHostAccess() const {
   throw Error::plain(fmt::format(
-      "the tensor is on {}, so the host cannot use its elements; copy it with `to(Location::host())`",
+      "the tensor is on {}, so the host cannot use its elements; copy it with `to(Residence::host())`",
       home.str()));
 }
 
@@ -132,7 +132,7 @@ Extents Tensor::strides() const {
 
 Tensor Tensor::contiguous() const { return isContiguous() ? *this : copyOf(ref(), home); }
 
-Tensor Tensor::to(Location location) const { return location == home ? *this : copyOf(ref(), location); }
+Tensor Tensor::to(Residence residence) const { return residence == home ? *this : copyOf(ref(), residence); }
 
 int64_t Tensor::size() const {
   uint64_t count = 1;
@@ -154,7 +154,7 @@ std::optional<Tensor> Tensor::convert(DType dtype) const {
   if (dtype == elementType)
     return *this;
   if (!home.isHost()) {
-    std::optional<Tensor> converted = to(Location::host()).convert(dtype);
+    std::optional<Tensor> converted = to(Residence::host()).convert(dtype);
     return converted ? std::optional(converted->to(home)) : std::nullopt;
   }
   if (!isContiguous())

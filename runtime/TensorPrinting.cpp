@@ -183,7 +183,7 @@ private:
 
 std::string Tensor::str(size_t indent) const {
   if (!home.isHost())
-    return to(Location::host()).str(indent);
+    return to(Residence::host()).str(indent);
   if (!isContiguous())
     return contiguous().str(indent);
   if (rank() == 0)

@@ -58,7 +58,7 @@ char *gather(const TensorRef &tensor, size_t axis, const char *source, char *tar
 
 /// A strided tensor comes over with its gaps, and is packed on the host.
 void download(const TensorRef &tensor, void *target) {
-  StreamLease stream(OpenDevice::at(tensor.location));
+  StreamLease stream(OpenDevice::at(tensor.residence));
   if (isRowMajor(tensor))
     return stream->queue->download(target, tensor.data, tensor.byteCount());
   tensor.validate();
@@ -97,7 +97,7 @@ bool TensorRef::isContiguous() const {
 }
 
 bool TensorRef::overlaps(const TensorRef &other) const {
-  if (byteCount() == 0 || other.byteCount() == 0 || location != other.location)
+  if (byteCount() == 0 || other.byteCount() == 0 || residence != other.residence)
     return false;
   std::optional<Reach> mine = reachOf(*this), theirs = reachOf(other);
   __int128_t here = reinterpret_cast<uintptr_t>(data), there = reinterpret_cast<uintptr_t>(other.data);
@@ -108,7 +108,7 @@ bool TensorRef::overlaps(const TensorRef &other) const {
 void TensorRef::copyTo(void *target) const {
   if (byteCount() == 0)
     return;
-  if (!location.isHost())
+  if (!residence.isHost())
     download(*this, target);
   else if (isRowMajor(*this))
     std::memcpy(target, data, byteCount());

@@ -127,8 +127,6 @@ Object Evaluator::lookUp(const Expr &name) {
 Object Evaluator::attribute(const Expr &expr) {
   Object object = evaluate(expr[0]);
   moveTo(expr.position);
-  if (object.isNumeric() && isPlannedBuiltin(expr.text))
-    builder.error("{}", unknownNameMessage(expr.text, {}));
   if (!object.is(Object::Kind::Module))
     return getAttribute(builder, object, expr.text);
   Module &imported = modules.moduleOf(object);

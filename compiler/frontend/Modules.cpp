@@ -104,7 +104,7 @@ Module &Modules::load(const std::string &path, StringRef bytes) {
   for (const Stmt *stmt : module.syntax.body)
     addStatement(module, *stmt);
   for (const Stmt *stmt : module.syntax.body)
-    if (!stmt->alias.empty() && !isPlannedModule(stmt->text))
+    if (!stmt->alias.empty())
       import(module, *stmt);
   return module;
 }

@@ -8,14 +8,6 @@ static bool isWordOf(StringRef word, StringRef words) {
   return llvm::is_contained(llvm::split(words, ' '), word);
 }
 
-bool isPlannedModule(StringRef name) { return isWordOf(name, "random tt mcmc"); }
-
-bool isPlannedBuiltin(StringRef name) {
-  return isWordOf(
-      name, "ndtri betaln gammainc gammaincc betainc i0e i1e logcumsumexp diff split one_hot tril_indices "
-            "triu_indices");
-}
-
 static bool isPythonPackage(StringRef name) {
   return isWordOf(name.split('.').first, "np numpy scipy sp jnp jax math torch linalg special");
 }
@@ -45,13 +37,11 @@ std::string unknownNameMessage(StringRef name, ArrayRef<std::string> candidates)
   for (auto [others, ours] : spellings)
     if (isWordOf(name, others))
       return fmt::format("`{}` is not defined; write `{}`", name, ours);
-  if (isPlannedBuiltin(name))
-    return fmt::format("`{}` is not available yet", name);
   if (isPythonPackage(name))
     return fmt::format("`{0}` is not defined; NumPy's and SciPy's functions are builtins, so write `exp(x)` "
                        "for `{0}.exp(x)`",
                        name);
-  if (isWordOf(name, "tree") || isPlannedModule(name))
+  if (isWordOf(name, "mcmc random tree tt"))
     return fmt::format("`{0}` is not defined; add `import {0}`", name);
   return fmt::format("`{}` is not defined{}", name, didYouMean(name, candidates));
 }
@@ -66,8 +56,6 @@ std::string unknownMemberMessage(const Module &module, StringRef name) {
 }
 
 std::string unknownModuleMessage(StringRef name, StringRef path, ArrayRef<std::string> candidates) {
-  if (isPlannedModule(name))
-    return fmt::format("the module `{}` is not available yet", name);
   if (isPythonPackage(name))
     return fmt::format(
         "there is no module `{}`; NumPy's and SciPy's functions are builtins, so drop the import and "

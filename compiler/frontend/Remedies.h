@@ -5,11 +5,6 @@
 
 namespace cofactor {
 
-/// Whether the language has a module of this name that is not implemented. Importing one fails only when it
-/// is used.
-bool isPlannedModule(StringRef name);
-bool isPlannedBuiltin(StringRef name);
-
 std::string unknownNameMessage(StringRef name, ArrayRef<std::string> candidates);
 std::string unknownMemberMessage(const Module &module, StringRef name);
 std::string unknownModuleMessage(StringRef name, StringRef path, ArrayRef<std::string> candidates);

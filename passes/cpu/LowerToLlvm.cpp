@@ -42,6 +42,7 @@ mlir::LogicalResult lowerUpstreamDialects(mlir::ModuleOp module) {
   mlir::ub::populateUBToLLVMConversionPatterns(types, patterns);
   mlir::LLVMConversionTarget target(*module.getContext());
   target.addLegalOp<mlir::ModuleOp>();
+  target.addLegalDialect("nvvm");
   if (mlir::failed(mlir::applyFullConversion(module, target, std::move(patterns), quickConversion())))
     return mlir::failure();
   SmallVector<mlir::UnrealizedConversionCastOp> casts;
@@ -65,6 +66,7 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
       return signalPassFailure();
     }
     addPolls(module);
+    reportProgress(module);
     outlineTasks(module);
     if (mlir::failed(lowerStructuredControlFlow(module)))
       return signalPassFailure();

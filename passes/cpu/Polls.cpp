@@ -1,6 +1,7 @@
 #include "passes/cpu/RuntimeCalls.h"
 
 #include "passes/cpu/LoopCosts.h"
+#include "passes/cpu/Widener.h"
 
 namespace cofactor {
 
@@ -27,6 +28,34 @@ void addPolls(mlir::ModuleOp module) {
     auto builder = mlir::OpBuilder::atBlockBegin(&op->getRegions().back().front());
     kernel::CallOp::create(builder, op->getLoc(), mlir::Type(), "poll", ValueRange(), ArrayRef<int64_t>());
   });
+}
+
+void reportProgress(mlir::ModuleOp module) {
+  int64_t count = 0;
+  module.lookupSymbol<mlir::func::FuncOp>(kernel::entrySymbol)
+      .walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
+        auto counted = llvm::dyn_cast<scf::ForOp>(op);
+        if (!counted && !llvm::isa<scf::WhileOp>(op))
+          return llvm::isa<kernel::SpreadOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
+        Block &body = op->getRegions().back().front();
+        bool isBrief = counted && !mayRunLong(counted) && llvm::none_of(body, [](Operation &inner) {
+                         return inner.getNumRegions() || llvm::isa<kernel::CallOp, kernel::LaunchOp>(inner);
+                       });
+        if (isBrief || (counted && (kernel::constantOf(counted.getStep()) != 1 ||
+                                    kernel::constantOf(counted.getLowerBound()) != 0)))
+          return mlir::WalkResult::skip();
+        mlir::OpBuilder builder(op);
+        auto number = [&](int64_t value) { return emitIndex(builder, op->getLoc(), value); };
+        auto report = [&](StringRef routine, ValueRange values) {
+          kernel::CallOp::create(builder, op->getLoc(), mlir::Type(), routine, values, ArrayRef<int64_t>());
+        };
+        report("start_loop", {number(++count), number(0), counted ? counted.getUpperBound() : number(0)});
+        builder.setInsertionPointToStart(&body);
+        counted ? report("step_loop", counted.getInductionVar()) : report("step_loop", {});
+        builder.setInsertionPointAfter(op);
+        report("start_loop", number(0));
+        return mlir::WalkResult::skip();
+      });
 }
 
 } // namespace cofactor

@@ -109,6 +109,7 @@ private:
   Value lowerLoad(LoadOp load);
   void lowerStore(StoreOp store);
   void lowerPoll();
+  void lowerProgress(CallOp op);
   Value lowerCall(CallOp op);
   Value lowerConstant(ConstantOp constant);
   void lowerLaunch(LaunchOp launch);
@@ -258,6 +259,22 @@ void FunctionLowering::lowerPoll() {
              [&] { call(offsetof(cof_table_t, fail), {}, {text(COF_CANCELLED), arrayOf({})}); });
 }
 
+/// `start_loop` sets the fields of a cof_progress_t in order. `step_loop` sets `done`, or else counts it up.
+void FunctionLowering::lowerProgress(CallOp op) {
+  Value progress = loadField(pointer, function.getArgument(0), offsetof(cof_context_t, progress));
+  size_t offset = op.getRoutine() == "step_loop" ? offsetof(cof_progress_t, done) : 0;
+  SmallVector<Value> values = op.getArguments();
+  if (values.empty()) {
+    auto before = LLVM::LoadOp::create(builder, loc, i64, bytesInto(progress, offset), sizeof(int64_t));
+    before.setOrdering(LLVM::AtomicOrdering::monotonic);
+    values.push_back(LLVM::AddOp::create(builder, loc, before, number(1)));
+  }
+  for (auto [field, value] : llvm::enumerate(values))
+    LLVM::StoreOp::create(builder, loc, value, bytesInto(progress, offset + field * sizeof(int64_t)),
+                          sizeof(int64_t))
+        .setOrdering(LLVM::AtomicOrdering::monotonic);
+}
+
 void FunctionLowering::lowerLaunch(LaunchOp launch) {
   auto ptx = globals.module->getAttrOfType<mlir::StringAttr>(ptxName);
   Value simulate = null();
@@ -292,6 +309,8 @@ Value FunctionLowering::lowerFetch(FetchOp fetch) {
 Value FunctionLowering::lowerCall(CallOp op) {
   if (op.getRoutine() == "poll")
     return lowerPoll(), Value();
+  if (op.getRoutine().ends_with("_loop"))
+    return lowerProgress(op), Value();
   SmallVector<Value> arguments;
   if (op.getRoutine() != "parallel_for")
     arguments.push_back(site());

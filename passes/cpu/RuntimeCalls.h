@@ -20,5 +20,7 @@ mlir::LogicalResult lowerUpstreamDialects(mlir::ModuleOp module);
 
 /// Makes each loop that may run long look whether its call has been cancelled.
 void addPolls(mlir::ModuleOp module);
+/// Makes the outermost loops keep the call's cof_progress_t up to date.
+void reportProgress(mlir::ModuleOp module);
 
 } // namespace cofactor

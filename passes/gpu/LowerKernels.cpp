@@ -3,6 +3,7 @@
 #include "passes/cpu/Widener.h"
 #include "passes/gpu/Backend.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -25,20 +25,20 @@ DType dtypeOf(DlType type, std::string_view name) {
                                  name, type.code, type.bits, type.lanes));
 }
 
-std::optional<Location> locationOf(int32_t deviceType, int32_t deviceId) {
+std::optional<Residence> residenceOf(int32_t deviceType, int32_t deviceId) {
   switch (deviceType) {
   case COF_DL_CPU:
-    return Location::host();
+    return Residence::host();
   case COF_DL_CUDA:
-    return Location::cuda(deviceId);
+    return Residence::cuda(deviceId);
   case COF_DL_SIMULATED:
-    return Location{Target::CudaSim, deviceId};
+    return Residence{Target::CudaSim, deviceId};
   }
   return std::nullopt;
 }
 
-int32_t deviceTypeOf(Location location) {
-  return location.isHost() ? COF_DL_CPU : location.target == Target::Cuda ? COF_DL_CUDA : COF_DL_SIMULATED;
+int32_t deviceTypeOf(Residence residence) {
+  return residence.isHost() ? COF_DL_CPU : residence.target == Target::Cuda ? COF_DL_CUDA : COF_DL_SIMULATED;
 }
 
 struct Exported {
@@ -50,8 +50,8 @@ struct Exported {
 } // namespace
 
 TensorRef borrowDlPack(const cof_dl_tensor_t &tensor, std::string_view name) {
-  std::optional<Location> location = locationOf(tensor.device.device_type, tensor.device.device_id);
-  if (!location)
+  std::optional<Residence> residence = residenceOf(tensor.device.device_type, tensor.device.device_id);
+  if (!residence)
     throw Error::plain(fmt::format(
         "`{}` is on a device of DLPack type {}, which Cofactor cannot use; copy it to the CPU first", name,
         tensor.device.device_type));
@@ -62,7 +62,7 @@ TensorRef borrowDlPack(const cof_dl_tensor_t &tensor, std::string_view name) {
           {tensor.shape, rank},
           {tensor.strides, tensor.strides ? rank : 0},
           tensor.data ? static_cast<char *>(tensor.data) + tensor.byte_offset : nullptr,
-          *location};
+          *residence};
 }
 
 const cof_dl_tensor_t &contentsOf(const cof_dl_managed_t &tensor, std::string_view name) {
@@ -84,7 +84,7 @@ ManagedTensor toDlPack(Tensor tensor) {
           cof_dl_view(static_cast<cof_dtype_t>(held.dtype()), held.bytes(), held.rank(), held.shape().data()),
   };
   exported->managed.dl_tensor.strides = exported->strides.data();
-  exported->managed.dl_tensor.device = {deviceTypeOf(held.location()), held.location().ordinal};
+  exported->managed.dl_tensor.device = {deviceTypeOf(held.residence()), held.residence().ordinal};
   return ManagedTensor(&exported->managed);
 }
 
@@ -106,11 +106,11 @@ cof_error_t *cof_dl_copy(const cof_dl_tensor_t *tensor, int32_t device_type, int
   using namespace cofactor;
   return guarded([&] {
     *nonNull(out_tensor, "out_tensor") = nullptr;
-    std::optional<Location> location = locationOf(device_type, device_id);
-    if (!location)
+    std::optional<Residence> residence = residenceOf(device_type, device_id);
+    if (!residence)
       throw Error::plain(fmt::format("cannot copy to a device of DLPack type {}", device_type));
     *out_tensor =
-        toDlPack(Tensor::copyOf(borrowDlPack(*nonNull(tensor, "tensor"), "tensor"), *location)).release();
+        toDlPack(Tensor::copyOf(borrowDlPack(*nonNull(tensor, "tensor"), "tensor"), *residence)).release();
   });
 }
 

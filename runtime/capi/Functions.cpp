@@ -19,7 +19,7 @@ Function bound(const cof_function_t *function, const char *name, const cof_dl_te
   return nonNull(function, "function")
       ->function.bind(name, Tensor::strided(ref.dtype, {ref.shape.begin(), ref.shape.end()},
                                             {ref.strides.begin(), ref.strides.end()}, ref.data,
-                                            std::move(owner), ref.location));
+                                            std::move(owner), ref.residence));
 }
 
 } // namespace

@@ -29,7 +29,7 @@ DeviceCall::~DeviceCall() {
 
 const void *DeviceCall::placed(const TensorRef &input) {
   bool isContiguous = input.isContiguous();
-  if (isContiguous && !input.location.isHost() && input.data)
+  if (isContiguous && !input.residence.isHost() && input.data)
     return input.data;
   void *copy = allocate(input.dtype, input.shape, DevicePool::Use::InputOrResult);
   if (input.byteCount() == 0)
@@ -56,7 +56,8 @@ void DeviceCall::deliver(bool stay) {
   for (Tensor &result : context.results) {
     void *data = result.bytes();
     if (stay && data) {
-      result = Tensor::view(result.dtype(), result.shape(), data, stream->pool.detach(data), device.location);
+      result =
+          Tensor::view(result.dtype(), result.shape(), data, stream->pool.detach(data), device.residence);
       continue;
     }
     result = Tensor::allocate(result.dtype(), result.shape());
@@ -67,7 +68,7 @@ void DeviceCall::deliver(bool stay) {
     const TensorRef &buffer = context.buffers[i];
     if (buffer.byteCount() == 0 || context.written[i] == buffer.data)
       continue;
-    if (buffer.location.isHost())
+    if (buffer.residence.isHost())
       queue().download(buffer.data, context.written[i], buffer.byteCount());
     else
       queue().copy(buffer.data, context.written[i], buffer.byteCount());
@@ -138,11 +139,11 @@ void *DeviceCall::allocateResult(DType dtype, std::span<const int64_t> shape, si
   if (context.buffers.empty()) {
     void *data = allocate(dtype, shape, DevicePool::Use::InputOrResult);
     context.results[index] =
-        Tensor::view(dtype, {shape.begin(), shape.end()}, data, nullptr, device.location);
+        Tensor::view(dtype, {shape.begin(), shape.end()}, data, nullptr, device.residence);
     return data;
   }
   const TensorRef &buffer = context.buffers[index];
-  bool fits = !buffer.location.isHost() && buffer.data &&
+  bool fits = !buffer.residence.isHost() && buffer.data &&
               checkedByteCount(dtype, shape).value_or(SIZE_MAX) <= buffer.byteCount();
   return context.written[index] = fits ? buffer.data : allocate(dtype, shape, DevicePool::Use::InputOrResult);
 }

@@ -19,17 +19,17 @@ Registry &registry() {
   return *registry;
 }
 
-Device &deviceAt(Location location) {
-  if (location.target == Target::Cuda)
-    return cudaDevice(location.ordinal);
-  if (location != Location::simulated())
-    throw Error::plain(fmt::format("there is no device {}", location.str()));
+Device &deviceAt(Residence residence) {
+  if (residence.target == Target::Cuda)
+    return cudaDevice(residence.ordinal);
+  if (residence != Residence::simulated())
+    throw Error::plain(fmt::format("there is no device {}", residence.str()));
   return simulatedDevice();
 }
 
 } // namespace
 
-std::string Location::str() const {
+std::string Residence::str() const {
   return isHost() ? "cpu" : fmt::format("{}:{}", target == Target::Cuda ? "cuda" : "cuda-sim", ordinal);
 }
 
@@ -39,12 +39,12 @@ void releaseIdleDeviceMemory() {
     device.memory.releaseIdle();
 }
 
-OpenDevice &OpenDevice::at(Location location) {
+OpenDevice &OpenDevice::at(Residence residence) {
   std::lock_guard lock(registry().mutex);
   for (OpenDevice &device : registry().devices)
-    if (device.location == location)
+    if (device.residence == residence)
       return device;
-  return registry().devices.emplace_back(deviceAt(location), location);
+  return registry().devices.emplace_back(deviceAt(residence), residence);
 }
 
 std::shared_ptr<void> OpenDevice::allocate(DType dtype, std::span<const int64_t> shape) {

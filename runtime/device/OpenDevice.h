@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cofactor/error.h"
-#include "cofactor/location.h"
+#include "cofactor/residence.h"
 #include "runtime/device/DeviceMemory.h"
 
 namespace cofactor {
@@ -21,16 +21,16 @@ struct Stream {
 /// Any thread may use it at any time.
 class OpenDevice {
 public:
-  OpenDevice(Device &device, Location location) : location(location), memory(device) {}
+  OpenDevice(Device &device, Residence residence) : residence(residence), memory(device) {}
   /// Lives until the process ends. Throws Error if there is no such device.
-  static OpenDevice &at(Location location);
+  static OpenDevice &at(Residence residence);
 
   /// Memory that no queue owns. Throws full().
   std::shared_ptr<void> allocate(DType dtype, std::span<const int64_t> shape);
   /// Says why a tensor of this type could not be allocated.
   Error full(DType dtype, std::span<const int64_t> shape) const;
 
-  const Location location;
+  const Residence residence;
   DeviceMemory memory;
 
 private:

@@ -26,6 +26,7 @@ void Context::finishCall() {
   arena.reset();
   fault.clear();
   cancelled = &neverCancelled;
+  progress = &unwatched;
   arguments.clear();
   inputs.clear();
   resultTypes = {};

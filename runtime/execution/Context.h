@@ -15,7 +15,7 @@ extern const cof_table_t runtimeTable;
 inline constexpr int32_t neverCancelled = 0;
 
 struct Context : cof_context_t {
-  Context() : cof_context_t{&runtimeTable, &neverCancelled} {}
+  Context() : cof_context_t{&runtimeTable, &neverCancelled, &unwatched} {}
   static Context &from(cof_context_t *header) { return *static_cast<Context *>(header); }
 
   /// Records the message `site` with `words` in it. Returns 1.
@@ -30,6 +30,7 @@ struct Context : cof_context_t {
   /// Reclaims the workspace, and forgets the call.
   void finishCall();
 
+  cof_progress_t unwatched = {};
   Arena arena;
   std::string fault;
   bool inParallelTask = false;

@@ -1,6 +1,7 @@
 #include "runtime/io/Files.h"
 
 #include "cofactor/error.h"
+#include "runtime/io/Interrupt.h"
 #include "runtime/io/OpenFile.h"
 
 #include <atomic>
@@ -58,6 +59,7 @@ int replaceFile(const fs::path &target, const struct stat *existing,
   } while (descriptor < 0 && errno == EEXIST);
   if (descriptor < 0)
     return errno;
+  partialFile = temporary.c_str();
   if (existing)
     fchmod(descriptor, existing->st_mode & 0777);
   int code = writeAndClose(descriptor, pieces);
@@ -65,6 +67,7 @@ int replaceFile(const fs::path &target, const struct stat *existing,
     code = errno;
   if (code != 0)
     unlink(temporary.c_str());
+  partialFile = nullptr;
   return code;
 }
 

@@ -218,7 +218,7 @@ std::string headerOf(const Tensor &tensor) {
 }
 
 std::string_view bytesOf(const Tensor &tensor) {
-  assert(tensor.isContiguous() && tensor.location().isHost());
+  assert(tensor.isContiguous() && tensor.residence().isHost());
   return {static_cast<const char *>(tensor.bytes()), tensor.byteCount()};
 }
 

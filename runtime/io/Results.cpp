@@ -3,6 +3,7 @@
 #include "runtime/io/Files.h"
 #include "runtime/io/Inputs.h"
 #include "runtime/io/NumpyFiles.h"
+#include "runtime/io/ProgressBar.h"
 
 #include <fmt/format.h>
 
@@ -15,7 +16,8 @@ void callAndWrite(const Function &function, std::span<const Tensor> inputs, cons
     throw Error::plain(
         fmt::format("a .npy file holds one tensor, but the result has {}; write to a .npz file",
                     signature.results.size()));
-  std::vector<Tensor> results = function.call(inputs);
+  std::vector<Tensor> results =
+      ProgressBar::suitsTerminal() ? function.call(inputs, ProgressBar().watched) : function.call(inputs);
   if (output.empty())
     writeFileAtomically("-", resultText(signature, results));
   else if (wantsNpy)

@@ -58,7 +58,7 @@ Tensor stackLeaves(const std::vector<Tree> &members, size_t leaf, const TreePath
                             fmt::format("one has {}, and the other {}", first.typeText(), member.typeText()));
     member.ref().copyTo(static_cast<char *>(stacked.bytes()) + i * first.byteCount());
   }
-  return stacked.to(first.location());
+  return stacked.to(first.residence());
 }
 
 /// The number that `count`, the gathered values and the leading sizes of `leaves`, if there are any, agree
@@ -102,7 +102,7 @@ Tensor sliceOf(const Tensor &stacked, size_t index, std::shared_ptr<const void> 
                          {strides.begin() + 1, strides.end()},
                          static_cast<char *>(stacked.bytes()) +
                              offset * static_cast<int64_t>(byteSize(stacked.dtype())),
-                         std::move(owner), stacked.location());
+                         std::move(owner), stacked.residence());
 }
 
 } // namespace

@@ -44,12 +44,12 @@ TEST(DeviceCall, AResultMayShrink) {
     return status;
   });
   EXPECT_EQ(resultOf(firstTwo, {1, 2, 3}), (Values{2, 4}));
-  for (Location location : {Location::host(), Location::simulated()}) {
-    std::vector in = {vectorOf({1, 2, 3}).to(location)}, out = {Tensor::allocate(f64, {2}, location)};
+  for (Residence residence : {Residence::host(), Residence::simulated()}) {
+    std::vector in = {vectorOf({1, 2, 3}).to(residence)}, out = {Tensor::allocate(f64, {2}, residence)};
     EXPECT_EQ(valuesOf(firstTwo(in)[0]), (Values{2, 4}));
     firstTwo.callInto(in, out);
     EXPECT_EQ(valuesOf(out[0]), (Values{2, 4}));
-    EXPECT_ERROR(firstTwo.callInto(in, std::vector{Tensor::allocate(f64, {5}, location)}),
+    EXPECT_ERROR(firstTwo.callInto(in, std::vector{Tensor::allocate(f64, {5}, residence)}),
                  "is f64[5], but the result is f64[2]");
   }
 }

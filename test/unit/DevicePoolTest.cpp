@@ -115,7 +115,7 @@ protected:
   }
 
   CountingDevice device;
-  OpenDevice open{device, Location::simulated()};
+  OpenDevice open{device, Residence::simulated()};
   DevicePool pool{open.memory};
   DeviceCode code;
   Context context;

@@ -9,7 +9,7 @@
 namespace cofactor {
 namespace {
 
-constexpr Location host = Location::host(), device = Location::simulated();
+constexpr Residence host = Residence::host(), device = Residence::simulated();
 
 const void *lastInput;
 constexpr auto notingTwice = [](Host call) {
@@ -20,7 +20,7 @@ constexpr auto notingTwice = [](Host call) {
 TEST(DeviceTensor, CopiesAreExplicit) {
   Tensor onHost = vectorOf({1, 2}), onDevice = onHost.to(device);
   onHost.data<double>()[0] = 9;
-  EXPECT_EQ(onDevice.location(), device);
+  EXPECT_EQ(onDevice.residence(), device);
   EXPECT_EQ(onDevice.to(device).bytes(), onDevice.bytes());
   EXPECT_NE(Tensor::copyOf(onDevice.ref(), device).bytes(), onDevice.bytes());
   EXPECT_EQ(onDevice.to(host).data<double>()[0], 1);
@@ -33,21 +33,21 @@ TEST(DeviceTensor, CopiesAreExplicit) {
 TEST(DeviceTensor, HostOperationsCopy) {
   Tensor tensor = vectorOf({1, 2, 3, 4}).to(device);
   Tensor converted = *tensor.convert(i32);
-  EXPECT_EQ(std::tuple(converted.location(), converted.str()), std::tuple(device, "[1 2 3 4]"));
+  EXPECT_EQ(std::tuple(converted.residence(), converted.str()), std::tuple(device, "[1 2 3 4]"));
   EXPECT_FALSE(vectorOf({0.5}).to(device).convert(i32));
   EXPECT_EQ(Tensor(tensor).withShape({1, 2}).str(), "[[1. 2.]]");
   EXPECT_EQ(Metadata(tensor), Metadata(tensor.to(host)));
 
   Tree stacked = Tree::stack({Tree(tensor), Tree(vectorOf({5, 6, 7, 8}))});
   Tensor second = stacked.unstack()[1].leaves()[0];
-  EXPECT_EQ(std::tuple(second.location(), valuesOf(second)), std::tuple(device, Values{5, 6, 7, 8}));
+  EXPECT_EQ(std::tuple(second.residence(), valuesOf(second)), std::tuple(device, Values{5, 6, 7, 8}));
 }
 
 TEST(DeviceTensor, StridedOnesArePacked) {
   Tensor whole = vectorOf({1, 2, 3, 4}).to(device);
   Tensor backwards =
       Tensor::strided(f64, {2}, {-2}, static_cast<double *>(whole.bytes()) + 3, nullptr, device);
-  EXPECT_EQ(backwards.contiguous().location(), device);
+  EXPECT_EQ(backwards.contiguous().residence(), device);
   EXPECT_EQ(valuesOf(backwards.contiguous()), (Values{4, 2}));
   EXPECT_EQ(valuesOf(simulated(twice)({backwards})[0]), (Values{8, 4}));
   EXPECT_ERROR(simulated(twice).callInto(std::vector{vectorOf({1, 2})}, std::vector{backwards}),
@@ -58,10 +58,10 @@ TEST(DeviceTensor, InputsAreUsedInPlaceAndResultsStay) {
   Tensor x = vectorOf({1, 2}).to(device);
   Tensor y = simulated(notingTwice)({x})[0];
   EXPECT_EQ(lastInput, x.bytes());
-  EXPECT_EQ(y.location(), device);
+  EXPECT_EQ(y.residence(), device);
   EXPECT_EQ(valuesOf(simulated(twice)({y})[0]), (Values{4, 8}));
-  EXPECT_EQ(simulated(twice)({x.to(host)})[0].location(), host);
-  EXPECT_EQ(simulated(twice)({Tensor::view(f64, {0}, nullptr, nullptr, device)})[0].location(), device);
+  EXPECT_EQ(simulated(twice)({x.to(host)})[0].residence(), host);
+  EXPECT_EQ(simulated(twice)({Tensor::view(f64, {0}, nullptr, nullptr, device)})[0].residence(), device);
 
   Tensor dangling = Tensor::view(f64, {2}, y.bytes(), nullptr, device);
   y = {};
@@ -70,8 +70,8 @@ TEST(DeviceTensor, InputsAreUsedInPlaceAndResultsStay) {
 
 TEST(DeviceTensor, BuffersMayBeOnEitherSide) {
   Function f = simulated(twice);
-  for (Location from : {host, device})
-    for (Location to : {host, device}) {
+  for (Residence from : {host, device})
+    for (Residence to : {host, device}) {
       Tensor out = Tensor::allocate(f64, {2}, to);
       f.callInto(std::vector{vectorOf({1, 2}).to(from)}, std::vector{out});
       EXPECT_EQ(valuesOf(out), (Values{2, 4}));
@@ -85,7 +85,7 @@ TEST(DeviceTensor, BindingUploadsOnce) {
   Function bound = simulated(notingTwice).bind("x", x);
   x.data<double>()[0] = 9;
   Tensor y = bound({})[0];
-  EXPECT_EQ(std::tuple(y.location(), valuesOf(y)), std::tuple(host, Values{2, 4}));
+  EXPECT_EQ(std::tuple(y.residence(), valuesOf(y)), std::tuple(host, Values{2, 4}));
   const void *uploaded = lastInput;
   bound({});
   EXPECT_EQ(lastInput, uploaded);
@@ -96,21 +96,21 @@ TEST(DeviceTensor, BindingUploadsOnce) {
 }
 
 TEST(DeviceTensor, OtherTargetsAndMixedDevicesAreRefused) {
-  auto on = [](Location location, Extents shape) {
-    return Tensor::view(f64, std::move(shape), nullptr, nullptr, location);
+  auto on = [](Residence residence, Extents shape) {
+    return Tensor::view(f64, std::move(shape), nullptr, nullptr, residence);
   };
   Function cpu(affineSignature(), affine), gpu(affineSignature(), affine, nullptr, Target::Cuda);
   Tensor b = Tensor::scalar(1.0);
   EXPECT_ERROR(cpu({on(host, {0, 0}), on(device, {0}), b}),
                "`p.w` is on cuda-sim:0, but `affine` was compiled for another target");
-  EXPECT_ERROR(cpu.bind("p.w", on(Location::cuda(), {0})), "`p.w` is on cuda:0, but");
+  EXPECT_ERROR(cpu.bind("p.w", on(Residence::cuda(), {0})), "`p.w` is on cuda:0, but");
   EXPECT_ERROR(cpu.callInto(std::vector{on(host, {0, 0}), on(host, {0}), b},
                             std::vector{on(device, {0}), Tensor::scalar(uint64_t{0})}),
                "`out.0` is on cuda-sim:0, but");
   EXPECT_ERROR(gpu({on(device, {0, 0}), on(host, {0}), b}), "another target");
-  EXPECT_ERROR(gpu({on(Location::cuda(0), {0, 0}), on(Location::cuda(1), {0}), b}),
+  EXPECT_ERROR(gpu({on(Residence::cuda(0), {0, 0}), on(Residence::cuda(1), {0}), b}),
                "`p.w` is on cuda:1, but another tensor of the call is on cuda:0");
-  EXPECT_ERROR(gpu.bind("a", on(Location::cuda(1), {0, 0})).bind("p.w", on(Location::cuda(0), {0})),
+  EXPECT_ERROR(gpu.bind("a", on(Residence::cuda(1), {0, 0})).bind("p.w", on(Residence::cuda(0), {0})),
                "`p.w` is on cuda:0, but another tensor of the call is on cuda:1");
 }
 

@@ -1,6 +1,7 @@
 // The `cofactor-run` command.
 #include "runtime/io/Files.h"
 #include "runtime/io/Inputs.h"
+#include "runtime/io/Interrupt.h"
 #include "runtime/io/Results.h"
 
 #include <charconv>
@@ -132,6 +133,7 @@ void run(const Request &request) {
 
 int main(int count, char **words) {
   using namespace cofactor;
+  tidyUpWhenInterrupted();
   try {
     run(parse({words + 1, words + count}));
     return 0;

@@ -1,11 +1,13 @@
 // The `cofactor` command.
 #include "cofactor/error.h"
+#include "runtime/io/Interrupt.h"
 #include "tools/cofactor/Commands.h"
 
 #include <cstdio>
 
 int main(int count, char **words) {
   using namespace cofactor;
+  tidyUpWhenInterrupted();
   try {
     runCommand(CommandLine::parse({words + 1, words + count}));
     return 0;

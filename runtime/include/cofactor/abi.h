@@ -31,12 +31,22 @@ typedef enum cof_dtype_t {
 
 typedef enum cof_semiring_t { COF_REAL, COF_LOG, COF_MAX } cof_semiring_t;
 
+/// How far the outermost loop of a call is. Each field is written with a relaxed atomic store.
+typedef struct cof_progress_t {
+  /// Tells the function's loops apart, and is 0 outside them.
+  int64_t loop;
+  /// Iterations. `total` is 0 if it is not known.
+  int64_t done, total;
+} cof_progress_t;
+
 /// The state of one thread in one call. The runtime's own fields follow this header.
 typedef struct cof_context_t {
   const struct cof_table_t *table;
   /// Never NULL. Another thread makes it nonzero to end the call. Long loops read it, with a relaxed atomic
   /// load, and then fail with the message COF_CANCELLED.
   const int32_t *cancelled;
+  /// Never NULL.
+  cof_progress_t *progress;
 } cof_context_t;
 
 /// A row-major contiguous tensor, aligned to its element size. Generated code never writes to an input.

@@ -18,10 +18,17 @@ public:
   void cancel() noexcept { __atomic_store_n(&flag, 1, __ATOMIC_RELAXED); }
   void reset() noexcept { __atomic_store_n(&flag, 0, __ATOMIC_RELAXED); }
   bool isCancelled() const noexcept { return __atomic_load_n(&flag, __ATOMIC_RELAXED) != 0; }
+  /// How far a call that was given this has come. Safe from any thread.
+  cof_progress_t progress() const noexcept {
+    return {__atomic_load_n(&reached.loop, __ATOMIC_RELAXED),
+            __atomic_load_n(&reached.done, __ATOMIC_RELAXED),
+            __atomic_load_n(&reached.total, __ATOMIC_RELAXED)};
+  }
 
 private:
   friend class Function;
   int32_t flag = 0;
+  mutable cof_progress_t reached = {};
 };
 
 /// It never changes, and many threads may use it at once. Copies are cheap, and the last one frees the code.

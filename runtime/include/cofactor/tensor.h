@@ -3,7 +3,7 @@
 
 #include "cofactor/dtype.h"
 #include "cofactor/export.h"
-#include "cofactor/location.h"
+#include "cofactor/residence.h"
 
 #include <algorithm>
 #include <cassert>
@@ -32,7 +32,7 @@ struct COF_API TensorRef {
   std::span<const int64_t> strides;
   /// The element whose indices are all 0.
   void *data = nullptr;
-  Location location = {};
+  Residence residence = {};
 
   /// Throws Error for a negative size, a wrong number of strides, an extent past 64 bits, or null data.
   void validate() const;
@@ -52,24 +52,24 @@ public:
   Tensor() = default;
 
   /// Uninitialized and aligned to 64 bytes. Throws Error for a negative size or for lack of memory.
-  static Tensor allocate(DType dtype, Extents shape, Location location = {});
+  static Tensor allocate(DType dtype, Extents shape, Residence residence = {});
   /// Foreign memory, which must live as long as the tensor unless `owner` keeps it alive. Memory that is not
   /// aligned to the element size is copied at once.
   static Tensor view(DType dtype, Extents shape, const void *data,
-                     std::shared_ptr<const void> owner = nullptr, Location location = {});
+                     std::shared_ptr<const void> owner = nullptr, Residence residence = {});
   template <typename T>
   static Tensor view(const T *data, Extents shape) {
     return view(dtypeOf<T>(), std::move(shape), data);
   }
   /// As view(). `strides` count elements, and may be negative, or 0 to broadcast.
   static Tensor strided(DType dtype, Extents shape, Extents strides, const void *data,
-                        std::shared_ptr<const void> owner = nullptr, Location location = {});
+                        std::shared_ptr<const void> owner = nullptr, Residence residence = {});
   template <typename T>
   static Tensor view(const T *data, Extents shape, Extents strides) {
     return strided(dtypeOf<T>(), std::move(shape), std::move(strides), data);
   }
-  /// A row-major copy at `location`, which is complete on return.
-  static Tensor copyOf(const TensorRef &source, Location location = {});
+  /// A row-major copy at `residence`, which is complete on return.
+  static Tensor copyOf(const TensorRef &source, Residence residence = {});
   template <typename T>
   static Tensor of(const std::vector<T> &values, Extents shape) {
     Tensor tensor = allocate(dtypeOf<T>(), std::move(shape));
@@ -91,9 +91,9 @@ public:
   /// In elements, one for each axis.
   Extents strides() const;
   bool isContiguous() const { return steps.empty(); }
-  Location location() const { return home; }
-  /// This tensor if it is at `location`, and else a copy there.
-  Tensor to(Location location) const;
+  Residence residence() const { return home; }
+  /// This tensor if it is at `residence`, and else a copy there.
+  Tensor to(Residence residence) const;
   /// This tensor if it is contiguous, and else a row-major copy.
   Tensor contiguous() const;
   /// Valid while this tensor lives and is not assigned to.
@@ -122,7 +122,7 @@ public:
   std::string str(size_t indent = 0) const;
 
 private:
-  Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner, Location location);
+  Tensor(DType dtype, Extents shape, void *data, std::shared_ptr<const void> owner, Residence residence);
   void requireCount(size_t count) const;
   [[noreturn]] void refuseDType(DType wanted) const;
   [[noreturn]] void refuseHostAccess() const;
@@ -133,7 +133,7 @@ private:
   Extents steps;
   void *elements = nullptr;
   std::shared_ptr<const void> owner;
-  Location home;
+  Residence home;
 };
 
 COF_API std::ostream &operator<<(std::ostream &stream, const Tensor &tensor);

@@ -8,19 +8,19 @@
 namespace cofactor {
 
 /// The host, unless it says otherwise.
-struct COF_API Location {
+struct COF_API Residence {
   Target target = Target::Cpu;
   /// CUDA's number for the device.
   int ordinal = 0;
 
-  static constexpr Location host() { return {}; }
-  static constexpr Location cuda(int ordinal = 0) { return {Target::Cuda, ordinal}; }
-  static constexpr Location simulated() { return {Target::CudaSim, 0}; }
+  static constexpr Residence host() { return {}; }
+  static constexpr Residence cuda(int ordinal = 0) { return {Target::Cuda, ordinal}; }
+  static constexpr Residence simulated() { return {Target::CudaSim, 0}; }
 
   bool isHost() const { return target == Target::Cpu; }
   /// `cpu`, `cuda:0` or `cuda-sim:0`.
   std::string str() const;
-  bool operator==(const Location &) const = default;
+  bool operator==(const Residence &) const = default;
 };
 
 /// Gives the memory that is kept for later calls back to the devices. Safe from any thread.
