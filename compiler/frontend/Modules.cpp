@@ -39,8 +39,8 @@ const Stmt *Module::statementOf(StringRef name) {
   return definition ? definition->stmt : nullptr;
 }
 
-/// Finds a library file's definitions without parsing it. Each is a `def`, with any decorators, or `NAME =
-/// ...`, and only their first lines and decorators start with a letter, `_` or `@`.
+/// Finds a library file's definitions without parsing it. Each is a `def`, with any decorators, `import NAME`
+/// or `NAME = ...`, and only their first lines and decorators start with a letter, `_` or `@`.
 static void indexLibraryFile(Module &module, StringRef text) {
   bool afterDecorator = false;
   for (StringRef rest = text; !rest.empty(); rest = rest.split('\n').second) {
@@ -53,9 +53,9 @@ static void indexLibraryFile(Module &module, StringRef text) {
       module.definitions.push_back({nullptr, rest});
     }
     afterDecorator = rest[0] == '@';
-    StringRef head = rest.starts_with("def ") ? rest.drop_front(4) : rest;
+    StringRef head = rest.starts_with("def ") || rest.starts_with("import ") ? rest.split(' ').second : rest;
     if (!afterDecorator)
-      module.bindings[head.substr(0, head.find_first_of("( "))].push_back(module.definitions.size() - 1);
+      module.bindings[head.substr(0, head.find_first_of("( \n"))].push_back(module.definitions.size() - 1);
   }
 }
 

@@ -114,7 +114,11 @@ Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {
   return linkInProcess(object, target, signatureOf(graph, options), options.chosenTarget());
 }
 
-std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &options, const std::string &prefix) {
+std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &given, const std::string &prefix) {
+  // A GPU's host program only launches kernels, and is often compiled on another machine than it runs on.
+  CompileOptions options = given;
+  if (options.chosenTarget() == Target::Cuda && options.cpu == "native")
+    options.cpu = StringRef(cpuFor(given).triple).starts_with("x86_64") ? "x86-64" : "generic";
   CpuTarget target = cpuFor(options);
   CodeGenerator code(*lowered(graph, Stage::Asm, options), target);
   code.exportLibrary(prefix + "_library", describe(signatureOf(graph, options), options, target).serialize());

@@ -23,13 +23,24 @@ static void swapRows(Workspace &a, Scalar k, Scalar p, Scalar n, bool bySelect) 
     swapIf(k.emitter->integer(1, DType::Bool), p);
 }
 
+/// The first row from k on with the largest entry in column k.
+static Scalar choosePivot(const Workspace &a, Scalar k, Scalar n) {
+  auto magnitudeOf = [&](Scalar i) { return abs(a.get({i, k})); };
+  Scalar first = magnitudeOf(k);
+  if (Emitter &e = *k.emitter; a.isOnDevice()) {
+    Scalar peak = e.reduce(Combiner::Max, first.dtype, n - k, [&](Index i) { return magnitudeOf(k + i[0]); });
+    return e.reduce(Combiner::Min, DType::I64, n - k,
+                    [&](Index i) { return select(magnitudeOf(k + i[0]) < peak, n, k + i[0]); });
+  }
+  return a.carry(k + 1, n, {k, first}, [&](Scalar i, Index best) {
+    Scalar magnitude = magnitudeOf(i), wins = magnitude > best[1];
+    return Scalars{select(wins, i, best[0]), select(wins, magnitude, best[1])};
+  })[0];
+}
+
 static void eliminate(Workspace &a, Workspace &pivots, Scalar n, bool bySelect) {
   a.loop(n.like(0), n, [&](Scalar k) {
-    Scalar p = a.carry(k + 1, n, {k, abs(a.get({k, k}))}, [&](Scalar i, Index best) {
-      Scalar magnitude = abs(a.get({i, k}));
-      Scalar wins = magnitude > best[1];
-      return Scalars{select(wins, i, best[0]), select(wins, magnitude, best[1])};
-    })[0];
+    Scalar p = choosePivot(a, k, n);
     pivots.set(k, p);
     swapRows(a, k, p, n, bySelect);
 

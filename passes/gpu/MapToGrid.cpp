@@ -120,7 +120,7 @@ Scalar prefersBlocks(Operation *op, Scalar members, Scalar width) {
 }
 
 void mapToBlocks(Operation *op) {
-  constexpr double elementsPerThread = 4;
+  constexpr double elementsPerThread = 16;
   double width = widestInside(op);
   bool areMany = mostOf(op->getOperands()) > 4 * usualThreads;
   int64_t threads = width == unbounded && areMany ? usualThreads / 2

@@ -3,6 +3,7 @@
 #include "runtime/io/Inputs.h"
 #include "runtime/io/Interrupt.h"
 #include "runtime/io/Results.h"
+#include "runtime/io/Timing.h"
 
 #include <charconv>
 #include <cstdio>
@@ -15,6 +16,7 @@ namespace {
 constexpr std::string_view helpText = R"(Runs a library that `cofactor compile` wrote.
 
 usage: cofactor-run LIB.so [INPUTS] [-o OUT.npz]   run it; print the result unless -o is given
+       cofactor-run LIB.so [INPUTS] --bench        time it, and print a JSON object
        cofactor-run LIB.so --signature             print what it takes and gives
 
 INPUTS
@@ -40,7 +42,7 @@ struct Request {
   std::string library, output;
   std::vector<std::string> archives, assignments;
   int threads = 0;
-  bool wantsSignature = false;
+  bool wantsSignature = false, wantsTiming = false;
 };
 
 int threadCountOf(const std::string &word) {
@@ -65,13 +67,13 @@ void addOperand(Request &request, const std::string &word) {
 
 void setOption(Request &request, const std::string &option, const std::string &value) {
   const std::string options[] = {"-o",          "--output", "--inputs", "--threads",
-                                 "--signature", "--help",   "--version"};
+                                 "--signature", "--bench",  "--help",   "--version"};
   if (!std::ranges::count(options, option)) {
     std::string closest = closestName(option, options);
     throw UsageError(fmt::format("unknown option `{}`{}", option,
                                  closest.empty() ? "" : "; did you mean `" + closest + "`?"));
   }
-  if (option == "--signature" || option == "--help" || option == "--version")
+  if (option == "--signature" || option == "--bench" || option == "--help" || option == "--version")
     throw UsageError(fmt::format("{} takes no value", option));
   if (value.empty())
     throw UsageError(fmt::format("{} needs a value", option));
@@ -91,8 +93,8 @@ Request parse(std::span<char *const> words) {
       return {helpText};
     if (word == "--version")
       return {"cofactor-run " COFACTOR_VERSION "\n"};
-    if (word == "--signature")
-      request.wantsSignature = true;
+    if (word == "--signature" || word == "--bench")
+      (word == "--bench" ? request.wantsTiming : request.wantsSignature) = true;
     else if (!word.starts_with('-'))
       addOperand(request, word);
     else if (size_t equals = word.find('='); equals != word.npos)
@@ -102,8 +104,8 @@ Request parse(std::span<char *const> words) {
   }
   if (request.library.empty())
     throw UsageError("no library was given");
-  if (request.wantsSignature && !request.output.empty())
-    throw UsageError("--signature does not take -o");
+  if ((request.wantsSignature || request.wantsTiming) && !request.output.empty())
+    throw UsageError(fmt::format("{} does not take -o", request.wantsTiming ? "--bench" : "--signature"));
   return request;
 }
 
@@ -125,6 +127,8 @@ void run(const Request &request) {
   if (inputs.all().empty() && !signature.inputNames().empty())
     writeFileAtomically("-", signature.str() + "\n");
   setThreadCount(request.threads);
+  if (request.wantsTiming)
+    return writeFileAtomically("-", Timing(function, inputs.bind(signature)).text(true));
   callAndWrite(function, inputs.bind(signature), request.output);
 }
 

@@ -7,6 +7,7 @@
 #include "compiler/program/Program.h"
 #include "runtime/io/Files.h"
 #include "runtime/io/Results.h"
+#include "runtime/io/Timing.h"
 #include "runtime/library/Description.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -139,38 +140,11 @@ void run(const CommandLine &line) {
   callAndWrite(call.function, call.inputs, line.output);
 }
 
-std::string durationText(double seconds) {
-  return seconds < 1e-3 ? fmt::format("{:.3f} us", seconds * 1e6)
-         : seconds < 1  ? fmt::format("{:.3f} ms", seconds * 1e3)
-                        : fmt::format("{:.3f} s", seconds);
-}
-
 void bench(const CommandLine &line) {
-  constexpr size_t fewestRuns = 5, mostRuns = 100'000;
-  constexpr double budgetSeconds = 1;
   Call call = prepareCall(line);
-  size_t workspaceBytes = 0;
-  call.function.call(call.inputs, &workspaceBytes);
-  std::vector<double> times;
-  for (Clock::time_point begin = Clock::now();
-       times.size() < fewestRuns || (times.size() < mostRuns && secondsSince(begin) < budgetSeconds);) {
-    Clock::time_point start = Clock::now();
-    call.function.call(call.inputs);
-    times.push_back(secondsSince(start));
-  }
-  llvm::sort(times);
-  double median = (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
-  if (line.json)
-    writeFileAtomically(
-        "-",
-        fmt::format(
-            "{{\"compile_s\": {}, \"median_s\": {}, \"min_s\": {}, \"runs\": {}, \"workspace_bytes\": {}}}\n",
-            call.compileSeconds, median, times[0], times.size(), workspaceBytes));
-  else
-    writeFileAtomically(
-        "-", fmt::format("compile    {}\nmedian     {}\nminimum    {}\nruns       {}\nworkspace  {} bytes\n",
-                         durationText(call.compileSeconds), durationText(median), durationText(times[0]),
-                         times.size(), workspaceBytes));
+  Timing timing(call.function, call.inputs);
+  timing.compileSeconds = call.compileSeconds;
+  writeFileAtomically("-", timing.text(line.json));
 }
 
 } // namespace
