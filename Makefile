@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test lint format bench sanitize thread-sanitize clean
+.PHONY: all demo test test-gpu lint format bench sanitize thread-sanitize clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -13,6 +13,13 @@ demo: $(BUILD)/build.ninja
 
 test: all
 	ctest --test-dir $(BUILD) --output-on-failure
+
+# For a machine with an NVIDIA GPU. The second run of the cases has only Cofactor's own kernels.
+test-gpu: all
+	COFACTOR_REQUIRE_GPU=1 $(BUILD)/test/unit/cofactor-unit-tests --gtest_filter='Hardware*' --gtest_brief=1
+	COFACTOR_CACHE=off /usr/bin/python3 test/conformance/run --mode cuda --cofactor $(BUILD)/bin/cofactor
+	COFACTOR_CACHE=off COFACTOR_CUDA_LIBRARIES=off /usr/bin/python3 test/conformance/run --mode cuda \
+	    --cofactor $(BUILD)/bin/cofactor linalg factorizations grids
 
 # clang-tidy needs the generated headers, hence the build.
 lint: all

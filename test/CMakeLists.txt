@@ -33,11 +33,18 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
 else()
   add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run ${PROJECT_BINARY_DIR})
 endif()
-foreach(mode jit O0 generic aot)
+foreach(mode jit O0 generic aot cuda-sim ptx)
   add_test(NAME conformance-${mode}
            COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run --mode ${mode}
                    --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor ${conformance_flags})
 endforeach()
+if(COFACTOR_PTXAS AND COFACTOR_LIBDEVICE)
+  get_filename_component(toolkit_programs ${COFACTOR_PTXAS} DIRECTORY)
+  set_tests_properties(conformance-ptx PROPERTIES ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${toolkit_programs})
+else()
+  message(STATUS "There is no CUDA toolkit, so the tests of PTX are skipped")
+  set_tests_properties(conformance-ptx PROPERTIES DISABLED ON)
+endif()
 
 # Tests leave the user's cache alone. Those of the cache name a folder of their own.
 get_directory_property(tests TESTS)

@@ -11,6 +11,9 @@ config.suffixes = [".mlir", ".cof", ".test"]
 config.excludes = ["conformance", "Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.available_features.add(platform.machine())
+if config.ptxas:
+    config.available_features.add("cuda-toolkit")
+    config.tool_folders.append(os.path.dirname(config.ptxas))
 config.substitutions.append(("%python", config.python))
 config.environment["PATH"] = os.pathsep.join([*config.tool_folders, os.environ["PATH"]])
 config.environment["COFACTOR_CACHE"] = "off"

@@ -45,7 +45,7 @@ std::string linkLibrary(const std::string &object, const std::string &prefix) {
   llvm::SmallString<128> folder;
   if (std::error_code problem = llvm::sys::fs::createUniqueDirectory("cofactor", folder))
     throw Error::plain("cannot make a temporary folder for linking: " + problem.message());
-  llvm::scope_exit remove([&] { (void)llvm::sys::fs::remove_directories(folder); });
+  llvm::scope_exit remove([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
   std::string input = (folder + "/code.o").str(), output = (folder + "/code.so").str();
   writeFileAtomically(input, object);
 

@@ -192,7 +192,7 @@ void FunctionLowering::failUnless(Value condition, llvm::function_ref<void()> re
 }
 
 Value FunctionLowering::lowerAlloc(AllocOp alloc) {
-  constexpr int64_t largestOnStack = 32 << 10, stackBudget = 256 << 10;
+  constexpr int64_t stackBudget = 256 << 10;
   std::optional<int64_t> bytes = alloc.getStaticBytes();
   bool fits =
       !alloc.getResultIndex() && bytes && *bytes <= largestOnStack && stackBytes + *bytes <= stackBudget;
@@ -309,6 +309,8 @@ Value FunctionLowering::lowerFetch(FetchOp fetch) {
 Value FunctionLowering::lowerCall(CallOp op) {
   if (op.getRoutine() == "poll")
     return lowerPoll(), Value();
+  if (op.getRoutine() == "propagate")
+    return failUnless(isZero(op.getOperand(0))), Value();
   if (op.getRoutine().ends_with("_loop"))
     return lowerProgress(op), Value();
   SmallVector<Value> arguments;

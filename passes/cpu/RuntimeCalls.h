@@ -10,6 +10,12 @@ namespace cofactor {
 /// signature of a cof_entry_t. The module does not verify again until lowerKernelOps() has run.
 void outlineTasks(mlir::ModuleOp module);
 
+/// The most bytes of a buffer that may go on the stack.
+inline constexpr int64_t largestOnStack = 32 << 10;
+
+/// Moves runs of statements out of functions with very many loops. It follows outlineTasks().
+void splitLargeFunctions(mlir::ModuleOp module);
+
 /// The functions must have no structured control flow left, since a fault returns from anywhere.
 void lowerKernelOps(mlir::ModuleOp module);
 

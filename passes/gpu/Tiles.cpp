@@ -33,8 +33,8 @@ private:
   /// Lines past the end repeat the last one, and terms past the end give `padding`.
   Scalar fetch(const Panel &panel, Scalar line, Scalar term, double padding);
   Scalar inTile(Scalar line, Scalar term) { return term * static_cast<double>(width + 1) + line; }
-  Scalar rowOf(size_t entry) { return row + static_cast<double>(side * (entry / span)); }
-  Scalar columnOf(size_t entry) { return column + static_cast<double>(side * (entry % span)); }
+  Scalar rowOf(size_t entry) { return row + e.integer(side * (static_cast<int64_t>(entry) / span)); }
+  Scalar columnOf(size_t entry) { return column + e.integer(side * (static_cast<int64_t>(entry) % span)); }
 
   /// Takes each of a thread's entries through all its terms.
   Scalars sweep(Index starts, double padding, Step step, Transform transform = nullptr);
