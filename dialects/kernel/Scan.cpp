@@ -88,7 +88,8 @@ void emitScan(const Array &input, size_t axis, Combiner combiner, const Array &r
   Emitter &e = *input.emitter;
   Scan scan{input, result, axis, combiner, e, result.shape};
   scan.lines.erase(scan.lines.begin() + axis);
-  if (!e.isForDevice)
+  // Out of order, a product may overflow where the running one is 0, and so give NaN.
+  if (!e.isForDevice || (combiner == Combiner::Prod && isFloat(input.dtype)))
     return scan.inOrder();
   constexpr int64_t enoughLines = 4096;
   either((e.size(result.shape[axis]) <= tileLength) | (productOf(e, e.sizes(scan.lines)) >= enoughLines),

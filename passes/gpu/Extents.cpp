@@ -56,16 +56,21 @@ int64_t threadsFor(double width) {
       llvm::bit_ceil(static_cast<uint64_t>(std::clamp<double>(width, warpSize, usualThreads))));
 }
 
+static Scalar orElse(Scalar a, Scalar b) { return a.value && b.value ? a | b : a.value ? a : b; }
+
+static Scalar isHuge(Scalar end) { return end.value ? (end > largestFactor) | (end < -largestFactor) : end; }
+
 std::optional<Scalar> Bounds::productOf(ValueRange sizes) {
-  Scalar product = e.integer(1);
-  for (Value size : sizes) {
+  Scalar product = e.integer(1), isDoubtful = e.integer(0, DType::Bool);
+  for (auto [i, size] : llvm::enumerate(sizes)) {
     std::optional<int64_t> known = upperBound(size);
-    Scalar high = known ? e.integer(*known) : rangeOf(size).high;
-    if (!high.value)
+    Range range = known ? Range{.high = e.integer(*known)} : rangeOf(size);
+    if (!range.high.value)
       return std::nullopt;
-    product = product * maximum(high, 0);
+    isDoubtful = orElse(i ? isDoubtful | isHuge(product) | isHuge(range.high) : isDoubtful, range.isDoubtful);
+    product = product * maximum(range.high, 0);
   }
-  return product;
+  return select(isDoubtful, e.integer(std::numeric_limits<int64_t>::max()), product);
 }
 
 Bounds::Range Bounds::rangeOf(Value value) {
@@ -73,18 +78,29 @@ Bounds::Range Bounds::rangeOf(Value value) {
     return {e.wrap(value), e.wrap(value)};
   if (auto found = ranges.find(value); found != ranges.end())
     return found->second;
-  auto below = [&](Value end) {
-    Scalar high = rangeOf(end).high;
-    return high.value ? high - 1 : high;
+  auto upTo = [&](const Range &begin, Value size) {
+    Range end = rangeOf(size);
+    return Range{begin.low, end.high.value ? maximum(end.high, -largestFactor) - 1 : end.high,
+                 orElse(begin.isDoubtful, end.isDoubtful)};
   };
   Range range;
   Operation *owner = value.getParentBlock()->getParentOp();
-  if (Operation *op = value.getDefiningOp())
+  if (Operation *op = value.getDefiningOp()) {
     range = combine(op);
-  else if (isWide(owner))
-    range = {e.integer(0), below(owner->getOperand(llvm::cast<mlir::BlockArgument>(value).getArgNumber()))};
-  else if (auto loop = llvm::dyn_cast<scf::ForOp>(owner); loop && value == loop.getInductionVar())
-    range = {rangeOf(loop.getLowerBound()).low, below(loop.getUpperBound())};
+    bool mayOverflow = !llvm::isa<arith::MinSIOp, arith::MaxSIOp, arith::SelectOp, arith::AndIOp>(op);
+    for (Value operand : op->getOperands()) {
+      if (operand.getType().isInteger(64) && (range.low.value || range.high.value)) {
+        Range source = rangeOf(operand);
+        range.isDoubtful = orElse(range.isDoubtful, source.isDoubtful);
+        if (mayOverflow)
+          range.isDoubtful = orElse(range.isDoubtful, orElse(isHuge(source.low), isHuge(source.high)));
+      }
+    }
+  } else if (isWide(owner)) {
+    range = upTo({e.integer(0)}, owner->getOperand(llvm::cast<mlir::BlockArgument>(value).getArgNumber()));
+  } else if (auto loop = llvm::dyn_cast<scf::ForOp>(owner); loop && value == loop.getInductionVar()) {
+    range = upTo(rangeOf(loop.getLowerBound()), loop.getUpperBound());
+  }
   return ranges[value] = range;
 }
 

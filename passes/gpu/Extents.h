@@ -14,6 +14,8 @@ inline constexpr llvm::StringLiteral oneBlockName = "grid.one_block", blocksName
                                      threadsName = "grid.threads";
 
 inline constexpr int64_t warpSize = 32, usualThreads = 256;
+/// Two integers up to this multiply safely.
+inline constexpr int64_t largestFactor = int64_t{1} << 31;
 /// Stands for a number that has no known bound.
 inline constexpr double unbounded = std::numeric_limits<double>::infinity();
 
@@ -39,7 +41,7 @@ public:
   explicit Bounds(Operation *statement)
       : e(mlir::OpBuilder(statement), statement->getLoc()), statement(statement) {}
 
-  /// At least 0, and constant if it can be.
+  /// At least 0, and constant if it can be. Where the arithmetic might overflow it is the largest i64.
   std::optional<Scalar> productOf(ValueRange sizes);
 
   Emitter e;
@@ -48,6 +50,8 @@ private:
   /// An end that is not known is null.
   struct Range {
     Scalar low, high;
+    /// Whether the ends may have overflowed. Null for never.
+    Scalar isDoubtful;
   };
   Range rangeOf(Value value);
   Range combine(Operation *op);

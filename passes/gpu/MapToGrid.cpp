@@ -47,7 +47,7 @@ public:
       std::optional<Scalar> count = alloc ? bounds.productOf(alloc.getSizes()) : std::nullopt;
       if (count) {
         counts.emplace_back(alloc, count->value);
-        elements = elements + *count;
+        elements = elements + minimum(*count, largestFactor);
       }
       return needsHost(op) || (alloc && !count);
     });
@@ -59,11 +59,12 @@ public:
   }
   /// A kernel has the memory even of branches that it does not take, and has it for each block.
   Scalar isTooLarge() const { return elements > (1 << 24); }
+  Scalar isTooLargeForThread() const { return elements > (1 << 13); }
 
   bool isPossible;
-  Scalar elements;
 
 private:
+  Scalar elements;
   SmallVector<std::pair<AllocOp, Value>> counts;
 };
 
@@ -133,7 +134,7 @@ void mapParallel(ParallelOp op) {
   Scratch scratch(op, bounds);
   if (!scratch.isPossible)
     return mapToHost(op);
-  Scalar members = *bounds.productOf(op.getSizes()), width = members.like(1);
+  Scalar members = minimum(*bounds.productOf(op.getSizes()), largestFactor), width = members.like(1);
   op.getBody().walk([&](Operation *inner) {
     if (isWide(inner))
       width = maximum(width, bounds.productOf(inner->getOperands()).value_or(width.like(warpSize)));
@@ -147,7 +148,8 @@ void mapParallel(ParallelOp op) {
                                               : (members < fewMembers) & (width > members * widthOfLaunch));
   bool isSure =
       op.getAlgorithm() && mostOf(op.getSizes()) <= 4 * usualThreads && widestInside(op) >= warpSize;
-  Scalar byBlocks = isSure ? members.like(1).as(DType::Bool) : prefersBlocks(op, members, width);
+  Scalar byBlocks = isSure ? members.like(1).as(DType::Bool)
+                           : prefersBlocks(op, members, width) | scratch.isTooLargeForThread();
   version(op, prefersHost, mapToHost, [&](Operation *) {
     scratch.fixSizes();
     version(op, byBlocks, mapToBlocks,
@@ -195,8 +197,9 @@ bool mapToOneBlock(Operation *op) {
     return false;
   Bounds bounds(op);
   Scratch scratch(op, bounds);
-  // Memory for a branch or a loop that may not run must be modest.
-  if (!scratch.isPossible || (!isWide(op) && scratch.isTooLarge().constant() != 0))
+  // A bound can be loose, or be that of a branch that is not taken. Those of an algorithm are neither.
+  bool isAlgorithm = llvm::isa<ParallelOp>(op) && llvm::cast<ParallelOp>(op).getAlgorithm();
+  if (!scratch.isPossible || (!isAlgorithm && scratch.isTooLarge().constant() != 0))
     return false;
   scratch.fixSizes();
   op->setAttr(oneBlockName, bounds.e.builder.getUnitAttr());

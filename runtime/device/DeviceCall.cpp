@@ -162,6 +162,10 @@ void DeviceCall::launch(const cof_kernel_t &kernel, int64_t blocks, int64_t thre
   uncheckedMessages = kernel.messages ? kernel.messages : "";
   queue().launch(*module, kernel, blocks, threads, arguments);
   brokenLaunch = 0;
+  // A loop that fetches nothing would otherwise go on launching long after a fault, or for ever.
+  constexpr uint64_t launchesPerLook = 1024;
+  if (stream->launchCount % launchesPerLook == 0)
+    kernelsSucceeded();
 }
 
 } // namespace cofactor

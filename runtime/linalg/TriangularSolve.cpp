@@ -2,10 +2,32 @@
 // which leaves most of the work to products.
 #include "runtime/execution/ParallelFor.h"
 #include "runtime/linalg/Factorizations.h"
+#include "runtime/linalg/SemiringGemm.h"
+#include "runtime/linalg/SubstitutionKernels.h"
 #include "runtime/linalg/TiledProduct.h"
 
 namespace cofactor {
 namespace {
+
+const SubstitutionKernels &substitution() {
+#if defined(__x86_64__)
+  static const bool hasAvx2 = bestInstructionSet() != InstructionSet::Baseline;
+  if (hasAvx2)
+    return avx2Substitution;
+#endif
+  return baselineSubstitution;
+}
+
+/// Returns false, having done nothing, unless `b` is a vector that the kernel suits.
+template <typename T>
+bool solvedAsVector(Source<T> a, Triangle triangle, Diagonal diagonal, Block<T> b) {
+  constexpr int64_t largest = 256;
+  if (b.columns != 1 || b.rows > largest || b.rowStride != 1 || (a.rowStride != 1 && a.columnStride != 1))
+    return false;
+  substitution()(VectorSolve<T>{b.rows, a.data, a.rowStride, a.columnStride, triangle == Triangle::Lower,
+                                diagonal == Diagonal::Unit, b.data});
+  return true;
+}
 
 template <typename T>
 struct Solver {
@@ -51,6 +73,8 @@ struct Solver {
   }
 
   int64_t solve(Context &context, Source<T> a, Block<T> b) const {
+    if (solvedAsVector(a, triangle, diagonal, b))
+      return 0;
     int64_t largestDirect = b.columns == 1 ? 256 : 64;
     if (a.rows <= largestDirect) {
       solveDirectly(a, b);
@@ -87,7 +111,7 @@ int64_t panelWidth(int64_t rows, int64_t columns) {
 template <typename T>
 int64_t solveTriangular(Context &context, const char *site, Source<T> a, Triangle triangle, Diagonal diagonal,
                         Block<T> b) {
-  if (b.rows == 0 || b.columns == 0)
+  if (b.rows == 0 || b.columns == 0 || solvedAsVector(a, triangle, diagonal, b))
     return 0;
   const Blas<T> *blas = loadBlas<T>(context, site);
   if (!blas || !fitsLapack(context, site, static_cast<double>(std::max(b.rows, b.columns))))
