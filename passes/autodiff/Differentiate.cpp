@@ -6,7 +6,6 @@
 #include "passes/autodiff/Reverse.h"
 #include "passes/autodiff/Rewinding.h"
 #include "passes/rewrite/Hoist.h"
-#include "passes/rewrite/NarrowScatters.h"
 #include "passes/rewrite/Simplify.h"
 #include "passes/rewrite/Surgery.h"
 #include "passes/shape/GraphPass.h"
@@ -208,8 +207,7 @@ struct Differentiate : impl::DifferentiateBase<Differentiate> {
 
   void runOnOperation() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
-    if (!function || mlir::failed(differentiate(function, hoist)) ||
-        (hoist && mlir::failed(narrowScatters(function))))
+    if (!function || mlir::failed(differentiate(function, hoist)))
       signalPassFailure();
   }
 };

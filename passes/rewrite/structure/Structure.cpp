@@ -5,6 +5,7 @@
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Tidy.h"
 #include "passes/rewrite/structure/Assumptions.h"
+#include "passes/rewrite/structure/BlockLookups.h"
 #include "passes/rewrite/structure/Chain.h"
 #include "passes/rewrite/structure/Recognizer.h"
 #include "passes/rewrite/structure/Solver.h"
@@ -239,7 +240,8 @@ struct Structure : impl::StructureBase<Structure> {
     if (!function)
       return signalPassFailure();
     tidy(function);
-    if (mlir::failed(StructureRewriter(function, enable).run()))
+    if ((enable && mlir::failed(splitBlockLookups(function))) ||
+        mlir::failed(StructureRewriter(function, enable).run()))
       return signalPassFailure();
     function.walk([](AssumeOp op) {
       if (derivativeOrder(op->getBlock()) > 0)
