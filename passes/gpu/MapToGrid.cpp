@@ -234,6 +234,8 @@ struct MapToGrid : impl::MapToGridBase<MapToGrid> {
   void runOnOperation() override {
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
       for (Block &body : function) {
+        // Only the host can bring a constant to the device.
+        body.walk([&](ConstantOp constant) { constant->moveBefore(&body.front()); });
         mapBlock(body);
         removeUnusedOps(body);
       }
