@@ -26,7 +26,10 @@ public:
   bool isFeasible() const { return feasible; }
   Lane of(Value value) const { return lanes.lookup(value); }
   /// Whether the buffer is allocated in the body. Such a buffer interleaves the lanes' elements.
-  bool isPrivate(Value buffer) const { return loop->isAncestor(buffer.getDefiningOp()); }
+  bool isPrivate(Value buffer) const {
+    auto alloc = buffer.getDefiningOp<kernel::AllocOp>();
+    return alloc && loop->isAncestor(alloc);
+  }
 
   Operation *const loop;
   const unsigned axis;
