@@ -13,6 +13,9 @@ namespace scf = mlir::scf;
 
 namespace {
 
+/// About the number of multiprocessors: with fewer blocks, some are idle.
+constexpr int64_t fewMembers = 128;
+
 void mapBlock(Block &block);
 
 bool needsHost(Operation *op) {
@@ -123,7 +126,7 @@ Scalar prefersBlocks(Operation *op, Scalar members, Scalar width) {
 void mapToBlocks(Operation *op) {
   constexpr double elementsPerThread = 16;
   double width = widestInside(op);
-  bool areMany = mostOf(op->getOperands()) > 4 * usualThreads;
+  bool areMany = mostOf(op->getOperands()) >= fewMembers;
   int64_t threads = width == unbounded && areMany ? usualThreads / 2
                                                   : threadsFor(areMany ? width / elementsPerThread : width);
   op->setAttr(blocksName, mlir::Builder(op).getI64IntegerAttr(threads));
@@ -140,7 +143,7 @@ void mapParallel(ParallelOp op) {
       width = maximum(width, bounds.productOf(inner->getOperands()).value_or(width.like(warpSize)));
   });
   // With few members a block for each leaves most of the device idle, which costs more than their launches.
-  constexpr int64_t fewMembers = 128, widthOfLaunch = 8192;
+  constexpr int64_t widthOfLaunch = 8192;
   Scalar prefersHost = members.like(0).as(DType::Bool);
   if (!op.getAlgorithm())
     prefersHost = scratch.isTooLarge() | (mostOf(op.getSizes()) == 0 || widestInside(op) <= widthOfLaunch
