@@ -1,0 +1,44 @@
+#include "python/binding/Arrays.h"
+
+namespace cofactor::python {
+
+std::shared_ptr<nb::object> share(nb::handle object) {
+  return {new nb::object(nb::borrow(object)), [](nb::object *held) {
+            if (nb::is_alive()) {
+              nb::gil_scoped_acquire gil;
+              held->reset();
+            }
+            held->release();
+            delete held;
+          }};
+}
+
+static void translate(const std::exception_ptr &thrown, void *errorClass) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error &error) {
+    // A message may quote a file that is not UTF-8.
+    std::string text = error.what();
+    nb::object message = checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+    PyErr_SetObject(static_cast<PyObject *>(errorClass), message.ptr());
+  }
+}
+
+static void bindAll(nb::module_ &module) {
+  // A symbolic tensor among a module's globals may be in a cycle through one of its functions.
+  nb::set_leak_warnings(false);
+  importNumpy();
+  nb::object errorClass = nb::module_::import_("cofactor._errors").attr("Error");
+  nb::register_exception_translator(translate, errorClass.release().ptr());
+  module.attr("version") = COFACTOR_VERSION;
+  module.def("set_thread_count", setThreadCount, nb::arg("count"),
+             "Sets how many threads one call may use. 0 means one for each CPU.");
+  module.def("thread_count", threadCount, "How many threads one call may use.");
+  for (auto bind : {bindTrees, bindExpressions, bindGraphs, bindCalls})
+    bind(module);
+}
+
+} // namespace cofactor::python
+
+// NOLINTNEXTLINE: the macro's expansion is nanobind's.
+NB_MODULE(_core, module) { cofactor::python::bindAll(module); }

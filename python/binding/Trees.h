@@ -1,0 +1,19 @@
+// Python's containers as a TreeDef with leaves, and back.
+#pragma once
+
+#include "python/binding/Binding.h"
+
+namespace cofactor::python {
+
+/// Lists and tuples of other classes, and dicts with other keys than strings, are left to
+/// `cofactor._records`.
+TreeDef flatten(nb::handle tree, nb::list &leaves, nb::handle isLeaf);
+nb::object unflatten(const TreeDef &tree, const std::vector<nb::object> &leaves);
+
+Metadata toMetadata(nb::handle value);
+nb::object toPython(const Metadata &value);
+
+/// The module that knows the classes.
+nb::handle records();
+
+} // namespace cofactor::python

@@ -1,0 +1,242 @@
+"""Functions that are traced and compiled once for each kind of arguments."""
+
+import enum
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core
+from ._core import TreeDef
+from ._functions import Args, Function, Kwargs
+from ._graph import Graph, Options, build
+from ._pickling import dumps, loads
+from ._tensor import Tensor
+from ._trace import Staging, Symbolic, current
+from ._types import NUMBERS, DType, Size, as_array, is_array
+from ._values import lower
+
+Shape = Sequence[Size] | None
+
+
+class Role(NamedTuple):
+    """What becomes of one leaf of the arguments."""
+
+    is_static: bool = False
+    dtype: DType | None = None
+    shape: Shape = None
+    name: str = "an argument"
+
+
+class _Input(NamedTuple):
+    dtype: DType
+    shape: tuple[Size, ...]
+    is_weak: bool
+
+
+def _is_fixed(leaf: object) -> bool:
+    """Whether it is static unasked. An object that can merely be called is not, since its fields may change."""
+    functions = type | functools.partial | np.ufunc | Function | Staged
+    is_plain = inspect.isroutine(leaf) or type(leaf).__module__ == "operator"
+    return is_plain or isinstance(leaf, functions | np.dtype | enum.Enum | slice | range)
+
+
+class Request:
+    """A call's arguments, sorted into those that the code takes and those that it has compiled in."""
+
+    def __init__(self, leaves: list[Any], tree: TreeDef, roles: Sequence[Role], is_generic: bool) -> None:
+        self.leaves, self.tree = leaves, tree
+        self.arrays: list[np.ndarray] = []
+        self.inputs: list[_Input | None] = []
+        symbols = (f"n{i}" for i in itertools.count())
+        for leaf, role in zip(leaves, roles, strict=True):
+            if type(leaf) is Tensor:
+                raise Symbolic
+            is_number = isinstance(leaf, NUMBERS)
+            if role.is_static or _is_fixed(leaf):
+                self.inputs.append(None)
+                continue
+            if not is_number and not is_array(leaf):
+                raise TypeError(
+                    f"{role.name} is of the class `{type(leaf).__name__}`, which is neither an array nor a tree; "
+                    "name it in `static_argnums`, or use `cf.tree.register`"
+                )
+            array = as_array(leaf, role.dtype, role.name)
+            shape: Shape = array.shape if role.shape is None else role.shape
+            if is_generic and role.shape is None:
+                shape = [1 if size == 1 else next(symbols) for size in array.shape]
+            self.arrays.append(array)
+            is_weak = type(leaf) in NUMBERS and role.dtype is None and array.dtype.kind != "u"
+            self.inputs.append(_Input(array.dtype, tuple(shape or ()), is_weak))
+        constants = [leaf for leaf, input in zip(leaves, self.inputs) if input is None]
+        self.key: Hashable = tree, tuple(self.inputs), TreeDef.metadata(constants)
+
+
+class Staged(_core.Dispatcher):
+    """A subclass says what the function is, and which roles its arguments have."""
+
+    __name__ = "main"
+
+    def __init__(self, is_generic: bool, options: Options) -> None:
+        super().__init__()
+        self._is_generic, self._options = is_generic, options
+        self._versions: dict[Hashable, tuple[_core.Function, TreeDef]] = {}
+
+    def _inline(self, args: Args, kwargs: Kwargs) -> Any:
+        raise NotImplementedError
+
+    def _request(self, args: Args, kwargs: Kwargs) -> Request:
+        raise NotImplementedError
+
+    def _trace(self, request: Request) -> tuple[_core.Graph, TreeDef, list[np.ndarray]]:
+        """Also gives the tree of the results, and the values of the graph's last inputs."""
+        trace = Staging()
+
+        def body() -> tuple[_core.Graph, TreeDef, list[np.ndarray]]:
+            pairs = zip(request.leaves, request.inputs)
+            leaves = [Tensor(trace.input(*input), trace) if input else leaf for leaf, input in pairs]
+            results, tree = _core.flatten(self._inline(*request.tree.unflatten(leaves)))
+            for result in results:
+                if not isinstance(result, NUMBERS) and not is_array(result):
+                    raise TypeError(f"a compiled function can give only trees of arrays, but this gives {result!r}")
+            output = trace.after_effects(trace.tuple([lower(trace, result) for result in results]))
+            return build(trace.inputs, output, self.__name__.strip("<>")), tree, trace.captured
+
+        try:
+            return trace.run(body)
+        finally:
+            trace.close()
+
+    def _version(self, request: Request) -> tuple[_core.Function, TreeDef]:
+        if request.key not in self._versions:
+            graph, tree, captured = self._trace(request)
+            function = self._options.compile(graph)
+            for array in captured:
+                function = function.bind(len(request.arrays), array)
+            self._versions[request.key] = function, tree
+        return self._versions[request.key]
+
+    def _call(self, args: Args, kwargs: Kwargs) -> Any:
+        try:
+            request = None if current.get() else self._request(args, kwargs)
+            if request:
+                function, tree = self._version(request)
+        except Symbolic:
+            request = None
+        if not request:
+            return self._inline(args, kwargs)
+        dtypes = [input and input.dtype for input in request.inputs]
+        self._remember(args, kwargs, request.leaves, dtypes, function, tree)
+        return tree.unflatten(function(*request.arrays))
+
+    def graph(self, *args: Any, **kwargs: Any) -> Graph:
+        """The graph for arguments like these. Large arrays that the function reads from around it are further inputs."""
+        return Graph(self._trace(self._request(args, kwargs))[0])
+
+
+class Jit(Staged):
+    """What `jit` gives."""
+
+    __module__ = "cofactor"
+
+    def __init__(
+        self,
+        fun: Callable[..., Any],
+        static: frozenset[int | str],
+        shapes: Sequence[Shape],
+        is_generic: bool,
+        options: Options,
+    ) -> None:
+        super().__init__(is_generic, options)
+        self._static, self._shapes = static, shapes
+        self._wrap(fun)
+
+    def _wrap(self, fun: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, fun, updated=())
+        self._fun = fun
+
+    def _inline(self, args: Args, kwargs: Kwargs) -> Any:
+        return self._fun(*args, **kwargs)
+
+    def _request(self, args: Args, kwargs: Kwargs) -> Request:
+        leaves, tree = _core.flatten((args, kwargs))
+        positional, named = tree.children
+        roles = []
+        for i, child in enumerate(positional.children):
+            is_static = i in self._static or i - len(args) in self._static
+            shape = self._shapes[i] if i < len(self._shapes) else None
+            roles += [Role(is_static, None, shape, f"argument {i}")] * child.num_leaves
+        shapes = dict(zip(inspect.signature(self._fun).parameters, self._shapes)) if self._shapes else {}
+        for name, child in zip(named.keys, named.children):
+            roles += [Role(name in self._static, None, shapes.get(name), f"`{name}`")] * child.num_leaves
+        return Request(leaves, tree, roles, self._is_generic)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else functools.partial(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<jit of {self._fun!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Holds no machine code, so the other side compiles for its own CPU."""
+        is_function = inspect.isfunction(self._fun) or isinstance(self._fun, Function | functools.partial)
+        return self._reduced(dumps(self._fun, self) if is_function else self._fun)
+
+    def _reduced(self, fun: Any) -> tuple[Any, ...]:
+        """The function comes last, since it may refer to this."""
+        return Jit, (id, self._static, self._shapes, self._is_generic, self._options), [fun]
+
+    def __setstate__(self, state: list[Any]) -> None:
+        self._wrap(loads(state[0], self) if isinstance(state[0], bytes) else state[0])
+
+
+def _static_parameters(
+    fun: Callable[..., Any], numbers: int | Iterable[int], names: str | Iterable[str]
+) -> frozenset[int | str]:
+    """Each by its position and by its name, since a call may use either."""
+    static: set[int | str] = {
+        *([numbers] if isinstance(numbers, int) else numbers),
+        *([names] if isinstance(names, str) else names),
+    }
+    if not static:
+        return frozenset()
+    parameters = inspect.signature(fun).parameters
+    for position, (name, parameter) in enumerate(parameters.items()):
+        if parameter.kind is parameter.POSITIONAL_OR_KEYWORD and static & {position, name}:
+            static |= {position, name}
+    unknown = [name for name in static if isinstance(name, str) and name not in parameters]
+    if unknown and not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        raise TypeError(f"`static_argnames` has `{unknown[0]}`, which is not a parameter of the function")
+    return frozenset(static)
+
+
+def jit(
+    fun: Callable[..., Any] | None = None,
+    static_argnums: int | Iterable[int] = (),
+    static_argnames: str | Iterable[str] = (),
+    *,
+    generic: bool = False,
+    shapes: Sequence[Shape] = (),
+    optimize: bool = True,
+    target: str = "cpu",
+    cache: bool = True,
+) -> Any:
+    """Traces `fun` and compiles it, once for each structure, dtypes and shapes of its arguments.
+
+    Static arguments stay Python's values, and each new one compiles again. With `generic` every size but 1 is
+    symbolic, so a new length does not. `shapes` says that for single arguments, as in `shapes=[("n", 3), ("n",)]`.
+    """
+    for shape in shapes:
+        if isinstance(shape, str):
+            raise TypeError(f'`shapes` has a tuple or None for each argument, as in `[("n", 3)]`, but has {shape!r}')
+
+    def decorate(fun: Callable[..., Any]) -> Jit:
+        if not callable(fun):
+            raise TypeError(f"`jit` takes a function, but got {fun!r}")
+        static = _static_parameters(fun, static_argnums, static_argnames)
+        return Jit(fun, static, tuple(shapes), generic, Options(optimize, target, cache))
+
+    return decorate if fun is None else decorate(fun)

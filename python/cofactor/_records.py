@@ -1,0 +1,197 @@
+"""The classes whose objects are nodes of trees. The C++ core knows each by a name, and asks here for the rest."""
+
+import collections
+import copy
+import dataclasses
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._errors import Error
+
+Fields = dict[str, Any]
+
+
+class Gathered(list[Any]):
+    """The values that stacked trees had in one static place, one for each tree."""
+
+    __module__ = "cofactor.tree"
+
+    def __repr__(self) -> str:
+        return f"Gathered({super().__repr__()})"
+
+
+class Static(NamedTuple):
+    """How a dataclass is registered."""
+
+    names: frozenset[str]
+
+
+class Custom(NamedTuple):
+    """How any other class is."""
+
+    flatten: Callable[[Any], tuple[Iterable[Any], Any]]
+    unflatten: Callable[[Any, list[Any]], Any]
+
+
+_RULE = "_cofactor_tree_rule"
+_lock = threading.Lock()
+_names: dict[type, str] = {}
+_classes: dict[str, type] = {}
+_DICTS = {
+    dict: Custom(lambda d: (d.values(), tuple(d)), lambda keys, values: dict(zip(keys, values))),
+    collections.OrderedDict: Custom(
+        lambda d: (d.values(), tuple(d)), lambda keys, values: collections.OrderedDict(zip(keys, values))
+    ),
+    collections.defaultdict: Custom(
+        lambda d: (d.values(), (d.default_factory, *d)),
+        lambda aux, values: collections.defaultdict(aux[0], zip(aux[1:], values)),
+    ),
+}
+_rules: dict[type, Static | Custom] = {cls: rule for cls, rule in _DICTS.items()}
+
+
+def register(cls: type, rule: Static | Custom) -> None:
+    """The rule stands on the class if it can, and so travels with one that is pickled by value."""
+    try:
+        setattr(cls, _RULE, rule)
+    except TypeError:
+        _rules[cls] = rule
+    name_of(cls)
+
+
+def _rule_of(cls: type) -> Static | Custom | None:
+    """A dataclass inherits its static fields."""
+    rules = (vars(base).get(_RULE) or _rules.get(base) for base in cls.__mro__)
+    return next(rules) or next((rule for rule in rules if isinstance(rule, Static)), None)
+
+
+def name_of(cls: type) -> str:
+    """The class's own, with a number if another class had it first."""
+    if cls not in _names:
+        with _lock:
+            name, count = cls.__name__, 1
+            while _classes.setdefault(name, cls) is not cls:
+                count += 1
+                name = f"{cls.__name__}+{count}"
+            _names[cls] = name
+    return _names[cls]
+
+
+def class_named(name: str) -> type | None:
+    return _classes.get(name)
+
+
+def is_named_tuple(cls: type) -> bool:
+    return issubclass(cls, tuple) and hasattr(cls, "_fields")
+
+
+@functools.cache
+def _tuple_class(name: str, fields: tuple[str, ...]) -> Any:
+    make: Any = collections.namedtuple
+    cls = make(name, fields, rename=True)
+    cls.__reduce__ = lambda self: (named_tuple, (name, dict(zip(fields, self))))
+    cls._is_made_up = True
+    return cls
+
+
+def named_tuple(name: str, fields: Fields) -> Any:
+    """One of a class that no module holds. It pickles all the same."""
+    return _tuple_class(name, tuple(fields))(*fields.values())
+
+
+def take_apart(node: Any) -> tuple[str, Fields, Fields] | None:
+    """The name of its class, its children and its static fields, or None for a leaf."""
+    cls = type(node)
+    rule = _rule_of(cls)
+    if isinstance(rule, Custom):
+        children, static = rule.flatten(node)
+        # A dict's keys are part of its structure, so that stacking never takes them for metadata to gather.
+        keys = (f"{i}:{key!r}" for i, key in enumerate(node)) if cls in _DICTS else map(str, itertools.count())
+        return name_of(cls), dict(zip(keys, children)), {"static": static}
+    if is_named_tuple(cls):
+        return name_of(cls), dict(zip(node._fields, node)), {}
+    if not dataclasses.is_dataclass(cls):
+        return None
+    parts: tuple[Fields, Fields] = {}, {}
+    for field in dataclasses.fields(cls):
+        is_static = bool(field.metadata.get("static") or (rule and field.name in rule.names))
+        parts[is_static][field.name] = getattr(node, field.name)
+    for key in getattr(node, "__dict__", {}).keys() - parts[0].keys() - parts[1].keys():
+        if not key.startswith("__") and not isinstance(getattr(cls, key, None), functools.cached_property):
+            raise Error(
+                f"error: `{cls.__name__}.{key}` is no field, so a tree would lose it; "
+                "make it a property or a `field(init=False)`, or use `cf.tree.register`"
+            )
+    return name_of(cls), *parts
+
+
+def put_together(name: str, fields: Fields) -> Any:
+    cls: Any = _classes.get(name)
+    if cls is None:
+        return named_tuple(name.partition("+")[0], fields)
+    if isinstance(rule := _rule_of(cls), Custom):
+        static = fields.pop("static")
+        return rule.unflatten(static, list(fields.values()))
+    declared = cls._fields if is_named_tuple(cls) else [field.name for field in dataclasses.fields(cls)]
+    if set(declared) != set(fields):
+        if is_named_tuple(cls):
+            return named_tuple(cls.__name__, fields)
+        raise Error(
+            f"error: `{cls.__name__}` has the fields {', '.join(declared)}, but the tree has {', '.join(fields)}; "
+            "`with_type` gives it another class"
+        )
+    if is_named_tuple(cls):
+        return cls._make(fields[key] for key in declared)
+    # `__post_init__` has had its say, and could neither change the fields again nor check symbolic ones.
+    node = cls.__new__(cls)
+    for key, value in fields.items():
+        object.__setattr__(node, key, value)
+    return node
+
+
+def snapshot(value: Any) -> Any:
+    """A copy of what `same` looks into, so that a later change to a static value makes it another one."""
+    kind = type(value)
+    if kind is dict:
+        return {key: snapshot(item) for key, item in value.items()}
+    if kind is tuple or kind is list:
+        return kind(map(snapshot, value))
+    if isinstance(value, set | dict | bytearray | np.ndarray):
+        return copy.copy(value)
+    if dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__:
+        twin = copy.copy(value)
+        for field in dataclasses.fields(kind):
+            object.__setattr__(twin, field.name, snapshot(getattr(value, field.name)))
+        return twin
+    return value
+
+
+def same(a: Any, b: Any) -> bool:
+    """Equality of static values: arrays by their contents, and `1`, `1.0` and `True` all differ."""
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, np.ndarray | np.generic):
+        if (a.dtype, a.shape) != (b.dtype, b.shape):
+            return False
+        return same(a.tolist(), b.tolist()) if a.dtype.kind in "OT" else a.tobytes() == b.tobytes()
+    if isinstance(a, float):
+        return a.hex() == b.hex()
+    if isinstance(a, tuple | list):
+        return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, dict):
+        return same(list(a.items()), list(b.items()))
+    if dataclasses.is_dataclass(a) and type(a).__eq__ is not object.__eq__:
+        return all(same(getattr(a, field.name), getattr(b, field.name)) for field in dataclasses.fields(a))
+    return (a == b) is True
+
+
+def digest(value: Any) -> int:
+    """Equal for values that are the same."""
+    if isinstance(value, tuple):
+        return hash(tuple(map(digest, value)))
+    return hash(value) if isinstance(value, str | bytes | int) else hash(type(value))
