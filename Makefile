@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo test test-gpu lint format bench sanitize thread-sanitize clean
+.PHONY: all demo python wheel docs test test-gpu lint format bench bench-python sanitize thread-sanitize clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -11,7 +11,22 @@ demo: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS) --target cofactor
 	COFACTOR=$(abspath $(BUILD))/bin/cofactor examples/demo
 
-test: all
+# The package, in $(BUILD)/python. CMake must look again if the environment is new.
+python:
+	tools/setup python
+	cmake -S . -B $(BUILD) -G Ninja
+	cmake --build $(BUILD) --parallel $(JOBS)
+
+wheel:
+	tools/setup python
+	.deps/python/bin/pip wheel --no-deps --wheel-dir dist .
+
+# The generated pages.
+docs: all
+	$(BUILD)/tools/cofactor-builtin-tables reference docs/builtins.md
+	python3 test/passes/rewrite/Inputs/rule_table.py --update
+
+test: python
 	ctest --test-dir $(BUILD) --output-on-failure
 
 # For a machine with an NVIDIA GPU. The second run of the cases has only Cofactor's own kernels.
@@ -21,8 +36,8 @@ test-gpu: all
 	COFACTOR_CACHE=off COFACTOR_CUDA_LIBRARIES=off /usr/bin/python3 test/conformance/run --mode cuda \
 	    --cofactor $(BUILD)/bin/cofactor linalg factorizations grids
 
-# clang-tidy needs the generated headers, hence the build.
-lint: all
+# clang-tidy and mypy need the generated files, hence the build.
+lint: python
 	tools/setup lint
 	tools/lint --build $(BUILD) --jobs $(JOBS)
 
@@ -35,13 +50,18 @@ bench: all
 	tools/setup bench
 	.deps/peers/bin/python tools/bench/run --cofactor $(BUILD)/bin/cofactor $(ARGS)
 
+bench-python: python
+	.deps/python/bin/pip install --quiet jax
+	PYTHONPATH=$(BUILD)/python .deps/python/bin/python tools/bench/calls
+	PYTHONPATH=$(BUILD)/python .deps/python/bin/python tools/bench/beside-numba
+
 sanitize thread-sanitize: | packages
 	cmake --preset $@
 	cmake --build --preset $@ --parallel $(JOBS)
 	ctest --preset $@
 
 clean:
-	rm -rf $(BUILD) build-sanitize build-thread-sanitize
+	rm -rf $(BUILD) build-sanitize build-thread-sanitize dist
 
 $(BUILD)/build.ninja: | packages
 	cmake -S . -B $(BUILD) -G Ninja

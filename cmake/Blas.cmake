@@ -4,13 +4,24 @@
 option(COFACTOR_SYSTEM_BLAS "Use the system's OpenBLAS instead of fetching one" OFF)
 set(blas_version 0.3.34.481.6)
 
+set(blas_folder ${PROJECT_SOURCE_DIR}/.deps/openblas-${blas_version} CACHE INTERNAL "")
+
+# cofactor_install_blas(DESTINATION [option of install()...])
+function(cofactor_install_blas destination)
+  if(NOT COFACTOR_SYSTEM_BLAS)
+    file(GLOB libraries ${blas_folder}/scipy_openblas32/lib/*.so*)
+    file(GLOB license ${blas_folder}/*.dist-info/licenses/LICENSE.txt)
+    install(FILES ${libraries} DESTINATION ${destination} ${ARGN})
+    install(FILES ${license} DESTINATION ${destination} RENAME LICENSE-OpenBLAS.txt ${ARGN})
+  endif()
+endfunction()
+
 if(COFACTOR_SYSTEM_BLAS)
   find_library(COFACTOR_SYSTEM_BLAS_LIBRARY openblas REQUIRED)
   set(COFACTOR_BLAS_LIBRARY ${COFACTOR_SYSTEM_BLAS_LIBRARY})
   return()
 endif()
 
-set(blas_folder ${PROJECT_SOURCE_DIR}/.deps/openblas-${blas_version})
 set(COFACTOR_BLAS_LIBRARY libscipy_openblas.so)
 if(NOT EXISTS ${blas_folder}/scipy_openblas32/lib/${COFACTOR_BLAS_LIBRARY})
   message(STATUS "Fetching OpenBLAS ${blas_version}")
@@ -43,6 +54,4 @@ foreach(file IN LISTS blas_files)
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${PROJECT_BINARY_DIR}/lib/cofactor/${name} SYMBOLIC COPY_ON_ERROR)
 endforeach()
-install(FILES ${blas_files} DESTINATION lib/cofactor)
-install(FILES ${blas_folder}/scipy_openblas32-${blas_version}.dist-info/licenses/LICENSE.txt
-        DESTINATION lib/cofactor RENAME LICENSE-OpenBLAS.txt)
+cofactor_install_blas(lib/cofactor)

@@ -1,5 +1,6 @@
 # Chooses the compiler and the build type, unless the caller did. Included before project().
-if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+# For a wheel CXX always names the compiler that built Python, which is no choice of the caller.
+if(NOT DEFINED CMAKE_CXX_COMPILER AND (SKBUILD OR NOT DEFINED ENV{CXX}))
   find_program(COFACTOR_CLANG clang-22)
   find_program(COFACTOR_CLANGXX clang++-22)
   if(COFACTOR_CLANG AND COFACTOR_CLANGXX)

@@ -13,16 +13,16 @@ add_custom_command(
   DEPENDS ${stdlib_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedLibrary.cmake
   COMMENT "Embedding the standard library")
 
-cofactor_library(CofactorFrontend GLOBS builder/*.cpp frontend/*.cpp LINKS CofactorDialects PCH Precompiled.h)
+cofactor_library(CofactorFrontend GLOBS builder/*.cpp frontend/*.cpp syntax/*.cpp LINKS CofactorDialects PCH Precompiled.h)
 target_sources(CofactorFrontend PRIVATE StandardLibrary.cpp)
 cofactor_library(CofactorCompiler GLOBS program/*.cpp LINKS CofactorFrontend CofactorPipeline REUSE_PCH CofactorFrontend)
 
 set(builtins_header ${PROJECT_BINARY_DIR}/include/cofactor/builtins.h)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/cofactor)
 add_custom_command(OUTPUT ${builtins_header}
-                   COMMAND cofactor-builtin-header ${builtins_header}.new
+                   COMMAND cofactor-builtin-tables header ${builtins_header}.new
                    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${builtins_header}.new ${builtins_header}
-                   DEPENDS cofactor-builtin-header
+                   DEPENDS cofactor-builtin-tables
                    COMMENT "Generating cofactor/builtins.h")
 add_custom_target(CofactorBuiltinsHeader ALL DEPENDS ${builtins_header})
 
@@ -35,6 +35,8 @@ target_link_libraries(Cofactor PRIVATE CofactorCompiler PUBLIC CofactorRuntimeSh
 target_precompile_headers(Cofactor PRIVATE Precompiled.h)
 target_include_directories(Cofactor INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 target_link_options(Cofactor PRIVATE LINKER:--exclude-libs,ALL LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+# A thread that ends runs its code.
+target_link_options(Cofactor PRIVATE LINKER:-z,nodelete)
 set_target_properties(Cofactor PROPERTIES OUTPUT_NAME cofactor SOVERSION ${PROJECT_VERSION_MAJOR} VERSION ${PROJECT_VERSION}
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 install(TARGETS Cofactor EXPORT CofactorTargets DESTINATION lib)

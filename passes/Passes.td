@@ -72,6 +72,14 @@ def Differentiate : Cof_Pass<"differentiate"> {
   let options = [Option<"hoist", "hoist", "bool", "true", "Do as `--cof-hoist` after each round">];
 }
 
+def InvertAhead : Cof_Pass<"invert-ahead"> {
+  let summary = "Invert a well-conditioned matrix before a long loop that solves with it";
+}
+
+def CollectOuterProducts : Cof_Pass<"collect-outer-products"> {
+  let summary = "Add up the outer products of a loop by one matrix product for each block of steps";
+}
+
 def Fuse : Cof_Pass<"fuse"> {
   let summary = "Lower a fixed graph without composites to fused kernels over buffers";
   let options = [Option<"enable", "enable", "bool", "true", "If false, each op gets a kernel of its own">,
@@ -81,6 +89,10 @@ def Fuse : Cof_Pass<"fuse"> {
 
 def PlanMemory : Cof_Pass<"plan-memory"> {
   let summary = "Update in place where the old value is dead, and free each buffer after its last use";
+}
+
+def SplitSmallMembers : Cof_Pass<"split-small-members"> {
+  let summary = "Give a map over matrices of symbolic size a version for small ones, which fits vector lanes";
 }
 
 def Spread : Cof_CpuPass<"spread"> {
@@ -107,6 +119,7 @@ def LowerKernels : Cof_Pass<"lower-kernels"> {
 
 def ExpandMath : Cof_CpuPass<"expand-math"> {
   let summary = "Replace elementary functions by inline vector code, or by calls to the C library";
+  let dependentDialects = ["::mlir::vector::VectorDialect", "::mlir::LLVM::LLVMDialect"];
 }
 
 def LowerToLlvm : Cof_Pass<"lower-to-llvm"> {

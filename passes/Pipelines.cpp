@@ -29,11 +29,17 @@ void addGraphPasses(mlir::OpPassManager &passes, bool optimize,
   if (optimize)
     passes.addPass(createHoist());
   passes.addPass(createDifferentiate({optimize}));
+  if (optimize)
+    passes.addPass(createInvertAhead());
 }
 
 void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string &cpu) {
+  if (optimize)
+    passes.addPass(createCollectOuterProducts());
   passes.addPass(createFuse({optimize}));
   passes.addPass(createPlanMemory());
+  if (optimize)
+    passes.addPass(createSplitSmallMembers());
   passes.addPass(createSpread({cpu}));
   passes.addPass(createVectorize({cpu}));
 }

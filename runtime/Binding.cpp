@@ -33,6 +33,15 @@ void substitute(std::vector<LeafType> &types, const SymbolValues &values) {
       dim = substituted(dim, values);
 }
 
+TreeDef withoutLeaf(const TreeDef &tree, size_t position) {
+  std::vector<TreePath> paths;
+  tree.walk([&](const TreePath &path, const TreeDef &node) {
+    if (node.kind() == TreeDef::Kind::Leaf)
+      paths.push_back(path);
+  });
+  return tree.replace(paths[position], TreeDef::none());
+}
+
 } // namespace
 
 Signature withoutInput(Signature signature, size_t position, const Extents &shape) {
@@ -52,8 +61,7 @@ Signature withoutInput(Signature signature, size_t position, const Extents &shap
   if (parameter->leaves.empty())
     signature.parameters.erase(parameter);
   else
-    parameter->tree =
-        TreeDef::parse(parameter->tree.print([&](size_t i) { return i == position ? "None" : "*"; })).value();
+    parameter->tree = withoutLeaf(parameter->tree, position);
   for (Parameter &other : signature.parameters)
     substitute(other.leaves, values);
   substitute(signature.results, values);

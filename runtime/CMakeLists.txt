@@ -17,7 +17,7 @@ set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_OPTIONS "${COFACT
 
 set(dependencies fmt::fmt Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 add_library(CofactorRuntimeObjects OBJECT ${sources})
-target_compile_options(CofactorRuntimeObjects PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast
+target_compile_options(CofactorRuntimeObjects PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast -fno-math-errno
                                                       -fno-semantic-interposition -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 target_link_libraries(CofactorRuntimeObjects PRIVATE ${dependencies})
 

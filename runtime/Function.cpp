@@ -1,8 +1,11 @@
 #include "cofactor/function.h"
 
 #include "runtime/Binding.h"
+#include "runtime/PerThread.h"
 #include "runtime/device/DeviceCall.h"
+#include "runtime/execution/SharingTrials.h"
 
+#include <chrono>
 #include <fmt/ranges.h>
 #include <utility>
 
@@ -24,6 +27,7 @@ struct Code {
   Target target;
   /// Null for the CPU. It goes before the code that `keepAlive` owns.
   std::unique_ptr<DeviceCode> onDevices;
+  std::unique_ptr<SharingTrials> sharing = std::make_unique<SharingTrials>();
 };
 
 /// Finds the one device that the tensors of a call are on.
@@ -69,7 +73,7 @@ class Function::Call {
 public:
   template <typename Input>
   Call(const State &state, std::span<const Input> inputs, const Cancellation *cancellation)
-      : code(*state.code), context(idle ? idle.release() : new Context) {
+      : code(*state.code), context(idle() ? idle().release() : new Context) {
     if (inputs.size() != state.inputCount)
       throw Error::plain(fmt::format("`{}` takes {} tensors, but was given {}", state.signature.name,
                                      state.inputCount, inputs.size()));
@@ -117,7 +121,7 @@ private:
   struct HandBack {
     void operator()(Context *context) const {
       context->finishCall();
-      idle.reset(context);
+      idle().reset(context);
     }
   };
 
@@ -165,11 +169,22 @@ private:
     return where.isHost() ? enterOnHost() : enterOn(OpenDevice::at(where));
   }
 
+  void runEntry() {
+    using Clock = std::chrono::steady_clock;
+    bool isAlone = code.sharing->staysAlone(), isTimed = code.sharing->wantsTime();
+    context->cyclesAlone = isAlone ? mostCyclesAlone : 0;
+    auto now = [&] { return isTimed ? Clock::now() : Clock::time_point(); };
+    Clock::time_point start = now();
+    if (code.entry(context.get(), context->inputs.data()) != 0)
+      throwFault();
+    code.sharing->record(isAlone, context->shareableCycles,
+                         std::chrono::duration<double>(now() - start).count());
+  }
+
   size_t enterOnHost() {
     for (const TensorRef &input : context->arguments)
       context->inputs.push_back({packed(input), input.shape.data()});
-    if (code.entry(context.get(), context->inputs.data()) != 0)
-      throwFault();
+    runEntry();
     for (size_t i = 0; i < context->buffers.size() && !context->misfit; ++i)
       if (const TensorRef &buffer = context->buffers[i]; context->written[i] != buffer.data)
         TensorRef{buffer.dtype, buffer.shape, {}, context->written[i]}.copyTo(buffer.data);
@@ -190,7 +205,8 @@ private:
     throw Error(context->fault);
   }
 
-  static inline thread_local std::unique_ptr<Context> idle;
+  static std::unique_ptr<Context> &idle() { return perThread<std::unique_ptr<Context>>(); }
+
   const Code &code;
   std::unique_ptr<Context, HandBack> context;
   /// Bound tensors do not count.
@@ -218,6 +234,9 @@ Target Function::target() const { return state->code->target; }
 
 Function Function::bind(std::string_view name, const Tensor &value) const {
   std::vector<std::string> names = signature().inputNames();
+  if (std::ranges::count(names, name) > 1)
+    throw Error::plain(fmt::format("several inputs of `{}` are named `{}`; bind one by its position",
+                                   signature().name, name));
   if (auto found = std::ranges::find(names, name); found != names.end())
     return bind(static_cast<size_t>(found - names.begin()), value);
   throw Error::plain(fmt::format("`{}` has no input `{}`; it takes {}", signature().name, name,

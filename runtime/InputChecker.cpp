@@ -1,5 +1,6 @@
 #include "cofactor/error.h"
 #include "cofactor/signature.h"
+#include "runtime/PerThread.h"
 #include "runtime/SizeFormula.h"
 
 #include <fmt/ranges.h>
@@ -67,10 +68,12 @@ struct InputChecker::Rules {
       throw mismatch(index, input, "");
   }
 
+  struct SymbolValues : std::vector<int64_t> {};
+
   /// They last until this thread next asks for any.
   template <typename SizeAt>
   std::span<const int64_t> symbolValues(const SizeAt &sizeAt) const {
-    thread_local std::vector<int64_t> values;
+    auto &values = perThread<SymbolValues>();
     values.clear();
     for (const std::optional<Place> &source : sources)
       values.push_back(source ? sizeAt(*source) : 0);

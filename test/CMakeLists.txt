@@ -14,6 +14,7 @@ endif()
 
 add_subdirectory(unit)
 add_subdirectory(api)
+add_subdirectory(fuzz)
 
 find_program(COFACTOR_LIT NAMES lit lit.py REQUIRED
              HINTS ${LLVM_TOOLS_BINARY_DIR} ${LLVM_TOOLS_BINARY_DIR}/../build/utils/lit)
@@ -27,6 +28,15 @@ add_test(NAME derivatives
          COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/derivatives/run --programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
                  --tblgen ${LLVM_TOOLS_BINARY_DIR}/llvm-tblgen --includes ${MLIR_INCLUDE_DIRS})
 
+if(TARGET CofactorPython)
+  foreach(suite python manual)
+    add_test(NAME ${suite} COMMAND ${Python_EXECUTABLE} -B -m pytest --quiet -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+  endforeach()
+  add_test(NAME differential COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/differential/run --seeds 0:300)
+  set_tests_properties(python manual differential
+                       PROPERTIES ENVIRONMENT_MODIFICATION PYTHONPATH=set:${PROJECT_BINARY_DIR}/python)
+endif()
+
 # A sanitizer's shadow memory alone is over the runner's cap, and a host would need its flags.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   set(conformance_flags --no-memory --timeout 600)
@@ -38,6 +48,10 @@ foreach(mode jit O0 generic aot cuda-sim ptx)
            COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run --mode ${mode}
                    --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor ${conformance_flags})
 endforeach()
+add_test(NAME conformance-avx2
+         COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor
+                 ${conformance_flags} backend blockwise factorizations linalg models semiring)
+set_tests_properties(conformance-avx2 PROPERTIES ENVIRONMENT_MODIFICATION COFACTOR_SIMD=set:avx2)
 if(COFACTOR_PTXAS AND COFACTOR_LIBDEVICE)
   get_filename_component(toolkit_programs ${COFACTOR_PTXAS} DIRECTORY)
   set_tests_properties(conformance-ptx PROPERTIES ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${toolkit_programs})

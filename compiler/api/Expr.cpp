@@ -4,8 +4,11 @@
 #include "compiler/builder/Attributes.h"
 #include "compiler/builder/Indexing.h"
 #include "compiler/builder/Operators.h"
+#include "compiler/builder/Promotion.h"
 #include "compiler/builder/Text.h"
 #include "dialects/cof/SizeSyntax.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 namespace cofactor {
 namespace {
@@ -87,6 +90,67 @@ Type Expr::type() const {
     throw Error::plain(fmt::format("only a tensor or a number has a type, but this is {}",
                                    sketch.isOpaque ? "a function" : tree().str()));
   return sketch.leaves.front().type;
+}
+
+Expr::Kind Expr::kind() const {
+  const Object &tree = node->sketch.tree;
+  switch (tree.kind()) {
+  case Object::Kind::Unset:
+    return Kind::Tensor;
+  case Object::Kind::None:
+    return node->sketch.isOpaque ? Kind::Function : Kind::None;
+  case Object::Kind::String:
+    return Kind::String;
+  case Object::Kind::DType:
+    return Kind::DType;
+  case Object::Kind::Tuple:
+    return Kind::Tuple;
+  case Object::Kind::List:
+    return Kind::List;
+  case Object::Kind::Dict:
+    return Kind::Dict;
+  default:
+    return tree.isConstant() ? Kind::Number : Kind::Other;
+  }
+}
+
+Metadata Expr::known() const {
+  const Object &tree = node->sketch.tree;
+  switch (tree.kind()) {
+  case Object::Kind::Bool:
+    return tree.integer() != 0;
+  case Object::Kind::Int:
+    if (!fitsIn(tree.integer(), DType::I64))
+      return {};
+    return static_cast<int64_t>(tree.integer());
+  case Object::Kind::Float:
+    return tree.real();
+  case Object::Kind::String:
+    return tree.text();
+  case Object::Kind::DType:
+    return std::string(nameOf(tree.dtype()));
+  case Object::Kind::Unset: {
+    const Sketch::Leaf &leaf = node->sketch.leaves.front();
+    int64_t size = 0;
+    return leaf.truth                              ? Metadata(*leaf.truth)
+           : llvm::to_integer(leaf.size, size, 10) ? Metadata(size)
+                                                   : Metadata();
+  }
+  default:
+    return {};
+  }
+}
+
+bool Expr::isWeak() const {
+  return kind() == Kind::Number || (kind() == Kind::Tensor && node->sketch.leaves.front().isWeak);
+}
+
+std::string Expr::mark() const { return node->sketch.tree.isContainer() ? node->sketch.tree.text() : ""; }
+
+Expr Expr::withMark(const std::string &mark) const {
+  return ExprNode::make({*this}, Place(nullptr), [mark](Replay &replay, Objects x) {
+    return replay.builder.callBuiltin("_mark", {x[0], Object::string(mark)});
+  });
 }
 
 TreeDef Expr::tree() const { return treeOf(node->sketch.tree); }
@@ -176,6 +240,22 @@ Expr slice(const Expr &start, const Expr &stop, const Expr &step) {
 }
 
 Expr ellipsis() { return ExprNode::constant(Object::ellipsis()); }
+
+std::vector<Expr> inputsOf(const Expr &output) {
+  std::vector<Expr> inputs, pending = {output};
+  for (llvm::DenseSet<const ExprNode *> seen; !pending.empty();) {
+    Expr expr = pending.back();
+    pending.pop_back();
+    const ExprNode &node = ExprNode::of(expr);
+    if (!seen.insert(&node).second)
+      continue;
+    if (!node.name.empty())
+      inputs.push_back(expr);
+    llvm::append_range(pending, node.sources);
+  }
+  std::ranges::sort(inputs, {}, [](const Expr &input) { return ExprNode::of(input).serial; });
+  return inputs;
+}
 
 Expr input(const std::string &name, const TreeDef &tree, const std::vector<Type> &leaves, Place place) {
   Sketch sketch{objectOf(tree)};

@@ -4,6 +4,7 @@
 #include "compiler/builder/Text.h"
 #include "compiler/pipeline/Pipeline.h"
 #include "dialects/cof/Diagnostics.h"
+#include "runtime/PerThread.h"
 
 #include "llvm/ADT/ScopeExit.h"
 
@@ -50,23 +51,31 @@ Object Sketch::rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const {
   return visit(visit, tree);
 }
 
-std::string Sketch::key(bool withSizes) const {
+std::string Sketch::outline() const {
   std::string text;
   auto visit = [&](auto &self, const Object &part) -> void {
     if (!part.hasItems()) {
       text += part.isUnset() ? "*" : reprOf(part) + ";";
       return;
     }
-    text += fmt::format("{}{}(", static_cast<int>(part.kind()), part.keys());
+    text += fmt::format("{}{}{}(", static_cast<int>(part.kind()), part.keys(), part.text());
     for (const Object &item : part.items())
       self(self, item);
     text += ")";
   };
   visit(visit, tree);
   for (const Leaf &leaf : leaves)
-    text += fmt::format("{} {} {} {};", nameOf(leaf.type.dtype), leaf.type.dims.size(), leaf.isWeak,
-                        withSizes ? leaf.type.str() : "");
+    text += fmt::format("{} {} {};", nameOf(leaf.type.dtype), leaf.type.dims.size(), leaf.isWeak);
   return text;
+}
+
+std::vector<std::string> Sketch::sizes() const {
+  std::vector<std::string> all;
+  for (const Leaf &leaf : leaves) {
+    llvm::append_range(all, leaf.type.dims);
+    all.push_back(leaf.truth ? std::to_string(*leaf.truth) : leaf.size);
+  }
+  return all;
 }
 
 namespace {
@@ -77,7 +86,7 @@ public:
   /// A context never forgets a constant or a type, so a pad is thrown away after a while.
   static std::shared_ptr<Sketchpad> borrow() {
     constexpr int mostUses = 2000;
-    static thread_local std::shared_ptr<Sketchpad> pad;
+    auto &pad = perThread<std::shared_ptr<Sketchpad>>();
     if (!pad || ++pad->uses > mostUses)
       pad = std::make_shared<Sketchpad>();
     return pad;

@@ -22,9 +22,10 @@ struct Sketch {
   static Sketch of(const Builder &builder, const Object &value);
   /// The value, with `tensor(leaf)` for each leaf.
   Object rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const;
-  /// Equal for values that a function cannot tell apart, or that differ only in their sizes if `withSizes` is
-  /// off.
-  std::string key(bool withSizes) const;
+  /// Equal for values that differ at most in their sizes.
+  std::string outline() const;
+  /// The sizes of all leaves, and the values of the scalars that sizes decide, as they are written.
+  std::vector<std::string> sizes() const;
 
   /// With Unset for each tensor.
   Object tree;

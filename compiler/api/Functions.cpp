@@ -1,9 +1,10 @@
 // Exprs that are functions: builtins, callbacks and composites. And replace(), which is a composite that is
 // called once.
+#include "cofactor/error.h"
 #include "compiler/api/Replay.h"
 #include "compiler/builder/ControlFlow.h"
+#include "compiler/builder/Remedies.h"
 #include "compiler/builder/Trees.h"
-#include "compiler/frontend/Remedies.h"
 
 #include <mutex>
 
@@ -16,25 +17,34 @@ Object builtinNamed(Replay &replay, StringRef name) {
   Object found = module ? replay.modules.member(replay.builder, *module, member)
                         : replay.modules.findBuiltin(replay.builder, name);
   if (found.isUnset())
-    replay.builder.error("{}", unknownNameMessage(name, replay.modules.builtinNames()));
+    replay.builder.error("`{}` is not defined{}", name, remedyForName(name, replay.modules.builtinNames()));
   return found;
 }
 
 /// A callback, and what it made of each kind of arguments that it was given.
 class Recordings {
 public:
-  explicit Recordings(Expr::Callback callback) : callback(std::move(callback)) {}
+  using Callback = std::function<Expr(const std::vector<Operand> &)>;
+  explicit Recordings(Callback callback) : callback(std::move(callback)) {}
 
   Object call(Replay &replay, const std::shared_ptr<Replay::Frame> &around, Arguments arguments) {
     Builder &builder = replay.builder;
-    Sketch all = Sketch::of(builder, Object::tuple(arguments.positional));
-    if (all.isOpaque || !arguments.keywords.empty())
-      builder.error("a C++ function takes only tensors, trees and constants, by position");
-    std::optional<Recording> recording = find(all, replay.purpose != Replay::Purpose::Sketch);
+    std::vector<Object> &values = arguments.positional;
+    std::vector<std::string> keywords(values.size());
+    for (auto &[keyword, value] : arguments.keywords) {
+      keywords.push_back(keyword);
+      values.push_back(value);
+    }
+    Sketch all = Sketch::of(builder, Object::tuple(values));
+    if (all.isOpaque)
+      builder.error("a function of the host takes only tensors, trees and constants");
+    Recording wanted{fmt::format("{}{}", all.outline(), keywords), all.sizes()};
+    std::optional<Recording> recording = find(wanted, replay.purpose != Replay::Purpose::Sketch);
     if (!recording) {
-      recording = {all.key(true), all.key(false), {}, {}};
-      for (const Object &argument : arguments.positional)
-        recording->parameters.push_back(ExprNode::unbound(Sketch::of(builder, argument), Place(nullptr)));
+      recording = wanted;
+      for (auto [keyword, value] : llvm::zip_equal(keywords, values))
+        recording->parameters.push_back(
+            kw(keyword, ExprNode::unbound(Sketch::of(builder, value), Place(nullptr))));
       // Without parameters, this still tells what the callback made from what it captured.
       recording->start = ExprNode::unbound({}, Place(nullptr));
       recording->result = callback(recording->parameters);
@@ -42,29 +52,39 @@ public:
       recordings.push_back(*recording);
     }
     Replay::Bindings bindings = {{recording->start, Object::none()}};
-    for (auto [parameter, argument] : llvm::zip_equal(recording->parameters, arguments.positional))
-      bindings.emplace_back(parameter, argument);
+    for (auto [parameter, value] : llvm::zip_equal(recording->parameters, values))
+      bindings.emplace_back(parameter.value, value);
     return replay.valueWith(recording->result, bindings, around);
   }
 
 private:
   struct Recording {
-    std::string types, ranks;
-    std::vector<Expr> parameters;
+    std::string outline;
+    std::vector<std::string> sizes;
+    std::vector<Operand> parameters;
     Expr start, result;
   };
 
-  std::optional<Recording> find(const Sketch &arguments, bool sizesMayDiffer) {
+  /// The callback may have read the sizes that were numbers, so one for the same numbers comes before others.
+  std::optional<Recording> find(const Recording &wanted, bool sizesMayDiffer) {
+    auto distance = [&](const Recording &each) {
+      auto serves = [](StringRef recorded, StringRef size) {
+        int64_t number = 0;
+        return recorded == size || recorded.getAsInteger(10, number);
+      };
+      return each.outline != wanted.outline                  ? 3
+             : each.sizes == wanted.sizes                    ? 0
+             : llvm::equal(each.sizes, wanted.sizes, serves) ? 1
+                                                             : 2;
+    };
     std::scoped_lock lock(mutex);
-    auto found = llvm::find_if(
-        recordings, [key = arguments.key(true)](const Recording &each) { return each.types == key; });
-    if (found == recordings.end() && sizesMayDiffer)
-      found = llvm::find_if(
-          recordings, [key = arguments.key(false)](const Recording &each) { return each.ranks == key; });
-    return found == recordings.end() ? std::nullopt : std::optional(*found);
+    auto best = std::ranges::min_element(recordings, {}, distance);
+    if (best == recordings.end() || distance(*best) > (sizesMayDiffer ? 2 : 0))
+      return std::nullopt;
+    return *best;
   }
 
-  Expr::Callback callback;
+  Callback callback;
   std::mutex mutex;
   std::vector<Recording> recordings;
 };
@@ -135,6 +155,19 @@ Expr::Expr(const Builtin &builtin)
                           })) {}
 
 Expr Expr::function(Callback callback) {
+  return functionWithKeywords([callback = std::move(callback)](const std::vector<Operand> &arguments) {
+    std::vector<Expr> values;
+    for (const Operand &argument : arguments) {
+      if (!argument.keyword.empty())
+        throw Error::plain(
+            fmt::format("a C++ function takes its arguments by position, but got `{}=`", argument.keyword));
+      values.push_back(argument.value);
+    }
+    return callback(values);
+  });
+}
+
+Expr Expr::functionWithKeywords(std::function<Expr(const std::vector<Operand> &)> callback) {
   return ExprNode::make(
       {}, Place(nullptr),
       [recordings = std::make_shared<Recordings>(std::move(callback))](Replay &replay, ArrayRef<Object>) {

@@ -4,6 +4,7 @@
 #include "compiler/aot/Library.h"
 #include "compiler/api/Replay.h"
 #include "compiler/builder/Trees.h"
+#include "compiler/program/Graphviz.h"
 #include "compiler/program/Program.h"
 #include "runtime/io/Files.h"
 
@@ -127,6 +128,8 @@ Graph Graph::retyped(const std::vector<std::string> &types) const {
 std::string Graph::str() const { return state->with(saveGraph); }
 
 void Graph::save(const std::string &path) const { writeFileAtomically(path, str()); }
+
+std::string Graph::dot() const { return state->with(drawGraph); }
 
 Function Graph::compile(const Options &options) const {
   return state->with(

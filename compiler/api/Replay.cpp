@@ -24,6 +24,15 @@ Replay::~Replay() {
   }
 }
 
+std::pair<Modules *, Module *> Replay::programOf(const std::string &path, const Modules::Files &files) {
+  auto &[own, file] = programs[&files];
+  if (!file) {
+    own = std::make_unique<Modules>(builder.module(), files, false);
+    file = &own->load(path, files.at(path));
+  }
+  return {own.get(), file};
+}
+
 std::optional<Size> Replay::sizeOf(StringRef text) {
   if (text == "_")
     return std::nullopt;

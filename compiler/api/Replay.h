@@ -32,6 +32,8 @@ public:
   const std::shared_ptr<Frame> &frame() const { return current; }
   /// A value of which only a sketch is known.
   Object standIn(const Sketch &sketch);
+  /// The program that starts at `path`, which is parsed once for each `files`.
+  std::pair<Modules *, Module *> programOf(const std::string &path, const Modules::Files &files);
   /// The nodes that were given stand-ins.
   const std::vector<Expr> &standIns() const { return stoodIn; }
 
@@ -39,6 +41,7 @@ private:
   std::optional<Object> find(const Expr &expr);
   std::optional<Size> sizeOf(StringRef text);
 
+  std::map<const Modules::Files *, std::pair<std::unique_ptr<Modules>, Module *>> programs;
   std::shared_ptr<Frame> current;
   llvm::StringMap<Size> symbols;
   llvm::DenseMap<const ExprNode *, Object> standInValues;

@@ -4,6 +4,7 @@
 #include "compiler/builder/Indexing.h"
 #include "compiler/builder/Iteration.h"
 #include "compiler/builder/Operators.h"
+#include "compiler/builder/Remedies.h"
 #include "compiler/builder/Text.h"
 
 namespace cofactor {
@@ -21,11 +22,17 @@ struct Method {
   Object (*run)(Builder &builder, Object &self, Args arguments);
 };
 
+Object viewOf(std::vector<Object> items) {
+  Object view = Object::list(std::move(items));
+  view.setText(viewMark);
+  return view;
+}
+
 Object itemsOfDict(Builder &, Object &dict, Args) {
   std::vector<Object> pairs;
   for (auto [key, item] : llvm::zip_equal(dict.keys(), dict.items()))
     pairs.push_back(Object::tuple({Object::string(key), item}));
-  return Object::list(std::move(pairs));
+  return viewOf(std::move(pairs));
 }
 
 Object indexIn(Builder &builder, Object &sequence, Args a) {
@@ -60,7 +67,7 @@ Object insert(Builder &builder, Object &list, Args a) {
 const Method methods[] = {
     {Kind::Dict, "items", "", false, itemsOfDict},
     {Kind::Dict, "keys", "", false,
-     [](Builder &b, Object &self, Args) { return Object::list(unrolledItems(b, self)); }},
+     [](Builder &b, Object &self, Args) { return viewOf(unrolledItems(b, self)); }},
     {Kind::Dict, "values", "", false,
      [](Builder &, Object &self, Args) { return Object::list(self.items()); }},
     {Kind::Dict, "copy", "", false, [](Builder &, Object &self, Args) { return self; }},
@@ -141,6 +148,8 @@ Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
       sizes.push_back(sizeOfAxis(builder, tensor.tensor(), axis));
     if (name == "shape")
       return Object::tuple(std::move(sizes));
+    if (!elementCount(builder.shapes().shapeOf(tensor.tensor())).isValid())
+      builder.error("the size of {} is too large or too complicated", builder.describe(tensor));
     Object count = sizes.empty() ? Object::integer(1) : sizes[0];
     for (size_t axis = 1; axis < sizes.size(); ++axis)
       count = binary(builder, "*", count, sizes[axis]);
@@ -158,19 +167,22 @@ Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
 
   Object builtin = builder.builtins.findBuiltin(builder, name);
   if (!name.starts_with("_") && builtin.is(Kind::Function) && builtin.callable().isTensorMethod(builder))
-    return makeFunction(name.str(), {builtin, tensor},
-                        [](Builder &builder, Args captures, Arguments arguments) {
-                          arguments.positional.insert(arguments.positional.begin(), captures[1]);
-                          return call(builder, captures[0], std::move(arguments));
-                        });
+    return makeFunction(
+        name.str(), {builtin, tensor},
+        [isExtreme = name == "max" || name == "min"](Builder &builder, Args captures, Arguments arguments) {
+          // As a function, `max(x, 0)` would be Python's.
+          if (isExtreme && arguments.positional.size() == 1) {
+            arguments.keywords.emplace_back("axis", arguments.positional.back());
+            arguments.positional.pop_back();
+          }
+          arguments.positional.insert(arguments.positional.begin(), captures[1]);
+          return call(builder, captures[0], std::move(arguments));
+        });
   std::vector<std::string> names = builder.builtins.builtinNames();
   names.insert(names.end(), {"shape", "ndim", "size", "dtype", "T", "mT"});
   llvm::erase(names, name);
   builder.error("{} has no attribute `{}`{}", builder.describe(tensor), name,
-                name == "at"       ? "; write `x[i] = v` or `add_at(x, i, v)`"
-                : name == "append" ? "; only lists grow, and `concatenate` joins tensors"
-                : name == "tolist" ? "; write `list(x)`"
-                                   : didYouMean(name, names));
+                remedyForAttribute(name, names));
 }
 
 } // namespace

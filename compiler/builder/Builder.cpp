@@ -1,11 +1,14 @@
 #include "compiler/builder/Builder.h"
 
+#include "runtime/Room.h"
+
 #include "cofactor/error.h"
 #include "compiler/builder/Conversions.h"
 #include "compiler/builder/Text.h"
 #include "dialects/cof/Diagnostics.h"
 
 #include <atomic>
+#include <pthread.h>
 
 namespace cofactor {
 
@@ -46,12 +49,33 @@ Builder::Call::~Call() {
     builder.moveTo(place);
 }
 
+/// A host's expressions are evaluated on its own threads, whose stacks may be small.
+static bool isStackShort() {
+  static thread_local const char *limit = [] {
+    constexpr size_t reserve = 128 << 10;
+    pthread_attr_t attributes;
+    void *lowest = nullptr;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+      pthread_attr_getstack(&attributes, &lowest, &size);
+      pthread_attr_destroy(&attributes);
+    }
+    return static_cast<const char *>(lowest) + std::min(reserve, size / 4);
+  }();
+  // On a fiber's stack the distance is large, in one direction or the other.
+  constexpr ptrdiff_t margin = 64 << 10;
+  ptrdiff_t left = static_cast<const char *>(__builtin_frame_address(0)) - limit;
+  return left < 0 && left > -margin;
+}
+
 Builder::Nesting::Nesting(Builder &builder) : builder(builder) {
-  if (builder.nesting == maxNesting)
+  if (builder.nesting == maxNesting || isStackShort())
     builder.error("the program is nested too deeply here; write a `for` loop over a `range` instead");
   if (++builder.steps > maxSteps)
     builder.error("the program unrolls to more than {} steps; write a `for` loop over a `range` instead",
                   maxSteps);
+  if (builder.steps % 8192 == 0)
+    requireRoomToCompile();
   ++builder.nesting;
 }
 

@@ -1,6 +1,7 @@
 // The state of building one graph from objects: where errors point, what may still be spent, and the
-// builtins. The other headers of this folder are the language's operations, and know nothing of how a program
-// is written.
+// builtins. The other headers of this folder are the language's operations, which C++ and Python reach
+// without a
+// `.cof` file.
 #pragma once
 
 #include "compiler/builder/Callable.h"

@@ -1,5 +1,7 @@
 #include "compiler/builder/Callable.h"
 
+#include "compiler/builder/Remedies.h"
+
 #include "compiler/builder/Conversions.h"
 #include "compiler/builder/Operators.h"
 
@@ -26,7 +28,7 @@ Object call(Builder &builder, const Object &callee, Arguments arguments) {
   Object input =
       bindArguments(builder, nameOf(callee.dtype()), parseParameterSpecs("x"), std::move(arguments))[0];
   if (callee.dtype() == DType::Bool && !(input.isTensor() && input.rank() > 0))
-    return truthOf(builder, input);
+    return pythonBool(builder, input);
   return toTensor(builder, input, callee.dtype());
 }
 
@@ -79,8 +81,7 @@ static bool takesKeyword(const ParameterSpec &parameter) {
   for (const ParameterSpec &parameter : parameters)
     if (takesKeyword(parameter))
       names.push_back(parameter.name.str());
-  std::string remedy =
-      keyword == "out" ? "; everything is a value, so assign the result" : didYouMean(keyword, names);
+  std::string remedy = remedyForKeyword(keyword, names);
   if (remedy.empty() && !names.empty())
     remedy = fmt::format("; it takes `{}`", fmt::join(names, "`, `"));
   builder.error("`{}` has no keyword argument `{}`{}", function, keyword, remedy);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/builder/Object.h"
-#include "compiler/frontend/syntax/Ast.h"
+#include "compiler/syntax/Ast.h"
 
 #include "llvm/ADT/SmallPtrSet.h"
 

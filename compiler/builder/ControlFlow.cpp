@@ -40,13 +40,8 @@ bool adapts(const Object &from, DType to) {
 /// Turns the leaves of what a region gives into tensors, and appends them. Its metadata must outlive the
 /// region.
 Object yieldable(Builder &builder, const Object &tree, SmallVector<Value> &values) {
-  auto check = [&](auto &self, const Object &part) -> void {
-    if (part.isContainer())
-      llvm::for_each(part.items(), [&](const Object &item) { self(self, item); });
-    else if (part.hasItems() || part.is(Kind::Function))
-      builder.error("the function gives {}, which cannot be stacked", builder.describe(part));
-  };
-  check(check, tree);
+  if (const Object *part = findNonTree(tree))
+    builder.error("the function gives {}, which cannot be stacked", builder.describe(*part));
   return mapLeaves(builder, tree,
                    [&](const Object &leaf) { return values.emplace_back(toTensor(builder, leaf)); });
 }

@@ -1,7 +1,7 @@
 // A value of the language: a tensor of the graph, or something that exists only at compile time.
 #pragma once
 
-#include "compiler/frontend/syntax/Source.h"
+#include "compiler/syntax/Source.h"
 #include "dialects/cof/Cof.h"
 
 namespace cofactor {

@@ -26,6 +26,8 @@ Object combine(Builder &builder, bool isAnd, const Object &a, const Object &b) {
   return elementwise(builder, isAnd ? "and" : "or", {a, b});
 }
 
+Object contains(Builder &builder, const Object &container, const Object &item);
+
 Object equals(Builder &builder, const Object &a, const Object &b) {
   Builder::Nesting nesting(builder);
   if (isArrayLike(a) && isArrayLike(b) &&
@@ -38,13 +40,24 @@ Object equals(Builder &builder, const Object &a, const Object &b) {
   if (!a.hasItems() || a.kind() != b.kind() || a.size() != b.size())
     return Object::boolean(a.isIdentical(b));
   Object result = Object::boolean(true);
+  bool areViews = a.is(Kind::List) && a.text() == viewMark && b.text() == viewMark;
   for (auto [i, item] : llvm::enumerate(a.items())) {
     const Object *other = a.is(Kind::Dict) ? b.find(a.keys()[i]) : &b[i];
     if (!other)
       return Object::boolean(false);
-    result = combine(builder, true, result, truthOf(builder, equals(builder, item, *other)));
+    result = combine(builder, true, result,
+                     areViews ? contains(builder, b, item) : truthOf(builder, equals(builder, item, *other)));
   }
-  return result;
+  return pythonBool(builder, result);
+}
+
+/// By arithmetic on its bounds, so that the answer is known where they are.
+Object rangeContains(Builder &builder, const Object &range, const Object &integer) {
+  Object offset = binary(builder, "-", integer, range[0]), position = binary(builder, "//", offset, range[2]);
+  Object isWithin = combine(builder, true, binary(builder, ">=", position, Object::integer(0)),
+                            binary(builder, "<", position, lengthOf(builder, range)));
+  return combine(builder, true, isWithin,
+                 equals(builder, binary(builder, "%", offset, range[2]), Object::integer(0)));
 }
 
 Object contains(Builder &builder, const Object &container, const Object &item) {
@@ -53,6 +66,8 @@ Object contains(Builder &builder, const Object &container, const Object &item) {
   if (container.is(Kind::String))
     return Object::boolean(
         StringRef(container.text()).contains(toString(builder, item, "the left side of `in`")));
+  if (container.is(Kind::Range) && item.isWeak() && isInteger(item.dtype()))
+    return rangeContains(builder, container, item);
   if (container.isTensor() || container.is(Kind::Range))
     return builder.callBuiltin("any", {elementwise(builder, "eq", {container, item})});
   Object result = Object::boolean(false);
@@ -95,7 +110,7 @@ Object ordersBefore(Builder &builder, StringRef op, const Object &a, const Objec
       result = combine(builder, false, truthOf(builder, binary(builder, "<", a[i], b[i])),
                        combine(builder, true, same, result));
   }
-  return result;
+  return pythonBool(builder, result);
 }
 
 /// Unset unless the operator has a meaning of its own for these containers or strings.
@@ -111,7 +126,9 @@ Object containerOperator(Builder &builder, StringRef op, const Object &a, const 
     checkUnrollLength(builder, a.text().size() + b.text().size());
     return joinText(builder, {a, b});
   }
-  auto isCount = [](const Object &o) { return o.isWeak() && !isFloat(o.dtype()); };
+  auto isCount = [](const Object &o) {
+    return o.isWeak() ? !isFloat(o.dtype()) : o.isTensor() && o.rank() == 0 && isInteger(o.dtype());
+  };
   if (op == "*" && (a.isSequence() || a.is(Kind::String)) && isCount(b))
     return repeated(builder, a, b);
   if (op == "*" && (b.isSequence() || b.is(Kind::String)) && isCount(a))
@@ -138,7 +155,8 @@ Object binary(Builder &builder, StringRef op, const Object &a, const Object &b) 
     return a.isNumeric() && b.isNumeric() ? elementwise(builder, "ne", {a, b})
                                           : unary(builder, "~", equals(builder, a, b));
   if (op == "in" || op == "not in")
-    return op == "in" ? contains(builder, b, a) : unary(builder, "~", contains(builder, b, a));
+    return op == "in" ? pythonBool(builder, contains(builder, b, a))
+                      : unary(builder, "not", contains(builder, b, a));
   if (op == "is" || op == "is not")
     return op == "is" ? isSame(builder, a, b) : unary(builder, "~", isSame(builder, a, b));
 
@@ -179,7 +197,7 @@ Object binary(Builder &builder, StringRef op, const Object &a, const Object &b) 
 
 Object unary(Builder &builder, StringRef op, const Object &operand) {
   if (op == "not")
-    return elementwise(builder, "not", truthOf(builder, operand));
+    return elementwise(builder, "not", pythonBool(builder, operand));
   if (!operand.isNumeric())
     builder.error("`{}` does not take {}", op, builder.describe(operand));
   if (op == "+")
@@ -201,6 +219,11 @@ Object truthOf(Builder &builder, const Object &object) {
   if (object.isContainer())
     return Object::boolean(object.size() > 0);
   return Object::boolean(object.is(Kind::String) ? !object.text().empty() : !object.isAbsent());
+}
+
+Object pythonBool(Builder &builder, const Object &object) {
+  Object truth = truthOf(builder, object);
+  return truth.isTensor() ? Object(truth.tensor(), true) : truth;
 }
 
 } // namespace cofactor

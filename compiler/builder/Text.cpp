@@ -1,5 +1,8 @@
 #include "compiler/builder/Text.h"
 
+#include "compiler/builder/Iteration.h"
+#include "dialects/cof/Diagnostics.h"
+
 namespace cofactor {
 
 using Kind = Object::Kind;
@@ -48,6 +51,7 @@ public:
     } else {
       pending += object.is(Kind::String) && !asRepr ? object.text() : reprOf(object);
     }
+    checkUnrollLength(builder, std::max(pending.size(), pieces.size()));
   }
 
   Object finish() {
@@ -81,6 +85,21 @@ private:
   std::string pending;
 };
 
+/// Given no letter for its type, Python never writes a float as an integer, where fmt does.
+std::string specOfFloat(StringRef spec, double number) {
+  auto [layout, precision] = spec.rsplit('.');
+  int most = 17;
+  bool hasPrecision = !precision.getAsInteger(10, most);
+  most = std::max(most, 1);
+  std::string plain = hasPrecision ? fmt::format("{:.{}g}", number, most) : fmt::format("{}", number);
+  StringRef digits = StringRef(plain).ltrim('-');
+  if (llvm::isAlpha(spec.back()) || !llvm::all_of(digits, llvm::isDigit))
+    return spec.str();
+  if (std::cmp_less(digits.size(), most))
+    return fmt::format("{}.1f", hasPrecision ? layout : spec);
+  return fmt::format("{}.{}e", layout, digits.drop_front().rtrim('0').size());
+}
+
 } // namespace
 
 Object toText(Builder &builder, const Object &object, bool asRepr) {
@@ -103,8 +122,15 @@ Object formatField(Builder &builder, const Object &object, StringRef spec) {
     builder.error("the format `:{}` needs a compile-time value, but this is {}; drop the format, or write "
                   "`round(x, 3)`",
                   spec, builder.describe(object));
-  // fmt's format specifications are Python's.
-  std::string format = fmt::format("{{:{}}}", spec);
+  for (StringRef rest = spec; !(rest = rest.drop_until(llvm::isDigit)).empty();) {
+    int32_t width = 0;
+    if (rest.consumeInteger(10, width))
+      builder.error("a number in the format `:{}` is too large", spec);
+    checkUnrollLength(builder, width);
+  }
+  // fmt's format specifications are most of Python's.
+  std::string format =
+      fmt::format("{{:{}}}", object.is(Kind::Float) ? specOfFloat(spec, object.real()) : spec.str());
   try {
     if (object.is(Kind::String))
       return Object::string(fmt::format(fmt::runtime(format), object.text()));
@@ -123,8 +149,7 @@ FormatString toFormatString(const Object &text) {
       result.format += fmt::format("{{{}}}", result.values.size());
       result.values.push_back(piece.tensor());
     }
-    for (char c : piece.text())
-      result.format.append(c == '{' || c == '}' ? 2 : 1, c);
+    result.format += doubleBraces(piece.text());
   }
   return result;
 }

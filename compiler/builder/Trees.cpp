@@ -32,6 +32,10 @@ Object zipTrees(Builder &builder, const Object &a, const Object &b, const std::s
   Builder::Nesting nesting(builder);
   if (!haveSameChildren(a, b) || a.kind() != b.kind())
     return visit(a, b, path);
+  auto classOf = [](const Object &tree) { return StringRef(tree.text()).split('@').second; };
+  if (!classOf(a).empty() && !classOf(b).empty() && classOf(a) != classOf(b))
+    builder.error("the class or a static field of {} would depend on run-time values",
+                  path.empty() ? "the result" : "`" + path + "`");
   Object result = a;
   for (auto [i, item] : llvm::enumerate(result.editItems())) {
     std::string step =
@@ -51,6 +55,15 @@ Object mapWithPrefix(Builder &builder, const Object &tree, const Object &prefix,
   for (auto [i, item] : llvm::enumerate(result.editItems()))
     item = mapWithPrefix(builder, tree[i], partnerOf(tree, i, prefix), what, replace);
   return result;
+}
+
+const Object *findNonTree(const Object &object) {
+  if (!object.isContainer())
+    return object.hasItems() || object.is(Object::Kind::Function) ? &object : nullptr;
+  for (const Object &item : object.items())
+    if (const Object *found = findNonTree(item))
+      return found;
+  return nullptr;
 }
 
 bool holdsFunction(const Object &object) {

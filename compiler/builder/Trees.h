@@ -19,6 +19,9 @@ Object zipTrees(Builder &builder, const Object &a, const Object &b, const std::s
 Object mapWithPrefix(Builder &builder, const Object &tree, const Object &prefix, StringRef what,
                      llvm::function_ref<Object(const Object &leaf, const Object &spec)> replace);
 
+/// The first part of `object` that is neither a container, a leaf nor metadata, or null.
+const Object *findNonTree(const Object &object);
+
 /// Whether there is a function anywhere in `object`.
 bool holdsFunction(const Object &object);
 

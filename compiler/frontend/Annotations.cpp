@@ -120,6 +120,7 @@ Annotation resolveAnnotation(Evaluator &evaluator, const Expr *expr) {
     // A constant of the module may be another name for a type.
     if (const ast::Stmt *alias = evaluator.module.statementOf(expr->text);
         alias && alias->kind == ast::Stmt::Kind::Assign && !alias->value->operands.empty() &&
+        llvm::all_of(alias->targets, [](const Expr *target) { return target->kind == Expr::Kind::Name; }) &&
         alias->value->kind != Expr::Kind::Conditional)
       return resolveAnnotation(evaluator, alias->value);
     break;
@@ -213,6 +214,8 @@ Object AnnotationChecker::acceptTensor(const Annotation &annotation, const Objec
 }
 
 bool AnnotationChecker::isFreeSymbol(StringRef name) const {
+  if (Object *variable = evaluator.scope->find(name); isInBody && variable && !variable->isUnset())
+    return false;
   const ast::Stmt *global = evaluator.module.statementOf(name);
   return name != "_" && !evaluator.scope->isSizeSymbol(name) &&
          !(global && !global->function && global->kind != ast::Stmt::Kind::Import) &&
@@ -252,6 +255,12 @@ void AnnotationChecker::checkSizes() {
     builder.check(binary(builder, "==", sizeOfAxis(builder, expected.tensor, expected.axis), wanted),
                   {Object::string(declared), wanted, Object::string(", but it is "), expected.tensor});
   }
+}
+
+Object AnnotationChecker::checkVariable(Evaluator &evaluator, const ast::Stmt &stmt, const Object &value) {
+  AnnotationChecker checker(evaluator);
+  checker.isInBody = true;
+  return checker.checkOne(resolveAnnotation(evaluator, stmt.extra), value, stmt.targets[0]->text);
 }
 
 Object AnnotationChecker::checkOne(const Annotation &annotation, const Object &value,

@@ -34,6 +34,9 @@ public:
   explicit AnnotationChecker(Evaluator &evaluator, ArrayRef<ast::Parameter> parameters = {})
       : evaluator(evaluator), builder(evaluator.builder), parameters(parameters) {}
 
+  /// For `name: annotation = value`. There any variable that has a value may be a size.
+  static Object checkVariable(Evaluator &evaluator, const ast::Stmt &stmt, const Object &value);
+
   /// Checks all but the sizes. Gives `value`, with weak numbers converted and constants made known.
   Object accept(const Annotation &annotation, const Object &value, const std::string &path);
   void checkSizes();
@@ -64,6 +67,7 @@ private:
   Builder &builder;
   ArrayRef<ast::Parameter> parameters;
   std::vector<Expectation> expectations;
+  bool isInBody = false;
 };
 
 /// A size expression in Python's syntax. `replace` may give the text of any part of it.

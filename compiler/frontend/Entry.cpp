@@ -11,18 +11,15 @@ namespace {
 using ast::Stmt;
 
 struct EntrySyntax {
-  Module *module;
-  const ast::Function *definition;
+  Module *module = nullptr;
+  const ast::Function *definition = nullptr;
 };
 
-/// Follows imports and plain assignments to the `def` or the lambda that `name` stands for.
-EntrySyntax findEntry(Modules &modules, Module &file, StringRef entryName) {
+/// Follows imports and plain assignments to the `def` or the lambda that `name` stands for, if any.
+EntrySyntax findDefinition(Modules &modules, Module &file, StringRef name) {
   Module *module = &file;
-  StringRef name = entryName;
   for (int hops = 0; hops < 100; ++hops) {
     const Stmt *stmt = module->isLibrary ? nullptr : module->statementOf(name);
-    if (!stmt && hops == 0)
-      break;
     if (stmt && stmt->function)
       return {module, stmt->function};
     if (stmt && stmt->kind == Stmt::Kind::ImportFrom) {
@@ -36,6 +33,12 @@ EntrySyntax findEntry(Modules &modules, Module &file, StringRef entryName) {
       break;
     }
   }
+  return {};
+}
+
+EntrySyntax findEntry(Modules &modules, Module &file, StringRef entryName) {
+  if (EntrySyntax found = findDefinition(modules, file, entryName); found.definition)
+    return found;
   if (const Stmt *stmt = file.statementOf(entryName))
     modules.fail(file, stmt->position,
                  fmt::format("the entry `{}` must be a `def`, whose parameters give the inputs", entryName));
@@ -91,7 +94,7 @@ Object callEntry(Evaluator &evaluator, const ast::Function &definition, const En
   }
   for (auto [parameter, argument] : llvm::zip_equal(definition.parameters, arguments))
     if (argument.isUnset())
-      argument = evaluator.evaluate(*parameter.defaultValue);
+      argument = evaluator.modules.defaultOf(builder, evaluator.module, definition, parameter);
   return Closure(evaluator.modules, evaluator.module, definition, nullptr, {})
       .runBody(builder, std::move(arguments),
                [&](Evaluator &body, AnnotationChecker &checker) { parameters.bindSymbols(body, checker); });
@@ -110,7 +113,33 @@ void addRetypes(const Annotation &type, const std::string &path, std::vector<Ret
     changes.back().type.dims.push_back(sizeText(*size));
 }
 
+TreeDef outlineOf(const Annotation &type) {
+  std::vector<TreeDef> children;
+  llvm::transform(type.children, std::back_inserter(children), outlineOf);
+  if (type.isContainer())
+    return type.kind == Annotation::Kind::Dict ? TreeDef::dict(type.keys, children)
+                                               : TreeDef::tuple(children);
+  return TreeDef::string(type.kind == Annotation::Kind::Tensor ? std::string(nameOf(type.dtype))
+                         : type.isConstant()                   ? type.str()
+                                                               : "");
+}
+
 } // namespace
+
+TreeDef::Fields declaredParameters(mlir::ModuleOp graph, Modules &modules, Module &file, StringRef name) {
+  auto [module, definition] = findDefinition(modules, file, name);
+  if (!definition)
+    return {};
+  ScratchFunction scratch(graph, modules, *module);
+  TreeDef::Fields declared;
+  for (const ast::Parameter &parameter : definition->parameters) {
+    if (parameter.kind == ast::Parameter::Kind::Rest || parameter.kind == ast::Parameter::Kind::RestKeywords)
+      break;
+    declared.emplace_back(parameter.name,
+                          outlineOf(resolveAnnotation(scratch.evaluator, parameter.annotation)));
+  }
+  return declared;
+}
 
 BuiltGraph buildGraph(mlir::MLIRContext &context, const std::string &path, StringRef text,
                       const EntryOptions &options) {

@@ -1,8 +1,9 @@
 // From the text of a program to the graph of its entry.
 #pragma once
 
-#include "compiler/pipeline/Pipeline.h"
-#include "runtime/io/Inputs.h"
+#include "compiler/Retype.h"
+#include "dialects/cof/Cof.h"
+#include "runtime/command/Inputs.h"
 
 namespace cofactor {
 
@@ -26,6 +27,12 @@ struct BuiltGraph {
 /// Throws Error. Needs a large stack: see withLargeStack().
 BuiltGraph buildGraph(mlir::MLIRContext &context, const std::string &path, StringRef text,
                       const EntryOptions &options);
+
+class Modules;
+struct Module;
+
+/// As Source::parameters().
+TreeDef::Fields declaredParameters(mlir::ModuleOp graph, Modules &modules, Module &file, StringRef name);
 
 /// The leaves of each `path: type`, for a saved graph.
 std::vector<Retype> parseRetypes(mlir::MLIRContext &context, ArrayRef<std::string> retypes);

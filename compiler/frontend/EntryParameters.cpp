@@ -2,7 +2,7 @@
 
 #include "cofactor/error.h"
 #include "compiler/builder/Conversions.h"
-#include "compiler/frontend/syntax/Parser.h"
+#include "compiler/syntax/Parser.h"
 #include "dialects/cof/Diagnostics.h"
 
 namespace cofactor {
@@ -67,7 +67,7 @@ void EntryParameters::addParameter(const ast::Parameter &parameter, const Annota
     scratch.error("an entry cannot take `*{}`; take a list or a dict instead", name);
   bool isRetyped = llvm::any_of(
       overrides, [&](const TypeOverride &change) { return StringRef(change.path).split('.').first == name; });
-  Object fallback = parameter.defaultValue ? evaluator.evaluate(*parameter.defaultValue) : Object();
+  Object fallback = evaluator.modules.defaultOf(scratch, evaluator.module, definition, parameter);
   evaluator.moveTo(parameter.position);
 
   bool isOpen = annotation.kind == Kind::Any && !isRetyped;
@@ -238,15 +238,24 @@ std::optional<std::string> EntryParameters::textOf(const Expr &size, bool isRepl
     return llvm::any_of(ArrayRef(e.operands).drop_front(e.kind == Expr::Kind::Call),
                         [&](const Expr *operand) { return self(self, *operand); });
   };
+  auto isExtremum = [&](const Expr &e) {
+    return e.kind == Expr::Kind::Name && (e.text == "min" || e.text == "max") && !bindings.count(e.text);
+  };
+  auto isPositional = [](const Expr *e) {
+    return !llvm::is_contained({Expr::Kind::Starred, Expr::Kind::DoubleStarred, Expr::Kind::Keyword},
+                               e->kind);
+  };
   bool isWritable = true;
   std::string text = sizeText(size, [&](const Expr &e) -> std::optional<std::string> {
-    bool isExtremum =
-        e.kind == Expr::Kind::Name && (e.text == "min" || e.text == "max") && !bindings.count(e.text);
-    if (isExtremum)
+    if (isExtremum(e) || !isWritable)
       return e.text;
     if (!varies(varies, e)) {
       Object value = evaluator.evaluate(e);
       evaluator.moveTo(e.position);
+      if (&e != &size && (!value.isNumeric() || isFloat(value.dtype()))) {
+        isWritable = false;
+        return "";
+      }
       int64_t number = toInteger(scratch, value, "a size");
       if (number < 0 && &e == &size)
         scratch.error("a size cannot be negative, but this is {}; `_` is any size", number);
@@ -258,8 +267,10 @@ std::optional<std::string> EntryParameters::textOf(const Expr &size, bool isRepl
                                   : isReplacement ||
                                         (bound != bindings.end() && !leaves[bound->second.first].replacement);
     } else {
-      isWritable &= e.kind == Expr::Kind::Binary ? llvm::is_contained({"+", "-", "*", "//", "%"}, e.text)
-                                                 : e.kind == Expr::Kind::Call && e.operands.size() > 2;
+      isWritable &= e.kind == Expr::Kind::Binary
+                        ? llvm::is_contained({"+", "-", "*", "//", "%"}, e.text)
+                        : e.kind == Expr::Kind::Call && e.operands.size() > 2 && isExtremum(e[0]) &&
+                              llvm::all_of(e.operands, isPositional);
     }
     return std::nullopt;
   });

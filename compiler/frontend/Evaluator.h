@@ -43,7 +43,7 @@ private:
     Outcome outcome = Outcome::Tree;
   };
 
-  Object lookUp(const Expr &name);
+  Object lookUp(const Expr &name, StringRef member = "");
   Object attribute(const Expr &expr);
   Object subscript(const Expr &expr);
   std::vector<Object> evaluateItems(ArrayRef<const Expr *> items);
@@ -68,6 +68,8 @@ private:
   void warnOfDeadWrites(const Stmt &stmt);
 
   Object run(ArrayRef<const Stmt *> block, const Continuation &next);
+  /// Notes one more of the `paths` that go on past `stmt`. Statements in a row multiply them.
+  void countPath(const Stmt &stmt, int &paths);
   Object runExiting(const Stmt &stmt, const Continuation &next);
   /// Runs `stmt.body`, which is skipped for a loop, or else `stmt.otherwise`.
   Object choose(const Stmt &stmt, const Object &truth, const Continuation *next);
@@ -86,6 +88,8 @@ private:
   const Liveness &liveness();
 
   const ast::Function *function;
+  /// How often code has been run again for another path, in this call or iteration.
+  int copies = 0;
 };
 
 } // namespace cofactor

@@ -4,10 +4,10 @@
 #include "compiler/builder/Indexing.h"
 #include "compiler/builder/Iteration.h"
 #include "compiler/builder/Operators.h"
+#include "compiler/builder/Remedies.h"
 #include "compiler/builder/Text.h"
 #include "compiler/frontend/Closure.h"
 #include "compiler/frontend/Evaluator.h"
-#include "compiler/frontend/Remedies.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -95,7 +95,7 @@ Object Evaluator::evaluate(const Expr &expr) {
   }
 }
 
-Object Evaluator::lookUp(const Expr &name) {
+Object Evaluator::lookUp(const Expr &name, StringRef member) {
   Object *variable = scope->find(name.text);
   Object value = variable ? *variable : modules.global(builder, module, name.text);
   if (!value.isUnset())
@@ -121,10 +121,16 @@ Object Evaluator::lookUp(const Expr &name) {
   for (StringRef global : module.bindings.keys())
     candidates.push_back(global.str());
   llvm::append_range(candidates, modules.builtinNames());
-  builder.error("{}", unknownNameMessage(name.text, candidates));
+  builder.error("`{}` is not defined{}", name.text, remedyForPackage(name.text, member, candidates));
 }
 
 Object Evaluator::attribute(const Expr &expr) {
+  // If `np` is not defined, the remedy for `np.linalg.solve` depends on its last name.
+  const Expr *root = &expr;
+  while (root->kind == Expr::Kind::Attribute)
+    root = &(*root)[0];
+  if (root->kind == Expr::Kind::Name)
+    lookUp(*root, expr.text);
   Object object = evaluate(expr[0]);
   moveTo(expr.position);
   if (!object.is(Object::Kind::Module))
@@ -132,7 +138,7 @@ Object Evaluator::attribute(const Expr &expr) {
   Module &imported = modules.moduleOf(object);
   Object member = modules.member(builder, imported, expr.text);
   if (member.isUnset() || (imported.isLibrary && expr.text.starts_with("_")))
-    builder.error("{}", unknownMemberMessage(imported, expr.text));
+    builder.error("{}", imported.lacks(expr.text));
   return member;
 }
 

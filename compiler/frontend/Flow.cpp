@@ -5,6 +5,8 @@
 #include "compiler/builder/Trees.h"
 #include "compiler/frontend/Evaluator.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace cofactor {
 
 /// The key, among the variables at the end of an iteration, of whether it ended by `break`.
@@ -47,10 +49,25 @@ Object Evaluator::run(ArrayRef<const Stmt *> block, const Continuation &next) {
       execute(stmt);
       continue;
     }
-    auto rest = [&] { return run(block, next); };
+    int paths = 0;
+    auto rest = [&] {
+      countPath(stmt, paths);
+      return run(block, next);
+    };
     return runExiting(stmt, {rest, next.onBreak, next.onContinue, next.outcome});
   }
   return next.proceed();
+}
+
+void Evaluator::countPath(const Stmt &stmt, int &paths) {
+  constexpr int mostCopies = 4096;
+  if (paths++ == 0 || ++copies <= mostCopies)
+    return;
+  moveTo(stmt.position);
+  builder.error("what follows an exit under nested run-time conditions is compiled once for each way past "
+                "it, and here there "
+                "are over {}; join the conditions with `and`, or keep the result in a variable",
+                mostCopies);
 }
 
 Object Evaluator::runExiting(const Stmt &stmt, const Continuation &next) {
@@ -136,7 +153,11 @@ Object Evaluator::runReturningIterations(const Stmt &loop, ArrayRef<Object> item
   if (items.empty())
     return run(loop.otherwise, next);
   assign(*loop.targets[0], items.front());
-  auto rest = [&] { return runReturningIterations(loop, items.drop_front(), next); };
+  int paths = 0;
+  auto rest = [&] {
+    countPath(loop, paths);
+    return runReturningIterations(loop, items.drop_front(), next);
+  };
   return run(loop.body, {rest, next.proceed, rest, next.outcome});
 }
 
@@ -149,6 +170,7 @@ NameList Evaluator::namesLeavingIteration(const Stmt &loop) {
 }
 
 Object Evaluator::runIteration(const Stmt &loop, const NameList &names) {
+  llvm::SaveAndRestore own(copies, 0);
   auto goOn = [&] { return withBroke(snapshot(names), false); };
   auto stop = [&] { return withBroke(snapshot(names), true); };
   return run(loop.body, {goOn, stop, goOn, Outcome::Variables});

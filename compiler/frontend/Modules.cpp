@@ -1,11 +1,11 @@
 #include "compiler/frontend/Modules.h"
 
 #include "cofactor/error.h"
+#include "compiler/builder/Remedies.h"
 #include "compiler/builder/builtins/Natives.h"
 #include "compiler/frontend/Evaluator.h"
-#include "compiler/frontend/Remedies.h"
 #include "compiler/frontend/StandardLibrary.h"
-#include "compiler/frontend/syntax/Parser.h"
+#include "compiler/syntax/Parser.h"
 #include "dialects/cof/Diagnostics.h"
 #include "runtime/io/Files.h"
 
@@ -18,6 +18,10 @@ namespace cofactor {
 
 using ast::Stmt;
 namespace fs = std::filesystem;
+
+static constexpr StringRef notAtTopLevel =
+    "the top level holds only `def`s, constants and imports; move this into a function, "
+    "such as `main`, which `cofactor run` calls";
 
 Module::Definition *Module::definitionOf(StringRef name) {
   auto found = bindings.find(name);
@@ -37,6 +41,15 @@ Module::Definition *Module::definitionOf(StringRef name) {
 const Stmt *Module::statementOf(StringRef name) {
   Definition *definition = definitionOf(name);
   return definition ? definition->stmt : nullptr;
+}
+
+std::string Module::lacks(StringRef member) const {
+  std::vector<std::string> names;
+  for (StringRef each : bindings.keys())
+    if (!each.starts_with("_"))
+      names.push_back(each.str());
+  llvm::sort(names);
+  return fmt::format("the module `{}` has no `{}`{}", name, member, didYouMean(member, names));
 }
 
 /// Finds a library file's definitions without parsing it. Each is a `def`, with any decorators, `import NAME`
@@ -59,7 +72,8 @@ static void indexLibraryFile(Module &module, StringRef text) {
   }
 }
 
-Modules::Modules(mlir::ModuleOp graph) : graph(graph) {
+Modules::Modules(mlir::ModuleOp graph, Files files, bool readsDisk)
+    : graph(graph), contents(std::move(files)), readsDisk(readsDisk) {
   builtins.isLibrary = true;
   for (const LibraryFile &file : standardLibrary())
     if (file.name.starts_with("builtins/"))
@@ -118,9 +132,7 @@ void Modules::addStatement(Module &module, const Stmt &stmt) {
   } else if (!stmt.body.empty() || stmt.kind == Stmt::Kind::Delete || names.empty()) {
     bool isDocstring = stmt.kind == Stmt::Kind::Expression && stmt.value->kind == ast::Expr::Kind::String;
     if (!isDocstring && stmt.kind != Stmt::Kind::Pass)
-      fail(module, stmt.position,
-           "the top level holds only `def`s, constants and imports; move this into a function, "
-           "such as `main`, which `cofactor run` calls");
+      fail(module, stmt.position, notAtTopLevel);
   }
   module.definitions.push_back({&stmt});
   for (StringRef name : names)
@@ -148,22 +160,27 @@ Module &Modules::import(Module &importer, const Stmt &stmt) {
   fs::path beside = fs::path(importer.path).parent_path() / (relative + ".cof");
   std::error_code ignored;
   Module *module = nullptr;
-  if (!importer.isLibrary && fs::is_regular_file(beside, ignored)) {
+  if (!importer.isLibrary && readsDisk && !contents.contains(beside) && fs::is_regular_file(beside, ignored))
+    contents[beside] = readFile(beside);
+  if (!importer.isLibrary && contents.contains(beside)) {
     auto known = keysOfFiles.find(realPath(beside));
-    module = known != keysOfFiles.end() ? loaded.at(known->second).get()
-                                        : &load(beside.string(), readFile(beside.string()));
+    module = known != keysOfFiles.end() ? loaded.at(known->second).get() : &load(beside, contents.at(beside));
   }
   if (!module && !(module = library(stmt.text))) {
     std::vector<std::string> libraryNames;
     for (const LibraryFile &file : standardLibrary())
       libraryNames.emplace_back(file.name);
-    fail(importer, stmt.position, unknownModuleMessage(stmt.text, beside.string(), libraryNames));
+    std::string reason = remedyForImport(stmt.text);
+    if (reason.empty())
+      reason = fmt::format(": {} does not exist, and the standard library has none of that name{}",
+                           beside.string(), didYouMean(stmt.text, libraryNames));
+    fail(importer, stmt.position, fmt::format("there is no module `{}`{}", stmt.text, reason));
   }
   if (stmt.kind == Stmt::Kind::Import && StringRef(stmt.alias).contains('.'))
     fail(importer, stmt.position,
          fmt::format("a module in a folder needs a name; write `import {} as name`", stmt.text));
   if (!stmt.member.empty() && stmt.member != "*" && !module->bindings.count(stmt.member))
-    fail(importer, stmt.position, unknownMemberMessage(*module, stmt.member));
+    fail(importer, stmt.position, module->lacks(stmt.member));
   return *module;
 }
 
@@ -193,12 +210,29 @@ Object Modules::member(Builder &builder, Module &module, StringRef name) {
       TensorRewriter(note).rewrite(variable.second);
     definition->values = std::move(values);
   }
-  return *definition->values->find(name);
+  // `m.update(1)` looks like a change to a dict, but may be a call of a module's function.
+  Object *value = definition->values->find(name);
+  if (!value)
+    fail(module, stmt.position, notAtTopLevel);
+  return *value;
 }
 
 Object Modules::global(Builder &builder, Module &module, StringRef name) {
   Object value = member(builder, module, name);
   return value.isUnset() && (module.isLibrary || !name.starts_with("_")) ? findBuiltin(builder, name) : value;
+}
+
+Object Modules::defaultOf(Builder &builder, Module &module, const ast::Function &function,
+                          const ast::Parameter &parameter) {
+  if (!parameter.defaultValue)
+    return {};
+  auto defining = llvm::find_if(module.definitions, [&](const Module::Definition &definition) {
+    const Stmt &stmt = *definition.stmt;
+    return stmt.function == &function || (stmt.value && stmt.value->function == &function);
+  });
+  llvm::SaveAndRestore<size_t> horizon(module.horizon, defining - module.definitions.begin());
+  return Evaluator(builder, *this, module, std::make_shared<Scope>(), nullptr)
+      .evaluate(*parameter.defaultValue);
 }
 
 Object Modules::findBuiltin(Builder &builder, StringRef name) {

@@ -8,6 +8,8 @@
 
 #include "llvm/ADT/StringMap.h"
 
+#include <map>
+
 namespace cofactor {
 
 struct Module {
@@ -33,6 +35,8 @@ struct Module {
 
   /// The statement that gives `name` its value, or null.
   const ast::Stmt *statementOf(StringRef name);
+  /// The message for a name that it does not have.
+  std::string lacks(StringRef member) const;
   Definition *definitionOf(StringRef name);
 };
 
@@ -44,14 +48,19 @@ struct FunctionFacts {
 
 class Modules : public BuiltinTable {
 public:
-  /// The graph keeps the text of each file that is loaded.
-  explicit Modules(mlir::ModuleOp graph);
+  /// The contents of each, by path.
+  using Files = std::map<std::string, std::string>;
+
+  /// The graph keeps the text of each file that is loaded. An import looks in `files` first.
+  explicit Modules(mlir::ModuleOp graph, Files files = {}, bool readsDisk = true);
   ~Modules() override;
 
   /// Parses a file, and loads what it imports.
   Module &load(const std::string &path, StringRef bytes);
   /// The module that the statement `import ...` or `from ... import ...` in `importer` names.
   Module &import(Module &importer, const ast::Stmt &stmt);
+  /// Those that were given, and those that imports have read.
+  const Files &files() const { return contents; }
   /// A module of the standard library, or null.
   Module *library(StringRef name);
   Module &moduleOf(const Object &object) { return *loaded.at(object.text()); }
@@ -62,6 +71,9 @@ public:
   /// Both are Unset if there is no such name. The second goes on to the builtins.
   Object member(Builder &builder, Module &module, StringRef name);
   Object global(Builder &builder, Module &module, StringRef name);
+  /// As it was where the function of the top level was defined. Unset if there is none.
+  Object defaultOf(Builder &builder, Module &module, const ast::Function &function,
+                   const ast::Parameter &parameter);
   Object findBuiltin(Builder &builder, StringRef name) override;
   std::vector<std::string> builtinNames() const override;
 
@@ -75,6 +87,8 @@ private:
   void addStatement(Module &module, const ast::Stmt &stmt);
 
   mlir::ModuleOp graph;
+  Files contents;
+  bool readsDisk;
   Module builtins;
   llvm::StringMap<std::unique_ptr<Module>> loaded;
   /// The keys in `loaded` of files, by their real paths.

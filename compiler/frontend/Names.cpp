@@ -72,7 +72,7 @@ void Liveness::visit(const Stmt &stmt, Names &live, Exits exits) {
   const Expr *mutated = mutatedTarget(stmt);
   bool isPlain =
       llvm::all_of(stmt.targets, [](const Expr *target) { return target->kind == Expr::Kind::Name; });
-  if (mutated || !isPlain || !stmt.body.empty())
+  if (mutated || !isPlain || stmt.kind == Stmt::Kind::Augment || !stmt.body.empty())
     after[&stmt] = live;
   switch (stmt.kind) {
   case Stmt::Kind::For:

@@ -1,7 +1,7 @@
 // Which names a piece of syntax binds, changes and reads, and which of them may still be read later.
 #pragma once
 
-#include "compiler/frontend/syntax/Ast.h"
+#include "compiler/syntax/Ast.h"
 #include "dialects/cof/Cof.h"
 
 #include "llvm/ADT/SetVector.h"

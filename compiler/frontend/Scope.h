@@ -18,8 +18,10 @@ struct Scope {
     auto *found = variables.find(name);
     return found != variables.end() ? &found->second : parent ? parent->find(name) : nullptr;
   }
+  /// One that a branch or a loop bound is gone with its variable.
   bool isSizeSymbol(StringRef name) const {
-    return llvm::is_contained(sizeSymbols, name) || (parent && parent->isSizeSymbol(name));
+    return (llvm::is_contained(sizeSymbols, name) && variables.count(name)) ||
+           (parent && parent->isSizeSymbol(name));
   }
 
   std::shared_ptr<Scope> parent;

@@ -18,8 +18,7 @@ void Evaluator::execute(const Stmt &stmt) {
   case Stmt::Kind::Assign: {
     Object value = evaluate(*stmt.value);
     if (stmt.extra)
-      value = AnnotationChecker(*this).checkOne(resolveAnnotation(*this, stmt.extra), value,
-                                                stmt.targets[0]->text);
+      value = AnnotationChecker::checkVariable(*this, stmt, value);
     for (const Expr *target : stmt.targets)
       assign(*target, value);
     break;
@@ -179,21 +178,41 @@ void Evaluator::runExpression(const Stmt &stmt) {
     builder.warn(fmt::format("`{}` returns a copy and changes nothing; assign its result", expr[0].text));
 }
 
+/// Whether it holds only text, names and sizes, which cost nothing and cannot fail.
+static bool isPlainMessage(const ast::Expr &expr) {
+  using Kind = ast::Expr::Kind;
+  bool isSize = (expr.kind == Kind::Subscript && expr[0].text == "shape") ||
+                (expr.kind == Kind::Call && expr[0].text == "len");
+  return (isSize || expr.operands.empty() ||
+          llvm::is_contained({Kind::Format, Kind::Field, Kind::Attribute}, expr.kind)) &&
+         llvm::all_of(expr.operands, [](const ast::Expr *operand) { return isPlainMessage(*operand); });
+}
+
 void Evaluator::runAssert(const Stmt &stmt) {
   Object truth = condition(*stmt.value);
   if (truth.isConstant() && truth.integer())
     return;
-  Object message = stmt.extra ? toText(builder, evaluate(*stmt.extra)) : Object();
   // In the library, an assertion is a builtin's precondition.
   if (module.isLibrary)
-    return builder.check(truth, message);
+    return builder.check(truth, stmt.extra ? toText(builder, evaluate(*stmt.extra)) : Object());
+  auto require = [&](const Object &holds, const Expr *words) {
+    Object message = words ? joinText(builder, {Object::string("assertion failed: "), evaluate(*words)})
+                           : Object::string("assertion failed");
+    moveTo(stmt.position);
+    if (holds.isConstant() && !builder.isConditional())
+      builder.check(holds, message);
+    FormatString text = toFormatString(message);
+    builder.assertion(toTensor(builder, holds), text.format, text.values);
+    return Object::none();
+  };
+  // A message such as f"{nonzero(bad)[0][0]} is bad" can be computed only where the assertion fails.
+  bool isLazy = stmt.extra && !isPlainMessage(*stmt.extra);
   moveTo(stmt.position);
-  message = stmt.extra ? joinText(builder, {Object::string("assertion failed: "), message})
-                       : Object::string("assertion failed");
-  if (truth.isConstant() && !builder.isConditional())
-    builder.check(truth, message);
-  FormatString text = toFormatString(message);
-  builder.assertion(toTensor(builder, truth), text.format, text.values);
+  if (isLazy)
+    branch(
+        builder, truth, Outcome::Tree, [] { return Object::none(); },
+        [&] { return require(Object::boolean(false), stmt.extra); });
+  require(truth, isLazy ? nullptr : stmt.extra);
 }
 
 void Evaluator::warnOfDeadWrites(const Stmt &stmt) {
@@ -201,6 +220,12 @@ void Evaluator::warnOfDeadWrites(const Stmt &stmt) {
     return;
   NameList written = namesSetBy(&stmt, true);
   written.set_subtract(namesSetBy(&stmt, false));
+  // In NumPy and Python, `x += v` changes an array or a list for all who hold it.
+  if (const Expr *target = stmt.kind == Stmt::Kind::Augment ? stmt.targets[0] : nullptr;
+      target && target->kind == Expr::Kind::Name)
+    if (const Object &value = scope->variables[target->text];
+        value.rank() > 0 || value.is(Object::Kind::List))
+      written.insert(target->text);
   for (StringRef name : written) {
     std::optional<Liveness> &reads = modules.factsOf(*function).livenessWithoutDeadWrites;
     if (!reads)

@@ -29,7 +29,8 @@ CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target)
     if (!function.isDeclaration())
       function.addFnAttr("min-legal-vector-width", std::to_string(8 * target.vectorBytes));
   }
-  optimize(*module, *machine);
+  // An unrolled loop has the same tasks over and over.
+  optimize(*module, *machine, "mergefunc,");
 }
 
 CodeGenerator::~CodeGenerator() = default;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/cpu/CpuTarget.h"
-#include "passes/cpu/LlvmSteps.h"
+#include "passes/llvm/LlvmSteps.h"
 
 namespace cofactor {
 

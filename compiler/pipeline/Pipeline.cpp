@@ -6,14 +6,23 @@
 #include "compiler/pipeline/Caching.h"
 #include "compiler/pipeline/Faults.h"
 #include "passes/Passes.h"
+#include "runtime/Room.h"
 #include "runtime/library/Description.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
+#include <mutex>
+
 namespace cofactor {
 
 std::unique_ptr<mlir::MLIRContext> makeContext() {
+  // Where malloc fails, LLVM would end the process. This makes it fail as its `new` does.
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::install_bad_alloc_error_handler([](void *, const char *, bool) { throw std::bad_alloc(); });
+  });
+  requireRoomToCompile();
   // Only the graph's dialect can be parsed. The passes bring the others.
   mlir::DialectRegistry registry;
   mlir::registerBuiltinDialectTranslation(registry);
@@ -37,7 +46,7 @@ static CpuTarget cpuFor(const CompileOptions &options) {
         options.cpu == "native"
             ? "LLVM does not know this machine's CPU"
             : fmt::format("there is no CPU `{}`; give `native` or one of LLVM's names, such as "
-                          "`x86-64-v2`, `x86-64-v3`, `x86-64-v4` or `znver4`",
+                          "`x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `znver4` or `neoverse-n1`",
                           options.cpu));
   return *target;
 }
@@ -55,19 +64,28 @@ std::optional<SmallVector<int64_t>> CompileOptions::inputSizes() const {
 static mlir::OwningOpRef<mlir::ModuleOp> lowered(mlir::ModuleOp graph, Stage stage,
                                                  const CompileOptions &options) {
   cpuFor(options);
+  mlir::OwningOpRef<mlir::ModuleOp> copy = graph.clone();
   mlir::PassManager passes(graph.getContext());
   passes.enableVerifier(std::getenv("COFACTOR_VERIFY") != nullptr);
+  auto runPasses = [&] {
+    size_t ops = 0;
+    copy->walk([&](Operation *) { ++ops; });
+    requireRoomToCompile(ops);
+    runOrThrow(*graph.getContext(), graph, [&] { return passes.run(*copy); });
+    passes.clear();
+  };
   addGraphPasses(passes, options.optimize, options.inputSizes());
+  runPasses();
   Target target = options.chosenTarget();
   if (stage >= Stage::Loops)
     target == Target::Cpu ? addLoopPasses(passes, options.optimize, options.cpu)
                           : addDevicePasses(passes, options.optimize);
+  runPasses();
   if (stage >= Stage::Ptx && target != Target::Cpu)
     passes.addPass(createLowerKernels({options.gpuArch, target == Target::CudaSim}));
   if (stage >= Stage::Llvm)
     addLlvmPasses(passes, options.cpu);
-  mlir::OwningOpRef<mlir::ModuleOp> copy = graph.clone();
-  runOrThrow(*graph.getContext(), graph, [&] { return passes.run(*copy); });
+  runPasses();
   return copy;
 }
 

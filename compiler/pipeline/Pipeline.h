@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cofactor/function.h"
+#include "compiler/Retype.h"
 #include "dialects/cof/Cof.h"
 
 namespace cofactor {
@@ -16,11 +17,6 @@ mlir::OwningOpRef<mlir::ModuleOp> loadGraph(mlir::MLIRContext &context, StringRe
 /// The text that loadGraph() reads.
 std::string saveGraph(mlir::ModuleOp graph);
 
-/// New sizes for the leaf of a parameter that has this path.
-struct Retype {
-  std::string path;
-  LeafType type;
-};
 /// Changes the sizes of those leaves alone, and infers every shape again.
 void retype(mlir::ModuleOp graph, ArrayRef<Retype> changes);
 

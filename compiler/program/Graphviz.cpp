@@ -114,7 +114,9 @@ private:
     for (Region &region : op.getRegions()) {
       define(region.getArguments(), head);
       if (op.getNumRegions() > 1)
-        cluster(region.getRegionNumber() == 0 ? "true" : "false", [&] { drawBlock(region.front()); });
+        cluster((llvm::isa<cof::IfOp>(op) ? std::array{"true", "false"}
+                                          : std::array{"body", "rule"})[region.getRegionNumber()],
+                [&] { drawBlock(region.front()); });
       else
         drawBlock(region.front());
       for (Value yielded : region.front().getTerminator()->getOperands())

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/frontend/Entry.h"
+#include "compiler/pipeline/Pipeline.h"
 
 namespace cofactor {
 

@@ -1,5 +1,7 @@
 #include "dialects/cof/Condition.h"
 
+#include "dialects/cof/Diagnostics.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 namespace cofactor {
@@ -82,7 +84,7 @@ std::string Condition::str(const SymbolNames &names) const {
       return llvm::all_of(size.terms(), [](const SizeTerm &term) { return term.coefficient < 0; });
     };
     // `-n <= -1` reads better as `n >= 1`.
-    if (isNegated(lhs) && isNegated(rhs) && !(lhs.constant() && rhs.constant()))
+    if (isNegated(lhs) && isNegated(rhs) && !(lhs.terms().empty() && rhs.terms().empty()))
       return Condition{kind, -rhs, -lhs, {}}.str(names);
     bool swapped = lhs.constant().has_value();
     const char *sign = kind == Kind::Equal      ? " == "
@@ -129,8 +131,7 @@ std::string Message::str(const SymbolNames &names) const {
 std::string Message::format() const {
   std::string text;
   for (size_t i = 0; i < texts.size(); ++i) {
-    for (char c : texts[i])
-      text.append(c == '{' || c == '}' ? 2 : 1, c);
+    text += doubleBraces(texts[i]);
     if (i < values.size())
       text += "{" + std::to_string(i) + "}";
   }

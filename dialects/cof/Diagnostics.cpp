@@ -79,14 +79,14 @@ Frame frameOf(mlir::ModuleOp module, Location loc, StringRef severity) {
   return frame;
 }
 
+} // namespace
+
 std::string doubleBraces(StringRef text) {
   std::string result;
   for (char c : text)
     result.append(c == '{' || c == '}' ? 2 : 1, c);
   return result;
 }
-
-} // namespace
 
 std::string renderDiagnostic(mlir::ModuleOp module, Location loc, StringRef severity, StringRef message) {
   Frame frame = frameOf(module, loc, severity);

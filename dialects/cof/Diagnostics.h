@@ -25,4 +25,7 @@ std::string renderDiagnostic(mlir::ModuleOp module, Location loc, StringRef seve
 /// braces are doubled.
 std::string renderRuntimeTemplate(mlir::ModuleOp module, Location loc, StringRef format);
 
+/// Makes text stand for itself in a format with `{0}`.
+std::string doubleBraces(StringRef text);
+
 } // namespace cofactor

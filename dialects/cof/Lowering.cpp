@@ -50,6 +50,10 @@ Array Lowering::repeatable(Value value) {
   return isCheap(known) || savesMemory || isSampled(value, known.shape) ? known : stored(value);
 }
 
+Array Lowering::exactlyRepeatable(Value value) {
+  return array(value).roundsByKernel ? stored(value) : repeatable(value);
+}
+
 static bool suitsLoops(const Array &array) {
   return array.layout || array.reads.empty() ? isCheap(array) : array.expands() && isCheap(array);
 }
@@ -119,11 +123,33 @@ Array Lowering::reduce(const Array &source, kernel::Combiner combiner, ArrayRef<
                                                                                       : copied(result);
 }
 
+/// Whether an op that reads `value`, perhaps through views, passes the test.
+static bool hasReader(Value value, bool (*test)(Operation *)) {
+  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+    return llvm::isa<cof::BroadcastOp, cof::ReshapeOp, cof::SliceOp, cof::TransposeOp>(user)
+               ? hasReader(user->getResult(0), test)
+               : test(user);
+  });
+}
+
+/// As in `x == max(x)`, which the derivative of `max` asks too. Some element must be found equal.
+static bool isComparedWithItsExtreme(Value value) {
+  auto takesExtreme = [](Operation *op) {
+    auto reduction = llvm::dyn_cast<cof::ReduceOp>(op);
+    return reduction && llvm::is_contained({cof::Combiner::Max, cof::Combiner::Min}, reduction.getCombiner());
+  };
+  auto compares = [](Operation *op) {
+    return op->hasTrait<cof::Elementwise>() && dtypeOf(op->getResult(0)) == DType::Bool;
+  };
+  return hasReader(value, takesExtreme) && hasReader(value, compares);
+}
+
 bool Lowering::shouldStore(Value value, const Array &array) const {
   constexpr size_t mostReads = 32;
   if (array.layout || array.cost == 0 || value.use_empty())
     return false;
-  if (!fuse || array.reads.size() > mostReads || cuts.contains(value))
+  if (!fuse || array.reads.size() > mostReads || cuts.contains(value) ||
+      (array.roundsByKernel && isComparedWithItsExtreme(value)))
     return true;
   if (isSampled(value, array.shape))
     return false;

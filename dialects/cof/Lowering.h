@@ -37,6 +37,8 @@ public:
   kernel::Scalar scalar(Value value) const { return arrays.at(value).scalar(); }
   /// For reading each element several times.
   Array repeatable(Value value);
+  /// The same, where each reading must give the same bits.
+  Array exactlyRepeatable(Value value);
   /// For reading in each iteration of a loop.
   Array invariant(Value value);
   /// With a layout.

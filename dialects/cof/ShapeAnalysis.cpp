@@ -101,7 +101,7 @@ std::optional<Condition> ShapeAnalysis::conditionOf(Value flag) const {
 
 Truth ShapeAnalysis::decide(Value flag) const {
   std::optional<Condition> condition = conditionOf(flag);
-  if (!condition || condition->anySymbol([&](SymbolId id) { return symbols[id].kind == Symbol::Kind::Data; }))
+  if (!condition || dependsOnData(*condition))
     return Truth::Unknown;
   return condition->decide(known);
 }
@@ -119,8 +119,8 @@ bool ShapeAnalysis::dependsOn(const Size &size, Region &region) const {
       [&](SymbolId id) { return region.isAncestor(Value(symbols[id].value).getParentRegion()); });
 }
 
-bool ShapeAnalysis::dependsOnData(const Size &size) const {
-  return size.anySymbol([&](SymbolId id) { return symbols[id].kind == Symbol::Kind::Data; });
+bool ShapeAnalysis::dependsOnData(const Condition &condition) const {
+  return condition.anySymbol([&](SymbolId id) { return symbols[id].kind == Symbol::Kind::Data; });
 }
 
 SymbolNames ShapeAnalysis::names() const {
@@ -193,10 +193,14 @@ void ShapeAnalysis::setSize(Value scalar, const Size &size) {
   infos[scalar] = {{}, size, nullptr};
 }
 
+static bool isValid(const Condition &condition) {
+  return condition.lhs.isValid() && condition.rhs.isValid() && llvm::all_of(condition.parts, isValid);
+}
+
 void ShapeAnalysis::setCondition(Value flag, Condition condition) {
   constexpr size_t mostNodes = 64;
   setShape(flag, {});
-  if (condition.nodeCount() <= mostNodes && condition.lhs.isValid() && condition.rhs.isValid())
+  if (condition.nodeCount() <= mostNodes && isValid(condition))
     infos[flag].condition = std::make_shared<const Condition>(std::move(condition));
 }
 
@@ -245,6 +249,8 @@ void ShapeAnalysis::assume(const Condition &condition) { record(condition, scope
 void ShapeAnalysis::require(const Condition &condition, LazyMessage message) {
   if (fixed || fault)
     return;
+  if (!isValid(condition))
+    return fail(Message() << "a size here is too large or too complicated");
   Truth truth = condition.decide(known);
   if (truth == Truth::True)
     return;

@@ -114,6 +114,7 @@ void Array::absorb(const Array &source, ArrayRef<AxisMask> drives, AxisMask dire
   }
   varies |= active;
   cost += source.cost;
+  roundsByKernel |= source.roundsByKernel;
   for (const Read &read : source.reads)
     addRead(reads, {read.buffer, driversOf(read.axes), std::nullopt});
 }
@@ -123,6 +124,7 @@ void Array::absorb(const Array &source) {
     mine &= theirs;
   varies |= source.varies;
   cost += source.cost;
+  roundsByKernel |= source.roundsByKernel;
   for (const Read &read : source.reads)
     addRead(reads, source.rank() == rank() ? read : Read{read.buffer, 0, std::nullopt});
 }
@@ -231,6 +233,7 @@ Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes) {
   });
   result.dependOnNothing();
   result.absorb(source, drives, ~AxisMask{0}, ~AxisMask{0});
+  result.roundsByKernel |= isFloat(source.dtype);
   constexpr int64_t typicalLength = 64;
   result.cost += 1;
   for (int64_t axis : axes)

@@ -72,6 +72,9 @@ public:
   AxisMask varies = 0;
   /// Roughly the instructions for one element.
   int64_t cost = 0;
+  /// Whether two kernels may round one element differently, since they order its sum differently or take
+  /// other versions of a math function.
+  bool roundsByKernel = false;
   /// Set if the array is a reshape of this one that divides indices. Going through all the elements of that
   /// one gives the same, in the same order, without the divisions.
   std::shared_ptr<const Array> flattened;

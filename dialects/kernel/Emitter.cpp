@@ -245,20 +245,25 @@ Scalar Emitter::reduce(Combiner combiner, DType dtype, Index sizes, llvm::functi
   if (extents.empty())
     return term(Scalars(sizes.size(), integer(0)));
 
-  // Adding n terms in a row loses up to n/2 ulps.
-  constexpr double longestSingleSum = 64;
+  // Adding n terms in a row loses up to n/2 ulps. A contraction may lose as much as BLAS does on one panel.
+  constexpr double longestSingleSum = 64, longestSingleContraction = 256;
   double count = 1;
   for (const Scalar &size : sizes)
-    count *= size.constant() ? static_cast<double>(*size.constant()) : longestSingleSum + 1;
-  DType wide =
-      dtype == DType::F32 && combiner == Combiner::Sum && count > longestSingleSum ? DType::F64 : dtype;
+    count *= size.constant() ? static_cast<double>(*size.constant()) : longestSingleContraction + 1;
 
-  auto op = ReduceOp::create(builder, loc, typeOf(wide), withSign(combiner, dtype), extents);
+  auto op = ReduceOp::create(builder, loc, typeOf(dtype), withSign(combiner, dtype), extents);
+  DType wide = dtype;
   {
     mlir::OpBuilder::InsertionGuard guard(builder);
-    Scalar value = term(enterSpace(op, sizes)).as(wide);
-    YieldOp::create(builder, loc, value.value);
+    Scalar value = term(enterSpace(op, sizes));
+    auto product = value.value.getDefiningOp<arith::MulFOp>();
+    bool isContraction = product && product.getFastmath() != arith::FastMathFlags::none;
+    if (dtype == DType::F32 && combiner == Combiner::Sum &&
+        count > (isContraction ? longestSingleContraction : longestSingleSum))
+      wide = DType::F64;
+    YieldOp::create(builder, loc, value.as(wide).value);
   }
+  op.getResult().setType(typeOf(wide));
   return wrap(op, wide).as(dtype);
 }
 
@@ -314,7 +319,7 @@ Scalars Emitter::repeat(Index inits, llvm::function_ref<Scalars(Index)> body) {
 }
 
 Scalars Emitter::branch(Scalar condition, llvm::function_ref<Scalars()> onTrue,
-                        llvm::function_ref<Scalars()> onFalse) {
+                        llvm::function_ref<Scalars()> onFalse, bool isGuard) {
   if (std::optional<int64_t> known = condition.constant())
     return *known ? onTrue() : onFalse();
   // The results' types are known only once a side has been emitted.
@@ -331,6 +336,8 @@ Scalars Emitter::branch(Scalar condition, llvm::function_ref<Scalars()> onTrue,
   op.getThenRegion().takeBody(draft.getThenRegion());
   op.getElseRegion().takeBody(draft.getElseRegion());
   draft.erase();
+  if (isGuard && !isForDevice)
+    op->setAttr(guardName, builder.getUnitAttr());
   return rewrap(op.getResults(), yielded);
 }
 

@@ -135,8 +135,9 @@ public:
   void loops(Index sizes, llvm::function_ref<void(Index)> body);
   /// Runs `body` on the carried values as long as the first of them is true.
   Scalars repeat(Index inits, llvm::function_ref<Scalars(Index)> body);
+  /// The second side of a guard runs only for unusual data.
   Scalars branch(Scalar condition, llvm::function_ref<Scalars()> onTrue,
-                 llvm::function_ref<Scalars()> onFalse);
+                 llvm::function_ref<Scalars()> onFalse, bool isGuard = false);
   void when(Scalar condition, llvm::function_ref<void()> body);
 
   /// Whether a value that was emitted earlier can be used here.
@@ -145,10 +146,6 @@ public:
   bool isInParallel() const;
 
 private:
-  struct SizeHash {
-    size_t operator()(const Size &size) const { return size.hash(); }
-  };
-
   Scalar share(Operation *op, DType dtype);
   Scalar atom(const SizeAtom &atom);
   /// Gives `op` a block with an argument for each size that is not 1, and starts to append to it.

@@ -54,6 +54,13 @@ static mlir::TypedAttr scalarIdentity(Combiner combiner, mlir::Type type) {
                                           : llvm::APInt(bits, combiner == Combiner::Prod));
 }
 
+bool isElementaryFunction(Operation *op) {
+  namespace math = mlir::math;
+  return llvm::isa<math::MathDialect>(op->getDialect()) &&
+         !llvm::isa<math::AbsFOp, math::CopySignOp, math::FloorOp, math::CeilOp, math::RoundEvenOp,
+                    math::SqrtOp, math::FmaOp>(op);
+}
+
 Value identityOf(mlir::OpBuilder &builder, Location loc, Combiner combiner, mlir::Type type) {
   mlir::TypedAttr identity = scalarIdentity(combiner, mlir::getElementTypeOrSelf(type));
   if (auto vector = llvm::dyn_cast<mlir::VectorType>(type))

@@ -24,7 +24,16 @@ inline constexpr llvm::StringLiteral entrySymbol = "cof_entry";
 /// PTX.
 inline constexpr llvm::StringLiteral messagesName = "kernel.messages", ptxName = "kernel.ptx";
 
+/// Marks an `scf.if` whose second side runs only for unusual data.
+inline constexpr llvm::StringLiteral guardName = "kernel.guard";
+
 std::optional<int64_t> constantOf(Value value);
+
+inline mlir::Type elementsOf(Value buffer) {
+  return llvm::cast<BufferType>(buffer.getType()).getElementType();
+}
+/// Whether the op is one of the `math` dialect that no single instruction computes.
+bool isElementaryFunction(Operation *op);
 
 /// What a reduction of nothing gives, as a scalar or a vector of `type`.
 Value identityOf(mlir::OpBuilder &builder, Location loc, Combiner combiner, mlir::Type type);

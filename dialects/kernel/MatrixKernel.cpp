@@ -95,10 +95,6 @@ Scalar copySign(Scalar magnitude, Scalar sign) {
   return sign.emitter->pure<mlir::math::CopySignOp>(sign.dtype, magnitude.value, sign.value);
 }
 
-double epsilonOf(DType dtype) {
-  return dtype == DType::F32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-}
-
 Scalar powerOfTwoBelow(Scalar magnitude) {
   Emitter &e = *magnitude.emitter;
   auto reinterpreted = [&](Scalar x, DType dtype) {

@@ -2,6 +2,7 @@
 // arithmetic that keeps squares from overflowing.
 #pragma once
 
+#include "dialects/Estimates.h"
 #include "dialects/kernel/Workspace.h"
 
 namespace cofactor::kernel {
@@ -67,8 +68,6 @@ Array identityLike(const Array &model, const Size &rows, const Size &columns);
 
 Scalar sqrt(Scalar a);
 Scalar copySign(Scalar magnitude, Scalar sign);
-/// The distance from 1 to the next float.
-double epsilonOf(DType dtype);
 /// The largest power of 2 that is normal and at most `magnitude`, or the least normal one. Dividing by it is
 /// exact. It is inf for inf and NaN.
 Scalar powerOfTwoBelow(Scalar magnitude);

@@ -55,6 +55,10 @@ private:
   std::shared_ptr<const Polynomial> polynomial;
 };
 
+struct SizeHash {
+  size_t operator()(const Size &size) const { return size.hash(); }
+};
+
 Size floorDiv(const Size &a, const Size &b);
 Size mod(const Size &a, const Size &b);
 Size min(const Size &a, const Size &b);

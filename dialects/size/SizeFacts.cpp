@@ -17,10 +17,6 @@ using Kind = SizeAtom::Kind;
 /// The facts nearest to a question are the ones that a proof may use.
 constexpr size_t maxRelevantFacts = 32;
 
-struct SizeHash {
-  size_t operator()(const Size &size) const { return size.hash(); }
-};
-
 void addSymbols(const Size &size, std::vector<SymbolId> &symbols) {
   size.anySymbol([&](SymbolId id) {
     if (std::ranges::find(symbols, id) == symbols.end())

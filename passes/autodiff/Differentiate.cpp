@@ -1,13 +1,13 @@
 // Derivatives are taken in rounds. Each round has the `cof.linearize` ops with no derivative inside, so what
 // it differentiates is an ordinary graph, and so is what it leaves.
 #include "passes/Passes.h"
+#include "passes/Surgery.h"
 #include "passes/autodiff/Activity.h"
 #include "passes/autodiff/Forward.h"
 #include "passes/autodiff/Reverse.h"
 #include "passes/autodiff/Rewinding.h"
 #include "passes/rewrite/Hoist.h"
 #include "passes/rewrite/Simplify.h"
-#include "passes/rewrite/Surgery.h"
 #include "passes/shape/GraphPass.h"
 
 namespace cofactor {
@@ -59,7 +59,7 @@ void dissolveIfOnlyWriting(CheckpointOp op) {
   auto isWritten = [&](Value value) {
     return value.getParentRegion() == &body && writtenFrom(value, &body.front());
   };
-  bool hasLoops = body.walk([](LoopOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+  bool hasLoops = anyOp(op, llvm::IsaPred<LoopOp>);
   if (op->getParentOfType<LoopOp>() && !hasLoops && llvm::any_of(yieldsOf(body), isWritten))
     inlineRegion(body, op.getInputs());
 }
@@ -188,8 +188,16 @@ mlir::LogicalResult differentiate(FuncOp function, bool hoists) {
       return mlir::emitError(first->getLoc(),
                              "this derivative has been taken out of the branch, the loop or the map "
                              "that its function ran in; call it there");
+    Location place = ready.front().getLoc();
     if (mlir::failed(Round(function, ready).run()))
       return mlir::failure();
+    // Each order can multiply the ops.
+    constexpr int64_t mostOps = 500'000;
+    int64_t count = 0;
+    function.walk([&](Operation *) { ++count; });
+    if (count > mostOps)
+      return mlir::emitError(place, "with this derivative the program has more than ")
+             << mostOps << " operations; take a lower order, or write a loop instead of unrolling";
     bool isLast = !firstDerivativeIn(function.getBody());
     if (isLast)
       removeMarks(function);

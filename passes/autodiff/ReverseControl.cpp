@@ -181,8 +181,6 @@ void Sweep::reverseMember(MapOp op, ArrayRef<Formula> seeds) {
   run(opsOf(op.getRegion()));
 }
 
-static int64_t batchRankOf(MapOp op) { return rankOf(op.getResult(0)) - rankOf(yieldsOf(op.getRegion())[0]); }
-
 /// Each member gives its own cotangents of what the members share, and those are summed afterwards.
 void Sweep::reverseAsMap(MapOp op, ArrayRef<Value> captured) {
   int64_t rank = batchRankOf(op);

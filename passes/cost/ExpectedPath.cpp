@@ -1,6 +1,7 @@
 // Cuts a graph down to the path on which its guards pass.
 #include "passes/cost/Costs.h"
-#include "passes/rewrite/Rules.h"
+
+#include "llvm/ADT/MapVector.h"
 
 namespace cofactor {
 

@@ -1,4 +1,5 @@
 // Counts the floating-point operations of a graph. Those of factorizations are the textbook's leading terms.
+#include "dialects/Estimates.h"
 #include "dialects/cof/ShapeAnalysis.h"
 #include "dialects/cof/SizeSyntax.h"
 #include "dialects/cof/ops/EinsumSpec.h"
@@ -115,7 +116,6 @@ private:
       return static_cast<double>(sums + (a != b)) * count(shapeOf(letters));
     };
     auto guess = [&](StringRef letters) {
-      constexpr int64_t typicalSize = 100;
       double product = 1;
       for (const Size &size : shapeOf(letters))
         product *= static_cast<double>(size.constant().value_or(typicalSize));

@@ -1,5 +1,7 @@
 #include "passes/cpu/CpuTarget.h"
 
+#include "runtime/InstructionSet.h"
+
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/TargetSelect.h"
@@ -15,10 +17,10 @@ static bool findLibmvec() {
   return library && dlsym(library, "_ZGVbN2v_erfc");
 }
 
-static std::optional<CpuTarget> describe(std::string cpu, std::string features) {
+/// Gives nothing unless `cpu` is of the architecture of `triple`.
+static std::optional<CpuTarget> describe(const llvm::Triple &triple, std::string cpu, std::string features) {
   static const bool hasLibmvec = findLibmvec();
   static const bool isReady = !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
-  llvm::Triple triple(llvm::sys::getProcessTriple());
   std::string problem;
   const llvm::Target *backend = isReady ? llvm::TargetRegistry::lookupTarget(triple, problem) : nullptr;
   if (!backend || !std::unique_ptr<llvm::MCSubtargetInfo>(backend->createMCSubtargetInfo(triple, "", ""))
@@ -32,23 +34,39 @@ static std::optional<CpuTarget> describe(std::string cpu, std::string features) 
   target.hasFma = triple.isX86() ? info->checkFeatures("+fma") : triple.isAArch64();
   if (triple.isX86()) {
     target.vectorBytes = info->checkFeatures("+avx512f") ? 64 : info->checkFeatures("+avx2") ? 32 : 16;
-    target.hasLibmvec = hasLibmvec;
+    target.hasLibmvec = hasLibmvec && !target.isForeign();
   }
   return target;
 }
 
+static llvm::Triple ownTriple() { return llvm::Triple(llvm::sys::getProcessTriple()); }
+
 static std::optional<CpuTarget> describeHost() {
+  if (InstructionSet most = bestInstructionSet(); most != nativeInstructionSet())
+    return describe(ownTriple(), most == InstructionSet::Avx2 ? "x86-64-v3" : "x86-64", "");
   llvm::SubtargetFeatures features;
   for (const auto &feature : llvm::sys::getHostCPUFeatures())
     features.AddFeature(feature.getKey(), feature.getValue());
-  return describe(llvm::sys::getHostCPUName().str(), features.getString());
+  return describe(ownTriple(), llvm::sys::getHostCPUName().str(), features.getString());
 }
 
 std::optional<CpuTarget> CpuTarget::find(const std::string &cpu) {
-  if (cpu != "native")
-    return describe(cpu, "");
-  static const std::optional<CpuTarget> host = describeHost();
-  return host;
+  if (cpu == "native") {
+    static const std::optional<CpuTarget> host = describeHost();
+    return host;
+  }
+  if (std::optional<CpuTarget> own = describe(ownTriple(), cpu, ""))
+    return own;
+  static const llvm::Triple other = [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    return llvm::Triple(ownTriple().isX86() ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu");
+  }();
+  return describe(other, cpu, "");
 }
+
+bool CpuTarget::isForeign() const { return llvm::Triple(triple).getArch() != ownTriple().getArch(); }
 
 } // namespace cofactor

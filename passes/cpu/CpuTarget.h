@@ -18,9 +18,10 @@ struct CpuTarget {
   /// All that `cpu` and `features` turn on.
   std::vector<std::string> enabledFeatures;
 
-  /// `cpu` is `native`, or LLVM's name for a CPU of this machine's architecture. Gives nothing for an unknown
-  /// one.
+  /// `cpu` is `native`, or LLVM's name for a CPU of x86-64 or AArch64. Gives nothing for an unknown one.
   static std::optional<CpuTarget> find(const std::string &cpu);
+  /// Whether it is of another architecture than this machine.
+  bool isForeign() const;
 };
 
 /// The library that `hasLibmvec` speaks of.

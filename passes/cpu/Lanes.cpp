@@ -1,10 +1,13 @@
 #include "passes/cpu/Lanes.h"
+#include "passes/Surgery.h"
 
 namespace cofactor {
 
 using namespace kernel;
 namespace arith = mlir::arith;
 namespace scf = mlir::scf;
+
+bool hasChecks(Operation *op) { return anyOp(op, llvm::IsaPred<CheckOp>); }
 
 Lanes::Lanes(Operation *loop, unsigned axis) : loop(loop), axis(axis) {
   Block &body = loop->getRegion(0).front();
@@ -66,11 +69,11 @@ void Lanes::visitLoop(Block &body, ValueRange inits, ArrayRef<ValueRange> receiv
 }
 
 void Lanes::visit(Operation *op) {
-  // Beyond this the lanes' buffers together would fall out of the L1 cache.
-  constexpr int64_t largestPrivateBytes = 5 << 10;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](AllocOp alloc) {
-        feasible &= alloc.getStaticBytes().value_or(largestPrivateBytes + 1) <= largestPrivateBytes;
+        requireUniform(alloc.getSizes());
+        feasible &= loop->hasAttr(smallMembersName) ||
+                    alloc.getStaticBytes().value_or(largestPrivateBytes + 1) <= largestPrivateBytes;
       })
       .Case([&](LoadOp load) {
         if (isPrivate(load.getBuffer()) || !of(load.getOffset()).isUniform())

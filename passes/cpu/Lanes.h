@@ -17,6 +17,14 @@ struct Lane {
   bool isConsecutive() const { return isLinear() && stride == 1; }
 };
 
+/// Whether the op is a check, or has one inside.
+bool hasChecks(Operation *op);
+
+/// Beyond this the lanes' buffers together would fall out of the L1 cache.
+inline constexpr int64_t largestPrivateBytes = 5 << 10;
+/// Marks a loop whose buffers have been tested to be no larger.
+inline constexpr llvm::StringLiteral smallMembersName = "kernel.small_members";
+
 /// Analyzes one axis of a `kernel.parallel` or a `kernel.reduce`.
 class Lanes {
 public:

@@ -4,47 +4,9 @@ namespace cofactor {
 
 using namespace kernel;
 namespace arith = mlir::arith;
-namespace math = mlir::math;
 namespace scf = mlir::scf;
 
 namespace {
-
-struct Interval {
-  double low = -std::numeric_limits<double>::infinity(), high = std::numeric_limits<double>::infinity();
-};
-
-Interval intervalOf(Value value, int depth) {
-  if (std::optional<int64_t> constant = constantOf(value))
-    return {static_cast<double>(*constant), static_cast<double>(*constant)};
-  constexpr int deepest = 8;
-  if (depth > deepest)
-    return {};
-  if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(value)) {
-    Operation *owner = argument.getOwner()->getParentOp();
-    if (auto loop = llvm::dyn_cast<scf::ForOp>(owner); loop && value == loop.getInductionVar())
-      return {intervalOf(loop.getLowerBound(), depth + 1).low,
-              intervalOf(loop.getUpperBound(), depth + 1).high - 1};
-    if (llvm::isa<ParallelOp, ReduceOp>(owner))
-      return {0, intervalOf(owner->getOperand(argument.getArgNumber()), depth + 1).high - 1};
-    return {};
-  }
-  Operation *op = value.getDefiningOp();
-  if (!llvm::isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::MinSIOp, arith::MaxSIOp>(op))
-    return {};
-  Interval a = intervalOf(op->getOperand(0), depth + 1), b = intervalOf(op->getOperand(1), depth + 1);
-  if (llvm::isa<arith::AddIOp>(op))
-    return {a.low + b.low, a.high + b.high};
-  if (llvm::isa<arith::SubIOp>(op))
-    return {a.low - b.high, a.high - b.low};
-  if (llvm::isa<arith::MinSIOp>(op))
-    return {std::min(a.low, b.low), std::min(a.high, b.high)};
-  if (llvm::isa<arith::MaxSIOp>(op))
-    return {std::max(a.low, b.low), std::max(a.high, b.high)};
-  if (!std::isfinite(a.high - a.low + b.high - b.low))
-    return {};
-  auto [low, high] = std::minmax({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
-  return {low, high};
-}
 
 constexpr double typicalTrips = 64;
 
@@ -66,24 +28,36 @@ double tripsOf(Operation *op) {
   return trips;
 }
 
-bool isElementaryFunction(Operation *op) {
-  return llvm::isa<math::MathDialect>(op->getDialect()) &&
-         !llvm::isa<math::AbsFOp, math::CopySignOp, math::FloorOp, math::CeilOp, math::RoundEvenOp,
-                    math::SqrtOp>(op);
-}
-
 /// What a body comes to when its lanes run in lockstep.
 struct Lockstep {
   const Lanes &lanes;
+  const Rows &rows;
   double width;
   size_t instructions = 0;
   bool accumulates = false, hasFunctions = false, hasScatteredAccess = false, hasPrivateBuffers = false;
 
-  double accessCycles(Value buffer, Value offset) {
+  double accessCycles(Operation *access) {
+    auto [buffer, offset] = placeOf(access);
     if (lanes.of(offset).isUniform() || (!lanes.isPrivate(buffer) && lanes.of(offset).isConsecutive()))
       return 0.5;
     hasScatteredAccess = true;
+    double transposition = 1 + std::log2(rows.width) / 3;
+    if (rows.isTiled(access))
+      return transposition;
+    if (const Rows::Run *run = rows.runOf(access))
+      return transposition * static_cast<double>(rows.width) / static_cast<double>(run->loads.size());
     return width * (lanes.of(offset).isLinear() ? 0.7 : 1);
+  }
+
+  double cyclesAlongRows(Operation *reduce) {
+    hasScatteredAccess = true;
+    double length = tripsOf(reduce->getOperands().back()), step = 0;
+    for (Operation &op : reduce->getRegion(0).front().without_terminator())
+      step += cyclesOf(&op);
+    instructions += 4 * rows.width;
+    double steps =
+        tripsOf(reduce) / std::max(length, 1.0) * std::ceil(length / static_cast<double>(rows.width));
+    return width * (steps * step + 1);
   }
 
   double cycles(Block &block) {
@@ -94,14 +68,14 @@ struct Lockstep {
       hasFunctions |= isElementaryFunction(&op);
       hasPrivateBuffers |= llvm::isa<AllocOp>(op);
       instructions += isElementaryFunction(&op) ? functionInstructions : varies || llvm::isa<StoreOp>(op);
-      if (op.getNumRegions()) {
+      if (rows.isReducedAlong(&op)) {
+        total += cyclesAlongRows(&op);
+      } else if (op.getNumRegions()) {
         accumulates |= varies && !llvm::isa<scf::IfOp>(op);
         for (Region &region : op.getRegions())
           total += region.empty() ? 0 : tripsOf(&op) * (cycles(region.front()) + 0.5);
-      } else if (auto load = llvm::dyn_cast<LoadOp>(op)) {
-        total += accessCycles(load.getBuffer(), load.getOffset());
-      } else if (auto store = llvm::dyn_cast<StoreOp>(op)) {
-        total += 1.5 * accessCycles(store.getBuffer(), store.getOffset());
+      } else if (llvm::isa<LoadOp, StoreOp>(op)) {
+        total += (llvm::isa<StoreOp>(op) ? 1.5 : 1) * accessCycles(&op);
       } else {
         bool isLaneByLane = llvm::isa<LibmOp, arith::DivSIOp, arith::DivUIOp, arith::RemUIOp>(op);
         total += cyclesOf(&op) * (varies && isLaneByLane ? width : 1);
@@ -113,27 +87,24 @@ struct Lockstep {
 
 } // namespace
 
-std::optional<int64_t> upperBound(Value value) {
-  constexpr double largest = 1e15;
-  double high = intervalOf(value, 0).high;
-  return std::abs(high) < largest ? std::optional(static_cast<int64_t>(high)) : std::nullopt;
+bool isRare(Region &region) {
+  return region.getParentOp()->hasAttr(guardName) && region.getRegionNumber() == 1;
 }
 
-double cyclesOf(Operation *op) {
-  if (llvm::isa<CallOp, PrintOp>(op))
-    return 20000;
-  if (llvm::isa<LibmOp>(op))
-    return 60;
-  if (isElementaryFunction(op))
-    return 20;
-  if (llvm::isa<arith::DivFOp, math::SqrtOp, arith::DivSIOp, arith::DivUIOp, arith::RemUIOp>(op))
-    return 5;
-  if (llvm::isa<AllocOp, FreeOp, arith::ConstantOp>(op))
-    return 0;
-  // Most integer arithmetic is addressing, which LLVM folds away.
-  return llvm::isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) ? 0.1
-         : llvm::isa<StoreOp>(op)                                   ? 0.75
-                                                                    : 0.5;
+bool isInRareCode(Operation *op) {
+  for (Region *region = op->getParentRegion(); region; region = region->getParentRegion())
+    if (isRare(*region))
+      return true;
+  return false;
+}
+
+bool needsChains(Operation *reduce) {
+  constexpr double shortest = 24, mostCycles = 5;
+  double cycles = 0;
+  for (Operation &op : reduce->getRegion(0).front())
+    cycles += op.getNumRegions() ? mostCycles : cyclesOf(&op);
+  return reduce->getResult(0).getType().isFloat() && cycles < mostCycles &&
+         tripsOf(reduce->getOperands().back()) >= shortest;
 }
 
 double VectorPlanner::scalarCycles(Block &block) {
@@ -166,7 +137,11 @@ VectorPlan VectorPlanner::planAxis(const Lanes &lanes) const {
   Operation *loop = lanes.loop;
   VectorPlan plan{lanes.axis, vectorBytes / elementBytes(lanes)};
   double trips = tripsOf(loop->getOperand(lanes.axis));
-  Lockstep body{lanes, std::min<double>(plan.lanes, trips)};
+  bool isCompact =
+      isInRareCode(loop) || (isProgramLong && !loop->getParentOfType<mlir::LoopLikeOpInterface>());
+  if (!isCompact)
+    plan.rows = Rows(lanes, plan.lanes);
+  Lockstep body{lanes, plan.rows, std::min<double>(plan.lanes, trips)};
   double iteration = body.cycles(loop->getRegion(0).front()) + 0.5;
 
   bool reduces = llvm::isa<ReduceOp>(loop);
@@ -178,12 +153,22 @@ VectorPlan VectorPlanner::planAxis(const Lanes &lanes) const {
 
   // Several registers at once hide the latency of a running sum, or of a polynomial.
   constexpr size_t smallBody = 12, largeBody = 130;
-  bool isLarge = body.instructions > largeBody || body.hasPrivateBuffers;
+  plan.alwaysMasked = body.instructions > largeBody || body.hasPrivateBuffers || isCompact;
   unsigned registers = 1;
-  if (!isLarge && !body.hasScatteredAccess && (reduces || body.accumulates || body.hasFunctions))
-    registers = body.instructions <= smallBody || (body.hasFunctions && !body.accumulates) ? 4 : 2;
+  if (!plan.alwaysMasked && !body.hasScatteredAccess && (reduces || body.accumulates || body.hasFunctions)) {
+    bool isOneChain = body.hasFunctions && !body.accumulates;
+    registers = body.instructions <= smallBody || isOneChain ? 4 : 2;
+    plan.accumulates = body.accumulates && registers == 4;
+  }
+  if (plan.accumulates) {
+    // Two units with a latency of four cycles need eight running sums.
+    constexpr unsigned sums = 8, mostChains = 4;
+    bool isOnePass = constantOf(loop->getOperand(lanes.axis)) && steps <= sums;
+    plan.chains = isOnePass ? std::clamp(sums / static_cast<unsigned>(steps), 1U, mostChains) : 2;
+    registers = isOnePass ? sums : registers;
+  }
   plan.width = plan.lanes * registers;
-  plan.alwaysMasked = isLarge;
+  plan.hasMaskedStores = vectorBytes == 64;
   return plan;
 }
 
@@ -197,9 +182,13 @@ VectorPlan VectorPlanner::plan(Operation *loop) {
   for (unsigned axis = loop->getNumOperands(); axis-- > 0;) {
     if (tripsOf(loop->getOperand(axis)) < 2)
       continue;
-    if (Lanes lanes(loop, axis); lanes.isFeasible())
-      if (VectorPlan candidate = planAxis(lanes); candidate.cycles < best.cycles)
-        best = candidate;
+    Lanes lanes(loop, axis);
+    if (!lanes.isFeasible())
+      continue;
+    VectorPlan candidate = planAxis(lanes);
+    // Loops whose lengths are not known count as long, but here they are known to be short.
+    if (candidate.cycles < best.cycles || (loop->hasAttr(smallMembersName) && !best.axis))
+      best = std::move(candidate);
   }
   return plans[loop] = best;
 }

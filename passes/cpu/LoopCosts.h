@@ -1,16 +1,21 @@
 // Estimates of what loops cost, and the choice of the axis and the width to vectorize them at.
 #pragma once
 
+#include "passes/LoopEstimates.h"
 #include "passes/cpu/CpuTarget.h"
-#include "passes/cpu/Lanes.h"
+#include "passes/cpu/Rows.h"
 
 namespace cofactor {
 
-/// The most that an i64 can be, if simple reasoning about the loops around it shows that.
-std::optional<int64_t> upperBound(Value value);
+/// Waking the other threads takes about this long, even while they spin.
+inline constexpr int64_t leastSharedCycles = 30000;
 
-/// About the cycles that one scalar op without regions takes, when enough others keep the CPU busy.
-double cyclesOf(Operation *op);
+/// Whether this is the side of a guard that seldom runs.
+bool isRare(Region &region);
+/// There short code is worth more than fast code.
+bool isInRareCode(Operation *op);
+/// Whether an inner reduction is long and light enough to wait for its running result.
+bool needsChains(Operation *reduce);
 
 struct VectorPlan {
   /// Nothing if the loop stays scalar. Its inner loops then have plans of their own.
@@ -19,12 +24,22 @@ struct VectorPlan {
   unsigned lanes = 1, width = 1;
   /// The body is too large to emit twice, so every iteration is masked and no tail follows.
   bool alwaysMasked = false;
+  /// The body has inner sums, so each further stretch of the axis is another pass over what they read.
+  bool accumulates = false;
+  /// The partial results that a long inner reduction keeps. They are the same in all stretches, so that
+  /// neither a lane's place nor the threads change its rounding.
+  unsigned chains = 1;
+  /// Before AVX-512, a masked store is many times slower than a plain one on some CPUs.
+  bool hasMaskedStores = false;
+  Rows rows;
   double cycles = 0;
 };
 
 class VectorPlanner {
 public:
-  explicit VectorPlanner(const CpuTarget &target) : vectorBytes(target.vectorBytes) {}
+  /// In a long program, compiling a short loop that runs once costs far more than it could ever save.
+  explicit VectorPlanner(const CpuTarget &target, bool isProgramLong = false)
+      : vectorBytes(target.vectorBytes), isProgramLong(isProgramLong) {}
 
   /// For a `kernel.parallel` or a `kernel.reduce`.
   VectorPlan plan(Operation *loop);
@@ -34,6 +49,7 @@ private:
   VectorPlan planAxis(const Lanes &lanes) const;
 
   unsigned vectorBytes;
+  bool isProgramLong;
   llvm::DenseMap<Operation *, VectorPlan> plans;
 };
 

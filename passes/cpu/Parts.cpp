@@ -4,7 +4,6 @@
 #include "passes/cpu/Widener.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace cofactor {
 
@@ -27,28 +26,46 @@ bool mayBeOnStack(Value buffer) {
   return alloc && alloc.getStaticBytes().value_or(largestOnStack + 1) <= largestOnStack;
 }
 
-/// The memory through which values enter and leave a part.
+/// The memory through which values enter and leave the parts of one function. What one part leaves there the
+/// next takes from there, so the function itself holds few values.
 class Frame {
 public:
-  Value place(mlir::OpBuilder &builder, Value base, Value value) {
-    auto [found, isNew] = offsets.try_emplace(value, words);
-    auto vector = llvm::dyn_cast<mlir::VectorType>(value.getType());
-    words += !isNew ? 0 : vector ? static_cast<int32_t>(vector.getNumElements()) : 1;
-    return LLVM::GEPOp::create(builder, base.getLoc(), base.getType(), builder.getI64Type(), base,
-                               ArrayRef<LLVM::GEPArg>{found->second});
+  explicit Frame(func::FuncOp whole) {
+    auto atEntry = mlir::OpBuilder::atBlockBegin(&whole.front());
+    memory = LLVM::AllocaOp::create(atEntry, whole.getLoc(), atEntry.getType<LLVM::LLVMPointerType>(),
+                                    atEntry.getI64Type(), emitIndex(atEntry, whole.getLoc(), 1));
   }
+
   void store(mlir::OpBuilder &builder, Value base, Value value) {
+    auto vector = llvm::dyn_cast<mlir::VectorType>(value.getType());
+    if (offsets.try_emplace(value, words).second)
+      words += vector ? static_cast<int32_t>(vector.getNumElements()) : 1;
+    memory.setElemType(LLVM::LLVMArrayType::get(builder.getI64Type(), words));
     LLVM::StoreOp::create(builder, base.getLoc(), value, place(builder, base, value), sizeof(int64_t));
   }
   Value load(mlir::OpBuilder &builder, Value base, Value value) {
-    return LLVM::LoadOp::create(builder, base.getLoc(), value.getType(), place(builder, base, value),
-                                sizeof(int64_t));
+    Value loaded = LLVM::LoadOp::create(builder, base.getLoc(), value.getType(), place(builder, base, value),
+                                        sizeof(int64_t));
+    int32_t offset = offsets.at(value);
+    offsets[loaded] = offset;
+    if (base == memory)
+      fetched.insert(loaded);
+    return loaded;
+  }
+  /// Whether the function has the value from the frame.
+  bool holds(Value value) const { return fetched.contains(value); }
+
+  LLVM::AllocaOp memory;
+
+private:
+  Value place(mlir::OpBuilder &builder, Value base, Value value) const {
+    return LLVM::GEPOp::create(builder, base.getLoc(), base.getType(), builder.getI64Type(), base,
+                               ArrayRef<LLVM::GEPArg>{offsets.at(value)});
   }
 
   int32_t words = 1;
-
-private:
   llvm::DenseMap<Value, int32_t> offsets;
+  llvm::DenseSet<Value> fetched;
 };
 
 /// What only the whole function can do stays in it: reading its inputs, and holding stack memory for later.
@@ -69,7 +86,7 @@ void keepInCaller(Region &part, Operation *call) {
   });
 }
 
-void outline(Block::iterator begin, Block::iterator end, const std::string &name) {
+void outline(Block::iterator begin, Block::iterator end, const std::string &name, Frame &frame) {
   auto whole = begin->getParentOfType<func::FuncOp>();
   Location loc = begin->getLoc();
   mlir::OpBuilder caller(&*end), callee(whole);
@@ -81,23 +98,23 @@ void outline(Block::iterator begin, Block::iterator end, const std::string &name
   Block *body = part.addEntryBlock();
   body->getOperations().splice(body->end(), end->getBlock()->getOperations(), begin, end);
 
-  auto atEntry = mlir::OpBuilder::atBlockBegin(&whole.front());
-  auto memory =
-      LLVM::AllocaOp::create(atEntry, loc, pointer, caller.getI64Type(), emitIndex(atEntry, loc, 1));
+  Value memory = frame.memory;
   auto call = func::CallOp::create(caller, loc, part, ValueRange{whole.getArgument(0), memory});
   CallOp::create(caller, loc, mlir::Type(), "propagate", call.getResult(0), ArrayRef<int64_t>());
   keepInCaller(part.getBody(), call);
 
-  Frame frame;
-  llvm::SetVector<Value> captured;
-  part.walk([&](Operation *op) {
-    for (Value operand : op->getOperands())
-      if (!part.getBody().isAncestor(operand.getParentRegion()))
-        captured.insert(operand);
-  });
   mlir::OpBuilder before(call);
+  auto own = llvm::to_vector(llvm::make_pointer_range(*body));
+  callee.setInsertionPointToStart(body);
+  replaceCaptures(part.getBody(), [&](Value value) {
+    if (auto constant = value.getDefiningOp<mlir::arith::ConstantOp>())
+      return Value(callee.clone(*constant)->getResult(0));
+    if (!frame.holds(value))
+      frame.store(before, memory, value);
+    return frame.load(callee, part.getArgument(1), value);
+  });
   callee.setInsertionPointToEnd(body);
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(*body))) {
+  for (Operation *op : own) {
     for (Value result : op->getResults()) {
       auto isOutside = [&](mlir::OpOperand &use) { return !part->isAncestor(use.getOwner()); };
       if (llvm::any_of(result.getUses(), isOutside)) {
@@ -107,20 +124,9 @@ void outline(Block::iterator begin, Block::iterator end, const std::string &name
     }
   }
   func::ReturnOp::create(callee, loc, emitIndex(callee, loc, 0));
-  auto first = mlir::OpBuilder::atBlockBegin(body);
-  for (Value value : captured) {
-    auto constant = value.getDefiningOp<mlir::arith::ConstantOp>();
-    if (!constant)
-      frame.store(before, memory, value);
-    mlir::replaceAllUsesInRegionWith(value,
-                                     constant ? first.clone(*constant)->getResult(0)
-                                              : frame.load(first, part.getArgument(1), value),
-                                     part.getBody());
-  }
-  memory.setElemType(LLVM::LLVMArrayType::get(caller.getI64Type(), frame.words));
 }
 
-void split(Block &block, size_t &parts) {
+void split(Block &block, size_t &parts, Frame &frame) {
   SmallVector<std::pair<Operation *, Operation *>> runs;
   Operation *first = nullptr;
   size_t loops = 0;
@@ -135,7 +141,7 @@ void split(Block &block, size_t &parts) {
       endRun(&op);
     if (own > mostLoopsOfPart) {
       for (Region &region : op.getRegions())
-        llvm::for_each(region, [&](Block &inner) { split(inner, parts); });
+        llvm::for_each(region, [&](Block &inner) { split(inner, parts, frame); });
     } else if (!llvm::isa<LLVM::AllocaOp>(op)) {
       first = first ? first : &op;
       loops += own;
@@ -143,7 +149,7 @@ void split(Block &block, size_t &parts) {
   }
   endRun(block.getTerminator());
   for (auto [from, to] : runs)
-    outline(from->getIterator(), std::next(to->getIterator()), "cof_part_" + std::to_string(parts++));
+    outline(from->getIterator(), std::next(to->getIterator()), "cof_part_" + std::to_string(parts++), frame);
 }
 
 } // namespace
@@ -151,8 +157,10 @@ void split(Block &block, size_t &parts) {
 void splitLargeFunctions(mlir::ModuleOp module) {
   size_t parts = 0;
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>()))
-    if (loopsIn(function) > mostLoopsOfWhole)
-      split(function.front(), parts);
+    if (loopsIn(function) > mostLoopsOfWhole) {
+      Frame frame(function);
+      split(function.front(), parts, frame);
+    }
 }
 
 } // namespace cofactor

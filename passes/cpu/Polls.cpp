@@ -14,7 +14,8 @@ static bool mayRunLong(scf::ForOp loop) {
     return false;
   bool hasLoops = false, hasVectors = false;
   loop.getRegion().walk([&](Operation *op) {
-    hasLoops |= llvm::isa<scf::ForOp, scf::WhileOp, kernel::CallOp>(op);
+    auto call = llvm::dyn_cast<kernel::CallOp>(op);
+    hasLoops |= llvm::isa<scf::ForOp, scf::WhileOp>(op) || (call && call.getRoutine() != "prefetch");
     hasVectors |= llvm::any_of(op->getResultTypes(), llvm::IsaPred<mlir::VectorType>);
   });
   return hasLoops || !hasVectors || kernel::constantOf(loop.getStep()) == 1;

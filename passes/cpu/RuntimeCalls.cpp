@@ -30,8 +30,6 @@ size_t routineOffset(StringRef routine) {
       .Case("tape_drain", offsetof(cof_table_t, tape_drain));
 }
 
-mlir::Type elementsOf(Value buffer) { return llvm::cast<BufferType>(buffer.getType()).getElementType(); }
-
 /// The constants and the declarations that functions share.
 class Globals {
 public:
@@ -309,6 +307,10 @@ Value FunctionLowering::lowerFetch(FetchOp fetch) {
 Value FunctionLowering::lowerCall(CallOp op) {
   if (op.getRoutine() == "poll")
     return lowerPoll(), Value();
+  if (op.getRoutine() == "prefetch")
+    return LLVM::Prefetch::create(builder, loc, address(op.getOperand(0), op.getOperand(1)), /*rw=*/0,
+                                  /*hint=*/3, /*cache=*/1),
+           Value();
   if (op.getRoutine() == "propagate")
     return failUnless(isZero(op.getOperand(0))), Value();
   if (op.getRoutine().ends_with("_loop"))
@@ -380,7 +382,22 @@ Value FunctionLowering::lower(Operation *op) {
   return result;
 }
 
+/// Each check splits its block and moves the rest, which must therefore be short. LLVM joins the pieces
+/// again.
+void cutLongBlocks(func::FuncOp function) {
+  constexpr size_t longest = 256;
+  for (Block *block : llvm::to_vector(llvm::make_pointer_range(function.getBody()))) {
+    auto ops = llvm::to_vector(llvm::make_pointer_range(*block));
+    for (size_t end = ops.size(); end > longest; end -= longest) {
+      Block *rest = block->splitBlock(ops[end - longest]);
+      auto atEnd = mlir::OpBuilder::atBlockEnd(block);
+      mlir::cf::BranchOp::create(atEnd, function.getLoc(), rest);
+    }
+  }
+}
+
 void FunctionLowering::run() {
+  cutLongBlocks(function);
   SmallVector<Operation *> ops;
   function.walk([&](Operation *op) {
     if (llvm::isa<KernelDialect>(op->getDialect()))

@@ -19,14 +19,13 @@ void splitLargeFunctions(mlir::ModuleOp module);
 /// The functions must have no structured control flow left, since a fault returns from anywhere.
 void lowerKernelOps(mlir::ModuleOp module);
 
-/// From `scf` to branches.
-mlir::LogicalResult lowerStructuredControlFlow(Operation *root);
-/// From all of MLIR's own dialects to LLVM's.
-mlir::LogicalResult lowerUpstreamDialects(mlir::ModuleOp module);
-
 /// Makes each loop that may run long look whether its call has been cancelled.
 void addPolls(mlir::ModuleOp module);
 /// Makes the outermost loops keep the call's cof_progress_t up to date.
 void reportProgress(mlir::ModuleOp module);
+
+/// Gives the ops of `region` the values that `replacement` makes for those from outside it. Its time does not
+/// depend on their other uses, of which a constant can have thousands.
+void replaceCaptures(Region &region, llvm::function_ref<Value(Value)> replacement);
 
 } // namespace cofactor

@@ -4,8 +4,6 @@
 #include "passes/cpu/LoopCosts.h"
 #include "passes/cpu/Widener.h"
 
-#include <numeric>
-
 namespace cofactor {
 
 #define GEN_PASS_DEF_SPREAD
@@ -26,30 +24,46 @@ SmallVector<Value> tripFactors(Operation *op) {
   return llvm::isa<ParallelOp, ReduceOp>(op) ? SmallVector<Value>(op->getOperands()) : SmallVector<Value>();
 }
 
+constexpr int64_t fractionBits = 6;
+
 /// A sum of products: cycles, times sizes that are known before the loop starts.
 class Work {
 public:
   /// The work of one iteration of `axis`, vectorized.
-  Work(Operation *loop, unsigned axis) : loop(loop) {
+  Work(Operation *loop, unsigned axis, const VectorPlan &plan) : loop(loop) {
     SmallVector<Value> others(loop->getOperands());
     others.erase(others.begin() + axis);
-    constexpr double vectorGain = 3;
-    add(loop->getRegion(0), others, {1 / vectorGain, {}});
+    // Inner loops may be vectorized instead. In a sequential loop, what one step shares out the next fetches
+    // back from another core's cache.
+    constexpr double innerGain = 4;
+    double gain =
+        (plan.axis ? plan.lanes : innerGain) * (loop->getParentOfType<mlir::LoopLikeOpInterface>() ? 2 : 1);
+    add(loop->getRegion(0), others, {1 / gain, {}});
   }
 
   /// Nothing if it depends on sizes without a bound.
   std::optional<double> bound() const {
-    if (llvm::any_of(terms, [](const Term &term) { return !term.sizes.empty(); }))
-      return std::nullopt;
-    return std::accumulate(terms.begin(), terms.end(), 0.0,
-                           [](double sum, const Term &term) { return sum + term.cycles; });
+    double total = 0;
+    for (const Term &term : terms) {
+      double cycles = term.cycles;
+      for (Value size : term.sizes) {
+        std::optional<int64_t> most = upperBound(size);
+        if (!most)
+          return std::nullopt;
+        cycles *= static_cast<double>(std::max<int64_t>(*most, 0));
+      }
+      total += cycles;
+    }
+    return total;
   }
 
+  /// In 64ths of a cycle, since a term can have less than one.
   Value emit(mlir::OpBuilder &builder, Location loc) const {
     constexpr double mostCycles = 1e12;
     Value total = emitIndex(builder, loc, 0);
     for (const Term &term : terms) {
-      Value product = emitIndex(builder, loc, std::llround(std::clamp(term.cycles, 1.0, mostCycles)));
+      Value product = emitIndex(builder, loc,
+                                std::llround(std::clamp(term.cycles * (1 << fractionBits), 1.0, mostCycles)));
       for (Value size : term.sizes)
         product = builder.createOrFold<arith::MulIOp>(loc, size, product);
       total = builder.createOrFold<arith::AddIOp>(loc, product, total);
@@ -63,24 +77,41 @@ private:
     SmallVector<Value, 2> sizes;
   };
 
-  void add(Region &region, ArrayRef<Value> factors, Term scale) {
-    constexpr double typicalTrips = 32;
+  Term times(Term term, ArrayRef<Value> factors) const {
+    constexpr int64_t typicalTrips = 32;
     for (Value factor : factors) {
-      if (std::optional<int64_t> most = factor ? upperBound(factor) : std::nullopt)
-        scale.cycles *= static_cast<double>(std::max<int64_t>(*most, 0));
+      if (std::optional<int64_t> known = factor ? constantOf(factor) : std::nullopt)
+        term.cycles *= static_cast<double>(std::max<int64_t>(*known, 0));
       else if (factor && factor.getParentRegion()->isProperAncestor(&loop->getRegion(0)))
-        scale.sizes.push_back(factor);
+        term.sizes.push_back(factor);
       else
-        scale.cycles *= typicalTrips;
+        term.cycles *= static_cast<double>(
+            std::max<int64_t>(factor ? upperBound(factor).value_or(typicalTrips) : typicalTrips, 0));
     }
+    return term;
+  }
+
+  void add(const Term &term) {
+    Term *same = llvm::find_if(terms, [&](const Term &other) { return other.sizes == term.sizes; });
+    (same == terms.end() ? terms.emplace_back(Term{0, term.sizes}) : *same).cycles += term.cycles;
+  }
+
+  void add(Region &region, ArrayRef<Value> factors, const Term &around) {
+    Term scale = times(around, factors);
     double own = 0;
     for (Operation &op : region.getOps()) {
-      own += cyclesOf(&op);
+      // The arguments of `gemm` start with the dtype, the semiring and four sizes.
+      constexpr double cyclesPerProduct = 0.15;
+      if (auto call = llvm::dyn_cast<CallOp>(op); call && call.getRoutine() == "gemm")
+        add(times({scale.cycles * cyclesPerProduct, scale.sizes},
+                  llvm::to_vector(call.getArguments().slice(2, 4))));
+      else
+        own += cyclesOf(&op);
       for (Region &inner : op.getRegions())
-        add(inner, tripFactors(&op), scale);
+        if (!isRare(inner))
+          add(inner, tripFactors(&op), scale);
     }
-    Term *same = llvm::find_if(terms, [&](const Term &term) { return term.sizes == scale.sizes; });
-    (same == terms.end() ? terms.emplace_back(Term{0, scale.sizes}) : *same).cycles += own * scale.cycles;
+    add({own * scale.cycles, scale.sizes});
   }
 
   Operation *loop;
@@ -118,15 +149,27 @@ Block *beginSpread(mlir::OpBuilder &builder, Location loc, Value count, Value co
 void spreadParallel(ParallelOp loop, unsigned axis, const Work &work, int64_t align) {
   mlir::OpBuilder builder(loop);
   Location loc = loop.getLoc();
-  Block *task = beginSpread(builder, loc, loop.getSizes()[axis], work.emit(builder, loc), align);
-  Value count = arith::SubIOp::create(builder, loc, task->getArgument(1), task->getArgument(0));
-  narrow(loop, axis, task->getArgument(0), count, builder);
+  auto number = [&](int64_t value) { return emitIndex(builder, loc, value); };
+  auto op = [&]<typename Op>(Op, Value a, Value b) { return builder.createOrFold<Op>(loc, a, b); };
+  // The runtime counts whole cycles, so a light loop is shared in units of many iterations.
+  Value size = loop.getSizes()[axis], cost = work.emit(builder, loc);
+  constexpr int64_t lightUnit = 64;
+  int64_t unit = align > 1 && constantOf(cost).value_or(INT64_MAX) < (8 << fractionBits)
+                     ? std::max(align, lightUnit)
+                     : 1;
+  Value units = op(arith::DivSIOp(), op(arith::AddIOp(), size, number(unit - 1)), number(unit));
+  cost = op(arith::ShRSIOp(), op(arith::MulIOp(), cost, number(unit)), number(fractionBits));
+  Block *task = beginSpread(builder, loc, units, cost, unit > 1 ? 1 : align);
+  Value begin = op(arith::MulIOp(), task->getArgument(0), number(unit)), end = task->getArgument(1);
+  if (unit > 1)
+    end = op(arith::MinSIOp(), op(arith::MulIOp(), end, number(unit)), size);
+  narrow(loop, axis, begin, op(arith::SubIOp(), end, begin), builder);
 }
 
 /// Reduces blocks on their own, and then their results in order. The blocks depend on the sizes alone, so the
 /// result does not depend on the number of threads.
 void spreadReduction(ReduceOp loop, unsigned axis, const Work &work) {
-  constexpr int64_t mostBlocks = 128, blockCyclesLog2 = 14;
+  constexpr int64_t mostBlocks = 128, blockCyclesLog2 = 13;
   mlir::OpBuilder builder(loop);
   Location loc = loop.getLoc();
   auto number = [&](int64_t value) { return emitIndex(builder, loc, value); };
@@ -135,7 +178,8 @@ void spreadReduction(ReduceOp loop, unsigned axis, const Work &work) {
     return op(arith::DivUIOp(), op(arith::AddIOp(), a, op(arith::SubIOp(), b, number(1))), b);
   };
   Value size = op(arith::MaxSIOp(), loop.getSizes()[axis], number(0)), cost = work.emit(builder, loc);
-  Value wanted = op(arith::ShRUIOp(), op(arith::MulIOp(), size, cost), number(blockCyclesLog2));
+  Value wanted =
+      op(arith::ShRUIOp(), op(arith::MulIOp(), size, cost), number(blockCyclesLog2 + fractionBits));
   wanted = op(arith::AddIOp(), op(arith::MinUIOp(), wanted, number(mostBlocks - 1)), number(1));
   Value length = op(arith::MaxSIOp(), divideUp(size, wanted), number(1)), blocks = divideUp(size, length);
 
@@ -144,7 +188,7 @@ void spreadReduction(ReduceOp loop, unsigned axis, const Work &work) {
   mlir::Type stored = isBool ? builder.getI8Type() : type;
   Value partials = AllocOp::create(builder, loc, BufferType::get(builder.getContext(), stored),
                                    number(mostBlocks), COF_F64, nullptr, nullptr);
-  Value blockCost = op(arith::MulIOp(), length, cost);
+  Value blockCost = op(arith::ShRSIOp(), op(arith::MulIOp(), length, cost), number(fractionBits));
   Operation *start = builder.getInsertionPoint()->getPrevNode();
 
   Value total = emitLoopNest(builder, loc, blocks, identityOf(builder, loc, loop.getCombiner(), type),
@@ -169,15 +213,13 @@ void spreadReduction(ReduceOp loop, unsigned axis, const Work &work) {
 }
 
 void spreadIfWorthwhile(Operation *loop, const CpuTarget &target) {
-  // Waking the other threads takes about this long, even while they spin.
-  constexpr double leastCycles = 20000;
   unsigned axis = chooseAxis(loop);
-  Work work(loop, axis);
+  VectorPlan plan = VectorPlanner(target).plan(loop);
+  Work work(loop, axis, plan);
   std::optional<int64_t> count = upperBound(loop->getOperand(axis));
   if (std::optional<double> cycles = work.bound();
-      cycles && count && *cycles * static_cast<double>(*count) < leastCycles)
+      cycles && count && *cycles * static_cast<double>(*count) < leastSharedCycles)
     return;
-  VectorPlan plan = VectorPlanner(target).plan(loop);
   // Splitting a short vector axis would only leave lanes idle.
   if (plan.axis == axis && count && *count < 2 * static_cast<int64_t>(plan.width))
     return;

@@ -1,16 +1,30 @@
 #include "passes/cpu/RuntimeCalls.h"
 
+#include "passes/Surgery.h"
 #include "passes/cpu/Widener.h"
-#include "passes/rewrite/Surgery.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace cofactor {
 
 using namespace kernel;
 namespace LLVM = mlir::LLVM;
+namespace arith = mlir::arith;
 namespace func = mlir::func;
+
+void replaceCaptures(Region &region, llvm::function_ref<Value(Value)> replacement) {
+  SmallVector<mlir::OpOperand *> uses;
+  region.walk([&](Operation *op) {
+    for (mlir::OpOperand &operand : op->getOpOperands())
+      if (!region.isAncestor(operand.get().getParentRegion()))
+        uses.push_back(&operand);
+  });
+  llvm::DenseMap<Value, Value> replacements;
+  for (mlir::OpOperand *use : uses) {
+    Value &known = replacements[use->get()];
+    use->set(known = known ? known : replacement(use->get()));
+  }
+}
 
 /// The values that the body captures go into a closure of 8-byte slots.
 static void outline(SpreadOp spread, StringRef name) {
@@ -24,33 +38,46 @@ static void outline(SpreadOp spread, StringRef name) {
   task->setAttr("llvm.linkage", callee.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
   callee.setInsertionPointToEnd(task.addEntryBlock());
 
-  llvm::SetVector<Value> captured;
-  mlir::getUsedValuesDefinedAbove(spread.getBody(), captured);
   auto atEntry = mlir::OpBuilder::atBlockBegin(&parent.front());
-  Value slots = emitIndex(atEntry, loc, static_cast<int64_t>(captured.size()) + 1);
-  Value closure = LLVM::AllocaOp::create(atEntry, loc, pointer, i64, slots);
-  for (auto [slot, value] : llvm::enumerate(captured)) {
-    auto field = [&](mlir::OpBuilder &builder, Value base) {
-      return LLVM::GEPOp::create(builder, loc, pointer, i64, base,
-                                 ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(slot)});
+  auto closure = LLVM::AllocaOp::create(atEntry, loc, pointer, i64, emitIndex(atEntry, loc, 1));
+  int32_t slots = 0;
+  replaceCaptures(spread.getBody(), [&](Value value) -> Value {
+    if (auto constant = value.getDefiningOp<arith::ConstantOp>())
+      return callee.clone(*constant)->getResult(0);
+    auto field = [&, slot = slots++](mlir::OpBuilder &builder, Value base) {
+      return LLVM::GEPOp::create(builder, loc, pointer, i64, base, ArrayRef<LLVM::GEPArg>{slot});
     };
-    Value inside;
-    if (auto constant = value.getDefiningOp<mlir::arith::ConstantOp>()) {
-      inside = callee.clone(*constant)->getResult(0);
-    } else {
-      LLVM::StoreOp::create(caller, loc, value, field(caller, closure));
-      inside = LLVM::LoadOp::create(callee, loc, value.getType(), field(callee, task.getArgument(1)));
-    }
-    mlir::replaceAllUsesInRegionWith(value, inside, spread.getBody());
-  }
+    LLVM::StoreOp::create(caller, loc, value, field(caller, closure));
+    return LLVM::LoadOp::create(callee, loc, value.getType(), field(callee, task.getArgument(1)));
+  });
+  closure.setElemType(LLVM::LLVMArrayType::get(i64, slots + 1));
   moveBody(spread.getBody(), callee, task.getArguments().drop_front(2));
   func::ReturnOp::create(callee, loc, emitIndex(callee, loc, 0));
 
-  SmallVector<Value> arguments = {func::ConstantOp::create(caller, loc, task.getFunctionType(), name),
-                                  closure, spread.getCount(), spread.getCost(),
-                                  emitIndex(caller, loc, static_cast<int64_t>(spread.getAlign()))};
-  arguments[0] = mlir::UnrealizedConversionCastOp::create(caller, loc, pointer, arguments[0]).getResult(0);
-  CallOp::create(caller, loc, mlir::Type(), "parallel_for", arguments, ArrayRef<int64_t>());
+  // Only sizes tell whether a loop is worth sharing, and asking the runtime costs as much as a short one.
+  auto number = [&](int64_t value) { return emitIndex(caller, loc, value); };
+  auto isAtMost = [&](Value value, int64_t limit) {
+    return caller.createOrFold<arith::CmpIOp>(loc, arith::CmpIPredicate::ule, value, number(limit));
+  };
+  Value count = spread.getCount(), cost = spread.getCost();
+  Value isShort = caller.createOrFold<arith::AndIOp>(
+      loc, isAtMost(caller.createOrFold<arith::OrIOp>(loc, count, cost), INT32_MAX),
+      isAtMost(caller.createOrFold<arith::MulIOp>(loc, count, cost), leastSharedCycles));
+  auto alone = [&](mlir::OpBuilder &, Location) {
+    auto status =
+        func::CallOp::create(caller, loc, task, ValueRange{parent.getArgument(0), closure, number(0), count});
+    CallOp::create(caller, loc, mlir::Type(), "propagate", status.getResult(0), ArrayRef<int64_t>());
+    mlir::scf::YieldOp::create(caller, loc);
+  };
+  auto shared = [&](mlir::OpBuilder &, Location) {
+    Value code = func::ConstantOp::create(caller, loc, task.getFunctionType(), name);
+    code = mlir::UnrealizedConversionCastOp::create(caller, loc, pointer, code).getResult(0);
+    CallOp::create(caller, loc, mlir::Type(), "parallel_for",
+                   {code, closure, count, cost, number(static_cast<int64_t>(spread.getAlign()))},
+                   ArrayRef<int64_t>());
+    mlir::scf::YieldOp::create(caller, loc);
+  };
+  mlir::scf::IfOp::create(caller, loc, isShort, alone, shared);
   spread.erase();
 }
 

@@ -1,8 +1,9 @@
 #include "passes/Passes.h"
+#include "passes/Surgery.h"
 #include "passes/cpu/CpuPass.h"
 #include "passes/cpu/LoopCosts.h"
+#include "passes/cpu/Shuffles.h"
 #include "passes/cpu/Widener.h"
-#include "passes/rewrite/Surgery.h"
 
 namespace cofactor {
 
@@ -12,52 +13,48 @@ namespace cofactor {
 using namespace kernel;
 namespace arith = mlir::arith;
 namespace scf = mlir::scf;
-namespace vec = mlir::vector;
 
 namespace {
 
-/// A run of iterations of the vector axis, from `begin` to `end` in steps of `width`.
+/// A run of iterations of the vector axis from `begin` to `end`. Each step has a vector of each of `widths`.
 struct Stretch {
   Value begin, end;
-  unsigned width;
-  /// The last step may have idle lanes.
-  bool masked;
+  SmallVector<unsigned, 2> widths;
+  /// If set, there is one vector, whose lanes from this index on are idle.
+  Value limit;
 };
+
+/// LLVM keeps a vector of several registers in scalars between blocks, unless its length is a power of 2.
+SmallVector<unsigned, 2> splitWidth(unsigned width, unsigned lanes) {
+  SmallVector<unsigned, 2> widths;
+  for (; width > 0; width -= widths.back())
+    widths.push_back(width > lanes ? llvm::bit_floor(width) : width);
+  return widths;
+}
 
 SmallVector<Stretch, 2> cutAxis(mlir::OpBuilder &builder, Location loc, Value size, const VectorPlan &plan) {
   auto number = [&](int64_t value) { return emitIndex(builder, loc, value); };
   if (std::optional<int64_t> count = constantOf(size)) {
     auto rest = static_cast<unsigned>(*count % plan.width);
     if (*count < plan.width || rest == 0)
-      return {{number(0), size, rest ? rest : plan.width, false}};
+      return {{number(0), size, splitWidth(rest ? rest : plan.width, plan.lanes)}};
     if (!plan.alwaysMasked)
-      return {{number(0), number(*count - rest), plan.width, false},
-              {number(*count - rest), size, rest, false}};
+      return {{number(0), number(*count - rest), {plan.width}},
+              {number(*count - rest), size, splitWidth(rest, plan.lanes)}};
   }
-  if (plan.alwaysMasked || upperBound(size).value_or(plan.width + 1) <= plan.width)
-    return {{number(0), size, plan.lanes, true}};
-  Value whole = arith::AndIOp::create(builder, loc, arith::MaxSIOp::create(builder, loc, size, number(0)),
-                                      number(-static_cast<int64_t>(plan.width)));
-  return {{number(0), whole, plan.width, false}, {whole, size, plan.lanes, true}};
+  if (plan.alwaysMasked ||
+      upperBound(size).value_or(plan.width + 1) <= (plan.accumulates ? plan.lanes : plan.width))
+    return {{number(0), size, {plan.lanes}, size}};
+  // Idle registers cost less than further passes, unless one register is enough.
+  int64_t extra = plan.accumulates ? plan.width - plan.lanes - 1 : 0;
+  Value reach = builder.createOrFold<arith::AddIOp>(
+      loc, arith::MaxSIOp::create(builder, loc, size, number(0)), number(extra));
+  Value whole = arith::AndIOp::create(builder, loc, reach, number(-static_cast<int64_t>(plan.width)));
+  return {{number(0), whole, {plan.width}, plan.accumulates ? size : Value()},
+          {whole, size, {plan.lanes}, size}};
 }
 
-/// Combines the lanes in a tree.
-Value reduceLanes(mlir::OpBuilder &builder, Location loc, Combiner combiner, Value lanes) {
-  int64_t width = llvm::cast<mlir::VectorType>(lanes.getType()).getNumElements();
-  if (width == 1)
-    return vec::ExtractOp::create(builder, loc, lanes, 0);
-  auto part = [&](int64_t begin, int64_t end) -> Value {
-    return vec::ShuffleOp::create(builder, loc, lanes, lanes, llvm::to_vector(llvm::seq(begin, end)));
-  };
-  auto half = static_cast<int64_t>(llvm::PowerOf2Ceil(width) / 2);
-  Value low = part(0, half), high = part(half, width);
-  if (2 * half == width)
-    return reduceLanes(builder, loc, combiner, combine(builder, loc, combiner, low, high));
-  low = reduceLanes(builder, loc, combiner, low);
-  return combine(builder, loc, combiner, low, reduceLanes(builder, loc, combiner, high));
-}
-
-/// The vector axis goes innermost. A reduction keeps one vector of partial results for each stretch.
+/// The vector axis goes innermost. A reduction keeps partial results for each vector.
 void vectorize(Operation *loop, unsigned axis, const VectorPlan &plan) {
   mlir::OpBuilder builder(loop);
   Location loc = loop->getLoc();
@@ -66,32 +63,34 @@ void vectorize(Operation *loop, unsigned axis, const VectorPlan &plan) {
   SmallVector<Stretch, 2> stretches = cutAxis(builder, loc, loop->getOperand(axis), plan);
   Carried inits;
   for (const Stretch &stretch : stretches)
-    if (reduce)
-      inits.push_back(identityOf(builder, loc, reduce.getCombiner(),
-                                 mlir::VectorType::get(stretch.width, reduce.getType())));
+    for (unsigned width : stretch.widths)
+      if (reduce)
+        inits.push_back(
+            identityOf(builder, loc, reduce.getCombiner(), mlir::VectorType::get(width, reduce.getType())));
 
-  auto emitStretch = [&](const Stretch &stretch, ValueRange outer, ValueRange partial) {
-    Value step = emitIndex(builder, loc, stretch.width);
+  auto emitStretch = [&](const Stretch &stretch, ValueRange outer, ValueRange partials) {
+    Value step = emitIndex(builder, loc, llvm::sum_of(stretch.widths));
     auto body = [&](mlir::OpBuilder &, Location, Value i, ValueRange carried) {
       SmallVector<Value> index(outer);
       index.insert(index.begin() + axis, i);
       Value active;
-      if (stretch.masked)
+      if (stretch.limit)
         active =
-            arith::MinSIOp::create(builder, loc, arith::SubIOp::create(builder, loc, stretch.end, i), step);
-      Value terms = Widener(lanes, builder, stretch.width, active).emitBody(index);
-      scf::YieldOp::create(builder, loc,
-                           reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms)}
-                                  : Carried());
+            arith::MinSIOp::create(builder, loc, arith::SubIOp::create(builder, loc, stretch.limit, i), step);
+      auto parts = llvm::map_to_vector<1>(
+          stretch.widths, [&](unsigned width) { return Widener(lanes, plan, builder, width, active); });
+      scf::YieldOp::create(builder, loc, Widener::emitTogether(parts, index, carried));
     };
-    return scf::ForOp::create(builder, loc, stretch.begin, stretch.end, step, partial, body).getResults();
+    return scf::ForOp::create(builder, loc, stretch.begin, stretch.end, step, partials, body).getResults();
   };
   SmallVector<Value> others(loop->getOperands());
   others.erase(others.begin() + axis);
   Carried partials = emitLoopNest(builder, loc, others, inits, [&](ValueRange outer, ValueRange carried) {
     Carried next;
-    for (auto [i, stretch] : llvm::enumerate(stretches))
-      llvm::append_range(next, emitStretch(stretch, outer, reduce ? carried.slice(i, 1) : carried));
+    for (const Stretch &stretch : stretches)
+      llvm::append_range(
+          next,
+          emitStretch(stretch, outer, reduce ? carried.slice(next.size(), stretch.widths.size()) : carried));
     return next;
   });
 
@@ -128,7 +127,14 @@ struct Vectorize : impl::VectorizeBase<Vectorize> {
     if (!target)
       return signalPassFailure();
     // All plans come first, since they look at the loops around and inside.
-    VectorPlanner planner(*target);
+    getOperation().walk([](ParallelOp loop) {
+      if (!isInRareCode(loop) && !loop->getParentOfType<ParallelOp>())
+        nestIfTransposing(loop);
+    });
+    constexpr size_t mostLoopsOfShort = 400;
+    size_t loops = 0;
+    getOperation().walk([&](Operation *op) { loops += llvm::isa<ParallelOp, ReduceOp>(op); });
+    VectorPlanner planner(*target, loops > mostLoopsOfShort);
     SmallVector<std::pair<Operation *, VectorPlan>> plans;
     getOperation().walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
       if (!llvm::isa<ParallelOp, ReduceOp>(op))

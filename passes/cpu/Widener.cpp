@@ -9,41 +9,111 @@ namespace arith = mlir::arith;
 namespace scf = mlir::scf;
 namespace vec = mlir::vector;
 
-Value emitIndex(mlir::OpBuilder &builder, Location loc, int64_t value) {
-  return arith::ConstantOp::create(builder, loc, builder.getI64IntegerAttr(value));
-}
-
-Carried emitLoopNest(mlir::OpBuilder &builder, Location loc, ValueRange sizes, ValueRange inits,
-                     llvm::function_ref<Carried(ValueRange, ValueRange)> body) {
-  if (sizes.empty())
-    return body({}, inits);
-  SmallVector<Value> begins(sizes.size(), emitIndex(builder, loc, 0)),
-      steps(sizes.size(), emitIndex(builder, loc, 1));
-  auto nest = scf::buildLoopNest(builder, loc, begins, sizes, steps, inits,
-                                 [&](mlir::OpBuilder &, Location, ValueRange index, ValueRange carried) {
-                                   return scf::ValueVector(body(index, carried));
-                                 });
-  return {nest.results.begin(), nest.results.end()};
-}
-
-Widener::Widener(const Lanes &lanes, mlir::OpBuilder &builder, unsigned width, Value active)
-    : lanes(lanes), builder(builder), loc(lanes.loop->getLoc()), width(width), active(active) {
+Widener::Widener(const Lanes &lanes, const VectorPlan &plan, mlir::OpBuilder &builder, unsigned width,
+                 Value active)
+    : lanes(lanes), plan(plan), builder(builder), loc(lanes.loop->getLoc()), width(width), active(active) {
   if (active)
-    mask = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt, laneNumbers(), splat(active));
+    mask = maskOf(active, width);
 }
 
-Value Widener::emitBody(ValueRange index) {
-  Block &body = lanes.loop->getRegion(0).front();
-  scalars.map(body.getArguments(), index);
-  emitBlock(body, {});
-  auto reduce = llvm::dyn_cast<ReduceOp>(lanes.loop);
-  if (!reduce)
-    return {};
-  Value terms = vector(body.getTerminator()->getOperand(0));
-  if (!mask)
-    return terms;
-  return arith::SelectOp::create(builder, loc, mask, terms,
-                                 identityOf(builder, loc, reduce.getCombiner(), terms.getType()));
+Carried Widener::emitTogether(llvm::MutableArrayRef<Widener> parts, ValueRange index, ValueRange partials) {
+  Widener &first = parts.front();
+  unsigned chains = first.plan.chains;
+  Block &body = first.lanes.loop->getRegion(0).front();
+  int64_t before = 0;
+  for (Widener &part : parts) {
+    part.scalars.map(body.getArguments(), index);
+    part.scalars.map(body.getArgument(part.lanes.axis),
+                     part.builder.createOrFold<arith::AddIOp>(part.loc, index[part.lanes.axis],
+                                                              emitIndex(part.builder, part.loc, before)));
+    before += part.width;
+  }
+  for (Operation &op : body.without_terminator()) {
+    auto inner = llvm::dyn_cast<ReduceOp>(op);
+    bool isChained = inner && chains > 1 && needsChains(inner);
+    if (inner && !first.lanes.of(inner).isUniform() && (isChained || parts.size() > 1)) {
+      shareReduction(parts, inner, isChained ? chains : 1);
+      continue;
+    }
+    for (Widener &part : parts)
+      part.emit(&op);
+  }
+  Carried results;
+  for (auto [part, partial] : llvm::zip(parts, partials))
+    results.push_back(part.accumulate(llvm::cast<ReduceOp>(part.lanes.loop), partial));
+  return results;
+}
+
+/// Masked loads give zeros, and so do their sums and products.
+static bool isZeroWhereIdle(Value value, const Lanes &lanes) {
+  Operation *op = value.getDefiningOp();
+  if (auto load = llvm::dyn_cast_if_present<LoadOp>(op))
+    return !lanes.isPrivate(load.getBuffer()) && lanes.of(load.getOffset()).isConsecutive();
+  return llvm::isa_and_present<arith::MulFOp, arith::AddFOp, arith::NegFOp, arith::ExtFOp>(op) &&
+         op->hasOneUse() &&
+         llvm::all_of(op->getOperands(), [&](Value operand) { return isZeroWhereIdle(operand, lanes); });
+}
+
+Value Widener::accumulate(ReduceOp reduce, Value partial) {
+  Value term = reduce.getBody().front().getTerminator()->getOperand(0);
+  Value next = combine(builder, loc, reduce.getCombiner(), partial, vector(term));
+  if (!mask || reduce != lanes.loop ||
+      (reduce.getCombiner() == Combiner::Sum && isZeroWhereIdle(term, lanes)))
+    return next;
+  return arith::SelectOp::create(builder, loc, mask, next, partial);
+}
+
+void Widener::shareReduction(llvm::MutableArrayRef<Widener> parts, ReduceOp reduce, unsigned chains) {
+  Widener &first = parts.front();
+  mlir::OpBuilder &builder = first.builder;
+  Location loc = reduce.getLoc();
+  Block &body = reduce.getBody().front();
+  Carried inits;
+  for (size_t i = 0; i < chains * parts.size(); ++i)
+    inits.push_back(
+        identityOf(builder, loc, reduce.getCombiner(), parts[i % parts.size()].widened(reduce.getType())));
+  auto sizes = llvm::map_to_vector(reduce.getSizes(), [&](Value size) { return first.scalar(size); });
+  auto number = [&](int64_t value) { return emitIndex(builder, loc, value); };
+  Value length = builder.createOrFold<arith::MaxSIOp>(loc, sizes.pop_back_val(), number(0));
+  Value whole = builder.createOrFold<arith::SubIOp>(
+      loc, length, builder.createOrFold<arith::RemUIOp>(loc, length, number(chains)));
+
+  auto emitSteps = [&](ValueRange outer, Value begin, Value end, unsigned count, ValueRange partials) {
+    auto step = [&](mlir::OpBuilder &, Location, Value i, ValueRange carried) {
+      Carried next(carried);
+      for (size_t slot = 0; slot < count * parts.size(); ++slot) {
+        Widener &part = parts[slot % parts.size()];
+        part.scalars.map(body.getArguments().drop_back(), outer);
+        part.scalars.map(
+            body.getArguments().back(),
+            builder.createOrFold<arith::AddIOp>(loc, i, number(static_cast<int64_t>(slot / parts.size()))));
+        part.emitBlock(body, {});
+        next[slot] = part.accumulate(reduce, next[slot]);
+      }
+      scf::YieldOp::create(builder, loc, next);
+    };
+    return Carried(scf::ForOp::create(builder, loc, begin, end, number(count), partials, step).getResults());
+  };
+  Carried totals = emitLoopNest(builder, loc, sizes, inits, [&](ValueRange outer, ValueRange carried) {
+    Carried next = emitSteps(outer, number(0), whole, chains, carried);
+    return whole == length ? next : emitSteps(outer, whole, length, 1, next);
+  });
+  for (size_t slot = totals.size(); slot-- > parts.size();)
+    totals[slot - parts.size()] =
+        combine(builder, loc, reduce.getCombiner(), totals[slot - parts.size()], totals[slot]);
+  for (auto [part, total] : llvm::zip_first(parts, totals))
+    part.vectors[reduce] = total;
+}
+
+Value Widener::maskOf(Value count, int64_t among) {
+  // 32 bits are enough, and take half the registers.
+  mlir::Type narrow = builder.getI32Type();
+  Value numbers = arith::ConstantOp::create(
+      builder, loc,
+      builder.getI32VectorAttr(llvm::to_vector(llvm::seq<int32_t>(0, static_cast<int32_t>(among)))));
+  Value limit = builder.createOrFold<vec::BroadcastOp>(
+      loc, numbers.getType(), builder.createOrFold<arith::TruncIOp>(loc, narrow, count));
+  return builder.createOrFold<arith::CmpIOp>(loc, arith::CmpIPredicate::slt, numbers, limit);
 }
 
 Value Widener::splat(Value scalar) {
@@ -96,14 +166,13 @@ void Widener::bind(ValueRange receivers, ValueRange values) {
 }
 
 Carried Widener::emitBlock(Block &block, ValueRange receivers) {
-  for (Operation &op : block.without_terminator()) {
-    loc = op.getLoc();
+  for (Operation &op : block.without_terminator())
     emit(&op);
-  }
   return convert(block.getTerminator()->getOperands(), receivers);
 }
 
 void Widener::emit(Operation *op) {
+  loc = op->getLoc();
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](AllocOp alloc) {
         Value count = emitIndex(builder, loc, width);
@@ -156,17 +225,24 @@ void Widener::emitArithmetic(Operation *op) {
 void Widener::emitNest(Operation *op) {
   Block &body = op->getRegion(0).front();
   auto reduce = llvm::dyn_cast<ReduceOp>(op);
+  if (plan.rows.isReducedAlong(op))
+    return emitAlongRows(reduce);
   Carried inits;
   if (reduce) {
     mlir::Type type = lanes.of(reduce).isUniform() ? reduce.getType() : widened(reduce.getType());
     inits.push_back(identityOf(builder, loc, reduce.getCombiner(), type));
   }
   auto sizes = llvm::map_to_vector(op->getOperands(), [&](Value size) { return scalar(size); });
-  bind(op->getResults(), emitLoopNest(builder, loc, sizes, inits, [&](ValueRange index, ValueRange carried) {
-         scalars.map(body.getArguments(), index);
-         Carried terms = emitBlock(body, op->getResults());
-         return reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms[0])} : terms;
-       }));
+  bool hasTiles = llvm::any_of(body, [&](Operation &inner) { return isTiled(&inner); });
+  auto step = [&](ValueRange carried) {
+    Carried terms = emitBlock(body, op->getResults());
+    return reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms[0])} : terms;
+  };
+  bind(op->getResults(), emitLoopNest(builder, loc, ArrayRef(sizes).drop_back(hasTiles), inits,
+                                      [&](ValueRange index, ValueRange carried) {
+                                        scalars.map(body.getArguments().drop_back(hasTiles), index);
+                                        return hasTiles ? emitInTiles(op, carried, step) : step(carried);
+                                      }));
 }
 
 void Widener::emitFor(scf::ForOp loop) {
@@ -254,15 +330,6 @@ void Widener::emitCheck(CheckOp check) {
   });
 }
 
-Value Widener::offsetOfLane(Value offset, int64_t lane) {
-  Value number = emitIndex(builder, loc, lane);
-  if (active && lane > 0)
-    number = arith::MinSIOp::create(builder, loc, number,
-                                    arith::SubIOp::create(builder, loc, active, emitIndex(builder, loc, 1)));
-  return builder.createOrFold<arith::AddIOp>(
-      loc, scalar(offset), builder.createOrFold<arith::MulIOp>(loc, number, stride(offset)));
-}
-
 Value Widener::privateOffset(Value offset) {
   Value count = emitIndex(builder, loc, width);
   if (lanes.of(offset).isUniform())
@@ -279,8 +346,12 @@ void Widener::emitLoad(LoadOp load) {
   Value buffer = scalar(load.getBuffer()), offset = load.getOffset();
   Lane lane = lanes.of(offset);
   mlir::Type type = widened(load.getType());
+  if (const Rows::Run *run = width == plan.rows.width ? plan.rows.runOf(load) : nullptr)
+    return emitRun(*run, load);
   Value result;
-  if (lanes.isPrivate(load.getBuffer())) {
+  if (isTiled(load)) {
+    result = LoadOp::create(builder, loc, type, tiles.at(load).first, tiles.at(load).second, nullptr);
+  } else if (lanes.isPrivate(load.getBuffer())) {
     result =
         LoadOp::create(builder, loc, type, buffer, privateOffset(offset), lane.isUniform() ? Value() : mask);
   } else if (lane.isConsecutive()) {
@@ -288,8 +359,7 @@ void Widener::emitLoad(LoadOp load) {
   } else if (lane.isLinear() && !diverged) {
     SmallVector<Value> elements;
     for (int64_t i = 0; i < width; ++i)
-      elements.push_back(
-          LoadOp::create(builder, loc, load.getType(), buffer, offsetOfLane(offset, i), nullptr));
+      elements.push_back(LoadOp::create(builder, loc, load.getType(), buffer, inLane(offset, i), nullptr));
     result = vec::FromElementsOp::create(builder, loc, type, elements);
   } else {
     result = LoadOp::create(builder, loc, type, buffer, vector(offset), mask);
@@ -297,34 +367,44 @@ void Widener::emitLoad(LoadOp load) {
   vectors[load] = result;
 }
 
+void Widener::storeFirst(Value value, Value buffer, Value offset, Value count) {
+  auto store = [&](bool isWhole) {
+    StoreOp::create(builder, loc, value, buffer, offset, isWhole ? Value() : maskOf(count, width));
+  };
+  if (!count || constantOf(count) || plan.hasMaskedStores)
+    return store(!count);
+  auto side = [&](bool isWhole) {
+    return [&, isWhole](mlir::OpBuilder &, Location at) {
+      store(isWhole);
+      scf::YieldOp::create(builder, at);
+    };
+  };
+  Value isFull =
+      arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, count, emitIndex(builder, loc, width));
+  scf::IfOp::create(builder, loc, isFull, side(true), side(false));
+}
+
 void Widener::emitStore(StoreOp store) {
   Value buffer = scalar(store.getBuffer()), offset = store.getOffset(), value = vector(store.getValue());
   Lane lane = lanes.of(offset);
-  if (lanes.isPrivate(store.getBuffer())) {
+  if (isTiled(store)) {
+    StoreOp::create(builder, loc, value, tiles.at(store).first, tiles.at(store).second, nullptr);
+  } else if (lanes.isPrivate(store.getBuffer())) {
     Value position = privateOffset(offset);
     if (lane.isUniform() && diverged)
       value =
           arith::SelectOp::create(builder, loc, mask, value,
                                   LoadOp::create(builder, loc, value.getType(), buffer, position, nullptr));
     StoreOp::create(builder, loc, value, buffer, position, lane.isUniform() ? Value() : mask);
-  } else if (lane.isConsecutive() && active && !diverged) {
-    // A masked store is many times slower than a plain one on some CPUs.
-    auto storeUnder = [&](Value lanesInUse) {
-      return [&, lanesInUse](mlir::OpBuilder &, Location at) {
-        StoreOp::create(builder, at, value, buffer, scalar(offset), lanesInUse);
-        scf::YieldOp::create(builder, at);
-      };
-    };
-    Value isFull =
-        arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, active, emitIndex(builder, loc, width));
-    scf::IfOp::create(builder, loc, isFull, storeUnder(nullptr), storeUnder(mask));
+  } else if (lane.isConsecutive() && !diverged) {
+    storeFirst(value, buffer, scalar(offset), active);
   } else if (lane.isConsecutive()) {
     StoreOp::create(builder, loc, value, buffer, scalar(offset), mask);
   } else if (lane.isLinear() && !diverged) {
     // Backwards, so that the last lane in use overwrites what the idle ones put in its place.
     for (int64_t i = width; i-- > 0;)
-      StoreOp::create(builder, loc, vec::ExtractOp::create(builder, loc, value, i), buffer,
-                      offsetOfLane(offset, i), nullptr);
+      StoreOp::create(builder, loc, vec::ExtractOp::create(builder, loc, value, i), buffer, inLane(offset, i),
+                      nullptr);
   } else {
     StoreOp::create(builder, loc, value, buffer, vector(offset), mask);
   }

@@ -1,29 +1,23 @@
 // Emits a loop's body for several iterations at once, one in each lane of a vector.
 #pragma once
 
-#include "passes/cpu/Lanes.h"
+#include "passes/LoopNests.h"
+#include "passes/cpu/LoopCosts.h"
 
 #include "mlir/IR/IRMapping.h"
 
 namespace cofactor {
-
-using Carried = SmallVector<Value, 2>;
-
-/// Nested `scf.for` loops from 0 up to `sizes`, which carry `inits`.
-Carried emitLoopNest(mlir::OpBuilder &builder, Location loc, ValueRange sizes, ValueRange inits,
-                     llvm::function_ref<Carried(ValueRange index, ValueRange carried)> body);
-
-Value emitIndex(mlir::OpBuilder &builder, Location loc, int64_t value);
 
 /// Inner loops and uniform branches keep their structure. A branch that differs between lanes runs both its
 /// sides, under masks.
 class Widener {
 public:
   /// `active` is the number of lanes in use, from 1 to `width`, or null if all are.
-  Widener(const Lanes &lanes, mlir::OpBuilder &builder, unsigned width, Value active);
+  Widener(const Lanes &lanes, const VectorPlan &plan, mlir::OpBuilder &builder, unsigned width, Value active);
 
-  /// `index` is that of the first lane. For a reduction, returns the terms, with the identity in idle lanes.
-  Value emitBody(ValueRange index);
+  /// Emits the body for several vectors, which share its inner reductions. `index` is that of the first lane
+  /// of the first. A reduction returns its `partials` with the terms.
+  static Carried emitTogether(llvm::MutableArrayRef<Widener> parts, ValueRange index, ValueRange partials);
 
 private:
   mlir::VectorType widened(mlir::Type type) const { return mlir::VectorType::get(width, type); }
@@ -49,11 +43,29 @@ private:
   void emitCheck(kernel::CheckOp check);
   void emitLoad(kernel::LoadOp load);
   void emitStore(kernel::StoreOp store);
-  /// The offset of one lane. An idle lane repeats the last one in use, so it needs no mask.
-  Value offsetOfLane(Value offset, int64_t lane);
   Value privateOffset(Value offset);
+  /// The lanes below `count`, of `among`.
+  Value maskOf(Value count, int64_t among);
+  /// Stores the first `count` lanes, or all if it is null.
+  void storeFirst(Value value, Value buffer, Value offset, Value count);
+  /// `partial` combined with the term of the body of `reduce`, which has been emitted, in the lanes in use.
+  Value accumulate(kernel::ReduceOp reduce, Value partial);
+  static void shareReduction(llvm::MutableArrayRef<Widener> parts, kernel::ReduceOp reduce, unsigned chains);
+
+  // These are in RowWidener.cpp.
+  /// What one lane has for a value. An idle lane repeats the last one in use.
+  Value inLane(Value value, int64_t lane);
+  /// `count` elements of each lane's row, or `width` if it is null, from `shift` past `offset` on.
+  SmallVector<Value> loadColumns(Value buffer, Value offset, int64_t shift, Value count);
+  void emitRun(const Rows::Run &run, kernel::LoadOp load);
+  void emitAlongRows(kernel::ReduceOp reduce);
+  /// Runs `step` for each index of the last axis of a nest, whose other indices are bound.
+  Carried emitInTiles(Operation *nest, ValueRange before, llvm::function_ref<Carried(ValueRange)> step);
+  /// A narrower vector than the rows were found for takes its elements one by one.
+  bool isTiled(Operation *access) const { return width == plan.rows.width && plan.rows.isTiled(access); }
 
   const Lanes &lanes;
+  const VectorPlan &plan;
   mlir::OpBuilder &builder;
   Location loc;
   int64_t width;
@@ -63,6 +75,8 @@ private:
   bool diverged = false;
   mlir::IRMapping scalars;
   llvm::DenseMap<Value, Value> strides, vectors;
+  /// For each tiled access, its buffer on the stack and the offset of this step in it.
+  llvm::DenseMap<Operation *, std::pair<Value, Value>> tiles;
 };
 
 } // namespace cofactor

@@ -1,6 +1,6 @@
 #include "dialects/cof/Lowering.h"
 #include "passes/Passes.h"
-#include "passes/rewrite/Surgery.h"
+#include "passes/Surgery.h"
 #include "passes/shape/GraphPass.h"
 
 namespace cofactor {
@@ -18,10 +18,9 @@ struct Fuse : impl::FuseBase<Fuse> {
     if (!graph)
       return signalPassFailure();
     auto isAbstract = [](Operation *op) {
-      bool lowers = llvm::isa<cof::LoweringRule, cof::YieldOp>(op) && !llvm::isa<cof::CompositeOp>(op);
-      return lowers ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
+      return !llvm::isa<cof::LoweringRule, cof::YieldOp>(op) || llvm::isa<cof::CompositeOp>(op);
     };
-    if (graph.walk(isAbstract).wasInterrupted()) {
+    if (anyOp(graph, isAbstract)) {
       mlir::emitError(graph.getLoc(), "this graph has composites, matrix ops or derivatives: run "
                                       "`--cof-decompose`, `--cof-structure` and "
                                       "`--cof-differentiate` first");

@@ -1,19 +1,11 @@
 #include "passes/gpu/Extents.h"
 
-#include "passes/cpu/LoopCosts.h"
+#include "passes/LoopEstimates.h"
 
 namespace cofactor::gpu {
 
 namespace arith = mlir::arith;
 namespace scf = mlir::scf;
-
-bool anyOp(Operation *root, llvm::function_ref<bool(Operation *)> test) {
-  return root
-      ->walk([&](Operation *op) {
-        return test(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-      })
-      .wasInterrupted();
-}
 
 double mostOf(ValueRange sizes) {
   double product = 1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/kernel/Emitter.h"
+#include "passes/Surgery.h"
 
 namespace cofactor::gpu {
 
@@ -20,11 +21,6 @@ inline constexpr int64_t largestFactor = int64_t{1} << 31;
 inline constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 inline bool isWide(Operation *op) { return llvm::isa<ParallelOp, ReduceOp>(op); }
-inline bool isOutside(Value value, Operation *op) {
-  return !op->isAncestor(value.getParentRegion()->getParentOp());
-}
-/// Whether `test` holds for `root` or an op inside it.
-bool anyOp(Operation *root, llvm::function_ref<bool(Operation *)> test);
 
 /// The most that the product of `sizes` can be.
 double mostOf(ValueRange sizes);

@@ -1,7 +1,7 @@
+#include "passes/LoopNests.h"
 #include "passes/Passes.h"
-#include "passes/cpu/RuntimeCalls.h"
-#include "passes/cpu/Widener.h"
 #include "passes/gpu/Backend.h"
+#include "passes/llvm/Conversions.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

@@ -1,7 +1,7 @@
+#include "passes/LoopNests.h"
 #include "passes/Passes.h"
-#include "passes/cpu/Widener.h"
+#include "passes/Surgery.h"
 #include "passes/gpu/Extents.h"
-#include "passes/rewrite/Surgery.h"
 
 namespace cofactor {
 

@@ -82,9 +82,7 @@ private:
 StringRef libraryName(Operation *op) {
   if (auto call = llvm::dyn_cast<LibmOp>(op))
     return call.getFunction();
-  if (!llvm::isa<math::MathDialect>(op->getDialect()) ||
-      llvm::isa<math::AbsFOp, math::CopySignOp, math::FloorOp, math::CeilOp, math::RoundEvenOp, math::SqrtOp,
-                math::FmaOp>(op))
+  if (!isElementaryFunction(op))
     return "";
   return llvm::isa<math::PowFOp>(op) ? "pow" : op->getName().stripDialect();
 }

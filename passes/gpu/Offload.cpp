@@ -1,9 +1,9 @@
 #include "cofactor/abi.h"
 #include "passes/Passes.h"
+#include "passes/Surgery.h"
 #include "passes/gpu/Placement.h"
 #include "passes/gpu/Team.h"
 #include "passes/gpu/Tiles.h"
-#include "passes/rewrite/Surgery.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Transforms/RegionUtils.h"

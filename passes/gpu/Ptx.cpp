@@ -1,6 +1,6 @@
 // From the `nvvm` dialect to PTX, with libdevice linked in.
-#include "passes/cpu/LlvmSteps.h"
 #include "passes/gpu/Backend.h"
+#include "passes/llvm/LlvmSteps.h"
 
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"

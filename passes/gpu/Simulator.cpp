@@ -1,6 +1,6 @@
 // A kernel as the code of one simulated thread, which asks the runtime wherever a real one has an
 // instruction.
-#include "passes/cpu/Widener.h"
+#include "passes/LoopNests.h"
 #include "passes/gpu/Backend.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

@@ -36,8 +36,11 @@ private:
   Scalar rowOf(size_t entry) { return row + e.integer(side * (static_cast<int64_t>(entry) / span)); }
   Scalar columnOf(size_t entry) { return column + e.integer(side * (static_cast<int64_t>(entry) % span)); }
 
-  /// Takes each of a thread's entries through all its terms.
-  Scalars sweep(Index starts, double padding, Step step, Transform transform = nullptr);
+  Scalar chunkCount() { return partsIn(terms, e.integer(side)); }
+  /// Takes each of a thread's entries through the terms of the chunks from `first` up to `end`.
+  Scalars sweep(Scalar first, Scalar end, Index starts, double padding, Step step, Transform transform);
+  /// Sweeps all the chunks with a step that adds. Long f32 sums go in runs, whose totals are added in f64.
+  Scalars addUp(double padding, Step step, Transform transform = nullptr);
   Scalars sumProducts(double padding, Transform transform = nullptr);
   Scalars maximize();
   void findShifts(const Panel &panel);
@@ -83,8 +86,9 @@ Scalar TiledProduct::fetch(const Panel &panel, Scalar line, Scalar term, double 
                 number(padding));
 }
 
-Scalars TiledProduct::sweep(Index starts, double padding, Step step, Transform transform) {
-  return e.carry(e.integer(0), partsIn(terms, e.integer(side)), starts, [&](Scalar chunk, Index before) {
+Scalars TiledProduct::sweep(Scalar first, Scalar end, Index starts, double padding, Step step,
+                            Transform transform) {
+  return e.carry(first, end, starts, [&](Scalar chunk, Index before) {
     SmallVector<std::tuple<const Panel *, Scalar, Scalar>> fetched;
     for (const Panel *panel : {&left, &right}) {
       for (int64_t part = 0; part < span; ++part) {
@@ -111,9 +115,27 @@ Scalars TiledProduct::sweep(Index starts, double padding, Step step, Transform t
   });
 }
 
+Scalars TiledProduct::addUp(double padding, Step step, Transform transform) {
+  constexpr int64_t chunksInRun = 16;
+  Scalar chunks = chunkCount();
+  if (dtype != DType::F32 || mostOf(given[5]) <= chunksInRun * side)
+    return sweep(e.integer(0), chunks, filled(0), padding, step, transform);
+  Scalars zeros(span * span, e.number(0, DType::F64));
+  Scalars totals =
+      e.carry(e.integer(0), partsIn(chunks, e.integer(chunksInRun)), zeros, [&](Scalar run, Index before) {
+        Scalar first = run * chunksInRun;
+        Scalars sums =
+            sweep(first, minimum(first + chunksInRun, chunks), filled(0), padding, step, transform);
+        for (auto [sum, total] : llvm::zip_equal(sums, before))
+          sum = total + sum.as(DType::F64);
+        return sums;
+      });
+  return llvm::map_to_vector<4>(totals, [&](Scalar total) { return total.as(dtype); });
+}
+
 Scalars TiledProduct::sumProducts(double padding, Transform transform) {
-  return sweep(
-      filled(0), padding,
+  return addUp(
+      padding,
       [&](Scalar total, Scalar a, Scalar b, size_t) {
         return e.combined(Combiner::Sum, total, fusibleProduct(a, b));
       },
@@ -121,20 +143,21 @@ Scalars TiledProduct::sumProducts(double padding, Transform transform) {
 }
 
 Scalars TiledProduct::maximize() {
-  return sweep(filled(-infinity), -infinity,
-               [&](Scalar total, Scalar a, Scalar b, size_t) { return maximum(total, a + b); });
+  return sweep(
+      e.integer(0), chunkCount(), filled(-infinity), -infinity,
+      [&](Scalar total, Scalar a, Scalar b, size_t) { return maximum(total, a + b); }, nullptr);
 }
 
 void TiledProduct::findShifts(const Panel &panel) {
-  Scalars tops = e.carry(e.integer(0), partsIn(terms, e.integer(side)), Scalars(span, number(-infinity)),
-                         [&](Scalar chunk, Index before) {
-                           Scalars next;
-                           for (auto [part, top] : llvm::enumerate(before)) {
-                             auto [line, term] = partOf(panel, static_cast<int64_t>(part));
-                             next.push_back(maximum(top, fetch(panel, line, chunk * side + term, -infinity)));
-                           }
-                           return next;
-                         });
+  Scalars tops =
+      e.carry(e.integer(0), chunkCount(), Scalars(span, number(-infinity)), [&](Scalar chunk, Index before) {
+        Scalars next;
+        for (auto [part, top] : llvm::enumerate(before)) {
+          auto [line, term] = partOf(panel, static_cast<int64_t>(part));
+          next.push_back(maximum(top, fetch(panel, line, chunk * side + term, -infinity)));
+        }
+        return next;
+      });
   k.barrier();
   for (auto [part, top] : llvm::enumerate(tops)) {
     auto [line, term] = partOf(panel, static_cast<int64_t>(part));
@@ -171,7 +194,7 @@ Scalars TiledProduct::logSumExp() {
   };
   auto exactly = [&] {
     Scalars shifts = llvm::map_to_vector<4>(maximize(), finiteOrZero);
-    Scalars both = sweep(filled(0), -infinity, [&](Scalar total, Scalar a, Scalar b, size_t entry) {
+    Scalars both = addUp(-infinity, [&](Scalar total, Scalar a, Scalar b, size_t entry) {
       return total + exp(a + b - shifts[entry]);
     });
     both.append(shifts);
@@ -218,7 +241,8 @@ void TiledProduct::launch() {
       Scalar i = left.firstLine + rowOf(entry), j = right.firstLine + columnOf(entry);
       e.when((i < m) & (j < n), [&] {
         Scalar offset = value(17) + (at[0] * m + i) * n + j;
-        e.store(result, offset, constantOf(given[18]) == 0 ? total : total + e.load(result, offset));
+        e.store(result, offset,
+                constantOf(given[18]) == COF_PRODUCT_ADDED ? total + e.load(result, offset) : total);
       });
     }
   });

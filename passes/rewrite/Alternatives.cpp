@@ -1,9 +1,9 @@
 #include "passes/rewrite/Alternatives.h"
+#include "dialects/Estimates.h"
 
 namespace cofactor {
 
 double guessSize(const Size &size, const Guess &guess) {
-  constexpr int64_t typicalSize = 100;
   constexpr double beyondAnySize = 1e19;
   if (!size.isValid())
     return beyondAnySize;

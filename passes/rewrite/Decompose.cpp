@@ -1,5 +1,5 @@
 #include "passes/Passes.h"
-#include "passes/rewrite/Surgery.h"
+#include "passes/Surgery.h"
 
 namespace cofactor {
 

@@ -1,6 +1,7 @@
 #include "passes/rewrite/Hoist.h"
 
 #include "passes/Passes.h"
+#include "passes/Surgery.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Rules.h"
 #include "passes/rewrite/SharedOperands.h"
@@ -37,11 +38,11 @@ bool isWorthMoving(Operation *op) {
          (op->hasTrait<Elementwise>() && llvm::any_of(op->getUsers(), llvm::IsaPred<EinsumOp>));
 }
 
-bool speaks(Operation *op) {
-  auto visit = [](Operation *inner) {
-    return llvm::isa<AssertOp, PrintOp>(inner) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-  };
-  return op->walk(visit).wasInterrupted();
+bool speaks(Operation *op) { return anyOp(op, llvm::IsaPred<AssertOp, PrintOp>); }
+
+bool mayNeverEnd(Operation *op) {
+  return anyOp(
+      op, [](Operation *inner) { return llvm::isa<LoopOp>(inner) && !llvm::cast<LoopOp>(inner).getCount(); });
 }
 
 llvm::SetVector<Value> inputsOf(Operation *op) {
@@ -74,8 +75,30 @@ public:
   }
 
 private:
+  /// Passing `x[i + 5]` proves that x is long enough for a later `x[0]` or `x[:5]`, which then has no check
+  /// and no clamp of its own.
+  bool mayLeanOnCheck(Operation *op) const {
+    auto slice = llvm::dyn_cast<SliceOp>(op);
+    if (!slice)
+      return llvm::isa<UpdateOp>(op);
+    if (!slice.getDropped().empty() ||
+        llvm::any_of(op->getOperands(), [&](Value each) { return added.contains(each); }))
+      return true;
+    SizeFacts none;
+    for (auto [i, axis] : llvm::enumerate(slice.getRanged())) {
+      Size first = shapes.sizeAtDefinition(slice.getFirsts()[i]),
+           length = shapes.sizeAtDefinition(slice.getLengths()[i]);
+      if (shapes.sizeAtDefinition(slice.getSteps()[i]) != Size(1) ||
+          none.isLessEqual(0, min(first, length)) != Truth::True ||
+          none.isLessEqual(first + length, shapes.shapeAtDefinition(slice.getInput())[axis]) != Truth::True)
+        return true;
+    }
+    return false;
+  }
+
   /// The invariant ops that are worth moving, with all that they need, in order.
-  static SmallVector<Operation *> chooseOps(Block &body, bool movesChecks) {
+  SmallVector<Operation *> chooseOps(Block &body, bool mayBeSkipped) const {
+    bool movesChecks = mayBeSkipped;
     llvm::SetVector<Operation *> invariant;
     bool afterVaryingCheck = false;
     for (Operation &op : body.without_terminator()) {
@@ -89,11 +112,9 @@ private:
       // Any later op may rely on a check of invariant sizes, so none passes one that has to stay.
       if (llvm::isa<RequireOp>(op) && isFixed(op.getOperand(0)) && !(isInvariant && movesChecks))
         break;
-      // Passing `x[i]` proves that x is not empty, so a later `x[0]` has no check of its own.
-      auto slice = llvm::dyn_cast<SliceOp>(op);
-      bool leansOnCheck =
-          afterVaryingCheck && (llvm::isa<UpdateOp>(op) || (slice && !slice.getDropped().empty()));
-      if (isInvariant && !leansOnCheck && (isCheck ? movesChecks : mlir::isMemoryEffectFree(&op)))
+      bool stays = !isInvariant || (!mayBeSkipped && mayNeverEnd(&op)) ||
+                   (afterVaryingCheck && anyOp(&op, [&](Operation *inner) { return mayLeanOnCheck(inner); }));
+      if (!stays && (isCheck ? movesChecks : mlir::isMemoryEffectFree(&op)))
         invariant.insert(&op);
       else
         afterVaryingCheck |= llvm::isa<RequireOp>(op);
@@ -111,12 +132,16 @@ private:
     return chosen;
   }
 
-  /// Whether the ops might fail, or have been simplified by knowing that the count is positive. If not, they
-  /// may run even when the loop does not, and can go on to leave the loops around it.
+  /// Whether the ops might fail or never end, or have been simplified by knowing that the count is positive.
+  /// If not, they may run even when the loop does not, and can go on to leave the loops around it.
   bool reliesOnRunning(LoopOp loop, ArrayRef<Operation *> ops) const {
     if (!loop.getCondition() && numberOf(loop.getCount()) > 0)
       return false;
-    if (!llvm::all_of(ops, mlir::isMemoryEffectFree))
+    if (!llvm::all_of(ops, mlir::isMemoryEffectFree) || llvm::any_of(ops, mayNeverEnd))
+      return true;
+    // A product that nothing uses would still put its NaN into a gradient.
+    if (derivativeOrder(loop->getBlock()) > 0 &&
+        llvm::any_of(ops, [](Operation *op) { return anyOp(op, llvm::IsaPred<EinsumOp>); }))
       return true;
     if (!loop.getCount())
       return false;

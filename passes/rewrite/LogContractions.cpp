@@ -4,6 +4,7 @@
 #include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
 #include "passes/Passes.h"
+#include "passes/Surgery.h"
 #include "passes/rewrite/ContractionOrder.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/shape/GraphPass.h"
@@ -238,10 +239,10 @@ struct LogContractions : impl::LogContractionsBase<LogContractions> {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();
-    auto isOurs = [](EinsumOp op) {
-      return op.getSemiring() == Semiring::Real ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
+    auto isOurs = [](Operation *op) {
+      return llvm::isa<EinsumOp>(op) && llvm::cast<EinsumOp>(op).getSemiring() != Semiring::Real;
     };
-    if (function.walk(isOurs).wasInterrupted() && mlir::failed(LogRewriter(function, enable).run()))
+    if (anyOp(function, isOurs) && mlir::failed(LogRewriter(function, enable).run()))
       signalPassFailure();
   }
 };

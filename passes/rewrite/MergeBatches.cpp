@@ -1,9 +1,10 @@
 // Structure and factorizations are found one matrix at a time, so this brings a batch's work into one map.
 #include "dialects/cof/ops/EinsumSpec.h"
+#include "dialects/cof/ops/Regions.h"
 #include "passes/Passes.h"
+#include "passes/Surgery.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Rules.h"
-#include "passes/rewrite/Surgery.h"
 #include "passes/rewrite/Tidy.h"
 #include "passes/shape/GraphPass.h"
 
@@ -18,10 +19,6 @@ namespace cofactor {
 using namespace cof;
 
 namespace {
-
-int64_t batchRankOf(MapOp map) {
-  return map.getInputs().empty() ? 0 : *llvm::max_element(map.getBatchRanks());
-}
 
 mlir::Type memberType(Value value, int64_t batchRank) {
   auto type = llvm::cast<mlir::RankedTensorType>(value.getType());
@@ -43,11 +40,7 @@ Value argumentFor(MapOp map, Value input, int64_t batchRank) {
 
 template <typename... Ops>
 bool contains(Operation *op) {
-  return op
-      ->walk([](Operation *inner) {
-        return llvm::isa<Ops...>(inner) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-      })
-      .wasInterrupted();
+  return anyOp(op, llvm::IsaPred<Ops...>);
 }
 
 bool factors(Operation *op) {

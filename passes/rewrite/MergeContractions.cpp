@@ -2,6 +2,7 @@
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "passes/Passes.h"
+#include "passes/Surgery.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Traversal.h"
 #include "passes/shape/GraphPass.h"
@@ -110,10 +111,8 @@ struct MergeContractions : impl::MergeContractionsBase<MergeContractions> {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();
-    auto isBatched = [](EinsumOp op) {
-      return rankOf(op) > 2 ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-    };
-    if (function.walk(isBatched).wasInterrupted() && mlir::failed(ContractionMerger(function).run()))
+    auto isBatched = [](Operation *op) { return llvm::isa<EinsumOp>(op) && rankOf(op->getResult(0)) > 2; };
+    if (anyOp(function, isBatched) && mlir::failed(ContractionMerger(function).run()))
       signalPassFailure();
   }
 };

@@ -1,7 +1,7 @@
 #include "passes/rewrite/Simplify.h"
 
 #include "passes/Passes.h"
-#include "passes/rewrite/Surgery.h"
+#include "passes/Surgery.h"
 #include "passes/rewrite/Tidy.h"
 #include "passes/shape/GraphPass.h"
 
@@ -50,7 +50,8 @@ private:
       Truth truth = condition->decide(analysis.facts());
       if (truth == Truth::True)
         isKnownTrue.insert(result);
-      if (truth != Truth::Unknown && !llvm::isa<ConstantOp>(op))
+      // A run-time integer may wrap around, so only checks may rely on its arithmetic.
+      if (truth != Truth::Unknown && !llvm::isa<ConstantOp>(op) && !analysis.dependsOnData(*condition))
         return writer.condition(truth == Truth::True ? Condition::all({}) : Condition::any({}));
     }
     if (isSizeLike(result) && !llvm::isa<ConstantOp>(op))

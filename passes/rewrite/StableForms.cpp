@@ -63,7 +63,7 @@ Formula softplus(Formula x) {
 }
 
 Formula log1mexp(Formula x) {
-  return select(x > -std::numbers::ln2, log(-apply("expm1", x)), apply("log1p", -exp(x)));
+  return select(x > -std::numbers::ln2, log(0 - apply("expm1", x)), apply("log1p", -exp(x)));
 }
 
 Formula logaddexp(Formula a, Formula b) {
@@ -82,7 +82,10 @@ Formula sigmoid(Formula x) {
   });
 }
 
-Formula logOrNan(Formula sign, Formula logAbs) { return select(sign < 0, notANumberLike(logAbs), logAbs); }
+/// The derivative is that of `logAbs` for either sign, as for `log` itself.
+Formula logOrNan(Formula sign, Formula logAbs) {
+  return logAbs + select(sign < 0, notANumberLike(logAbs), logAbs.like(0));
+}
 
 class StableRewriter : public Traversal {
 public:
@@ -233,6 +236,8 @@ private:
     Value taken = takenFromOne(value);
     if (Value x = operandOf<ExpOp>(taken))
       return by(Rule::Expm1, 0 - apply("expm1", of(x)));
+    if (Value x = operandOf<ErfOp>(taken ? taken : besideOne(value)))
+      return by(Rule::ErfComplement, apply("erfc", taken ? of(x) : -of(x)));
     auto quotient = taken ? formulaOf(taken).getDefiningOp<DivOp>() : nullptr;
     if (quotient && numberOf(quotient.getLhs()) == 1 && rankOf(quotient.getRhs()) == rankOf(value))
       if (Value x = operandOf<ExpOp>(besideOne(quotient.getRhs())))

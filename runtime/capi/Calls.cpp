@@ -1,4 +1,5 @@
 // The C API's calls.
+#include "runtime/PerThread.h"
 #include "runtime/capi/DlPack.h"
 #include "runtime/capi/Handles.h"
 
@@ -13,12 +14,12 @@ namespace {
 class Arguments {
 public:
   explicit Arguments(const cof_function_t *handle)
-      : handle(*nonNull(handle, "function")), held(std::move(spare)) {
+      : handle(*nonNull(handle, "function")), held(std::move(perThread<Vectors>())) {
     held.inputs.clear();
     held.results.clear();
   }
   Arguments(const Arguments &) = delete;
-  ~Arguments() { spare = std::move(held); }
+  ~Arguments() { perThread<Vectors>() = std::move(held); }
 
   template <typename Input>
   void setInputs(Input *inputs, size_t count) {
@@ -77,7 +78,6 @@ private:
     return {static_cast<DType>(leaf.dtype), shape, {}, const_cast<void *>(data)};
   }
 
-  static inline thread_local Vectors spare;
   const cof_function_t &handle;
   Vectors held;
   size_t nextDim = 0;

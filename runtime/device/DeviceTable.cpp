@@ -117,11 +117,11 @@ int64_t offer(cof_context_t *context, const char *site, int64_t dtype, const Rou
 int64_t gemm(cof_context_t *context, const char *site, int64_t dtype, int64_t semiring, int64_t batch,
              int64_t m, int64_t n, int64_t k, const void *a, int64_t aBatchStride, int64_t aRowStride,
              int64_t aColumnStride, const void *b, int64_t bBatchStride, int64_t bRowStride,
-             int64_t bColumnStride, void *c, int64_t adds) noexcept {
+             int64_t bColumnStride, void *c, int64_t form) noexcept {
   return offer(context, site, dtype, [&](DeviceLibrary &library, DeviceScratch &, DType type) {
     return semiring == COF_REAL &&
            library.gemm(type, batch, {a, m, k, aRowStride, aColumnStride, aBatchStride},
-                        {b, k, n, bRowStride, bColumnStride, bBatchStride}, c, adds != 0);
+                        {b, k, n, bRowStride, bColumnStride, bBatchStride}, c, form == COF_PRODUCT_ADDED);
   });
 }
 

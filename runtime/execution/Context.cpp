@@ -25,6 +25,7 @@ size_t Context::peakWorkspaceBytes() const {
 void Context::finishCall() {
   arena.reset();
   fault.clear();
+  shareableCycles = cyclesAlone = 0;
   cancelled = &neverCancelled;
   progress = &unwatched;
   arguments.clear();

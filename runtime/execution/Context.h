@@ -34,6 +34,9 @@ struct Context : cof_context_t {
   Arena arena;
   std::string fault;
   bool inParallelTask = false;
+  /// The estimated cycles of the call's loops so far that could be shared, and how many of them run on this
+  /// thread all the same.
+  double shareableCycles = 0, cyclesAlone = 0;
   /// Null unless the code runs on a device.
   DeviceCall *deviceCall = nullptr;
   /// Those of the pool's threads, when they work for this one.

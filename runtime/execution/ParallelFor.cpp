@@ -2,7 +2,7 @@
 // call to the next it finds its data in its cache, and then what the others have not reached.
 #include "runtime/execution/ParallelFor.h"
 
-#include "cofactor/function.h"
+#include "cofactor/threads.h"
 #include "runtime/execution/ThreadPool.h"
 
 #include <atomic>
@@ -95,7 +95,9 @@ int64_t parallelFor(Context &context, cof_task_t task, const void *closure, int6
   int threads = worthwhile < 2 || context.inParallelTask
                     ? 1
                     : static_cast<int>(std::min<int64_t>(threadCount(), worthwhile));
-  if (threads == 1)
+  if (threads > 1)
+    context.shareableCycles += cycles;
+  if (threads == 1 || context.shareableCycles <= context.cyclesAlone)
     return runRange(context, task, closure, 0, count, cost, align);
 
   if (align < 1 || count / align < threads)

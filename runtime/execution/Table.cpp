@@ -3,6 +3,7 @@
 #include "runtime/execution/Tape.h"
 #include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/Gemm.h"
+#include "runtime/linalg/Kernels.h"
 
 #include <cstdio>
 
@@ -29,6 +30,15 @@ void print(cof_context_t *, const char *format, int64_t count, const void *const
 
 void *allocate(cof_context_t *context, const char *site, int64_t dtype, int64_t rank,
                const int64_t *shape) noexcept {
+  // With symbolic sizes, a loop over small tensors spends much of its time here.
+  constexpr uint64_t small = 1 << 12;
+  uint64_t bytes = byteSize(static_cast<DType>(dtype)), seen = rank > 4 ? small : 0;
+  for (int64_t size : shapeOf(rank, shape)) {
+    bytes *= size;
+    seen |= size;
+  }
+  if (void *data = seen < small ? Context::from(context).arena.reuse(bytes) : nullptr)
+    return data;
   return Context::from(context).allocate(site, static_cast<DType>(dtype), shapeOf(rank, shape));
 }
 
@@ -87,12 +97,20 @@ Block<T> contiguous(void *data, int64_t rows, int64_t columns) {
 int64_t runGemm(cof_context_t *context, const char *site, int64_t dtype, int64_t semiring, int64_t batch,
                 int64_t m, int64_t n, int64_t k, const void *a, int64_t aBatchStride, int64_t aRowStride,
                 int64_t aColumnStride, const void *b, int64_t bBatchStride, int64_t bRowStride,
-                int64_t bColumnStride, void *c, int64_t adds) noexcept {
+                int64_t bColumnStride, void *c, int64_t form) noexcept {
+  bool adds = form == COF_PRODUCT_ADDED;
   return withFloat(dtype, [&]<typename T>(T) {
+    // With symbolic sizes, the steps of a filter are made of these.
+    if (semiring == COF_REAL && batch == 1 && std::min({m, n, k}) > 0 && std::max({m, n, k}) <= tinySide) {
+      kernels<T>().multiplyTiny({m, n, k, static_cast<const T *>(a), aRowStride, aColumnStride,
+                                 static_cast<const T *>(b), bRowStride, bColumnStride, static_cast<T *>(c), n,
+                                 adds ? Update::Add : Update::Replace});
+      return int64_t{0};
+    }
     Matrices<T> left{static_cast<const T *>(a), aBatchStride, aRowStride, aColumnStride};
     Matrices<T> right{static_cast<const T *>(b), bBatchStride, bRowStride, bColumnStride};
     return gemm<T>(Context::from(context), site, static_cast<cof_semiring_t>(semiring),
-                   {batch, m, n, k, left, right, static_cast<T *>(c), adds != 0});
+                   {batch, m, n, k, left, right, static_cast<T *>(c), adds, form == COF_PRODUCT_SYMMETRIC});
   });
 }
 

@@ -1,10 +1,11 @@
 #include "runtime/execution/ThreadPool.h"
 
-#include "cofactor/function.h"
+#include "cofactor/threads.h"
 
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <optional>
 #include <pthread.h>
 #include <sched.h>
 #include <thread>

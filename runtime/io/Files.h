@@ -9,6 +9,9 @@ namespace cofactor {
 
 std::string readFile(const std::string &path);
 
+/// Tells before long work whether its output would have no place to go.
+void requireWritable(const std::string &path);
+
 /// `-` is standard output. A device or a pipe is written to, and a symbolic link followed, never replaced.
 void writeFileAtomically(const std::string &path, std::string_view contents);
 /// The same, for contents that lie in several pieces.

@@ -19,8 +19,10 @@ static void tidyUp(int number) {
 }
 
 void tidyUpWhenInterrupted() {
+  // A write past the limit on a file's size then fails like one to a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   // A shell makes its background jobs ignore Ctrl-C.
-  for (int number : {SIGINT, SIGTERM})
+  for (int number : {SIGHUP, SIGINT, SIGTERM})
     if (std::signal(number, tidyUp) == SIG_IGN)
       std::signal(number, SIG_IGN);
 }

@@ -5,8 +5,8 @@
 
 namespace cofactor {
 
-/// From now on SIGINT and SIGTERM tidy up, and then end the process as they would have. For programs, not
-/// hosts.
+/// From now on SIGHUP, SIGINT and SIGTERM tidy up, and then end the process as they would have. SIGXFSZ is
+/// ignored. For programs, not hosts.
 void tidyUpWhenInterrupted();
 
 /// A file that is not yet whole, or null.

@@ -1,20 +1,19 @@
 #include "runtime/io/Literal.h"
 
+#include "runtime/Decimal.h"
 #include "runtime/TextCursor.h"
 
 #include <cctype>
 #include <charconv>
-#include <cmath>
 
 namespace cofactor {
 namespace {
 
 constexpr size_t maxRank = 64;
 
-template <typename T>
-std::errc parseWhole(std::string_view text, T &value) {
+bool parseWhole(std::string_view text, uint64_t &value) {
   auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return end == text.data() + text.size() ? error : std::errc::invalid_argument;
+  return end == text.data() + text.size() && error == std::errc();
 }
 
 class LiteralParser {
@@ -70,14 +69,11 @@ private:
     if (word != "inf" && word != "nan" && word.find_first_of("0123456789.") != 0)
       return false;
     std::erase(word, '_');
-    double real = 0;
-    std::errc error = parseWhole(word, real);
-    if (error == std::errc::result_out_of_range)
-      real = word.find('-') == std::string::npos ? INFINITY : 0;
-    else if (error != std::errc())
+    std::optional<double> real = parseDecimal(word);
+    if (!real)
       return false;
-    reals.push_back(negative ? -real : real);
-    if (uint64_t magnitude = 0; parseWhole(word, magnitude) == std::errc())
+    reals.push_back(negative ? -*real : *real);
+    if (uint64_t magnitude = 0; parseWhole(word, magnitude))
       integers.push_back(negative ? -__int128_t{magnitude} : __int128_t{magnitude});
     hasNumber = true;
     return true;

@@ -95,24 +95,10 @@ std::string unsupportedText(std::string_view code) {
 
 Tensor toRowMajor(const Tensor &columnMajor) {
   const Extents &shape = columnMajor.shape();
-  Tensor result = Tensor::allocate(columnMajor.dtype(), shape);
-  Extents strides(shape.size(), 1), index(shape.size(), 0);
+  Extents strides(shape.size(), 1);
   for (size_t axis = 1; axis < shape.size(); ++axis)
     strides[axis] = strides[axis - 1] * shape[axis - 1];
-  visitDType(result.dtype(), [&]<typename T>(T) {
-    int64_t offset = 0;
-    for (T &element : std::span(result.data<T>(), result.size())) {
-      element = columnMajor.data<T>()[offset];
-      for (size_t axis = shape.size(); axis-- > 0;) {
-        offset += strides[axis];
-        if (++index[axis] < shape[axis])
-          break;
-        offset -= strides[axis] * shape[axis];
-        index[axis] = 0;
-      }
-    }
-  });
-  return result;
+  return Tensor::copyOf({columnMajor.dtype(), shape, strides, columnMajor.ref().data});
 }
 
 Tensor widenHalves(const Tensor &bits) {
@@ -254,12 +240,16 @@ void writeNpy(const std::string &path, const Tensor &tensor) {
   writeFileAtomically(path, pieces);
 }
 
-void writeNpz(const std::string &path, std::span<const std::string> names, std::span<const Tensor> tensors) {
-  assert(names.size() == tensors.size());
-  std::vector<std::string> sorted(names.begin(), names.end());
+void requireDistinctPaths(std::span<const std::string> paths, std::string_view subject) {
+  std::vector<std::string_view> sorted(paths.begin(), paths.end());
   std::ranges::sort(sorted);
   if (auto repeated = std::ranges::adjacent_find(sorted); repeated != sorted.end())
-    throw Error::plain(fmt::format("cannot write `{}`: two tensors have the path `{}`", path, *repeated));
+    throw Error::plain(fmt::format("{}: two tensors have the path `{}`", subject, *repeated));
+}
+
+void writeNpz(const std::string &path, std::span<const std::string> names, std::span<const Tensor> tensors) {
+  assert(names.size() == tensors.size());
+  requireDistinctPaths(names, fmt::format("cannot write `{}`", path));
   std::vector<ZipMember> members;
   members.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i)

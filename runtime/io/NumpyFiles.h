@@ -14,6 +14,9 @@ struct NamedTensor {
 Tensor readNpy(const std::string &path);
 std::vector<NamedTensor> readNpz(const std::string &path);
 
+/// Keys with dots in them can give two leaves one path. The message starts with `subject`.
+void requireDistinctPaths(std::span<const std::string> paths, std::string_view subject);
+
 /// The tensors that are written must be contiguous. The file appears whole or not at all.
 void writeNpy(const std::string &path, const Tensor &tensor);
 /// `names` has one name for each tensor. The file appears whole or not at all.

@@ -143,8 +143,11 @@ std::vector<ZipEntry> readZipDirectory(const OpenFile &file) {
   Directory directory = findDirectory(file);
   std::string records = file.read(directory.offset, directory.size);
   std::vector<ZipEntry> entries;
+  // Members that overlap could expand without bound.
+  uint64_t storedSize = 0;
   for (Fields fields{file, records}; !fields.rest.empty();)
-    entries.push_back(readEntry(fields));
+    if ((storedSize += entries.emplace_back(readEntry(fields)).storedSize) > file.size())
+      throw damaged(file);
   if (entries.size() != directory.entries)
     throw damaged(file);
   return entries;

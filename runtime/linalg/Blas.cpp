@@ -1,5 +1,7 @@
 #include "runtime/linalg/Blas.h"
 
+#include "runtime/Room.h"
+
 #include <climits>
 #include <cstdlib>
 #include <dlfcn.h>
@@ -89,12 +91,7 @@ private:
   template <typename T>
   void bind(Blas<T> &blas, char letter) {
     require(blas.gemm, fmt::format("cblas_{}gemm", letter));
-    require(blas.gemv, fmt::format("cblas_{}gemv", letter));
     require(blas.syrk, fmt::format("cblas_{}syrk", letter));
-    require(blas.trsm, fmt::format("cblas_{}trsm", letter));
-    require(blas.trsv, fmt::format("cblas_{}trsv", letter));
-    require(blas.getrf, fmt::format("{}getrf_", letter));
-    require(blas.potrf, fmt::format("{}potrf_", letter));
     require(blas.geqrf, fmt::format("{}geqrf_", letter));
     require(blas.larft, fmt::format("{}larft_", letter));
     require(blas.larfb, fmt::format("{}larfb_", letter));
@@ -111,10 +108,21 @@ const Library &library() {
   return loaded;
 }
 
+/// OpenBLAS takes about 30 MB, and a buffer of 32 MB for each thread that calls it. It ends the process if it
+/// cannot map that.
+bool hasRoom() {
+  static thread_local bool isKnown = false;
+  return isKnown = isKnown || hasRoomFor(size_t{128} << 20);
+}
+
 } // namespace
 
 template <typename T>
 const Blas<T> *loadBlas(Context &context, const char *site) {
+  if (!hasRoom()) {
+    context.fail(site, "out of memory: there is no room for BLAS");
+    return nullptr;
+  }
   if (library().problem.empty())
     return &std::get<Blas<T>>(library().routines);
   context.fail(site, fmt::format("cannot load BLAS: {}; set COFACTOR_BLAS to the path of an OpenBLAS library",

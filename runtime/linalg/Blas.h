@@ -10,7 +10,6 @@ enum class Order : int { RowMajor = 101 };
 enum class Transpose : int { No = 111, Yes = 112 };
 enum class Triangle : int { Upper = 121, Lower = 122 };
 enum class Diagonal : int { Stored = 131, Unit = 132 };
-enum class Side : int { Left = 141, Right = 142 };
 
 /// Fortran takes an integer by its address. This one lasts until the end of the call that it is made for.
 struct ByAddress {
@@ -24,18 +23,11 @@ template <typename T>
 struct Blas {
   void (*gemm)(Order, Transpose, Transpose, int m, int n, int k, T alpha, const T *a, int lda, const T *b,
                int ldb, T beta, T *c, int ldc);
-  void (*gemv)(Order, Transpose, int m, int n, T alpha, const T *a, int lda, const T *x, int incx, T beta,
-               T *y, int incy);
   void (*syrk)(Order, Triangle, Transpose, int n, int k, T alpha, const T *a, int lda, T beta, T *c, int ldc);
-  void (*trsm)(Order, Side, Triangle, Transpose, Diagonal, int m, int n, T alpha, const T *a, int lda, T *b,
-               int ldb);
-  void (*trsv)(Order, Triangle, Transpose, Diagonal, int n, const T *a, int lda, T *x, int incx);
 
   // LAPACK is column-major, counts from 1, and takes the length of each option after the other arguments.
   using Int = const int *;
   using Option = const char *;
-  void (*getrf)(Int m, Int n, T *a, Int lda, int *pivots, int *info);
-  void (*potrf)(Option triangle, Int n, T *a, Int lda, int *info, size_t);
   void (*geqrf)(Int m, Int n, T *a, Int lda, T *tau, T *work, Int lwork, int *info);
   void (*larft)(Option direction, Option storage, Int n, Int k, T *v, Int ldv, const T *tau, T *t, Int ldt,
                 size_t, size_t);

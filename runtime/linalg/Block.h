@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/linalg/Blas.h"
+#include "runtime/linalg/Kernels.h"
 
 #include <algorithm>
 #include <climits>
@@ -11,6 +12,8 @@
 namespace cofactor {
 
 inline int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+/// About half, in whole vectors.
+inline int64_t halved(int64_t side) { return ceilDiv(side, 32) * 16; }
 
 /// For row-major calls to BLAS.
 struct BlasLayout {
@@ -59,19 +62,45 @@ struct Block {
 template <typename T>
 using Source = Block<const std::type_identity_t<T>>;
 
-/// Goes in strips, so that a transposing copy stays in the cache.
 template <typename T>
 void copyBlock(Source<T> source, Block<T> target) {
   if (target.columnStride != 1) {
     source = source.transposed();
     target = target.transposed();
   }
-  int64_t strip = source.columnStride == 1 ? source.columns : 8;
-  for (int64_t left = 0; left < source.columns; left += strip)
-    for (int64_t i = 0, right = std::min(left + strip, source.columns); i < source.rows; ++i)
-      for (int64_t j = left; j < right; ++j)
-        target(i, j) = source(i, j);
+  if (source.rowStride == 1 && source.columnStride != 1 && target.columnStride == 1)
+    return kernels<T>().transpose(source.data, source.columnStride, source.columns, source.rows, target.data,
+                                  target.rowStride);
+  for (int64_t i = 0; i < source.rows; ++i)
+    for (int64_t j = 0; j < source.columns; ++j)
+      target(i, j) = source(i, j);
 }
+
+/// Workspace in the form that the factorizations of Kernels.h take. Its data is null after a fault.
+template <typename T>
+class PaddedColumns {
+public:
+  PaddedColumns(Context &context, const char *site, int64_t rows, int64_t columns)
+      : stride(strideFor(rows)), storage(context, site, {columns, stride}),
+        block{storage, rows, columns, 1, stride} {
+    for (int64_t j = 0; storage && j < columns; ++j)
+      std::fill_n(block.data + j * stride + (rows - 1) / rowAlignment * rowAlignment, rowAlignment, T(0));
+  }
+
+  const int64_t stride;
+
+private:
+  /// Columns that lie a power of 2 apart would evict each other.
+  static int64_t strideFor(int64_t rows) {
+    int64_t units = ceilDiv(rows, rowAlignment);
+    return rowAlignment * (units + (units % 4 == 0));
+  }
+
+  Scratch<T> storage;
+
+public:
+  const Block<T> block;
+};
 
 template <typename T>
 bool allFinite(const T *values, int64_t count) {

@@ -10,34 +10,38 @@ namespace {
 enum class Outcome : uint8_t { Factored, Indefinite, Fault };
 
 template <typename T>
-Outcome factor(Context &context, const char *site, const Blas<T> &blas, Block<T> a) {
-  constexpr int64_t largestDirect = 64;
-  if (a.rows <= largestDirect) {
-    int info = 0;
-    blas.potrf("U", ByAddress(a.rows), a.data, ByAddress(a.rowStride), &info, 1);
-    return info == 0 ? Outcome::Factored : Outcome::Indefinite;
+Outcome factor(Context &context, const char *site, Block<T> a) {
+  if (a.rows <= largestByKernel) {
+    PaddedColumns<T> copy(context, site, a.rows, a.rows);
+    if (!copy.block.data)
+      return Outcome::Fault;
+    copyBlock(a, copy.block);
+    if (!kernels<T>().factorCholesky(copy.block.data, a.rows, copy.stride))
+      return Outcome::Indefinite;
+    copyBlock(copy.block, a);
+    return Outcome::Factored;
   }
-  int64_t half = ceilDiv(a.rows, 32) * 16;
+  int64_t half = halved(a.rows);
   Block<T> corner = a.part(0, 0, half, half), below = a.part(half, 0, a.rows, half),
            rest = a.part(half, half);
-  if (Outcome outcome = factor(context, site, blas, corner); outcome != Outcome::Factored)
+  if (Outcome outcome = factor(context, site, corner); outcome != Outcome::Factored)
     return outcome;
   if (solveTriangular(context, site, corner, Triangle::Lower, Diagonal::Stored, below.transposed()) ||
-      TiledProduct<T>{blas, site, below, below.transposed(), rest, true}.runSymmetric(context, false))
+      TiledProduct<T>{site, below, below.transposed(), rest, true}.runSymmetric(context, false))
     return Outcome::Fault;
-  return factor(context, site, blas, rest);
+  return factor(context, site, rest);
 }
 
 } // namespace
 
 template <typename T>
 int64_t cholesky(Context &context, const char *site, Block<T> a) {
-  if (a.rows == 0)
-    return 0;
-  const Blas<T> *blas = loadBlas<T>(context, site);
-  Outcome outcome = blas ? factor(context, site, *blas, a) : Outcome::Fault;
-  for (int64_t i = 0; i < a.rows && outcome == Outcome::Indefinite; ++i)
-    std::fill_n(&a(i, 0), i + 1, std::numeric_limits<T>::quiet_NaN());
+  Outcome outcome = a.rows == 0 ? Outcome::Factored : factor(context, site, a);
+  for (int64_t i = 0; i < a.rows; ++i) {
+    if (outcome == Outcome::Indefinite)
+      std::fill_n(&a(i, 0), i + 1, std::numeric_limits<T>::quiet_NaN());
+    std::fill_n(&a(i, i) + 1, a.rows - i - 1, T(0));
+  }
   return outcome == Outcome::Fault;
 }
 

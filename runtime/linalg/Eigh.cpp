@@ -1,9 +1,10 @@
-// The symmetric eigenproblem, in the steps of LAPACK's `syevd`: to tridiagonal form, divide and conquer, and
-// back. The way back runs on the pool.
+// The symmetric eigenproblem. A large one goes in the steps of LAPACK's `syevd`: to tridiagonal form, divide
+// and conquer, and back. The way back runs on the pool.
 #include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/Reflections.h"
 
 #include <limits>
+#include <numeric>
 
 namespace cofactor {
 namespace {
@@ -19,8 +20,46 @@ T normalizeLower(Block<T> a) {
       peak = std::max(peak, std::abs(a(i, j)));
   }
   T unit = std::isfinite(peak) ? std::ldexp(T(1), std::ilogb(peak)) : 1, shrink = 1 / unit;
-  std::transform(a.data, a.data + a.rows * a.columns, a.data, [&](T entry) { return entry * shrink; });
+  for (int64_t j = 0; j < a.columns; ++j)
+    std::transform(&a(j, j), &a(0, j) + a.rows, &a(j, j), [&](T entry) { return entry * shrink; });
   return unit;
+}
+
+template <typename T>
+void fillWithNan(T *values, Block<T> vectors) {
+  std::fill_n(values, vectors.rows, std::numeric_limits<T>::quiet_NaN());
+  std::fill_n(vectors.data, vectors.rows * vectors.columns, std::numeric_limits<T>::quiet_NaN());
+}
+
+template <typename T>
+int64_t eighByKernel(Context &context, const char *site, Source<T> a, T *values, Block<T> vectors) {
+  int64_t n = a.rows, wanted = vectors.columns;
+  PaddedColumns<T> matrix(context, site, n, n), basis(context, site, n, wanted);
+  if (!matrix.block.data || !basis.block.data)
+    return 1;
+  copyBlock(a, matrix.block);
+  T unit = normalizeLower(matrix.block), found[largestByKernel];
+  bool isFinite = true;
+  for (int64_t j = 0; j < n; ++j) {
+    isFinite &= allFinite(&matrix.block(j, j), n - j);
+    for (int64_t i = 0; i < j; ++i)
+      matrix.block(i, j) = matrix.block(j, i);
+  }
+  if (!isFinite || !kernels<T>().diagonalize(matrix.block.data, n, matrix.stride, found,
+                                             wanted ? basis.block.data : nullptr)) {
+    fillWithNan(values, vectors);
+    return 0;
+  }
+  int64_t order[largestByKernel];
+  std::iota(order, order + n, 0);
+  std::sort(order, order + n,
+            [&](int64_t i, int64_t j) { return std::pair(found[i], i) < std::pair(found[j], j); });
+  for (int64_t j = 0; j < n; ++j)
+    values[j] = found[order[j]] * unit;
+  for (int64_t j = 0; j < wanted; ++j)
+    std::copy_n(&basis.block(0, order[j]), n, &matrix.block(0, j));
+  copyBlock(matrix.block.part(0, 0, n, wanted), vectors);
+  return 0;
 }
 
 } // namespace
@@ -30,6 +69,8 @@ int64_t eigh(Context &context, const char *site, Source<T> a, T *values, Block<T
   int64_t n = a.rows, wanted = vectors.columns;
   if (n == 0)
     return 0;
+  if (n <= largestByKernel)
+    return eighByKernel(context, site, a, values, vectors);
   constexpr int64_t largestLapackBlock = 64;
   int64_t workSize = n * (wanted + largestLapackBlock), indexSize = 5 * n + 3;
   const Blas<T> *blas = loadBlas<T>(context, site);
@@ -54,8 +95,7 @@ int64_t eigh(Context &context, const char *site, Source<T> a, T *values, Block<T
                 indices, ByAddress(indexSize), &info, 1);
   }
   if (info != 0) {
-    std::fill_n(values, n, std::numeric_limits<T>::quiet_NaN());
-    std::fill_n(vectors.data, n * wanted, std::numeric_limits<T>::quiet_NaN());
+    fillWithNan(values, vectors);
     return 0;
   }
   std::transform(values, values + n, values, [&](T value) { return value * unit; });

@@ -4,61 +4,47 @@
 #include "runtime/linalg/SemiringGemm.h"
 #include "runtime/linalg/TiledProduct.h"
 
-#include <climits>
 #include <limits>
 #include <utility>
 
 namespace cofactor {
 namespace {
 
-/// Up to this many multiplications, plain loops beat a call to BLAS.
-constexpr double tinyProduct = 200;
-
 template <typename T>
-double multiplications(const Product<T> &p) {
-  return static_cast<double>(p.m) * static_cast<double>(p.n) * static_cast<double>(p.k);
+int64_t multiplyMember(Context &context, const char *site, const Product<T> &p, int64_t t) {
+  return multiplyByKernel<T>(context, site,
+                             {p.m, p.n, p.k, p.a.data + t * p.a.batchStride, p.a.rowStride, p.a.columnStride,
+                              p.b.data + t * p.b.batchStride, p.b.rowStride, p.b.columnStride,
+                              p.c + t * p.m * p.n, p.n, p.adds ? Update::Add : Update::Replace});
 }
 
 template <typename T>
-void multiplyPlainly(const Product<T> &p) {
-  for (int64_t i = 0; i < p.m; ++i)
-    for (int64_t j = 0; j < p.n; ++j) {
-      const T *row = p.a.data + i * p.a.rowStride, *column = p.b.data + j * p.b.columnStride;
-      T sum = p.adds ? p.c[i * p.n + j] : 0;
-      for (int64_t q = 0; q < p.k; ++q)
-        sum += row[q * p.a.columnStride] * column[q * p.b.rowStride];
-      p.c[i * p.n + j] = sum;
-    }
-}
-
-template <typename T>
-int64_t realGemm(Context &context, const char *site, Product<T> p) {
+[[gnu::noinline]] int64_t realGemm(Context &context, const char *site, Product<T> p) {
   if (p.b.batchStride == 0 && (p.m == 1 || p.a.batchStride == p.m * p.a.rowStride)) {
     p.a.rowStride = p.m == 1 && p.batch > 1 ? p.a.batchStride : p.a.rowStride;
     p.m *= std::exchange(p.batch, 1);
   }
-  if (multiplications(p) <= tinyProduct || p.n > INT_MAX)
-    return parallelFor(context, p.batch, multiplications(p), [&](Context &, int64_t begin, int64_t end) {
-      for (int64_t member = begin; member < end; ++member)
-        multiplyPlainly(memberOf(p, member));
-      return 0;
-    });
+  // Too small to be cut into tiles.
+  constexpr double mostWhole = 1 << 18, cyclesOfCall = 30;
+  double work = static_cast<double>(p.m) * static_cast<double>(p.n) * static_cast<double>(p.k);
+  if (work <= mostWhole && suitsOwnKernel(p.m, p.n))
+    return parallelFor(context, p.batch, cyclesOfCall + work * sizeof(T) / 128,
+                       [&](Context &worker, int64_t begin, int64_t end) {
+                         for (int64_t t = begin; t < end; ++t)
+                           if (multiplyMember(worker, site, p, t))
+                             return 1;
+                         return 0;
+                       });
 
-  const Blas<T> *blas = loadBlas<T>(context, site);
-  if (!blas)
-    return 1;
-  TiledProduct<T> tiled{*blas,
-                        site,
+  TiledProduct<T> tiled{site,
                         {p.a.data, p.m, p.k, p.a.rowStride, p.a.columnStride},
                         {p.b.data, p.k, p.n, p.b.rowStride, p.b.columnStride},
                         Block<T>::rowMajor(p.c, p.m, p.n)};
   tiled.adds = p.adds;
   tiled.batch = {p.batch, p.a.batchStride, p.b.batchStride, p.m * p.n};
-  // Half of a @ a.T is known from the other half.
-  constexpr int64_t leastSymmetric = 48;
-  if (!p.adds && p.a.data == p.b.data && p.m == p.n && p.a.rowStride == p.b.columnStride &&
-      p.a.columnStride == p.b.rowStride && (p.batch == 1 || p.a.batchStride == p.b.batchStride) &&
-      std::min(p.m, p.k) >= leastSymmetric)
+  // Half of a symmetric product is known from the other half. That saves nothing while a row fits one vector.
+  int64_t leastSymmetric = p.b.columnStride == 1 ? 17 : 64;
+  if (!p.adds && p.m == p.n && p.m >= leastSymmetric && (p.isSymmetric || tiled.isTimesOwnTranspose()))
     return tiled.runSymmetric(context, true);
   return tiled.run(context);
 }
@@ -74,8 +60,13 @@ int64_t gemm(Context &context, const char *site, cof_semiring_t semiring, const 
                 semiring == COF_REAL ? 0 : -std::numeric_limits<T>::infinity());
     return 0;
   }
+  // A loop over small tensors would spend as long on the way to the kernel as in it.
+  constexpr int64_t shortSide = 16, longSide = 128;
   if (semiring == COF_REAL)
-    return realGemm(context, site, product);
+    return product.batch == 1 && std::min(product.m, product.n) <= shortSide &&
+                   std::max({product.m, product.n, product.k}) <= longSide
+               ? multiplyMember(context, site, product, 0)
+               : realGemm(context, site, product);
   return semiringGemm(context, site, semiring == COF_LOG, product, bestInstructionSet());
 }
 

@@ -10,13 +10,4 @@ namespace cofactor {
 template <typename T>
 int64_t gemm(Context &context, const char *site, cof_semiring_t semiring, const Product<T> &product);
 
-template <typename T>
-Product<T> memberOf(Product<T> product, int64_t index) {
-  product.batch = 1;
-  product.a.data += index * product.a.batchStride;
-  product.b.data += index * product.b.batchStride;
-  product.c += index * product.m * product.n;
-  return product;
-}
-
 } // namespace cofactor

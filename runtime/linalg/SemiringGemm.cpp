@@ -1,10 +1,10 @@
 // Chooses the kernels for this CPU, gives them their workspace, and spreads them over the threads.
 #include "runtime/linalg/SemiringGemm.h"
 
-#include "cofactor/function.h"
+#include "cofactor/threads.h"
 #include "runtime/execution/ParallelFor.h"
-#include "runtime/linalg/Gemm.h"
-#include "runtime/linalg/SemiringKernels.h"
+#include "runtime/linalg/Block.h"
+#include "runtime/linalg/Kernels.h"
 
 namespace cofactor {
 namespace {
@@ -12,21 +12,6 @@ namespace {
 /// A block of the result. Its rows of `a` are exponentiated once, and its panels stay in the L2 cache.
 constexpr int64_t panelsPerBlock = 64;
 constexpr double cyclesPerExp = 2;
-
-int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
-template <typename T>
-const SemiringKernels<T> &kernelsFor(InstructionSet instructions) {
-  const SemiringKernelSet *set = &baselineKernels;
-#if defined(__x86_64__)
-  if (instructions != InstructionSet::Baseline)
-    set = instructions == InstructionSet::Avx2 ? &avx2Kernels : &avx512Kernels;
-#endif
-  if constexpr (std::is_same_v<T, float>)
-    return set->f32;
-  else
-    return set->f64;
-}
 
 template <typename T>
 double cyclesOfBlock(const SemiringKernels<T> &kernels, int64_t rows, int64_t panels, int64_t k) {
@@ -74,19 +59,10 @@ int64_t multiplyByOneMatrix(Context &context, const char *site, bool isLog, cons
 
 } // namespace
 
-InstructionSet bestInstructionSet() {
-#if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") ? InstructionSet::Avx512
-                                                                                   : InstructionSet::Avx2;
-#endif
-  return InstructionSet::Baseline;
-}
-
 template <typename T>
 int64_t semiringGemm(Context &context, const char *site, bool isLog, const Product<T> &p,
                      InstructionSet instructions) {
-  const SemiringKernels<T> &kernels = kernelsFor<T>(instructions);
+  const SemiringKernels<T> &kernels = kernelsFor<T>(instructions).semiring;
   // Panels would be mostly padding, and shifting would save no exponentials.
   if ((p.n == 1 && p.k >= 32) || (p.n < 4 && p.k >= (1 << 16)))
     return parallelFor(context, p.batch * p.m * p.n, cyclesPerExp * static_cast<double>(p.k),

@@ -1,15 +1,11 @@
 // Matrix products in the log and max semirings, accurate for any entries.
 #pragma once
 
+#include "runtime/InstructionSet.h"
 #include "runtime/execution/Context.h"
 #include "runtime/linalg/Product.h"
 
 namespace cofactor {
-
-/// Each includes the ones before it.
-enum class InstructionSet : uint8_t { Baseline, Avx2, Avx512 };
-
-InstructionSet bestInstructionSet();
 
 /// c = logsumexp, or else max, of the sums a[t, i, p] + b[t, p, j] over p. No size may be 0.
 template <typename T>

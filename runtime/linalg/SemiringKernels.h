@@ -37,12 +37,4 @@ struct SemiringKernels {
   T (*reduceEntry)(const Product<T> &, bool isLog, int64_t row, int64_t column);
 };
 
-struct SemiringKernelSet {
-  SemiringKernels<float> f32;
-  SemiringKernels<double> f64;
-};
-
-/// The last two exist on x86-64 only.
-extern const SemiringKernelSet baselineKernels, avx2Kernels, avx512Kernels;
-
 } // namespace cofactor

@@ -2,6 +2,7 @@
 
 #include "runtime/execution/ParallelFor.h"
 
+#include <bit>
 #include <utility>
 
 namespace cofactor {
@@ -10,53 +11,87 @@ namespace {
 /// The longest inner size of one call to BLAS, whose integers have 32 bits.
 constexpr int64_t maxInnerSize = int64_t{1} << 30;
 
-/// y += scale * matrix @ x. Unlike gemm, it does not first copy the matrix.
+/// A sum of f32 loses accuracy as it grows, so the runs of a long one are added up in f64. For a product with
+/// a vector that costs nothing, and for others little once there are several.
+constexpr int64_t longestSingleRun = 1024, leastRunsOfMatrices = 8;
+
+/// A triangle is covered by strips that end at the diagonal. Low ones waste less, but each reads `b` again,
+/// so they take it in stretches that stay in the cache.
 template <typename T>
-void addMatrixTimesVector(const Blas<T> &blas, T scale, int rows, int columns, const T *matrix,
-                          BlasLayout layout, const T *x, int xStride, T *y, int yStride) {
-  if (layout.transpose == Transpose::Yes)
-    std::swap(rows, columns);
-  blas.gemv(Order::RowMajor, layout.transpose, rows, columns, scale, matrix, layout.leading, x, xStride, 1, y,
-            yStride);
+void multiplyLower(const RealProduct<T> &p) {
+  constexpr int64_t largestInLowStrips = 48, stretch = 128;
+  bool hasWholeRows = p.bAcross == 1;
+  int64_t height = hasWholeRows && p.m <= largestInLowStrips ? 8 : 24, depth = hasWholeRows ? stretch : p.k;
+  for (int64_t q = 0; q < p.k; q += depth)
+    // The widest goes first: it reads whole rows, which the prefetcher can follow.
+    for (int64_t top = (p.m - 1) / height * height; top >= 0; top -= height)
+      kernels<T>().multiply({std::min(height, p.m - top), std::min(top + height, p.n),
+                             std::min(depth, p.k - q), p.a + top * p.aDown + q * p.aAcross, p.aDown,
+                             p.aAcross, p.b + q * p.bDown, p.bDown, p.bAcross, p.c + top * p.stride, p.stride,
+                             q > 0 && p.update == Update::Replace ? Update::Add : p.update});
 }
 
-/// One call to BLAS. Without `adds`, it ignores what `c` held.
+int64_t multiplyInRuns(Context &context, const char *site, const RealProduct<float> &p,
+                       void (*kernel)(const RealProduct<float> &)) {
+  Scratch<double> totals(context, site, {p.m, p.n});
+  Scratch<float> sums(context, site, {p.m, p.n});
+  if (!totals || !sums)
+    return 1;
+  std::fill_n(&totals[0], p.m * p.n, 0);
+  std::fill_n(&sums[0], p.m * p.n, 0);
+  for (int64_t q = 0; q < p.k; q += longestSingleRun) {
+    kernel({p.m, p.n, std::min(longestSingleRun, p.k - q), p.a + q * p.aAcross, p.aDown, p.aAcross,
+            p.b + q * p.bDown, p.bDown, p.bAcross, sums, p.n, Update::Replace});
+    for (int64_t i = 0; i < p.m * p.n; ++i)
+      totals[i] += sums[i];
+  }
+  for (int64_t i = 0; i < p.m; ++i)
+    for (int64_t j = 0; j < p.n; ++j) {
+      float &entry = p.c[i * p.stride + j];
+      double total = totals[i * p.n + j];
+      entry = static_cast<float>(p.update == Update::Replace ? total
+                                 : p.update == Update::Add   ? entry + total
+                                                             : entry - total);
+    }
+  return 0;
+}
+
+/// Without `adds`, it ignores what `c` held.
 template <typename T>
 int64_t multiply(Context &context, TiledProduct<T> p, bool adds, bool isLowerOnly) {
+  if (suitsOwnKernel(p.c.rows, p.c.columns)) {
+    Update update = p.subtracts ? Update::Subtract : adds ? Update::Add : Update::Replace;
+    return multiplyByKernel<T>(context, p.site,
+                               {p.c.rows, p.c.columns, p.a.columns, p.a.data, p.a.rowStride, p.a.columnStride,
+                                p.b.data, p.b.rowStride, p.b.columnStride, p.c.data, p.c.rowStride, update},
+                               isLowerOnly);
+  }
+  const Blas<T> *blas = loadBlas<T>(context, p.site);
+  if (!blas)
+    return 1;
   std::optional<BlasLayout> a = p.a.layout(), b = p.b.layout();
-  if (!a || (!b && !isLowerOnly)) {
+  bool isBySyrk = isLowerOnly && a && p.isTimesOwnTranspose();
+  if (!a || (!b && !isBySyrk)) {
     Source<T> &operand = a ? p.b : p.a;
     Scratch<T> storage(context, p.site, {operand.rows, operand.columns});
     if (!storage)
       return 1;
     auto packed = Block<T>::rowMajor(storage, operand.rows, operand.columns);
     copyBlock(operand, packed);
+    if (isLowerOnly && p.isTimesOwnTranspose())
+      p.b = packed.transposed();
     operand = packed;
     return multiply(context, p, adds, isLowerOnly);
   }
   auto m = static_cast<int>(p.c.rows), n = static_cast<int>(p.c.columns), k = static_cast<int>(p.a.columns);
   auto stride = static_cast<int>(p.c.rowStride);
   T scale = p.subtracts ? -1 : 1;
-  if (isLowerOnly) {
-    p.blas.syrk(Order::RowMajor, Triangle::Lower, a->transpose, n, k, scale, p.a.data, a->leading, adds,
-                p.c.data, stride);
-    return 0;
-  }
-  if (m > 1 && n > 1) {
-    p.blas.gemm(Order::RowMajor, a->transpose, b->transpose, m, n, k, scale, p.a.data, a->leading, p.b.data,
-                b->leading, adds, p.c.data, stride);
-    return 0;
-  }
-  for (int64_t i = 0; i < m && !adds; ++i)
-    std::fill_n(&p.c(i, 0), n, T(0));
-  bool aIsTransposed = a->transpose == Transpose::Yes, bIsTransposed = b->transpose == Transpose::Yes;
-  if (n == 1)
-    addMatrixTimesVector(p.blas, scale, m, k, p.a.data, *a, p.b.data, bIsTransposed ? 1 : b->leading,
-                         p.c.data, stride);
+  if (isBySyrk)
+    blas->syrk(Order::RowMajor, Triangle::Lower, a->transpose, n, k, scale, p.a.data, a->leading, adds,
+               p.c.data, stride);
   else
-    addMatrixTimesVector(p.blas, scale, n, k, p.b.data,
-                         {bIsTransposed ? Transpose::No : Transpose::Yes, b->leading}, p.a.data,
-                         aIsTransposed ? a->leading : 1, p.c.data, 1);
+    blas->gemm(Order::RowMajor, a->transpose, b->transpose, m, n, k, scale, p.a.data, a->leading, p.b.data,
+               b->leading, adds, p.c.data, stride);
   return 0;
 }
 
@@ -87,22 +122,76 @@ int64_t multiplyTile(Context &context, const TiledProduct<T> &tile, bool isLower
 template <typename T>
 double cyclesOf(const TiledProduct<T> &p, int64_t rows, int64_t columns) {
   auto m = static_cast<double>(rows), n = static_cast<double>(columns);
-  return static_cast<double>(p.a.columns) * (m * n / 64 + (m + n) / 16) * sizeof(T);
+  return static_cast<double>(p.a.columns) * (m * n / 128 + (m + n) / 32) * sizeof(T);
 }
 
 /// Whether to halve a side of each of `tiles` tiles. Each makes BLAS pack its operands again, so the more
 /// there are, the larger they must stay.
 bool paysToHalve(int64_t side, int64_t tiles, double cycles) {
   int64_t shortest = tiles < 2 ? 32 : tiles < 16 ? 256 : 512;
-  return side >= 2 * shortest && cycles >= (tiles < 2 ? 4e4 : 4e5);
+  return side >= 2 * shortest && cycles >= (tiles < 2 ? 4e4 : 2e5);
 }
 
-int64_t halved(int64_t side) { return ceilDiv(side, 32) * 16; }
+/// More than one for a small result of long sums.
+template <typename T>
+int64_t slabsOf(const TiledProduct<T> &p) {
+  constexpr int64_t longestSide = 64, leastDepth = 1024, mostSlabs = 32;
+  constexpr double leastCyclesOfSlab = 1e5;
+  if (p.batch.count > 1 || std::max(p.c.rows, p.c.columns) >= longestSide)
+    return 1;
+  auto worthwhile = static_cast<int64_t>(cyclesOf(p, p.c.rows, p.c.columns) / leastCyclesOfSlab);
+  int64_t slabs = std::clamp<int64_t>(std::min(p.a.columns / leastDepth, worthwhile), 1, mostSlabs);
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(slabs)));
+}
+
+/// Each slab of the sum gets a result of its own, and those are added in order.
+template <typename T>
+int64_t multiplyInSlabs(Context &context, const TiledProduct<T> &p, int64_t slabs, bool isSymmetric) {
+  int64_t m = p.c.rows, n = p.c.columns, depth = ceilDiv(p.a.columns, slabs);
+  Scratch<T> parts(context, p.site, {slabs, m, n});
+  auto multiplySlabs = [&](Context &worker, int64_t begin, int64_t end) {
+    for (int64_t slab = begin; slab < end; ++slab)
+      if (multiplyTile<T>(worker,
+                          {p.site, p.a.part(0, slab * depth, m, depth), p.b.part(slab * depth, 0, depth),
+                           Block<T>::rowMajor(parts + slab * m * n, m, n)},
+                          isSymmetric))
+        return 1;
+    return 0;
+  };
+  if (!parts || parallelFor(context, slabs, cyclesOf(p, m, n) / static_cast<double>(slabs), multiplySlabs))
+    return 1;
+  for (int64_t i = 0; i < m * n; ++i) {
+    int64_t row = i / n, column = i % n, source = isSymmetric && column > row ? column * n + row : i;
+    double sum = 0;
+    for (int64_t slab = 0; slab < slabs; ++slab)
+      sum += parts[slab * m * n + source];
+    T &entry = p.c(row, column);
+    entry = static_cast<T>(p.subtracts ? entry - sum : p.adds ? entry + sum : sum);
+  }
+  return 0;
+}
 
 } // namespace
 
+bool suitsOwnKernel(int64_t m, int64_t n) {
+  static const int64_t longest = bestInstructionSet() == InstructionSet::Baseline ? 16 : 256;
+  return n > INT_MAX || std::min(m, n) <= longest;
+}
+
+template <typename T>
+int64_t multiplyByKernel(Context &context, const char *site, const RealProduct<T> &p, bool isLowerOnly) {
+  auto *kernel = isLowerOnly ? multiplyLower<T> : kernels<T>().multiply;
+  if constexpr (std::is_same_v<T, float>)
+    if (p.k > longestSingleRun * (std::min(p.m, p.n) == 1 ? 1 : leastRunsOfMatrices))
+      return multiplyInRuns(context, site, p, kernel);
+  kernel(p);
+  return 0;
+}
+
 template <typename T>
 int64_t TiledProduct<T>::run(Context &context) const {
+  if (int64_t slabs = slabsOf(*this); slabs > 1)
+    return multiplyInSlabs(context, *this, slabs, false);
   int64_t rows = c.rows, columns = c.columns;
   for (int64_t tiles = batch.count;
        paysToHalve(std::max(rows, columns), tiles, cyclesOf(*this, rows, columns)); tiles *= 2) {
@@ -125,6 +214,8 @@ int64_t TiledProduct<T>::run(Context &context) const {
 /// A task is a tile below the diagonal or two on it, so that all take equally long.
 template <typename T>
 int64_t TiledProduct<T>::runSymmetric(Context &context, bool mirrors) const {
+  if (int64_t slabs = slabsOf(*this); slabs > 1)
+    return multiplyInSlabs(context, *this, slabs, true);
   int64_t side = c.rows;
   for (int64_t tiles = batch.count; paysToHalve(side, tiles, cyclesOf(*this, side, side)); tiles *= 4)
     side = halved(side);
@@ -160,6 +251,8 @@ int64_t TiledProduct<T>::runSymmetric(Context &context, bool mirrors) const {
                      });
 }
 
+template int64_t multiplyByKernel(Context &, const char *, const RealProduct<float> &, bool);
+template int64_t multiplyByKernel(Context &, const char *, const RealProduct<double> &, bool);
 template struct TiledProduct<float>;
 template struct TiledProduct<double>;
 

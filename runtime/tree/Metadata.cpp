@@ -60,8 +60,7 @@ Metadata::Metadata(const char *text) {
 }
 
 Metadata::Metadata(const Tensor &tensor) {
-  Tensor copy = Tensor::allocate(tensor.dtype(), tensor.shape());
-  tensor.ref().copyTo(copy.bytes());
+  Tensor copy = Tensor::copyOf(tensor.ref());
   visitDType(copy.dtype(), [&]<typename T>(T) {
     if constexpr (std::is_floating_point_v<T>)
       for (T &element : std::span(copy.data<T>(), copy.size()))

@@ -44,12 +44,9 @@ std::optional<Tensor> tensorOf(const Metadata &value) {
     return Tensor::scalar(value.asInteger());
   case Metadata::Kind::Float:
     return Tensor::scalar(value.asFloat());
-  case Metadata::Kind::Tensor: {
+  case Metadata::Kind::Tensor:
     // A leaf may be written, and metadata may not.
-    Tensor copy = Tensor::allocate(value.asTensor().dtype(), value.asTensor().shape());
-    value.asTensor().ref().copyTo(copy.bytes());
-    return copy;
-  }
+    return Tensor::copyOf(value.asTensor().ref());
   default:
     return std::nullopt;
   }

@@ -5,6 +5,7 @@
 #include "test/unit/SampleFunctions.h"
 
 #include <gtest/gtest.h>
+#include <thread>
 #include <utility>
 
 namespace cofactor {
@@ -120,6 +121,30 @@ TEST_F(CApi, WarmCallsIntoBuffersAllocateNothing) {
   EXPECT_EQ(std::tuple(out[2], sized[2]), std::tuple(265, 265));
   EXPECT_C_ERROR(cof_function_call_sized(function, shape, 1, arrays, 3, targets, 2, nullptr),
                  "takes 2 sizes");
+}
+
+TEST_F(CApi, AThreadThatIsEndingCanStillCall) {
+  double out[3] = {};
+  uint64_t address = 0;
+  const void *arrays[] = {a, w, &b};
+  void *targets[] = {out, &address};
+  auto callOnce = [&] {
+    EXPECT_FALSE(cof_function_call_sized(function, shape, 2, arrays, 3, targets, 2, nullptr));
+  };
+  struct LastWords {
+    std::function<void()> speak;
+    ~LastWords() { speak(); }
+  };
+  size_t allocations = 1;
+  std::thread([&] {
+    // It is made before the runtime's own state, and so destroyed after it, if that is a thread_local too.
+    thread_local LastWords last{[&] {
+      b = 200;
+      allocations = allocationsOf(callOnce);
+    }};
+    callOnce();
+  }).join();
+  EXPECT_EQ(std::tuple(out[2], allocations), std::tuple(265, 0U));
 }
 
 TEST_F(CApi, CancellationIsToldApart) {

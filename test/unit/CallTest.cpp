@@ -101,6 +101,19 @@ TEST_F(Calls, BindingLeavesAFunctionOfTheRest) {
   EXPECT_ERROR(withData({Tensor::view(values, {3}), b}), "since n = 2 from axis 1 of `a`");
 }
 
+TEST_F(Calls, BindingKeepsMetadataThatHasNoText) {
+  struct Unit : HostObject {
+    bool equals(const HostObject &) const override { return true; }
+    size_t hash() const override { return 0; }
+    std::string str() const override { return "a unit"; }
+  };
+  Signature signature = affineSignature();
+  TreeDef &tree = signature.parameters[1].tree;
+  tree = tree.insert("unit", TreeDef::metadata(Metadata::opaque(std::make_shared<Unit>())));
+  Function bound = Function(signature, affine, nullptr).bind("p.b", b);
+  EXPECT_EQ(bound.signature().parameters[1].tree.at("unit"), tree.at("unit"));
+}
+
 TEST_F(Calls, BuffersAreChecked) {
   double out[6] = {};
   Tensor address = Tensor::allocate(u64, {});

@@ -110,6 +110,22 @@ TEST_F(Execution, NestedLoopsRunInline) {
   EXPECT_EQ(pieces, 8);
 }
 
+TEST_F(Execution, ACallKeepsToItsThreadOnlySoLong) {
+  auto chunksOfLoop = [&] {
+    std::atomic<int> chunks = 0;
+    parallelFor(context, 100, 1e4, [&](Context &, int64_t, int64_t) { return ++chunks == 0; });
+    return chunks.load();
+  };
+  context.cyclesAlone = 1.5e6;
+  EXPECT_EQ(chunksOfLoop(), 1);
+  EXPECT_GT(chunksOfLoop(), 1);
+}
+
+TEST_F(Execution, CallsAreRightThroughTheirTrials) {
+  for (int call = 0; call < 300; ++call)
+    ASSERT_TRUE(arangeIsRight(100));
+}
+
 TEST_F(Execution, PrintWritesOneLine) {
   double matrix[] = {1.5, 2};
   int32_t scalar = 7;

@@ -1,5 +1,5 @@
 // Trees, signatures, and the inputs of a command line.
-#include "runtime/io/Inputs.h"
+#include "runtime/command/Inputs.h"
 #include "runtime/io/Literal.h"
 #include "test/unit/ErrorOf.h"
 
@@ -74,8 +74,10 @@ TEST(Inputs, Literals) {
   EXPECT_EQ(describe("(1, True)"), "i64[2] [1 1]");
   EXPECT_EQ(describe("-9223372036854775808"), "i64 -9223372036854775808");
   EXPECT_EQ(describe("18446744073709551615"), "u64 18446744073709551615");
+  EXPECT_EQ(describe("0." + std::string(400, '0') + "1"), "f64 0.0");
+  EXPECT_EQ(describe("1" + std::string(400, '0') + "e-1"), "f64 inf");
   for (const char *bad :
-       {"", "[1, [2]]", "[[1], 2]", "[[1], [2, 3]]", "[[], 1]", "[1, []]", "[1 2]", "1x", "--1", "["})
+       {"", "0x1", "[1, [2]]", "[[1], 2]", "[[1], [2, 3]]", "[[], 1]", "[1, []]", "[1 2]", "1x", "--1", "["})
     EXPECT_EQ(describe(bad), "none") << bad;
 }
 
@@ -98,6 +100,8 @@ TEST(Inputs, MissingUnknownAndRepeated) {
   EXPECT_ERROR(bindWords(signature, {"wieghts=1"}), "no input `wieghts`; did you mean `weights`?");
   EXPECT_ERROR(bindWords(signature, {"weights=1", "weights=2"}), "given twice");
   EXPECT_ERROR(bindWords(signature, {"weights"}), "write `name=value`");
+  signature.parameters.push_back(signature.parameters[0]);
+  EXPECT_ERROR(bindWords(signature, {"weights=1"}), "two tensors have the path `weights`");
 }
 
 } // namespace

@@ -1,11 +1,10 @@
 // The `cofactor-run` command.
+#include "runtime/command/Inputs.h"
+#include "runtime/command/Results.h"
+#include "runtime/command/Timing.h"
+#include "runtime/command/Usage.h"
 #include "runtime/io/Files.h"
-#include "runtime/io/Inputs.h"
-#include "runtime/io/Interrupt.h"
-#include "runtime/io/Results.h"
-#include "runtime/io/Timing.h"
 
-#include <charconv>
 #include <cstdio>
 #include <filesystem>
 #include <fmt/format.h>
@@ -26,59 +25,39 @@ INPUTS
   k=3                   a scalar
 
 options
+  -o, --output OUT      the file to write; - is standard output
   --threads N           the most threads that the call uses (default: one for each CPU)
   --help, --version
 
 The exit status is 0, 1 for a fault in the library or its inputs, or 2 for wrong usage.
 )";
 
-struct UsageError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 struct Request {
   /// If not empty, it is all there is to print.
   std::string_view reply;
   std::string library, output;
-  std::vector<std::string> archives, assignments;
+  InputWords inputs;
   int threads = 0;
   bool wantsSignature = false, wantsTiming = false;
 };
-
-int threadCountOf(const std::string &word) {
-  constexpr int most = 4096;
-  int count = 0;
-  auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), count);
-  if (failure != std::errc() || end != word.data() + word.size() || count < 1 || count > most)
-    throw UsageError(fmt::format("--threads takes a number from 1 to {}, but got `{}`", most, word));
-  return count;
-}
 
 void addOperand(Request &request, const std::string &word) {
   size_t equals = word.find('=');
   if (request.library.empty() && (word.ends_with(".so") || equals == word.npos))
     request.library = word;
-  else if (equals != word.npos && equals > 0)
-    request.assignments.push_back(word);
   else
-    throw UsageError(fmt::format(
-        "unexpected `{}`; an input is written `name=value`, `name=file.npy` or `--inputs file.npz`", word));
+    request.inputs.addOperand(word);
 }
 
 void setOption(Request &request, const std::string &option, const std::string &value) {
-  const std::string options[] = {"-o",          "--output", "--inputs", "--threads",
-                                 "--signature", "--bench",  "--help",   "--version"};
-  if (!std::ranges::count(options, option)) {
-    std::string closest = closestName(option, options);
-    throw UsageError(fmt::format("unknown option `{}`{}", option,
-                                 closest.empty() ? "" : "; did you mean `" + closest + "`?"));
-  }
+  oneOf(option, "option",
+        {"-o", "--output", "--inputs", "--threads", "--signature", "--bench", "--help", "--version"});
   if (option == "--signature" || option == "--bench" || option == "--help" || option == "--version")
     throw UsageError(fmt::format("{} takes no value", option));
   if (value.empty())
     throw UsageError(fmt::format("{} needs a value", option));
   if (option == "--inputs")
-    request.archives.push_back(value);
+    request.inputs.archives.push_back(value);
   else if (option == "--threads")
     request.threads = threadCountOf(value);
   else
@@ -119,11 +98,7 @@ void run(const Request &request) {
   if (request.wantsSignature)
     return writeFileAtomically("-", signature.str() + "\n");
 
-  Inputs inputs;
-  for (const std::string &path : request.archives)
-    inputs.addArchive(path);
-  for (const std::string &word : request.assignments)
-    inputs.addAssignment(word);
+  Inputs inputs = request.inputs.read();
   if (inputs.all().empty() && !signature.inputNames().empty())
     writeFileAtomically("-", signature.str() + "\n");
   setThreadCount(request.threads);
@@ -137,17 +112,5 @@ void run(const Request &request) {
 
 int main(int count, char **words) {
   using namespace cofactor;
-  tidyUpWhenInterrupted();
-  try {
-    run(parse({words + 1, words + count}));
-    return 0;
-  } catch (const UsageError &error) {
-    std::fprintf(stderr, "error: %s\nrun `cofactor-run --help` for the usage\n", error.what());
-    return 2;
-  } catch (const Error &error) {
-    std::fprintf(stderr, "%s\n", error.what());
-  } catch (const std::bad_alloc &) {
-    std::fprintf(stderr, "error: out of memory\n");
-  }
-  return 1;
+  return exitStatusOf("cofactor-run", [&] { run(parse({words + 1, words + count})); });
 }

@@ -3,10 +3,8 @@
 #include "cofactor/error.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 namespace cofactor {
 
@@ -19,7 +17,7 @@ usage: cofactor run     FILE [INPUTS] [-o OUT.npz]   compile and run; print the 
        cofactor bench   FILE [INPUTS] [--json]       time the compiled function
 
 FILE is a .cof program, or a graph saved by --emit graph (.mlir).
-STAGE is graph, optimized, loops, llvm, asm, dot, object or header. -o - is standard output.
+STAGE is graph, optimized, loops, llvm, asm, ptx, dot, object or header.
 
 INPUTS
   --inputs all.npz      arrays by name; a tree's leaves are named by path, as in params.w
@@ -28,6 +26,7 @@ INPUTS
   k=3                   a scalar, or a compile-time constant, which check and compile take too
 
 options
+  -o, --output OUT      the file to write; - is standard output
   --entry NAME          the function to compile (default: main)
   --retype 'x: f64[6]'  give a parameter another type, and infer again (repeatable)
   --generic             keep sizes symbolic instead of specializing to the inputs
@@ -37,8 +36,14 @@ options
   --gpu-arch NAME       the oldest GPU that must run the code, such as sm_90 (default: sm_75)
   --cpu NAME            the CPU that compile writes code for, such as x86-64-v3 (default: native)
   --name PREFIX         what the C symbols of a compiled file start with (default: from FILE)
+  --seconds S           how long bench goes on calling (default: 1)
+  --json                make bench print JSON
   --no-cache            neither read nor write the cache of compiled code
   --help, --version
+
+environment
+  COFACTOR_CACHE        the folder of the cache, or off (default: ~/.cache/cofactor)
+  COFACTOR_CACHE_SIZE   its bound (default: 256M)
 
 The exit status is 0, 1 for a fault in the program or its inputs, or 2 for wrong usage.
 )";
@@ -46,24 +51,6 @@ The exit status is 0, 1 for a fault in the program or its inputs, or 2 for wrong
 namespace {
 
 using Words = std::vector<std::string>;
-
-std::string oneOf(const std::string &word, std::string_view what, const Words &choices) {
-  if (std::ranges::count(choices, word))
-    return word;
-  std::string closest = closestName(word, choices);
-  throw UsageError(closest.empty()
-                       ? fmt::format("unknown {} `{}`; choose from {}", what, word, fmt::join(choices, ", "))
-                       : fmt::format("unknown {} `{}`; did you mean `{}`?", what, word, closest));
-}
-
-int threadCountOf(const std::string &word) {
-  constexpr int most = 4096;
-  int count = 0;
-  auto [end, failure] = std::from_chars(word.data(), word.data() + word.size(), count);
-  if (failure != std::errc() || end != word.data() + word.size() || count < 1 || count > most)
-    throw UsageError(fmt::format("--threads takes a number from 1 to {}, but got `{}`", most, word));
-  return count;
-}
 
 void setOption(CommandLine &line, const std::string &option, const std::string &value) {
   if (option == "-o" || option == "--output")
@@ -77,9 +64,11 @@ void setOption(CommandLine &line, const std::string &option, const std::string &
   else if (option == "--name")
     line.name = value;
   else if (option == "--inputs")
-    line.archives.push_back(value);
+    line.inputs.archives.push_back(value);
   else if (option == "--threads")
     line.threads = threadCountOf(value);
+  else if (option == "--seconds")
+    line.seconds = secondsOf(value);
   else if (option == "--target")
     line.target = oneOf(value, "target", {"cpu", "cuda", "cuda-sim"});
   else if (option == "--emit")
@@ -98,11 +87,8 @@ void addOperand(CommandLine &line, const std::string &word) {
     line.command = oneOf(word, "command", {"run", "check", "compile", "explain", "bench", "help"});
   else if (line.file.empty() && (isProgram || equals == word.npos))
     line.file = word;
-  else if (equals != word.npos && equals > 0)
-    line.assignments.push_back(word);
   else
-    throw UsageError(fmt::format(
-        "unexpected `{}`; an input is written `name=value`, `name=file.npy` or `--inputs file.npz`", word));
+    line.inputs.addOperand(word);
 }
 
 void checkCombination(const CommandLine &line) {
@@ -117,6 +103,7 @@ void checkCombination(const CommandLine &line) {
   if (line.file.empty())
     throw UsageError(fmt::format("`{}` needs a FILE", line.command));
   allow(line.json, "--json", line.command == "bench");
+  allow(line.seconds.has_value(), "--seconds", line.command == "bench");
   allow(!line.emit.empty(), "--emit", line.command == "compile");
   allow(line.cpu != "native", "--cpu", line.command == "compile");
   allow(!line.name.empty(), "--name", line.command == "compile");
@@ -146,7 +133,7 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       std::string option = oneOf(word.substr(0, equals), "option",
                                  {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit",
                                   "--retype", "--cpu", "--gpu-arch", "--name", "--no-cache", "--generic",
-                                  "--json", "--help", "--version", "-O0"});
+                                  "--json", "--seconds", "--help", "--version", "-O0"});
       if (std::ranges::count(Words{"--no-cache", "--generic", "--json", "--help", "--version", "-O0"},
                              option))
         throw UsageError(fmt::format("{} takes no value", option));

@@ -1,18 +1,14 @@
 // The words of a `cofactor` command line, checked and sorted.
 #pragma once
 
+#include "runtime/command/Usage.h"
+
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 namespace cofactor {
-
-/// Wrong usage, which ends with status 2.
-struct UsageError : std::runtime_error {
-  using runtime_error::runtime_error;
-};
 
 struct CommandLine {
   /// `run`, `check`, `compile`, `explain`, `bench`, `help` or `version`.
@@ -22,9 +18,11 @@ struct CommandLine {
   std::string name;
   /// Empty for a shared library.
   std::string emit;
-  std::vector<std::string> retypes, archives, assignments;
+  std::vector<std::string> retypes;
+  InputWords inputs;
   bool optimize = true, generic = false, json = false, cache = true;
   std::optional<int> threads;
+  std::optional<double> seconds;
 
   /// Takes the words after the program's name. Throws UsageError.
   static CommandLine parse(std::span<char *const> words);

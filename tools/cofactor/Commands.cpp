@@ -5,9 +5,10 @@
 #include "compiler/pipeline/Explain.h"
 #include "compiler/program/Graphviz.h"
 #include "compiler/program/Program.h"
+#include "passes/cpu/CpuTarget.h"
+#include "runtime/command/Results.h"
+#include "runtime/command/Timing.h"
 #include "runtime/io/Files.h"
-#include "runtime/io/Results.h"
-#include "runtime/io/Timing.h"
 #include "runtime/library/Description.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -24,15 +25,6 @@ using Clock = std::chrono::steady_clock;
 
 double secondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
-Inputs readInputs(const CommandLine &line) {
-  Inputs inputs;
-  for (const std::string &path : line.archives)
-    inputs.addArchive(path);
-  for (const std::string &word : line.assignments)
-    inputs.addAssignment(word);
-  return inputs;
 }
 
 Program loadProgram(const CommandLine &line, Inputs &inputs, bool willRun) {
@@ -54,7 +46,7 @@ CompileOptions optionsFor(const CommandLine &line) {
 }
 
 void check(const CommandLine &line) {
-  Inputs inputs = readInputs(line);
+  Inputs inputs = line.inputs.read();
   GraphInterface interface = checkedInterface(loadProgram(line, inputs, false), inputs);
   std::string text = interface.signature.str() + "\n";
   for (const std::string &condition : interface.conditions)
@@ -80,12 +72,17 @@ std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Signat
         "--name takes a C identifier that starts with a letter, and not with `cof_`, but got `{}`", prefix));
   if (line.emit == "header")
     return headerFor(signature, prefix);
+  if (std::optional<CpuTarget> target = CpuTarget::find(line.cpu);
+      line.emit.empty() && target && target->isForeign())
+    throw Error::plain(fmt::format(
+        "a library for `{}` needs that architecture's C library; give `--emit object`, and link it there",
+        line.cpu));
   std::string object = compileToObject(graph, optionsFor(line), prefix);
   return line.emit == "object" ? object : linkLibrary(object, prefix);
 }
 
 void compile(const CommandLine &line) {
-  Inputs inputs = readInputs(line);
+  Inputs inputs = line.inputs.read();
   Program program = loadProgram(line, inputs, false);
   writeFileAtomically(line.output,
                       compiled(line, program.graph(), checkedInterface(program, inputs).signature));
@@ -102,7 +99,7 @@ CompileOptions optionsFor(const CommandLine &line, const std::vector<Tensor> &te
 }
 
 void explain(const CommandLine &line) {
-  Inputs inputs = readInputs(line);
+  Inputs inputs = line.inputs.read();
   // Scalars alone leave the sizes symbolic.
   bool givesSizes =
       llvm::any_of(inputs.all(), [](const Input &input) { return input.tensor && input.tensor->rank() > 0; });
@@ -123,7 +120,7 @@ struct Call {
 };
 
 Call prepareCall(const CommandLine &line) {
-  Inputs inputs = readInputs(line);
+  Inputs inputs = line.inputs.read();
   Clock::time_point start = Clock::now();
   Program program = loadProgram(line, inputs, true);
   Signature signature = interfaceOf(program.graph()).signature;
@@ -142,7 +139,7 @@ void run(const CommandLine &line) {
 
 void bench(const CommandLine &line) {
   Call call = prepareCall(line);
-  Timing timing(call.function, call.inputs);
+  Timing timing(call.function, call.inputs, line.seconds.value_or(1));
   timing.compileSeconds = call.compileSeconds;
   writeFileAtomically("-", timing.text(line.json));
 }
@@ -154,8 +151,9 @@ void runCommand(const CommandLine &line) {
     return writeFileAtomically("-", helpText);
   if (line.command == "version")
     return writeFileAtomically("-", "cofactor " COFACTOR_VERSION "\n");
+  bool retypesInPlace = line.file.ends_with(".mlir") && line.emit == "graph";
   if (std::error_code ignored;
-      std::filesystem::equivalent(line.file, line.output, ignored) && !line.file.ends_with(".mlir"))
+      std::filesystem::equivalent(line.file, line.output, ignored) && !retypesInPlace)
     throw Error::plain(fmt::format("the output would overwrite the program {}", line.file));
   if (line.threads)
     setThreadCount(*line.threads);

@@ -6,7 +6,7 @@
 #include "compiler/builder/Text.h"
 #include "compiler/builder/Trees.h"
 #include "compiler/builder/builtins/Natives.h"
-#include "compiler/frontend/syntax/Parser.h"
+#include "compiler/syntax/Parser.h"
 
 namespace cofactor {
 namespace {

@@ -44,14 +44,9 @@ Object fillBody(Builder &builder, Operation *op, const Object &function, const O
   Builder::OpenRegion region(builder, op);
   ValueRange values = region.arguments;
   Object result = shape(call(builder, function, {withTensors(builder, arguments, values).items()}));
-  auto check = [&](auto &self, const Object &part) -> void {
-    if (part.isContainer())
-      llvm::for_each(part.items(), [&](const Object &item) { self(self, item); });
-    else if (part.hasItems() || part.is(Kind::Function))
-      builder.error("the function gives {}, but can give only numbers, tensors and trees of them",
-                    builder.describe(part));
-  };
-  check(check, result);
+  if (const Object *part = findNonTree(result))
+    builder.error("the function gives {}, but can give only numbers, tensors and trees of them",
+                  builder.describe(*part));
   builder.yield(tensorsOf(builder, result));
   region.close();
   return result;

@@ -38,10 +38,12 @@ const NativeTable &NativeTable::get() {
 }
 
 void NativeTable::define(StringRef name, StringRef parameters, Body body) {
+  parameterLists[name] = parameters;
   defineValue(name, Object::function(std::make_shared<Native>(name, parameters, false, std::move(body))));
 }
 
 void NativeTable::defineMethod(StringRef name, StringRef parameters, Body body) {
+  parameterLists[name] = parameters;
   defineValue(name, Object::function(std::make_shared<Native>(name, parameters, true, std::move(body))));
 }
 

@@ -15,6 +15,8 @@ public:
 
   static const NativeTable &get();
   const llvm::StringMap<Object> &entries() const { return table; }
+  /// As it was given to define().
+  StringRef parametersOf(StringRef name) const { return parameterLists.lookup(name); }
 
   /// `parameters` is as parseParameterSpecs() reads it. Both texts must outlive the table.
   void define(StringRef name, StringRef parameters, Body body);
@@ -24,6 +26,7 @@ public:
 
 private:
   llvm::StringMap<Object> table;
+  llvm::StringMap<StringRef> parameterLists;
 };
 
 void definePythonBuiltins(NativeTable &table);

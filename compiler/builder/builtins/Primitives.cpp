@@ -3,6 +3,7 @@
 #include "compiler/builder/Elementwise.h"
 #include "compiler/builder/Indexing.h"
 #include "compiler/builder/Iteration.h"
+#include "compiler/builder/Operators.h"
 #include "compiler/builder/builtins/Natives.h"
 
 namespace cofactor {
@@ -79,8 +80,9 @@ void defineQuestions(NativeTable &table) {
     marked.setText(a[1].text());
     return marked;
   });
-  table.define("_is_marked", "container",
-               [](Builder &, Args a) { return Object::boolean(!a[0].text().empty()); });
+  table.define("_is_marked", "container", [](Builder &, Args a) {
+    return Object::boolean(!a[0].text().empty() && a[0].text() != viewMark);
+  });
 }
 
 void defineConversions(NativeTable &table) {

@@ -5,6 +5,7 @@
 #include "compiler/builder/Operators.h"
 #include "compiler/builder/Text.h"
 #include "compiler/builder/builtins/Natives.h"
+#include "runtime/Decimal.h"
 
 #include <cmath>
 #include <numbers>
@@ -93,10 +94,10 @@ Object collect(Builder &builder, Kind kind, const Object &iterable) {
 Object convertScalar(Builder &builder, const Object &object, DType dtype) {
   if (object.is(Kind::String)) {
     StringRef text = StringRef(object.text()).trim();
-    double real = 0;
-    int64_t integer = 0;
-    if (isFloat(dtype) ? llvm::to_float(text, real) : llvm::to_integer(text, integer, 10))
-      return isFloat(dtype) ? Object::real(real) : Object::integer(integer);
+    if (std::optional<double> real = parseDecimal(text.str()); real && isFloat(dtype))
+      return Object::real(*real);
+    if (int64_t integer = 0; llvm::to_integer(text, integer, 10))
+      return Object::integer(integer);
   }
   if (!object.isNumeric() || object.rank() > 0)
     builder.error("cannot convert {} to a number{}", builder.describe(object),

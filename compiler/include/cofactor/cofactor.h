@@ -4,3 +4,4 @@
 #include "cofactor/builtins.h"
 #include "cofactor/graph.h"
 #include "cofactor/runtime.h"
+#include "cofactor/source.h"

@@ -116,6 +116,20 @@ public:
   Expr(F f) : Expr(function([f = std::move(f)](const std::vector<Expr> &all) { return spread(f, all); })) {}
   /// The same, for any number of arguments.
   static Expr function(Callback callback);
+  /// The same, where arguments may come with keywords.
+  static Expr functionWithKeywords(std::function<Expr(const std::vector<Operand> &)> callback);
+
+  /// A Number is known at compile time. Other is a slice, a range and the like.
+  enum class Kind : uint8_t { None, Number, String, DType, Tensor, Tuple, List, Dict, Function, Other };
+  Kind kind() const;
+  /// A number, a string, the name of a dtype, or a scalar that the known sizes decide. Else None.
+  Metadata known() const;
+  /// Whether it promotes like a Python number.
+  bool isWeak() const;
+  /// A text that a container's copies keep, and what transforms make of it. The first words of a tuple's name
+  /// its items. Loops and branches refuse to mix containers whose marks differ after an `@`.
+  std::string mark() const;
+  Expr withMark(const std::string &mark) const;
 
   /// These three are for a tensor or a number.
   Type type() const;
@@ -234,6 +248,9 @@ COF_API Expr input(const std::string &name, DType dtype, const std::vector<Dim> 
 /// One that is a tree, with a type for each leaf.
 COF_API Expr input(const std::string &name, const TreeDef &tree, const std::vector<Type> &leaves,
                    Place place = {});
+
+/// The inputs that `output` depends on, in the order in which they were made.
+COF_API std::vector<Expr> inputsOf(const Expr &output);
 
 using Replacements = std::vector<std::pair<Expr, Expr>>;
 /// `output` as it would be with other values in the place of some inputs or inner values. Every shape is

@@ -53,6 +53,8 @@ public:
   std::string str() const;
   /// Writes that, whole or not at all.
   void save(const std::string &path) const;
+  /// A drawing, in Graphviz's language.
+  std::string dot() const;
 
   Function compile(const Options &options = {}) const;
   /// Writes a shared library, which `Cofactor::Runtime` loads.

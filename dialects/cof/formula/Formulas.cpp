@@ -22,10 +22,6 @@ Formula sign(Formula x) { return select(x > 0, x.like(1), select(x < 0, x.like(-
 
 Formula cast(Formula x, DType dtype) { return x.with(graphOf(x).cast(x.value, dtype)); }
 
-double epsilonOf(DType dtype) {
-  return dtype == DType::F32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-}
-
 Formula stopGradient(Formula x) { return x.rewriter->order() ? x.with(graphOf(x).stopGradient(x.value)) : x; }
 
 Formula withDerivative(Formula value, llvm::function_ref<Formula()> model) {

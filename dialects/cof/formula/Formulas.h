@@ -1,6 +1,7 @@
 // The vocabulary in which rewrites and derivative rules are written.
 #pragma once
 
+#include "dialects/Estimates.h"
 #include "dialects/cof/formula/Rewriter.h"
 
 namespace cofactor {
@@ -39,7 +40,6 @@ Formula notANumberLike(Formula x);
 Formula isFinite(Formula x);
 Formula sign(Formula x);
 Formula cast(Formula x, DType dtype);
-double epsilonOf(DType dtype);
 
 /// These two add nothing where no derivative is taken.
 Formula stopGradient(Formula x);

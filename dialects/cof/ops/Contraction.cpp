@@ -1,11 +1,17 @@
 #include "dialects/cof/ops/Contraction.h"
 
 #include "cofactor/abi.h"
+#include "dialects/Estimates.h"
 #include "dialects/cof/Sampling.h"
 #include "dialects/cof/ops/EinsumSpec.h"
+#include "dialects/cof/ops/WeightedGram.h"
+#include "dialects/kernel/MatrixKernel.h"
 
 namespace cofactor::cof {
 namespace {
+
+/// Below these a call costs more than it saves. The exact log-space product needs an `exp` for each term.
+constexpr double leastRealWork = 12 * 12 * 12, leastLogWork = 512;
 
 /// An operand, with a distinct letter for each axis.
 struct Term {
@@ -27,7 +33,7 @@ class Contraction {
 public:
   Contraction(EinsumOp op, Lowering &lowering)
       : op(op), lowering(lowering), e(lowering.emitter()), spec(EinsumSpec::parse(op.getSpec())),
-        semiring(op.getSemiring()), dtype(dtypeOf(op.getResult())) {}
+        semiring(op.getSemiring()), dtype(dtypeOf(op.getResult())), isInMap(e.isInParallel()) {}
 
   Array lower();
 
@@ -49,7 +55,10 @@ private:
   void collectTerms();
   Array product(const Array &a, const Array &b) const;
   Array total(const Array &terms, size_t kept);
+  /// For a product with a vector. The routine chooses its loops by the sizes, and suits large matrices.
+  bool suitsRoutine(const Term &matrix) const;
   Term contract(Term a, Term b, StringRef kept);
+  void callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form);
   Term gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns,
             StringRef inner);
 
@@ -59,12 +68,12 @@ private:
   EinsumSpec spec;
   Semiring semiring;
   DType dtype;
+  bool isInMap;
   std::map<char, Size> sizes;
   std::vector<Term> terms;
 };
 
 double Contraction::estimate(StringRef letters) const {
-  constexpr int64_t typicalSize = 100;
   double count = 1;
   for (char letter : letters)
     count *= static_cast<double>(sizes.at(letter).constant().value_or(typicalSize));
@@ -152,49 +161,81 @@ Value Contraction::addendOfResult() const {
   return isCarried && rankOf(other) > 0 ? other : Value();
 }
 
+void Contraction::callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form) {
+  Shape shape = {left.shape[0], left.shape[1], right.shape[2], left.shape[2]};
+  auto byLoops = [&] {
+    auto along = [&](const Array &operand, size_t row, size_t column) {
+      return viewed(operand, shape, {AxisRead::along(0), AxisRead::along(row), AxisRead::along(column)});
+    };
+    Array terms = product(along(left, 1, 3), along(right, 3, 2));
+    Array sums = semiring == Semiring::Real ? reduced(terms, kernel::Combiner::Sum, 3) : total(terms, 3);
+    write(result, form == COF_PRODUCT_ADDED
+                      ? mapped(dtype, sums.shape, {result, sums}, 1, [](Index x) { return x[0] + x[1]; })
+                      : sums);
+  };
+  auto call = [&](bool mayDecline) {
+    cof_semiring_t kind = semiring == Semiring::Real  ? COF_REAL
+                          : semiring == Semiring::Log ? COF_LOG
+                                                      : COF_MAX;
+    kernel::RoutineCall routine(e, "gemm", dtype);
+    routine.integers({static_cast<int64_t>(kind)})
+        .integers(shape)
+        .reads(left)
+        .reads(right)
+        .writes(result)
+        .integers({static_cast<int64_t>(form)});
+    mayDecline ? e.when(routine.offer(), byLoops) : routine.emit();
+  };
+  // One member of a map on a device can call nothing, and small ones on a CPU go into vector lanes.
+  Size work = elementCount(shape);
+  if (isInMap && !e.isForDevice && semiring == Semiring::Real && work.isValid())
+    return either(e.size(work) <= leastRealWork, byLoops, [&] { call(false); });
+  call(e.isForDevice && isInMap);
+}
+
 Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns,
                        StringRef inner) {
+  // A routine takes one batch axis. A loop over the others costs less than a copy that merges them.
+  size_t looped = e.isForDevice || batch.empty() ? 0 : batch.size() - 1;
+  auto flatten = [&](const Array &array, size_t outer, StringRef first, StringRef second) {
+    SmallVector<size_t> counts(outer, 1);
+    counts.append({batch.size() - outer, first.size(), second.size()});
+    return collapsed(array, counts);
+  };
   auto matrices = [&](const Term &term, StringRef first, StringRef second) {
-    Array array = aligned(term.array, term.letters, (batch + first + second).str());
-    SmallVector<size_t, 3> counts = {batch.size(), first.size(), second.size()};
-    Array flat = collapsed(array, counts);
-    return flat.layout ? flat : collapsed(copied(array), counts);
+    std::string wanted = (batch + first + second).str();
+    Array array = aligned(term.array, term.letters, wanted);
+    if (flatten(array, looped, first, second).layout)
+      return array;
+    // A copy keeps the innermost axis where it is, since the routine reads either order.
+    std::string order = first.contains(term.letters.back()) ? (batch + second + first).str() : wanted;
+    return aligned(copied(aligned(term.array, term.letters, order)), order, wanted);
   };
   Array left = matrices(a, rows, inner), right = matrices(b, inner, columns);
+  if (flatten(left, 0, rows, inner).layout && flatten(right, 0, inner, columns).layout)
+    looped = 0;
   std::string letters = (batch + rows + columns).str();
   Value addend = terms.size() == 2 && letters == spec.output ? addendOfResult() : Value();
   Array result = addend ? lowering.writable(addend, op)
                         : Array::in(e, e.allocate(dtype, shapeOf(letters)), shapeOf(letters));
-
-  cof_semiring_t kind = semiring == Semiring::Real ? COF_REAL : semiring == Semiring::Log ? COF_LOG : COF_MAX;
-  SmallVector<Value> arguments =
-      valuesOf(e.sizes({static_cast<int64_t>(dtype), static_cast<int64_t>(kind), left.shape[0], left.shape[1],
-                        right.shape[2], left.shape[2]}));
-  for (const Array *operand : {&left, &right}) {
-    arguments.append({operand->layout->buffer.value, operand->layout->offset.value});
-    arguments.append(valuesOf(e.sizes(operand->layout->strides)));
-  }
-  auto written = static_cast<int64_t>(arguments.size());
-  arguments.append(
-      {result.layout->buffer.value, result.layout->offset.value, e.integer(addend ? 1 : 0).value});
-  // One member of a map on a device can call nothing, and needs loops to fall back on.
-  bool mayDecline = e.isForDevice && e.isInParallel();
-  auto call = kernel::CallOp::create(e.builder, e.loc, mayDecline ? e.builder.getI1Type() : mlir::Type(),
-                                     "gemm", arguments, written);
-  if (mayDecline)
-    e.when(e.wrap(call.getDeclined()), [&] {
-      Shape shape = {left.shape[0], left.shape[1], right.shape[2], left.shape[2]};
-      auto along = [&](const Array &operand, size_t row, size_t column) {
-        return viewed(operand, shape, {AxisRead::along(0), AxisRead::along(row), AxisRead::along(column)});
-      };
-      Array sums = total(product(along(left, 1, 3), along(right, 3, 2)), 3);
-      Array target = Array::in(e, result.layout->buffer, sums.shape);
-      write(target, addend ? mapped(dtype, sums.shape, {target, sums}, 1, [](Index x) { return x[0] + x[1]; })
-                           : sums);
-    });
+  bool isSymmetric = terms.size() == 2 && rows.size() == 1 && columns.size() == 1 &&
+                     isWeightedGram(op, rows.front(), columns.front(), lowering);
+  cof_product_t form = addend ? COF_PRODUCT_ADDED : isSymmetric ? COF_PRODUCT_SYMMETRIC : COF_PRODUCT_PLAIN;
+  e.parallel(e.sizes(shapeOf(batch.take_front(looped))), [&](Index i) {
+    callGemm(member(flatten(left, looped, rows, inner), i), member(flatten(right, looped, inner, columns), i),
+             member(flatten(result, looped, rows, columns), i), form);
+  });
   if (addend)
     lowering.define(op->user_begin()->getResult(0), result);
   return {result, letters};
+}
+
+bool Contraction::suitsRoutine(const Term &matrix) const {
+  constexpr int64_t leastOutOfCache = 1 << 18;
+  auto isUnit = [](const Size &stride) { return stride == Size(1); };
+  return semiring == Semiring::Real && !isInMap && !e.isForDevice && matrix.array.rank() == 2 &&
+         matrix.array.layout && llvm::any_of(matrix.array.layout->strides, isUnit) &&
+         elementCount(matrix.array.shape).constant().value_or(leastOutOfCache) >= leastOutOfCache;
 }
 
 Term Contraction::contract(Term a, Term b, StringRef kept) {
@@ -207,11 +248,15 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
   std::string columns = filtered(free, [&](char letter) { return b.has(letter); });
   std::string inner = filtered(a.letters, [&](char letter) { return !kept.contains(letter); });
 
-  // Below these a call costs more than it saves. The exact log-space product needs an `exp` for each term.
-  double leastWork = (semiring == Semiring::Log ? 512 : 4096) * (e.isForDevice ? 8 : 1);
+  constexpr double leastRealOnDevice = 32768, leastLogOnDevice = 4096;
+  double leastWork = semiring == Semiring::Log ? (e.isForDevice ? leastLogOnDevice : leastLogWork)
+                                               : (e.isForDevice ? leastRealOnDevice : leastRealWork);
   double m = estimate(rows), n = estimate(columns), k = estimate(inner);
   bool isOnDemand = terms.size() == 2 && isSampled(op.getResult(), lowering.shape(op.getResult()));
-  if (isFloat(dtype) && !isOnDemand && m > 1 && n > 1 && k > 1 && m * n * k > leastWork)
+  bool isLargeProduct = m > 1 && n > 1 && k > 1 && m * n * k > leastWork;
+  bool isMatrixTimesVector = batch.empty() && (m > 1) != (n > 1) && k > 1;
+  if (isFloat(dtype) && !isOnDemand &&
+      (isLargeProduct || (isMatrixTimesVector && suitsRoutine(m > 1 ? a : b))))
     return gemm(a, b, batch, rows, columns, inner);
 
   constexpr int64_t cheapCost = 4;

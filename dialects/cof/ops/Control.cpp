@@ -1,6 +1,8 @@
 // The shape rules of Control.td.
 #include "dialects/cof/ops/Regions.h"
 
+#include "mlir/Transforms/RegionUtils.h"
+
 namespace cofactor::cof {
 
 using Symbol = ShapeAnalysis::Symbol;
@@ -28,9 +30,28 @@ void IfOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
   if (shapes.decide(getCondition()) == (onTrue ? Truth::False : Truth::True))
     return shapes.markUnreachable();
   std::optional<Condition> condition = shapes.conditionOf(getCondition());
-  if (condition &&
-      !condition->anySymbol([&](SymbolId id) { return shapes.symbol(id).kind == Symbol::Kind::Data; }))
+  if (condition && !shapes.dependsOnData(*condition))
     shapes.assume(onTrue ? *condition : condition->negated());
+}
+
+/// A size from around the branches may have become a different expression in each, as `min(m, n)` does under
+/// `if m < n`. Finds the one that gave `sizes`, perhaps with something added to it.
+static std::optional<Size> commonOrigin(IfOp op, std::array<Size, 2> sizes, ShapeAnalysis &shapes) {
+  llvm::SetVector<Value> captured;
+  mlir::getUsedValuesDefinedAbove(op->getRegions(), captured);
+  for (Value value : captured) {
+    for (const Size &outer : isSizeLike(value) ? Shape{shapes.sizeOf(value)} : shapes.shapeOf(value)) {
+      shapes.resume(op.getOnTrue());
+      Size origin = outer + sizes[0] - shapes.facts().simplify(outer);
+      shapes.leave();
+      shapes.resume(op.getOnFalse());
+      bool suits = origin.isValid() && shapes.provablyEqual(origin, sizes[1]);
+      shapes.leave();
+      if (suits && !shapes.dependsOn(origin, op.getOnTrue()))
+        return origin;
+    }
+  }
+  return std::nullopt;
 }
 
 /// The size that both branches give to one axis of a result, where `sizes` are theirs.
@@ -49,11 +70,13 @@ static Size joinSizes(IfOp op, std::array<Size, 2> sizes, ShapeAnalysis &shapes,
     if (suits || !visible[1 - side])
       return sizes[side];
   }
-  if (visible[0])
-    shapes.requireEqual(sizes[0], sizes[1], differ);
-  else
+  if (!visible[0])
     shapes.fail(Message() << "both branches give a result whose size depends on values computed inside them; "
                           << "compute the size or the mask before the `if`");
+  else if (std::optional<Size> origin = commonOrigin(op, sizes, shapes))
+    return *origin;
+  else
+    shapes.requireEqual(sizes[0], sizes[1], differ);
   return sizes[0];
 }
 

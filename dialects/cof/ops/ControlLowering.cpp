@@ -1,5 +1,6 @@
 // The lowering rules of Control.td.
 #include "dialects/cof/Lowering.h"
+#include "dialects/cof/ops/Regions.h"
 #include "dialects/kernel/Tape.h"
 
 namespace cofactor::cof {
@@ -86,6 +87,16 @@ private:
 
 } // namespace
 
+/// Whether a flag comes from sizes alone.
+static bool comparesSizes(Value flag, int depth = 6) {
+  Operation *op = flag.getDefiningOp();
+  return op && op->hasTrait<Elementwise>() && depth > 0 &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isSizeLike(operand) || operand.getDefiningOp<ConstantOp>() ||
+                  comparesSizes(operand, depth - 1);
+         });
+}
+
 void IfOp::lower(Lowering &lowering) {
   walk([&](Operation *inner) {
     if (llvm::isa<UpdateOp, ScatterOp>(inner))
@@ -102,7 +113,8 @@ void IfOp::lower(Lowering &lowering) {
   slots.bind(results, lowering.emitter().branch(
                           lowering.scalar(getCondition()),
                           [&] { return slots.fill(tapes.append(lowering.lowerRegion(getOnTrue()))); },
-                          [&] { return slots.fill(tapes.append(lowering.lowerRegion(getOnFalse()))); }));
+                          [&] { return slots.fill(tapes.append(lowering.lowerRegion(getOnFalse()))); },
+                          (*this)->hasAttr(guardAttr) && !comparesSizes(getCondition())));
   tapes.defineResults();
 }
 
@@ -168,7 +180,7 @@ void LoopOp::lower(Lowering &lowering) {
 
 void MapOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
-  size_t rank = getBatchRanks().empty() ? 0 : *llvm::max_element(getBatchRanks());
+  size_t rank = batchRankOf(*this);
   Shape batch;
   SmallVector<Array, 0> inputs;
   for (auto [input, batchRank] : llvm::zip_equal(getInputs(), getBatchRanks())) {

@@ -122,8 +122,10 @@ static Formula weighTerms(EinsumOp op, const EinsumSpec &spec, ArrayRef<Formula>
     Formula wins = equal(terms, insertAxes(result, summed));
     return scale(sum(select(wins, t, t.like(0)), summed), 1 / maximum(sum(cast(wins, t.dtype()), summed), 1));
   }
-  return sum(scale(t, exp(terms - insertAxes(select(equal(result, -infinity), t.like(0), result), summed))),
-             summed);
+  Formula isEmpty = equal(result, -infinity);
+  Formula shares = exp(terms - insertAxes(select(isEmpty, t.like(0), result), summed));
+  // They add up to 1 only if the result is small enough to have kept the logarithm of their sum.
+  return scale(sum(scale(t, shares), summed), 1 / select(isEmpty, t.like(1), sum(shares, summed)));
 }
 
 void EinsumOp::pushForward(Derivatives &tangents) {

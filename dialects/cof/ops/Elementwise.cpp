@@ -151,8 +151,11 @@ void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost, Scalar (*
   if (llvm::isa<PowOp>(op) && operands[1].rank() == 0 && operands[1].scalar().realConstant() == 2)
     cost = 1;
   DType dtype = dtypeOf(result);
-  lowering.define(result, mapped(dtype, lowering.shape(result), operands, cost,
-                                 [=](Index x) { return scalar(x, dtype); }));
+  Array array =
+      mapped(dtype, lowering.shape(result), operands, cost, [=](Index x) { return scalar(x, dtype); });
+  constexpr int64_t leastCostOfFunction = 20;
+  array.roundsByKernel |= isFloat(dtype) && cost >= leastCostOfFunction;
+  lowering.define(result, array);
 }
 
 void pushElementwise(Operation *op, Derivatives &tangents, Partial partial) {

@@ -115,7 +115,7 @@ void ScatterOp::inferShapes(ShapeAnalysis &shapes) {
 
 void IndexOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
-  Array index = lowering.repeatable(getIndex());
+  Array index = lowering.exactlyRepeatable(getIndex());
   Scalar size = lowering.scalar(getSize());
   auto isOutside = [size](Index i) { return (i[0] + size).as(DType::U64) >= (size + size).as(DType::U64); };
   Array outside = mapped(DType::Bool, index.shape, index, 1, isOutside);

@@ -43,7 +43,7 @@ void ReduceOp::lower(Lowering &lowering) {
 /// Two plain reductions, which both vectorize: the extreme, and then the least position that holds it.
 void ArgReduceOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
-  Array input = lowering.repeatable(getInput());
+  Array input = lowering.exactlyRepeatable(getInput());
   auto axis = static_cast<int64_t>(getAxis());
   Array extreme = copied(reduced(input, lowered(getCombiner()), axis));
   auto others = llvm::map_to_vector(without(allAxes(input.rank()), axis), AxisRead::along);

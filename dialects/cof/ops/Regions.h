@@ -20,4 +20,8 @@ SmallVector<Value> capturesOf(llvm::MutableArrayRef<Region> regions);
 /// For each argument of the rule, a value of its type.
 SmallVector<Value> ruleSources(CustomOp op);
 
+inline int64_t batchRankOf(MapOp map) {
+  return map.getInputs().empty() ? 0 : *llvm::max_element(map.getBatchRanks());
+}
+
 } // namespace cofactor::cof

@@ -26,6 +26,18 @@ void BroadcastOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.setShape(*this, target);
 }
 
+/// Whether each size of `target` is the product of a run of `source`. That shows that they have as many
+/// elements where these are too many to count, as in a Kronecker product that will never be built.
+static bool mergesAxes(ArrayRef<Size> source, ArrayRef<Size> target) {
+  for (const Size &size : target)
+    for (Size run = 1; run != size; source = source.drop_front()) {
+      if (source.empty())
+        return false;
+      run = run * source.front();
+    }
+  return elementCount(source) == Size(1);
+}
+
 void ReshapeOp::inferShapes(ShapeAnalysis &shapes) {
   const Shape written = sizesOf(getSizes(), shapes);
   Size total = elementCount(shapes.shapeOf(getInput()));
@@ -56,7 +68,7 @@ void ReshapeOp::inferShapes(ShapeAnalysis &shapes) {
       }
       *open = shapes.facts().simplify(quotient.value_or(floorDiv(total, rest)));
       shapes.settle(getSizesMutable()[open - target.begin()], *open);
-    } else {
+    } else if (total.isValid() || !mergesAxes(shapes.shapeOf(getInput()), target)) {
       shapes.requireEqual(total, elementCount(target), cannot);
     }
   }
@@ -131,6 +143,9 @@ void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.setShape(*this, shape);
 }
 
+/// Counts are compared as floats, which cannot wrap around.
+static constexpr double mostElements = 0x1p62;
+
 /// A broadcast is never stored, so no allocation fails for it, and its number of elements could wrap around.
 static void checkElementCount(DType dtype, const Shape &shape, kernel::Emitter &e) {
   if (shape.size() - llvm::count(shape, Size(1)) < 2 || e.isInParallel())
@@ -138,7 +153,6 @@ static void checkElementCount(DType dtype, const Shape &shape, kernel::Emitter &
   Scalar count = e.number(1, DType::F64);
   for (const Size &size : shape)
     count = count * e.size(size).as(DType::F64);
-  constexpr double mostElements = 0x1p62;
   Message message = Message() << "out of memory: " << ShapeAnalysis::describe(dtype, shape)
                               << " is too large";
   e.check(~(count >= mostElements), message.format(), e.sizes(message.sizes()));
@@ -216,6 +230,13 @@ void UpdateOp::lower(Lowering &lowering) {
 
 void ConcatOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
+  // The lengths of parts that are stored cannot add up to too much.
+  Scalar length = e.number(0, DType::F64);
+  for (Value input : getInputs())
+    if (Array part = lowering.array(input); !part.layout || part.expands())
+      length = length + e.size(part.shape[getAxis()]).as(DType::F64);
+  if (!e.isInParallel())
+    e.check(~(length >= mostElements), "out of memory: the joined tensor is too large", {});
   Array result = lowering.allocate(*this);
   SmallVector<AxisRead> reads;
   for (size_t axis = 0; axis < result.rank(); ++axis)

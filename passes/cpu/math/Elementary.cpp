@@ -1,11 +1,15 @@
 // Exponents move between floats and integers by adding a large constant and shifting bits, because AVX2 has
-// neither conversions nor arithmetic shifts for 64-bit lanes. No tables are used, since gathers are slow.
+// neither conversions nor arithmetic shifts for 64-bit lanes. Gathers are slow, so tables are only for
+// AVX-512, which looks them up in registers, and has instructions for exponents.
 #include "passes/cpu/math/Elementary.h"
 
+#include "passes/cpu/Shuffles.h"
 #include "passes/cpu/math/Coefficients.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -48,8 +52,8 @@ Precise shorten(Precise value, int bits) {
 
 class Expander {
 public:
-  Expander(OpBuilder &builder, Location loc, Type type, bool hasFma)
-      : builder(builder), loc(loc), type(type), hasFma(hasFma),
+  Expander(OpBuilder &builder, Location loc, Type type, bool hasFma, bool hasAvx512)
+      : builder(builder), loc(loc), type(type), hasFma(hasFma), hasAvx512(hasAvx512),
         format(getElementTypeOrSelf(type).isF32() ? singleFormat : doubleFormat) {
     bitsType = builder.getIntegerType(format.width);
     if (auto vector = dyn_cast<VectorType>(type))
@@ -58,7 +62,12 @@ public:
 
   /// exp(x) = 2^k exp(r). The power is applied in two halves, which are normal even where it is not.
   Value exp(Value x) {
-    auto [r, biased] = reduce(atMost(atLeast(x, format.expFloor), format.expCeiling), 2 * format.bias);
+    x = atMost(atLeast(x, format.expFloor), format.expCeiling);
+    if (hasAvx512) {
+      auto [power, entry, tail] = lookUp(x);
+      return timesPowerOfTwo(fma(entry, tail, entry), power);
+    }
+    auto [r, biased] = reduce(x, 2 * format.bias);
     Value half = make<arith::ShRUIOp>(biased, integer(1));
     Value otherHalf = make<arith::SubIOp>(biased, half);
     Value mantissa = add(reducedExpm1(r, format.expTail), real(1));
@@ -78,13 +87,23 @@ public:
   /// tanh(|x|) = e / (e + 2)    for e = expm1(2 |x|)
   Value tanh(Value x) {
     Value magnitude = make<math::AbsFOp>(x);
-    auto [r, biased] = reduce(atMost(add(magnitude, magnitude), saturation()), format.bias);
-    Value power = powerOfTwo(biased), tail = reducedExpm1(r, format.expm1Tail);
+    Value twice = atMost(add(magnitude, magnitude), saturation()), power, tail;
+    if (hasAvx512) {
+      LookedUp parts = lookUp(twice);
+      std::tie(power, tail) = std::pair(timesPowerOfTwo(parts.entry, parts.power), parts.tail);
+    } else {
+      auto [r, biased] = reduce(twice, format.bias);
+      std::tie(power, tail) = std::pair(powerOfTwo(biased), reducedExpm1(r, format.expm1Tail));
+    }
     Value e = fma(power, tail, sub(power, real(1)));
     return make<math::CopySignOp>(make<arith::DivFOp>(e, add(e, real(2))), x);
   }
 
-  Value log(Value x) { return withLogLimits(x, 0, naturalLog(decompose(x))); }
+  /// AVX-512 takes 0, inf and what is negative apart in ways that give the limits.
+  Value log(Value x) {
+    Value regular = naturalLog(decompose(x));
+    return hasAvx512 ? regular : withLogLimits(x, 0, regular);
+  }
 
   /// log(x) in the base whose logarithms of 2 and of e are given. Exact powers of the base give exact
   /// results.
@@ -110,6 +129,12 @@ public:
                          naturalLog({negatedExponent(biased, real(exponentCarrier() + format.bias)), f}));
   }
 
+  /// For 0 <= x <= 1 and NaN, as in `softplus`, k is 0 or 1 and there are no limits.
+  Value log1pOfFraction(Value x) {
+    Value isHigh = is(x, Compare::OGT, std::numbers::sqrt2 - 1);
+    return naturalLog({select(isHigh, real(-1), real(0)), select(isHigh, fma(x, real(0.5), real(-0.5)), x)});
+  }
+
 private:
   /// x = k ln2 + r, with |r| <= ln2 / 2. The low bits of `biased` hold k plus a given bias.
   struct Reduced {
@@ -118,6 +143,11 @@ private:
   /// x = 2^k (1 + f), with sqrt(1/2) <= 1 + f < sqrt(2). Holding -k lets a result of -0 keep its sign.
   struct Decomposed {
     Value negatedPower, f;
+  };
+
+  /// exp(x) = 2^floor(power) entry (1 + tail)
+  struct LookedUp {
+    Value power, entry, tail;
   };
 
   template <typename Op, typename... Operands>
@@ -172,6 +202,59 @@ private:
     return fma(chains[1], x, chains[0]);
   }
 
+  int registerLanes() const { return 512 / format.width; }
+  Value intrinsic(const Twine &name, ValueRange operands) {
+    return LLVM::CallIntrinsicOp::create(builder, loc, operands[0].getType(),
+                                         builder.getStringAttr("llvm.x86.avx512." + name + ".512"), operands)
+        .getResult(0);
+  }
+  /// An instruction of AVX-512 in its masked form, with all lanes on and the rounding as it is.
+  Value masked(StringRef name, ValueRange operands, std::optional<int> option = std::nullopt) {
+    auto immediate = [&](int bits, int value) { return make<arith::ConstantIntOp>(value, bits); };
+    return inRegisters(builder, loc, registerLanes(), operands, [&](ValueRange pieces) {
+      SmallVector<Value> all(pieces);
+      if (option)
+        all.push_back(immediate(32, *option));
+      all.append({pieces[0], immediate(registerLanes(), -1), immediate(32, 4)});
+      return intrinsic("mask." + name + (format.width == 32 ? ".ps" : ".pd"), all);
+    });
+  }
+  Value timesPowerOfTwo(Value x, Value power) { return masked("scalef", {x, power}); }
+
+  /// Of 16 entries, by the low bits of each lane.
+  Value entryAt(Value bits, llvm::function_ref<long double(int)> entry) {
+    auto from = [&](int first) {
+      SmallVector<Attribute> entries;
+      for (int i = first; i < first + registerLanes(); ++i)
+        entries.push_back(builder.getFloatAttr(getElementTypeOrSelf(type), static_cast<double>(entry(i))));
+      return make<arith::ConstantOp>(
+          DenseElementsAttr::get(VectorType::get(registerLanes(), getElementTypeOrSelf(type)), entries));
+    };
+    Value low = from(0), high = format.width == 32 ? Value() : from(registerLanes());
+    return inRegisters(builder, loc, registerLanes(), bits, [&](ValueRange piece) {
+      return high ? intrinsic("vpermi2var.pd", {low, piece[0], high})
+                  : intrinsic("permvar.sf", {low, piece[0]});
+    });
+  }
+
+  /// x = ln2 power + r, for a power in sixteenths. Taylor's series is within rounding for so small an r, and
+  /// what the table lost to rounding goes into the tail.
+  LookedUp lookUp(Value x) {
+    constexpr int entries = 16;
+    auto exact = [](int i) { return std::exp2(static_cast<long double>(i) / entries); };
+    auto rounded = [&](int i) -> long double {
+      return format.width == 32 ? static_cast<float>(exact(i)) : static_cast<double>(exact(i));
+    };
+    Value rounder = real(1.5 * exponentCarrier() / entries);
+    Value shifted = fma(x, real(log2OfE.high), rounder), power = sub(shifted, rounder);
+    Precise step = shorten(ln2, format.mantissaBits + 1);
+    Value r = fma(power, real(-step.low), fma(power, real(-step.high), x)), square = mul(r, r);
+    static constexpr double series[] = {1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040};
+    Value lost = entryAt(toBits(shifted), [&](int i) { return exact(i) / rounded(i) - 1; });
+    Value higher = polynomial(ArrayRef(series).take_front(format.width == 32 ? 3 : 6), r, square);
+    return {power, entryAt(toBits(shifted), rounded), fma(higher, square, add(r, lost))};
+  }
+
   Reduced reduce(Value x, int bias) {
     Value rounder = real(1.5 * exponentCarrier() + bias);
     Value shifted = fma(x, real(log2OfE.high), rounder), power = sub(shifted, rounder);
@@ -204,6 +287,13 @@ private:
   }
 
   Decomposed decompose(Value x) {
+    if (hasAvx512) {
+      constexpr int positiveOrNan = 0b1100;
+      Value mantissa = masked("getmant", x, positiveOrNan),
+            isHigh = is(mantissa, Compare::OGT, std::numbers::sqrt2);
+      return {sub(select(isHigh, real(-1), real(0)), masked("getexp", x)),
+              fma(mantissa, select(isHigh, real(0.5), real(1)), real(-1))};
+    }
     Value isSubnormal = is(x, Compare::OLT, std::ldexp(1, 1 - format.bias));
     Value normal = select(isSubnormal, mul(x, real(exponentCarrier())), x);
     Value origin = real(exponentCarrier() + format.bias);
@@ -240,23 +330,41 @@ private:
   OpBuilder &builder;
   Location loc;
   Type type, bitsType;
-  bool hasFma;
+  bool hasFma, hasAvx512;
   const Format &format;
 };
 
+/// Whether `x` is exp(-|y|), in either spelling.
+bool isFraction(Value x) {
+  auto power = x.getDefiningOp<math::ExpOp>();
+  if (!power)
+    return false;
+  if (auto negated = power.getOperand().getDefiningOp<arith::NegFOp>())
+    return negated.getOperand().getDefiningOp<math::AbsFOp>();
+  auto choice = power.getOperand().getDefiningOp<arith::SelectOp>();
+  auto test = choice ? choice.getCondition().getDefiningOp<arith::CmpFOp>() : nullptr;
+  auto negated = choice ? choice.getTrueValue().getDefiningOp<arith::NegFOp>() : nullptr;
+  return test && negated && test.getPredicate() == Compare::OLT &&
+         matchPattern(test.getLhs(), m_AnyZeroFloat()) &&
+         llvm::all_equal<Value>({test.getRhs(), negated.getOperand(), choice.getFalseValue()});
+}
+
 } // namespace
 
-Value expandElementary(OpBuilder &builder, Operation *op, bool hasFma) {
+Value expandElementary(OpBuilder &builder, Operation *op, const CpuTarget &target) {
   if (op->getNumOperands() != 1 || !isa<Float32Type, Float64Type>(getElementTypeOrSelf(op->getOperand(0))))
     return nullptr;
   Value x = op->getOperand(0);
-  Expander expander(builder, op->getLoc(), x.getType(), hasFma);
+  bool usesAvx512 = target.vectorBytes == 64 && isa<math::ExpOp, math::TanhOp, math::LogOp>(op);
+  Expander expander(builder, op->getLoc(), x.getType(), target.hasFma, usesAvx512);
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](math::ExpOp) { return expander.exp(x); })
       .Case([&](math::ExpM1Op) { return expander.expm1(x); })
       .Case([&](math::TanhOp) { return expander.tanh(x); })
       .Case([&](math::LogOp) { return expander.log(x); })
-      .Case([&](math::Log1pOp) { return expander.log1p(x); })
+      .Case([&](math::Log1pOp) {
+        return isFraction(op->getOperand(0)) ? expander.log1pOfFraction(x) : expander.log1p(x);
+      })
       .Case([&](math::Log2Op) { return expander.logInBase(x, {1, 0}, log2OfE); })
       .Case([&](math::Log10Op) { return expander.logInBase(x, log10Of2, log10OfE); })
       .Default([](Operation *) { return Value(); });

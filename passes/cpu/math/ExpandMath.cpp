@@ -1,6 +1,7 @@
 #include "passes/cpu/math/ExpandMath.h"
 
 #include "dialects/kernel/Kernel.h"
+#include "passes/cpu/Shuffles.h"
 #include "passes/cpu/math/Elementary.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -55,19 +56,15 @@ Value callLibrary(mlir::OpBuilder &builder, Operation *op, const CpuTarget &targ
                        : target.vectorBytes == 32 ? 'd'
                                                   : 'b',
                        lanes, std::string(op->getNumOperands(), 'v'), name);
+  if (lanes > 1)
+    return inRegisters(builder, loc, lanes, op->getOperands(),
+                       [&](ValueRange pieces) { return call(builder, op, name, pieces); });
   SmallVector<Value> elements;
-  for (int64_t first = 0; first < width; first += lanes) {
-    auto piece = [&](Value operand) -> Value {
-      if (lanes == 1)
-        return vec::ExtractOp::create(builder, loc, operand, first);
-      auto positions = llvm::map_to_vector(llvm::seq(first, first + lanes),
-                                           [&](int64_t i) { return std::min(i, width - 1); });
-      return vec::ShuffleOp::create(builder, loc, operand, operand, positions);
-    };
-    Value result = call(builder, op, name, llvm::map_to_vector(op->getOperands(), piece));
-    for (int64_t i = 0; i < std::min(lanes, width - first); ++i)
-      elements.push_back(lanes == 1 ? result : vec::ExtractOp::create(builder, loc, result, i));
-  }
+  for (int64_t i = 0; i < width; ++i)
+    elements.push_back(
+        call(builder, op, name, llvm::map_to_vector(op->getOperands(), [&](Value operand) -> Value {
+               return vec::ExtractOp::create(builder, loc, operand, i);
+             })));
   return vec::FromElementsOp::create(builder, loc, type, elements);
 }
 
@@ -79,10 +76,11 @@ void expandMath(Operation *root, const CpuTarget &target) {
     if (llvm::isa<math::MathDialect>(op->getDialect()))
       ops.push_back(op);
   });
-  for (Operation *op : ops) {
+  // Backwards, so that each op can still see what its operand is.
+  for (Operation *op : llvm::reverse(ops)) {
     mlir::OpBuilder builder(op);
-    Value value = libraryName(op).empty() ? expandElementary(builder, op, target.hasFma)
-                                          : callLibrary(builder, op, target);
+    Value value =
+        libraryName(op).empty() ? expandElementary(builder, op, target) : callLibrary(builder, op, target);
     if (value) {
       op->getResult(0).replaceAllUsesWith(value);
       op->erase();

@@ -2,6 +2,7 @@
 
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
+#include "passes/Surgery.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Traversal.h"
 
@@ -125,7 +126,7 @@ private:
 } // namespace
 
 mlir::LogicalResult splitBlockLookups(FuncOp function) {
-  bool hasBlocks = function.walk([](ConcatOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+  bool hasBlocks = anyOp(function, llvm::IsaPred<ConcatOp>);
   return hasBlocks ? Splitting(function).run() : mlir::success();
 }
 

@@ -12,20 +12,36 @@ static Formula throughLogarithm(Formula value, Formula logAbs) {
   return stopGradient(value) * exp(logAbs - stopGradient(logAbs));
 }
 
-/// Equals the determinant around any matrix. With p of rank r, which spans the null space, det(a + t * p) is
-/// a polynomial of degree r in t, and the matrix is regular except at t = 0. So the determinant is
-/// interpolated there from Chebyshev's points, of which an even number avoids 0.
-static Formula throughNeighbours(Formula a, double tolerance) {
+/// How many singular values are rounding errors. A large row or column must not make the others look so.
+static Formula nullity(Formula a) {
+  constexpr double ulps = 16;
+  for (int64_t axis : {1, 0}) {
+    Formula peak = finitePeak(abs(a), axis);
+    a = a / insertAxes(select(peak > 0, peak, a.like(1)), axis);
+  }
+  Formula s = matrixOp("svd", a, 3)[0];
+  return sum(cast(s <= ulps * epsilonOf(a.dtype()) * largest(s), DType::I64));
+}
+
+/// Equals the determinant around any matrix. For p of rank r, det(a + t * p) is a polynomial of degree r in
+/// t. So the determinant is interpolated at 0 from Chebyshev's points, of which an even number avoids 0.
+///
+/// A derivative of order m is accurate where the m least singular values are of one size. So p lifts those
+/// that are rounding errors, and the m - 1 least, to the size of the next. Any more would cancel.
+static Formula throughNeighbours(Formula a) {
   Rewriter &rewriter = *a.rewriter;
   Formulas svd = matrixOp("svd", stopGradient(a), 3);
-  Formula s = svd[0], one = a.like(1);
-  Formula isNull =
-      (s <= tolerance * largest(s)) | equal(iota(rewriter, s.dim(0)) + 1, rewriter.size(s.dim(0)));
-  Formula reach = reduce(select(isNull, a.like(std::numeric_limits<double>::infinity()), s), Combiner::Min);
-  Formula p = matmul(svd[1] * select(isNull, select(isFinite(reach), reach, one), a.like(0)), svd[2]);
-  Formula count = (sum(cast(isNull, DType::I64)) | 1) + 1;
+  Formula s = svd[0], zero = a.like(0), one = a.like(1);
+  Formula rank = maximum(nullity(stopGradient(a)), std::max(rewriter.order() - 1, 1));
+  Formula isLifted = equal(s, 0) | (rewriter.size(s.dim(0)) <= iota(rewriter, s.dim(0)) + rank);
+  Formula count = (sum(cast(isLifted, DType::I64)) | 1) + 1;
+  Formula next = reduce(select(isLifted, a.like(std::numeric_limits<double>::infinity()), s), Combiner::Min);
+  // No point is nearer to 0 than 1.4 / count, so none undoes a singular value.
+  Formula reach =
+      maximum(select(isFinite(next), next, one), cast(count, a.dtype()) * largest(select(isLifted, s, zero)));
+  Formula p = matmul(svd[1] * select(isLifted, reach, zero), svd[2]);
 
-  Formulas sums = rewriter.loop(count, {a.like(0), a.like(0)}, [&](Formula j, ArrayRef<Formula> before) {
+  Formulas sums = rewriter.loop(count, {zero, zero}, [&](Formula j, ArrayRef<Formula> before) {
     Formula angle = std::numbers::pi * (cast(j, a.dtype()) + 0.5) / cast(count, a.dtype());
     Formula weight = select(equal(j & 1, 0), one, -one) * apply("tan", angle);
     Formulas lu = luOf(a + apply("cos", angle) * p);
@@ -36,6 +52,14 @@ static Formula throughNeighbours(Formula a, double tolerance) {
   return sums[0] / sums[1];
 }
 
+/// An estimate of the condition number, from a vector with no pattern.
+static Formula conditionOf(const Matrix &a, const Solver &solver) {
+  Formula steps = cast(iota(a.rewriter(), a.rows) + 1, a.sample().dtype());
+  Formula probe = column(apply("sin", steps * steps));
+  auto peak = [](Formula x) { return maximum(largest(abs(stopGradient(x))), 0); };
+  return peak(solver.solve(probe)) * peak(multiply(a, probe));
+}
+
 Formula determinantOf(const Matrix &a) {
   Rewriter &rewriter = a.rewriter();
   Solver solver = solverFor(a);
@@ -44,19 +68,15 @@ Formula determinantOf(const Matrix &a) {
     if (a.facts.lower || a.facts.upper)
       return reduce(diagonalOf(a), Combiner::Prod);
     // However nearly singular the matrix, the cofactors from one factorization are accurate (Stewart, 1998).
-    // Their own derivatives are differences of terms that grow as it gets so.
-    constexpr double ulps = 16;
-    double epsilon = epsilonOf(value.dtype()),
-           tolerance = rewriter.order() > 1 ? std::sqrt(epsilon) : ulps * epsilon;
-    Formula logAbs = solver.logDet().logAbs,
-            isSingular = equal(logAbs, -std::numeric_limits<double>::infinity());
-    if (rewriter.order() > 1 && solver.pivots)
-      isSingular = isSingular |
-                   (reduce(abs(solver.pivots()), Combiner::Min) < tolerance * largest(abs(solver.pivots())));
+    // Each further derivative loses a factor of the condition number, and half the digits may go that way.
+    int further = rewriter.order() - 1;
+    Formula isRegular = further > 0
+                            ? conditionOf(a, solver) <= std::pow(epsilonOf(value.dtype()), -0.5 / further)
+                            : ~equal(solver.logDet().logAbs, -std::numeric_limits<double>::infinity());
     // The logarithm is taken again inside, so that its backward pass never solves with a singular matrix.
     return rewriter.choose(
-        ~isSingular, [&] { return Formulas{throughLogarithm(value, solver.logDet().logAbs)}; },
-        [&] { return Formulas{throughNeighbours(rebuilt(a), tolerance)}; })[0];
+        isRegular, [&] { return Formulas{throughLogarithm(value, solver.logDet().logAbs)}; },
+        [&] { return Formulas{throughNeighbours(rebuilt(a))}; })[0];
   });
 }
 

@@ -70,10 +70,21 @@ Matrix Recognizer::of(Value matrix) const {
   return result;
 }
 
+/// Builds the factors of each Kronecker product in `matrix`, which cost far less than the whole.
+static void buildFactors(Matrix &matrix) {
+  for (Matrix &part : matrix.parts)
+    if (!matrix.is(Kind::Kron) || part.is(Kind::Kron))
+      buildFactors(part);
+    else if (part.nodeCount() > 1)
+      part = denseMatrix(dense(part), part.facts);
+}
+
 void Recognizer::note(Value value, Matrix matrix) {
   // Bounds the work on long unrolled recurrences.
   constexpr size_t mostNodes = 24, longestChain = 8;
   Formula whole = rewriter.of(value);
+  if (matrix.nodeCount() > mostNodes)
+    buildFactors(matrix);
   const Matrix &core = matrix.is(Kind::Scaled) ? matrix.parts[0] : matrix;
   if (matrix.nodeCount() > mostNodes || (core.is(Kind::Product) && core.parts.size() > longestChain) ||
       (core.is(Kind::Dense) && matrix.is(Kind::Scaled)))
@@ -218,6 +229,15 @@ std::optional<Matrix> Recognizer::ofSum(Operation *op) const {
   if (llvm::any_of(op->getOperands(), splatOf) && llvm::all_of(op->getOperands(), isPlain))
     return std::nullopt;
   Matrix a = term(op->getOperand(0)), b = term(op->getOperand(1));
+  // `1 - eye(n)` leaves one out. Adding that one and taking it away again would lose the others.
+  auto constantOf = [&](Value operand, const Matrix &matrix) {
+    Value scalar = matrix.is(Kind::Diagonal) ? splatOf(matrix.value.value) : splatOf(operand);
+    return scalar ? numberOf(scalar) : std::nullopt;
+  };
+  std::optional<double> first = constantOf(op->getOperand(0), a), second = constantOf(op->getOperand(1), b);
+  if (a.is(Kind::Diagonal) != b.is(Kind::Diagonal) && first && second &&
+      *first == (llvm::isa<SubOp>(op) ? *second : -*second))
+    return std::nullopt;
   Matrix total = sumOf(a, llvm::isa<SubOp>(op) ? scaled(b, result.like(-1)) : b);
   total.shared = false;
 

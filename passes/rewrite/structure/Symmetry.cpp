@@ -43,6 +43,8 @@ struct Mirror {
 
   Parity ofReduction(ReduceOp x, ReduceOp y, int64_t i, int64_t j) {
     for (int64_t axis : x.getAxes()) {
+      if (!shapes.provablyEqual(shapes.dimOf(x.getInput(), axis), shapes.dimOf(y.getInput(), axis)))
+        return 0;
       i += axis <= i;
       j += axis <= j;
     }

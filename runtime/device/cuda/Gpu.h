@@ -30,6 +30,7 @@ struct Stream {
   /// Null until a routine needs them.
   cublasContext *blas = nullptr;
   cusolverDnContext *solver = nullptr;
+  bool triedBlas = false, triedSolver = false;
 };
 
 } // namespace cofactor::cuda

@@ -14,6 +14,7 @@
 #include <cmath>
 #include <fmt/format.h>
 #include <limits>
+#include <utility>
 
 namespace cofactor::cuda {
 
@@ -56,18 +57,19 @@ public:
 
 protected:
   /// A new handle has host pointers for scalars, and does not use TF32. Making one fails if the driver is
-  /// older than the library or the device is full; our own kernels can still run then.
+  /// older than the library or the device is full; our own kernels can still run then. A failure is slow, so
+  /// after one the stream does without.
   template <typename Table, typename Handle>
-  bool open(const Table *&table, Handle &handle) {
+  bool open(const Table *&table, Handle &handle, bool &wasTried) {
     table = loadLibrary<Table>();
-    if (Handle made = nullptr; table && !handle && table->create(&made) == 0) {
+    if (Handle made = nullptr; table && !std::exchange(wasTried, true) && table->create(&made) == 0) {
       check(table->setStream(made, stream.handle), "SetStream");
       handle = made;
     }
     return table && handle;
   }
-  bool openBlas() { return open(blas, stream.blas); }
-  bool openSolver() { return openBlas() && open(solver, stream.solver); }
+  bool openBlas() { return open(blas, stream.blas, stream.triedBlas); }
+  bool openSolver() { return openBlas() && open(solver, stream.solver, stream.triedSolver); }
 
   void check(cublasStatus_t status, const char *routine) {
     if (status != CUBLAS_STATUS_SUCCESS)

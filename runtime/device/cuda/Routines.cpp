@@ -76,8 +76,8 @@ public:
     return true;
   }
 
-  /// What cuSOLVER leaves after a pivot that is zero, subnormal or NaN is not documented, so those are
-  /// declined.
+  /// What cuSOLVER leaves after a pivot that is zero or NaN is not documented, so it is declined if it
+  /// reports one, or if a factor is not finite.
   bool lu(int64_t n, void *a, int64_t *pivots) {
     DeviceMatrix matrix = transposed(columnMajor(a, n, n));
     if (!suits(matrix, n, n, smallOrder) || !openSolver())

@@ -31,6 +31,15 @@ typedef enum cof_dtype_t {
 
 typedef enum cof_semiring_t { COF_REAL, COF_LOG, COF_MAX } cof_semiring_t;
 
+/// What `gemm` does with its sums. The last two are for COF_REAL alone.
+typedef enum cof_product_t {
+  COF_PRODUCT_PLAIN,
+  /// They are added to what the result holds.
+  COF_PRODUCT_ADDED,
+  /// They are known to be symmetric, so either triangle may be copied from the other.
+  COF_PRODUCT_SYMMETRIC,
+} cof_product_t;
+
 /// How far the outermost loop of a call is. Each field is written with a relaxed atomic store.
 typedef struct cof_progress_t {
   /// Tells the function's loops apart, and is 0 outside them.
@@ -159,12 +168,12 @@ typedef struct cof_table_t {
                           int64_t align);
 
   /// c[t, i, j] = sum over p of a[t, i, p] * b[t, p, j] in `semiring`, for f32 and f64, and for any sizes
-  /// from 0 up. `c` is contiguous, and overlaps neither operand. A batch stride of 0 shares an operand. With
-  /// `adds`, which is for COF_REAL alone, the sums are added to what `c` holds.
+  /// from 0 up. `c` is contiguous, and overlaps neither operand. A batch stride of 0 shares an operand.
+  /// `form` is a cof_product_t.
   int64_t (*gemm)(cof_context_t *, const char *site, int64_t dtype, int64_t semiring, int64_t batch,
                   int64_t m, int64_t n, int64_t k, const void *a, int64_t a_batch_stride,
                   int64_t a_row_stride, int64_t a_column_stride, const void *b, int64_t b_batch_stride,
-                  int64_t b_row_stride, int64_t b_column_stride, void *c, int64_t adds);
+                  int64_t b_row_stride, int64_t b_column_stride, void *c, int64_t form);
 
   /// Overwrites the contiguous row-major n x n matrix `a` with L (unit diagonal, not stored) and U, by
   /// partial pivoting: step i swapped rows i and pivots[i] >= i. A singular or non-finite matrix is no fault.
@@ -173,8 +182,8 @@ typedef struct cof_table_t {
   // In the routines below a matrix without strides is contiguous and row-major, and a numerical failure is no
   // fault. The last three give NaN throughout for a matrix that is not finite.
 
-  /// Overwrites the lower triangle of the n x n matrix `a` with its Cholesky factor, and neither reads nor
-  /// writes above it. A failure leaves NaN on the diagonal.
+  /// Overwrites the lower triangle of the n x n matrix `a` with its Cholesky factor. Above it there must be
+  /// zeros, which stay. A failure leaves NaN on the diagonal.
   int64_t (*cholesky)(cof_context_t *, const char *site, int64_t dtype, int64_t n, void *a);
   /// Overwrites the n x k matrix `b` with the solution for the `lower` or the upper triangle of `a`. With
   /// `unit`, the diagonal counts as 1.

@@ -4,6 +4,7 @@
 #include "cofactor/abi.h"
 #include "cofactor/error.h"
 #include "cofactor/signature.h"
+#include "cofactor/threads.h"
 
 namespace cofactor {
 
@@ -81,10 +82,5 @@ private:
 
   std::shared_ptr<const State> state;
 };
-
-/// Sets how many threads one call may use, the caller's included. 0, the default, means one for each CPU that
-/// the process may run on.
-COF_API void setThreadCount(int count);
-COF_API int threadCount();
 
 } // namespace cofactor

@@ -1,8 +1,7 @@
-#include "runtime/linalg/simd/SemiringTiles.h"
+#include "runtime/linalg/simd/KernelSet.h"
 
 namespace cofactor {
 
-const SemiringKernelSet avx512Kernels = {SemiringTiles<float, 64>::kernels,
-                                         SemiringTiles<double, 64>::kernels};
+const KernelSet avx512Kernels = {kernelsOfWidth<float, 64>, kernelsOfWidth<double, 64>};
 
 } // namespace cofactor

@@ -1,11 +1,7 @@
-#include "runtime/linalg/simd/SemiringTiles.h"
-#include "runtime/linalg/simd/Substitution.h"
+#include "runtime/linalg/simd/KernelSet.h"
 
 namespace cofactor {
 
-const SemiringKernelSet baselineKernels = {SemiringTiles<float, 16>::kernels,
-                                           SemiringTiles<double, 16>::kernels};
-const SubstitutionKernels baselineSubstitution = {Substitution<float, 16>::solve,
-                                                  Substitution<double, 16>::solve};
+const KernelSet baselineKernels = {kernelsOfWidth<float, 16>, kernelsOfWidth<double, 16>};
 
 } // namespace cofactor

@@ -32,8 +32,6 @@ class SemiringTiles {
     Vector rows[tileRows][vectors];
   };
 
-  static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
-
   /// `top` as a shift: NaN if the values were not all below +inf, and 0 if they were all -inf.
   static Vector asShift(Vector top, Mask irregular) {
     return irregular ? S::splat(S::notANumber) : top == -S::infinity ? Vector{} : top;
@@ -47,14 +45,14 @@ class SemiringTiles {
     const Product<T> &p = job.product;
     T *raw = job.rawPanels + panel * p.k * width;
     const T *source = p.b.data + panel * width * p.b.columnStride;
-    int64_t columns = smaller(width, p.n - panel * width);
+    int64_t columns = S::smaller(width, p.n - panel * width);
     for (int64_t q = 0; q < p.k; ++q) {
       const T *row = source + q * p.b.rowStride;
       if (columns == width && p.b.columnStride == 1)
         __builtin_memcpy(raw + q * width, row, width * sizeof(T));
       else // Padding repeats the last column, so that it is trusted whenever that is.
         for (int64_t j = 0; j < width; ++j)
-          raw[q * width + j] = row[smaller(j, columns - 1) * p.b.columnStride];
+          raw[q * width + j] = row[S::smaller(j, columns - 1) * p.b.columnStride];
     }
     for (int64_t j = 0; j < width; j += lanes) {
       Vector top = S::splat(-S::infinity);
@@ -125,7 +123,7 @@ class SemiringTiles {
       if (count < height)
         return multiplyTile<isMax, height - 1>(count, rows, stride, panel, k, tile);
     for (int64_t q = 0; q < k; q += runLength)
-      multiplyRun<isMax, height>(rows, stride, panel, q, smaller(q + runLength, k), tile);
+      multiplyRun<isMax, height>(rows, stride, panel, q, S::smaller(q + runLength, k), tile);
   }
 
   /// Bit q says whether, in some lane, row[q] + panel[q] reaches its threshold. There is no branch to
@@ -152,8 +150,8 @@ class SemiringTiles {
     }
     for (int64_t begin = 0; begin < k; begin += runLength) {
       int64_t terms[runLength], count = 0;
-      for (int64_t q = begin; q < smaller(begin + runLength, k); q += 64)
-        for (uint64_t found = findTerms(row + q, panel + q * width, smaller(64, k - q), thresholds); found;
+      for (int64_t q = begin; q < S::smaller(begin + runLength, k); q += 64)
+        for (uint64_t found = findTerms(row + q, panel + q * width, S::smaller(64, k - q), thresholds); found;
              found &= found - 1)
           terms[count++] = q + __builtin_ctzll(found);
       Vector sums[vectors] = {};
@@ -221,7 +219,7 @@ class SemiringTiles {
     const Product<T> &p = job.product;
     const T *columnShifts = job.columnShifts + panel * width;
     T *target = p.c + row * p.n + panel * width;
-    int64_t columns = smaller(width, p.n - panel * width);
+    int64_t columns = S::smaller(width, p.n - panel * width);
     if (columns == width)
       __builtin_memcpy(target, values, width * sizeof(T));
     else
@@ -246,7 +244,7 @@ class SemiringTiles {
       bool triesShift = recomputed < block.rows || panel % 8 == 0;
       recomputed = 0;
       for (int64_t top = 0; top < block.rows; top += tileRows) {
-        int64_t height = smaller(tileRows, block.rows - top);
+        int64_t height = S::smaller(tileRows, block.rows - top);
         Tile tile;
         if (job.isLog)
           recomputed += logTile(job, block, top, height, panel, rowShifts, limits, triesShift, tile);
@@ -264,7 +262,7 @@ class SemiringTiles {
     T top = -S::infinity, sums[runLength];
     double total = 0;
     for (int64_t begin = 0; begin < p.k; begin += runLength) {
-      int64_t count = smaller(runLength, p.k - begin);
+      int64_t count = S::smaller(runLength, p.k - begin);
       S::store(sums + (count - 1) / lanes * lanes, S::splat(-S::infinity));
       for (int64_t q = 0; q < count; ++q)
         sums[q] = a[(begin + q) * p.a.columnStride] + b[(begin + q) * p.b.rowStride];

@@ -1,26 +1,31 @@
-// Vectors of floats, with the `exp` and `log` that the semiring kernels need.
+// Vectors of floats, with the shuffles, `exp` and `log` that the kernels need.
 //
 // The files of this folder are compiled once for each instruction set. All code in them depends on the
 // vector's size and calls no inline function of the standard library, so the linker never has two versions of
 // one function to choose from.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 #if defined(__x86_64__)
 #include <immintrin.h>
 #endif
 
 namespace cofactor {
 
+using std::size_t;
+
 template <typename T, int bytes>
 struct Simd {
   static constexpr bool isSingle = sizeof(T) == 4;
   using Integer = std::conditional_t<isSingle, uint32_t, uint64_t>;
+  using Signed = std::make_signed_t<Integer>;
   // GCC ignores the attribute on a `using` of a dependent type.
   typedef T Vector __attribute__((vector_size(bytes)));
   typedef Integer Bits __attribute__((vector_size(bytes)));
-  typedef std::make_signed_t<Integer> Mask __attribute__((vector_size(bytes)));
+  typedef Signed Mask __attribute__((vector_size(bytes)));
 
   static constexpr int64_t lanes = bytes / sizeof(T);
   static constexpr int mantissaBits = isSingle ? 23 : 52, exponentBias = isSingle ? 127 : 1023;
@@ -33,6 +38,87 @@ struct Simd {
     return value;
   }
   static void store(T *target, Vector value) { __builtin_memcpy(target, &value, bytes); }
+  static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+  static Mask laneNumbers() {
+    return
+        []<size_t... i>(std::index_sequence<i...>) { return Mask{i...}; }(std::make_index_sequence<lanes>());
+  }
+  static Mask lanesBelow(int64_t count) { return laneNumbers() < static_cast<Signed>(count); }
+
+  /// The first `count` lanes, from 0 to all. The others touch no memory, and are read as 0.
+  [[gnu::always_inline]] static Vector loadFirst(const T *source, int64_t count) {
+#if defined(__x86_64__)
+    if constexpr (bytes == 64 && isSingle)
+      return _mm512_maskz_loadu_ps((1U << count) - 1, source);
+    else if constexpr (bytes == 64)
+      return _mm512_maskz_loadu_pd((1U << count) - 1, source);
+    else if constexpr (bytes == 32)
+      return Vector(_mm256_maskload_ps(reinterpret_cast<const float *>(source), __m256i(lanesBelow(count))));
+#endif
+    if (count == lanes)
+      return load(source);
+    Vector value = {};
+    for (int64_t lane = 0; lane + 1 < lanes; ++lane)
+      value[lane] = lane < count ? source[lane] : 0;
+    return value;
+  }
+
+  /// AVX2's masked store is slower than these branches on some CPUs.
+  [[gnu::always_inline]] static void storeFirst(T *target, Vector value, int64_t count) {
+#if defined(__x86_64__)
+    if constexpr (bytes == 64 && isSingle)
+      return _mm512_mask_storeu_ps(target, (1U << count) - 1, value);
+    else if constexpr (bytes == 64)
+      return _mm512_mask_storeu_pd(target, (1U << count) - 1, value);
+#endif
+    if (count == lanes)
+      return store(target, value);
+    const T *rest = reinterpret_cast<const T *>(&value);
+#pragma GCC unroll 4
+    for (int64_t piece = lanes / 2; piece > 0; piece /= 2)
+      if (count & piece) {
+        __builtin_memcpy(target, rest, piece * sizeof(T));
+        target += piece;
+        rest += piece;
+      }
+  }
+
+  /// Of each two blocks of `size` lanes, the first or the second of `a`, and then that of `b`.
+  template <size_t size, bool second>
+  [[gnu::always_inline]] static Vector interleave(Vector a, Vector b) {
+    return [&]<size_t... i>(std::index_sequence<i...>) {
+      return __builtin_shufflevector(a, b, (i & size ? lanes - size : 0) + i + (second ? size : 0)...);
+    }(std::make_index_sequence<lanes>());
+  }
+
+  /// Transposes `lanes` vectors.
+  template <size_t size = 1>
+  [[gnu::always_inline]] static void transpose(Vector *rows) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < lanes; ++i)
+      if (!(i & size)) {
+        Vector a = rows[i], b = rows[i + size];
+        rows[i] = interleave<size, false>(a, b);
+        rows[i + size] = interleave<size, true>(a, b);
+      }
+    if constexpr (2 * size < lanes)
+      transpose<2 * size>(rows);
+  }
+
+  /// Lane i gets the sum of the lanes of `rows[i]`, for `count` rows, a power of 2 up to `lanes`.
+  template <size_t count, size_t size = 1>
+  [[gnu::always_inline]] static Vector sumEach(Vector *rows) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < count; i += 2 * size) {
+      Vector a = rows[i], b = rows[i + size < count ? i + size : i];
+      rows[i] = interleave<size, false>(a, b) + interleave<size, true>(a, b);
+    }
+    if constexpr (2 * size < lanes)
+      return sumEach<count, 2 * size>(rows);
+    return rows[0];
+  }
+
   /// Gives `b` if either is NaN.
   static Vector max(Vector a, Vector b) { return a > b ? a : b; }
 
@@ -52,19 +138,36 @@ struct Simd {
 #endif
   }
 
-  static T largestLane(Vector value) {
-    T result = value[0];
-    for (int64_t lane = 1; lane < lanes; ++lane)
-      result = value[lane] > result ? value[lane] : result;
-    return result;
+  /// Bit i is set if lane i is.
+  static uint32_t bitsOf(Mask mask) {
+#if defined(__x86_64__)
+    if constexpr (bytes == 64)
+      return isSingle ? _mm512_movepi32_mask(__m512i(mask)) : _mm512_movepi64_mask(__m512i(mask));
+    else if constexpr (bytes == 32)
+      return isSingle ? _mm256_movemask_ps(__m256(mask)) : _mm256_movemask_pd(__m256d(mask));
+#endif
+    uint32_t bits = 0;
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      bits |= static_cast<uint32_t>(mask[lane] != 0) << lane;
+    return bits;
   }
 
-  static T sumOfLanes(Vector value) {
-    T result = 0;
-    for (int64_t lane = 0; lane < lanes; ++lane)
-      result += value[lane];
-    return result;
+  static T root(T x) {
+    if constexpr (isSingle)
+      return __builtin_sqrtf(x);
+    else
+      return __builtin_sqrt(x);
   }
+
+  template <size_t size = 1>
+  static T largestLane(Vector value) {
+    if constexpr (size == lanes)
+      return value[0];
+    else
+      return largestLane<2 * size>(max(interleave<size, true>(value, value), value));
+  }
+
+  static T sumOfLanes(Vector value) { return sumEach<1>(&value)[0]; }
 
   /// exp(x) * 2^scale for floor <= x <= 0, and 0 for lower x or NaN. The result at `floor` must be normal.
   static Vector scaledExp(Vector x, T floor, int scale) {

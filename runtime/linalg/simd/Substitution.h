@@ -2,14 +2,15 @@
 // at orders of a few hundred takes most of its time.
 #pragma once
 
-#include "runtime/linalg/SubstitutionKernels.h"
+#include "runtime/linalg/Kernels.h"
 
 namespace cofactor {
 
 template <typename T, int bytes>
 class Substitution {
-  static constexpr int64_t height = 8, lanes = bytes / sizeof(T);
-  typedef T Vector __attribute__((vector_size(bytes), aligned(sizeof(T)), may_alias));
+  /// Wider vectors would not pay: a block waits for the one before it.
+  static constexpr int64_t height = 8, usedBytes = bytes < 32 ? bytes : 32, lanes = usedBytes / sizeof(T);
+  typedef T Vector __attribute__((vector_size(usedBytes), aligned(sizeof(T)), may_alias));
 
   static const Vector &vectorAt(const T *place) { return *reinterpret_cast<const Vector *>(place); }
 

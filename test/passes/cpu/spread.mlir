@@ -3,8 +3,10 @@
 
 !reals = !kernel.buffer<f64>
 
+// An iteration takes less than a cycle, so the threads get them in units of 64.
 // CHECK-LABEL: func.func @long
-// CHECK: kernel.spread %arg1 cost
+// CHECK: %[[UNITS:.*]] = arith.divsi %{{.*}}, %c64
+// CHECK: kernel.spread %[[UNITS]] cost
 // CHECK: kernel.parallel
 func.func @long(%x: f64, %n: i64) {
   %out = kernel.alloc[%n] {dtype = 10} : !reals

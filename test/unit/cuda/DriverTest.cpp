@@ -460,6 +460,9 @@ TEST_F(CudaDriver, DoesWithoutALibraryThatDoesNotStart) {
   Workbench bench;
   driver->failures["cublasCreate_v2"] = CUBLAS_STATUS_NOT_INITIALIZED;
   EXPECT_EQ(routinesThatTake(bench, 129), "");
+  driver->calls.clear();
+  EXPECT_EQ(routinesThatTake(bench, 129), "");
+  EXPECT_EQ(driver->calls.find("cublasCreate"), std::string::npos);
 }
 
 TEST_F(CudaDriver, DeclinesWhatCusolverCannotFinish) {

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 
@@ -20,10 +21,10 @@ results = np.load(outputs)
 assert results["out.log10"][-11:].tolist() == list(range(11))
 for key, got in results.items():
     name = key.removeprefix("out.")
-    exact = getattr(np, name)(x.astype(np.longdouble))
+    exact = (partial(np.logaddexp, 0) if name == "softplus" else getattr(np, name))(x.astype(np.longdouble))
     rounded = exact.astype(dtype)
     ulps = np.abs(got - exact) / np.spacing(np.abs(rounded))
-    close = (ulps <= (3 if name in ("tanh", "expm1") else 2)) & (np.signbit(got) == np.signbit(rounded))
+    close = (ulps <= (3 if name in ("tanh", "expm1", "softplus") else 2)) & (np.signbit(got) == np.signbit(rounded))
     good = np.where(np.isfinite(rounded), close, (got == rounded) | (np.isnan(got) & np.isnan(rounded)))
     at = np.argmin(good)
     assert got.dtype == dtype and good.all(), f"{name}({x[at]!r}) is {got[at]!r}, not {rounded[at]!r}"

@@ -1,0 +1,12 @@
+// Recognizes x.T @ diag(w) @ x in a contraction. It is symmetric, so one triangle gives the other.
+#pragma once
+
+#include "dialects/cof/Lowering.h"
+
+namespace cofactor::cof {
+
+/// Whether `row` and `column`, two letters of the result, index the same axis of the same tensor, and nothing
+/// else that is multiplied depends on either. The operands must have been lowered.
+bool isWeightedGram(EinsumOp op, char row, char column, const Lowering &lowering);
+
+} // namespace cofactor::cof

@@ -1,0 +1,14 @@
+// How long loops are and what their ops cost, for the passes of a CPU and of a GPU alike.
+#pragma once
+
+#include "dialects/kernel/Kernel.h"
+
+namespace cofactor {
+
+/// The most that an i64 can be, if simple reasoning about the loops around it shows that.
+std::optional<int64_t> upperBound(Value value);
+
+/// About the cycles that one scalar op without regions takes, when enough others keep the CPU busy.
+double cyclesOf(Operation *op);
+
+} // namespace cofactor

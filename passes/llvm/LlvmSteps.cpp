@@ -1,0 +1,65 @@
+#include "passes/llvm/LlvmSteps.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace cofactor {
+
+std::shared_mutex &llvmOptionsMutex() {
+  static std::shared_mutex mutex;
+  return mutex;
+}
+
+std::unique_ptr<llvm::Module> translate(mlir::ModuleOp lowered, llvm::LLVMContext &context,
+                                        llvm::TargetMachine &machine) {
+  context.setDiscardValueNames(true);
+  // Source locations have done their job, and would become debug information.
+  mlir::Location nowhere = mlir::UnknownLoc::get(lowered.getContext());
+  lowered.walk([&](Operation *op) { op->setLoc(nowhere); });
+  std::unique_ptr<llvm::Module> module = mlir::translateModuleToLLVMIR(lowered, context, "cofactor");
+  if (module) {
+    module->setTargetTriple(machine.getTargetTriple());
+    module->setDataLayout(machine.createDataLayout());
+  }
+  return module;
+}
+
+/// The code is vectorized already. What is left is to unroll small loops, so that small buffers become
+/// registers.
+void optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef first) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(
+      passes, first.str() +
+                  "function(early-cse,simplifycfg,loop(loop-rotate,loop-unroll-full),sroa,early-cse<memssa>,"
+                  "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),adce),globaldce"));
+  passes.run(module, modules);
+}
+
+std::optional<std::string> emitMachineCode(llvm::Module &module, llvm::TargetMachine &machine, bool asText) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  {
+    llvm::legacy::PassManager passes;
+    if (machine.addPassesToEmitFile(passes, stream, nullptr,
+                                    asText ? llvm::CodeGenFileType::AssemblyFile
+                                           : llvm::CodeGenFileType::ObjectFile))
+      return std::nullopt;
+    passes.run(module);
+  }
+  return std::string(bytes);
+}
+
+} // namespace cofactor

@@ -1,0 +1,25 @@
+// A test to make before code that cannot survive running out of memory, as LLVM and OpenBLAS cannot.
+#pragma once
+
+#include <cstddef>
+#include <new>
+#include <sys/mman.h>
+
+namespace cofactor {
+
+/// Whether the limits on the process leave it that much more. It touches no memory.
+inline bool hasRoomFor(size_t bytes) {
+  void *probe =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return probe != MAP_FAILED && munmap(probe, bytes) == 0;
+}
+
+/// Throws std::bad_alloc unless there is room for a step of compilation that adds or handles that many ops.
+inline void requireRoomToCompile(size_t ops = 0) {
+  // malloc maps 128 MB for a moment when it extends a thread's heap.
+  constexpr size_t bytesAtLeast = size_t{192} << 20, bytesPerOp = size_t{16} << 10;
+  if (!hasRoomFor(bytesAtLeast + ops * bytesPerOp))
+    throw std::bad_alloc();
+}
+
+} // namespace cofactor
