@@ -238,7 +238,8 @@ private:
   }
 
   /// x = ln2 power + r, for a power in sixteenths. Taylor's series is within rounding for so small an r, and
-  /// what the table lost to rounding goes into the tail.
+  /// what the table lost to rounding goes into r, which is rounded only once, since `tanh` magnifies its
+  /// error.
   LookedUp lookUp(Value x) {
     constexpr int entries = 16;
     auto exact = [](int i) { return std::exp2(static_cast<long double>(i) / entries); };
@@ -248,11 +249,11 @@ private:
     Value rounder = real(1.5 * exponentCarrier() / entries);
     Value shifted = fma(x, real(log2OfE.high), rounder), power = sub(shifted, rounder);
     Precise step = shorten(ln2, format.mantissaBits + 1);
-    Value r = fma(power, real(-step.low), fma(power, real(-step.high), x)), square = mul(r, r);
-    static constexpr double series[] = {1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040};
     Value lost = entryAt(toBits(shifted), [&](int i) { return exact(i) / rounded(i) - 1; });
+    Value r = add(fma(power, real(-step.high), x), fma(power, real(-step.low), lost)), square = mul(r, r);
+    static constexpr double series[] = {1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040};
     Value higher = polynomial(ArrayRef(series).take_front(format.width == 32 ? 3 : 6), r, square);
-    return {power, entryAt(toBits(shifted), rounded), fma(higher, square, add(r, lost))};
+    return {power, entryAt(toBits(shifted), rounded), fma(higher, square, r)};
   }
 
   Reduced reduce(Value x, int bias) {
