@@ -2,6 +2,7 @@
 
 #include "runtime/SizeFormula.h"
 
+#include <algorithm>
 #include <cctype>
 #include <map>
 
@@ -33,6 +34,16 @@ void substitute(std::vector<LeafType> &types, const SymbolValues &values) {
       dim = substituted(dim, values);
 }
 
+/// Those that stand alone in `type`.
+void addSymbols(SymbolValues &values, const LeafType &type, const Extents &shape) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    std::vector<std::string> symbols;
+    std::optional<SizeFormula> size = SizeFormula::parse(type.dims[axis], symbols);
+    if (size && size->kind == SizeFormula::Kind::Symbol && symbols[0] != "_")
+      values.emplace(symbols[0], shape[axis]);
+  }
+}
+
 TreeDef withoutLeaf(const TreeDef &tree, size_t position) {
   std::vector<TreePath> paths;
   tree.walk([&](const TreePath &path, const TreeDef &node) {
@@ -50,12 +61,7 @@ Signature withoutInput(Signature signature, size_t position, const Extents &shap
     position -= parameter->leaves.size();
 
   SymbolValues values;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    std::vector<std::string> symbols;
-    std::optional<SizeFormula> size = SizeFormula::parse(parameter->leaves[position].dims[axis], symbols);
-    if (size && size->kind == SizeFormula::Kind::Symbol && symbols[0] != "_")
-      values.emplace(symbols[0], shape[axis]);
-  }
+  addSymbols(values, parameter->leaves[position], shape);
 
   parameter->leaves.erase(parameter->leaves.begin() + static_cast<ptrdiff_t>(position));
   if (parameter->leaves.empty())
@@ -64,6 +70,18 @@ Signature withoutInput(Signature signature, size_t position, const Extents &shap
     parameter->tree = withoutLeaf(parameter->tree, position);
   for (Parameter &other : signature.parameters)
     substitute(other.leaves, values);
+  substitute(signature.results, values);
+  return signature;
+}
+
+Signature withShapes(Signature signature, std::span<const Extents> shapes) {
+  SymbolValues values;
+  auto shape = shapes.begin();
+  for (Parameter &parameter : signature.parameters)
+    for (LeafType &leaf : parameter.leaves) {
+      addSymbols(values, leaf, *shape);
+      std::ranges::transform(*shape++, leaf.dims.begin(), [](int64_t size) { return std::to_string(size); });
+    }
   substitute(signature.results, values);
   return signature;
 }

@@ -6,6 +6,7 @@
 #include "compiler/pipeline/Caching.h"
 #include "compiler/pipeline/Faults.h"
 #include "passes/Passes.h"
+#include "runtime/Binding.h"
 #include "runtime/Room.h"
 #include "runtime/library/Description.h"
 
@@ -110,16 +111,9 @@ static LibraryDescription describe(Signature signature, const CompileOptions &op
   return {std::move(signature), options.target, target.cpu, target.enabledFeatures};
 }
 
-/// Code for fixed sizes must refuse all others.
-static Signature signatureOf(mlir::ModuleOp graph, const CompileOptions &options) {
+Signature signatureOf(mlir::ModuleOp graph, const CompileOptions &options) {
   Signature signature = interfaceOf(graph).signature;
-  if (options.inputShapes) {
-    auto shape = options.inputShapes->begin();
-    for (Parameter &parameter : signature.parameters)
-      for (LeafType &leaf : parameter.leaves)
-        llvm::transform(*shape++, leaf.dims.begin(), [](int64_t size) { return std::to_string(size); });
-  }
-  return signature;
+  return options.inputShapes ? withShapes(std::move(signature), *options.inputShapes) : signature;
 }
 
 Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {

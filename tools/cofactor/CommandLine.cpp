@@ -30,6 +30,7 @@ options
   --entry NAME          the function to compile (default: main)
   --retype 'x: f64[6]'  give a parameter another type, and infer again (repeatable)
   --generic             keep sizes symbolic instead of specializing to the inputs
+  --specialize          make compile fix the sizes to those of the inputs, as run does
   -O0                   no rewrites and no fusion: the program as written
   --threads N           the most threads that a call uses (default: one for each CPU)
   --target NAME         where the program runs: cpu (the default), cuda, or cuda-sim, a simulated GPU
@@ -106,6 +107,12 @@ void checkCombination(const CommandLine &line) {
   allow(line.seconds.has_value(), "--seconds", line.command == "bench");
   allow(!line.emit.empty(), "--emit", line.command == "compile");
   allow(line.cpu != "native", "--cpu", line.command == "compile");
+  allow(line.specialize, "--specialize", line.command == "compile");
+  if (line.specialize && line.generic)
+    throw UsageError("--specialize and --generic contradict each other");
+  if (line.specialize && (line.emit == "graph" || line.emit == "dot"))
+    throw UsageError(fmt::format(
+        "--emit {} does not take --specialize; --retype changes the sizes of a graph", line.emit));
   allow(!line.name.empty(), "--name", line.command == "compile");
   allow(!line.output.empty(), "-o", line.command == "compile" || line.command == "run");
   if (line.command == "compile" && line.output.empty())
@@ -126,6 +133,8 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       line.optimize = word != "-O0";
     } else if (word == "--no-cache") {
       line.cache = false;
+    } else if (word == "--specialize") {
+      line.specialize = true;
     } else if (word == "--generic" || word == "--json") {
       (word == "--json" ? line.json : line.generic) = true;
     } else {
@@ -133,9 +142,10 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       std::string option = oneOf(word.substr(0, equals), "option",
                                  {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit",
                                   "--retype", "--cpu", "--gpu-arch", "--name", "--no-cache", "--generic",
-                                  "--json", "--seconds", "--help", "--version", "-O0"});
-      if (std::ranges::count(Words{"--no-cache", "--generic", "--json", "--help", "--version", "-O0"},
-                             option))
+                                  "--specialize", "--json", "--seconds", "--help", "--version", "-O0"});
+      if (std::ranges::count(
+              Words{"--no-cache", "--generic", "--specialize", "--json", "--help", "--version", "-O0"},
+              option))
         throw UsageError(fmt::format("{} takes no value", option));
       std::string value = equals != word.npos ? word.substr(equals + 1) : ++i < words.size() ? words[i] : "";
       if (value.empty())

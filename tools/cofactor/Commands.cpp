@@ -45,6 +45,25 @@ CompileOptions optionsFor(const CommandLine &line) {
           line.gpuArch};
 }
 
+CompileOptions optionsFor(const CommandLine &line, const std::vector<Tensor> &tensors) {
+  CompileOptions options = optionsFor(line);
+  if (!line.generic) {
+    options.inputShapes.emplace();
+    for (const Tensor &tensor : tensors)
+      options.inputShapes->push_back(tensor.shape());
+  }
+  return options;
+}
+
+/// For a command that runs nothing. With `takesSizes`, all the inputs must be given.
+CompileOptions optionsFor(const CommandLine &line, const Program &program, const Inputs &inputs,
+                          bool takesSizes) {
+  if (takesSizes)
+    return optionsFor(line, inputs.bind(interfaceOf(program.graph()).signature));
+  checkedInterface(program, inputs);
+  return optionsFor(line);
+}
+
 void check(const CommandLine &line) {
   Inputs inputs = line.inputs.read();
   GraphInterface interface = checkedInterface(loadProgram(line, inputs, false), inputs);
@@ -54,7 +73,7 @@ void check(const CommandLine &line) {
   writeFileAtomically("-", text);
 }
 
-std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Signature &signature) {
+std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const CompileOptions &options) {
   if (line.emit == "graph" || line.emit == "dot")
     return line.emit == "graph" ? saveGraph(graph) : drawGraph(graph);
   if (std::optional<Stage> stage = llvm::StringSwitch<std::optional<Stage>>(line.emit)
@@ -64,8 +83,9 @@ std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Signat
                                        .Case("llvm", Stage::Llvm)
                                        .Case("asm", Stage::Asm)
                                        .Default(std::nullopt))
-    return emitStage(graph, *stage, optionsFor(line));
+    return emitStage(graph, *stage, options);
 
+  Signature signature = signatureOf(graph, options);
   std::string prefix = line.name.empty() ? symbolPrefix(line.file, signature.name) : line.name;
   if (prefix != symbolPrefix(prefix, "main"))
     throw UsageError(fmt::format(
@@ -77,25 +97,15 @@ std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Signat
     throw Error::plain(fmt::format(
         "a library for `{}` needs that architecture's C library; give `--emit object`, and link it there",
         line.cpu));
-  std::string object = compileToObject(graph, optionsFor(line), prefix);
+  std::string object = compileToObject(graph, options, prefix);
   return line.emit == "object" ? object : linkLibrary(object, prefix);
 }
 
 void compile(const CommandLine &line) {
   Inputs inputs = line.inputs.read();
-  Program program = loadProgram(line, inputs, false);
+  Program program = loadProgram(line, inputs, line.specialize);
   writeFileAtomically(line.output,
-                      compiled(line, program.graph(), checkedInterface(program, inputs).signature));
-}
-
-CompileOptions optionsFor(const CommandLine &line, const std::vector<Tensor> &tensors) {
-  CompileOptions options = optionsFor(line);
-  if (!line.generic) {
-    options.inputShapes.emplace();
-    for (const Tensor &tensor : tensors)
-      options.inputShapes->push_back(tensor.shape());
-  }
-  return options;
+                      compiled(line, program.graph(), optionsFor(line, program, inputs, line.specialize)));
 }
 
 void explain(const CommandLine &line) {
@@ -104,12 +114,7 @@ void explain(const CommandLine &line) {
   bool givesSizes =
       llvm::any_of(inputs.all(), [](const Input &input) { return input.tensor && input.tensor->rank() > 0; });
   Program program = loadProgram(line, inputs, givesSizes);
-  CompileOptions options = optionsFor(line);
-  if (givesSizes)
-    options = optionsFor(line, inputs.bind(interfaceOf(program.graph()).signature));
-  else
-    checkedInterface(program, inputs);
-  writeFileAtomically("-", explainRewrites(program.graph(), options));
+  writeFileAtomically("-", explainRewrites(program.graph(), optionsFor(line, program, inputs, givesSizes)));
 }
 
 struct Call {
