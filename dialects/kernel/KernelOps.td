@@ -191,8 +191,18 @@ def Kernel_FetchOp : Kernel_Op<"fetch"> {
 }
 
 def Kernel_ExitOp : Kernel_Op<"exit"> {
-  let summary = "Ends a thread of a device";
-  let assemblyFormat = "attr-dict";
+  let summary = "Ends a thread of a device, or with a label takes it forward to that `kernel.resume`";
+  let arguments = (ins OptionalAttr<I64Attr>:$label);
+  let assemblyFormat = "(`to` $label^)? attr-dict";
+}
+
+def Kernel_ResumeOp : Kernel_Op<"resume"> {
+  let summary = "Follows an `scf.for` directly, and is where a thread goes on that exits from inside it";
+  let description = [{
+    For such a thread, the loop's results are the values that it carried into its last iteration.
+  }];
+  let arguments = (ins I64Attr:$label);
+  let assemblyFormat = "$label attr-dict";
 }
 
 def Kernel_LibmOp : Kernel_Op<"libm", [Pure, SameOperandsAndResultType]> {

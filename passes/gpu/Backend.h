@@ -41,7 +41,7 @@ void registerNvvm(mlir::DialectRegistry &registry);
 
 /// Reports failures as errors at the module.
 std::optional<std::string> assemblePtx(mlir::ModuleOp kernels, StringRef architecture);
-/// Replaces the functions of C's math library by calls to libdevice.
-void callLibdevice(mlir::ModuleOp kernels);
+/// Replaces the functions of C's math library by calls to libdevice, or by code of our own.
+void lowerMath(mlir::ModuleOp kernels);
 
 } // namespace cofactor::gpu

@@ -43,7 +43,7 @@ KernelWriter::KernelWriter(DeviceProgram &program, Location loc, int64_t threads
     return;
   Scalar failed = e.load({entry->getArgument(0), DType::I64}, e.integer(0));
   e.when(notEqual(failed, 0) & notEqual(failed, e.wrap(entry->getArgument(1))),
-         [&] { ExitOp::create(e.builder, loc); });
+         [&] { ExitOp::create(e.builder, loc, nullptr); });
 }
 
 Value KernelWriter::addArgument(Value given, mlir::Type type) {

@@ -40,6 +40,8 @@ public:
   Buffer scratch(DType dtype, Scalar count, int64_t owners);
   /// One i32 of shared memory, the same each time.
   Buffer flag();
+  /// For a `kernel.resume`.
+  mlir::IntegerAttr newLabel() { return e.builder.getI64IntegerAttr(++labels); }
 
   // All the threads of a block must reach these two together.
   void barrier();
@@ -75,7 +77,7 @@ private:
   SmallVector<Scratch> scratches;
   std::map<DType, Buffer> partials;
   std::optional<Buffer> theFlag;
-  int64_t sharedBytes = 0, localBytes = 0;
+  int64_t sharedBytes = 0, localBytes = 0, labels = 0;
   bool cooperates = false;
 
 public:

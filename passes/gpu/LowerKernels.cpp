@@ -32,7 +32,7 @@ private:
   Value lowerAlloc(AllocOp alloc);
   void lowerAtomic(AtomicOp atomic);
   Value lowerShuffle(upstream::ShuffleOp shuffle);
-  void lowerExit();
+  void lowerExit(ExitOp exit);
   Value element(Value buffer, Value offset, cof_access_t kind);
 
   Backend &backend;
@@ -40,6 +40,9 @@ private:
   Location loc;
   mlir::Type pointer = builder.getType<LLVM::LLVMPointerType>();
   mlir::IRMapping pointers;
+  /// By label. A loop's results are the arguments of its header, so they dominate these blocks from every
+  /// exit.
+  llvm::DenseMap<uint64_t, Block *> resumptions;
   int64_t sharedBytes = 0;
 };
 
@@ -90,10 +93,11 @@ Value KernelLowering::lowerShuffle(upstream::ShuffleOp shuffle) {
 }
 
 /// What follows the exit stays behind a branch that is never taken.
-void KernelLowering::lowerExit() {
+void KernelLowering::lowerExit(ExitOp exit) {
   Block *before = builder.getInsertionBlock(), *after = before->splitBlock(builder.getInsertionPoint());
-  Block *end = builder.createBlock(after);
-  mlir::func::ReturnOp::create(builder, loc);
+  Block *end = exit.getLabel() ? resumptions.at(*exit.getLabel()) : builder.createBlock(after);
+  if (!exit.getLabel())
+    mlir::func::ReturnOp::create(builder, loc);
   builder.setInsertionPointToEnd(before);
   mlir::cf::CondBranchOp::create(builder, loc, LLVM::ConstantOp::create(builder, loc, builder.getI1Type(), 1),
                                  end, after);
@@ -116,7 +120,8 @@ Value KernelLowering::lower(Operation *op) {
                               element(store.getBuffer(), store.getOffset(), COF_WRITE));
       })
       .Case([&](AtomicOp atomic) { lowerAtomic(atomic); })
-      .Case([&](ExitOp) { lowerExit(); })
+      .Case([&](ExitOp exit) { lowerExit(exit); })
+      .Case([&](ResumeOp) {})
       .Case([&](upstream::ThreadIdOp) { result = index(Coordinate::Thread); })
       .Case([&](upstream::BlockIdOp) { result = index(Coordinate::Block); })
       .Case([&](upstream::GridDimOp) { result = index(Coordinate::Blocks); })
@@ -150,6 +155,11 @@ void KernelLowering::run(upstream::GPUFuncOp kernel) {
     if (llvm::isa<KernelDialect, upstream::GPUDialect>(op->getDialect()) && !llvm::isa<LibmOp>(op))
       ops.push_back(op);
   });
+  for (Operation *op : ops)
+    if (auto resume = llvm::dyn_cast<ResumeOp>(op)) {
+      assert(op == &op->getBlock()->front() && "it follows a loop directly");
+      resumptions[resume.getLabel()] = op->getBlock();
+    }
   for (Operation *op : ops) {
     builder.setInsertionPoint(op);
     if (Value replacement = lower(op))
@@ -184,9 +194,10 @@ struct LowerKernels : impl::LowerKernelsBase<LowerKernels> {
     kernels.erase();
     if (simulate)
       return;
-    gpu::callLibdevice(*device);
-    std::optional<std::string> ptx =
-        mlir::succeeded(lowerUpstreamDialects(*device)) ? gpu::assemblePtx(*device, arch) : std::nullopt;
+    gpu::lowerMath(*device);
+    bool isLowered = mlir::succeeded(lowerStructuredControlFlow(*device)) &&
+                     mlir::succeeded(lowerUpstreamDialects(*device));
+    std::optional<std::string> ptx = isLowered ? gpu::assemblePtx(*device, arch) : std::nullopt;
     if (!ptx)
       return signalPassFailure();
     module->setAttr(ptxName, mlir::StringAttr::get(&getContext(), *ptx));

@@ -12,7 +12,6 @@ namespace cofactor::gpu {
 namespace LLVM = mlir::LLVM;
 namespace NVVM = mlir::NVVM;
 namespace func = mlir::func;
-namespace math = mlir::math;
 
 namespace {
 
@@ -78,15 +77,6 @@ private:
   size_t globals = 0;
 };
 
-/// C's name for the function on doubles, or nothing if the op is an instruction.
-StringRef libraryName(Operation *op) {
-  if (auto call = llvm::dyn_cast<LibmOp>(op))
-    return call.getFunction();
-  if (!isElementaryFunction(op))
-    return "";
-  return llvm::isa<math::PowFOp>(op) ? "pow" : op->getName().stripDialect();
-}
-
 } // namespace
 
 std::unique_ptr<Backend> nvvmBackend(mlir::ModuleOp module) { return std::make_unique<Nvvm>(module); }
@@ -95,25 +85,6 @@ void registerNvvm(mlir::DialectRegistry &registry) {
   mlir::registerBuiltinDialectTranslation(registry);
   mlir::registerLLVMDialectTranslation(registry);
   mlir::registerNVVMDialectTranslation(registry);
-}
-
-void callLibdevice(mlir::ModuleOp kernels) {
-  mlir::SymbolTable symbols(kernels);
-  kernels.walk([&](Operation *op) {
-    if (libraryName(op).empty())
-      return;
-    mlir::OpBuilder builder(op);
-    std::string name = "__nv_" + libraryName(op).str() + (op->getResult(0).getType().isF32() ? "f" : "");
-    auto callee = symbols.lookup<func::FuncOp>(name);
-    if (!callee) {
-      callee = func::FuncOp::create(op->getLoc(), name,
-                                    builder.getFunctionType(op->getOperandTypes(), op->getResultTypes()));
-      callee.setPrivate();
-      symbols.insert(callee, kernels.getBody()->begin());
-    }
-    op->replaceAllUsesWith(func::CallOp::create(builder, op->getLoc(), callee, op->getOperands()));
-    op->erase();
-  });
 }
 
 } // namespace cofactor::gpu

@@ -57,9 +57,17 @@ static mlir::LogicalResult linkLibdevice(llvm::Module &module, Location loc) {
   return mlir::success();
 }
 
-/// The oldest PTX that knows the architecture and takes 32 KB of arguments, so that old drivers serve.
-static std::string ptxVersionFor(unsigned number) {
-  return number < 100 ? "+ptx81" : number == 110 ? "+ptx90" : "+ptx88";
+/// The PTX that LLVM picks by default, which is the oldest that knows the architecture: 86 for version 8.6.
+/// Only what it emits tells, and asking it for an older one ends the process.
+static unsigned oldestPtxOf(llvm::TargetMachine &machine) {
+  llvm::LLVMContext context;
+  llvm::Module empty("", context);
+  empty.setTargetTriple(machine.getTargetTriple());
+  empty.setDataLayout(machine.createDataLayout());
+  std::string text = emitMachineCode(empty, machine, /*asText=*/true).value_or("");
+  llvm::VersionTuple version;
+  version.tryParse(StringRef(text).split(".version ").second.split('\n').first);
+  return 10 * version.getMajor() + version.getMinor().value_or(0);
 }
 
 static std::unique_ptr<llvm::TargetMachine> machineFor(StringRef architecture) {
@@ -72,16 +80,20 @@ static std::unique_ptr<llvm::TargetMachine> machineFor(StringRef architecture) {
     std::string ignored;
     return llvm::TargetRegistry::lookupTarget(triple, ignored);
   }();
-  // Before Volta, a thread that has ended still counts at a barrier.
-  constexpr unsigned oldest = 70;
+  // A kernel may have 32 KB of arguments, which takes sm_70 and PTX 8.1. Any newer PTX than is needed would
+  // shut out older drivers.
+  constexpr unsigned oldest = 70, oldestPtx = 81;
   unsigned number = 0;
   if (StringRef rest = architecture;
       !rest.consume_front("sm_") || rest.consumeInteger(10, number) || number < oldest ||
       !std::unique_ptr<llvm::MCSubtargetInfo>(backend->createMCSubtargetInfo(triple, "", ""))
            ->isCPUStringValid(architecture))
     return nullptr;
-  return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, architecture, ptxVersionFor(number), {}, std::nullopt));
+  auto machineWith = [&](const std::string &features) {
+    return std::unique_ptr<llvm::TargetMachine>(
+        backend->createTargetMachine(triple, architecture, features, {}, std::nullopt));
+  };
+  return machineWith("+ptx" + std::to_string(std::max(oldestPtxOf(*machineWith("")), oldestPtx)));
 }
 
 std::optional<std::string> assemblePtx(mlir::ModuleOp kernels, StringRef architecture) {

@@ -126,9 +126,9 @@ void Team::emitWrite(Operation *op, Value value, Value buffer, Value offset) {
 void Team::emitCheck(CheckOp check) {
   e.when(~scalar(check.getCondition()), [&] {
     k.report(check, key, scalars(check.getValues()));
-    if (failed)
-      e.combineAtomically(Combiner::Max, *failed, e.integer(0), e.integer(1, failed->dtype));
-    ExitOp::create(e.builder, e.loc);
+    if (escape)
+      e.combineAtomically(Combiner::Max, escape->flag, e.integer(0), e.integer(1, escape->flag.dtype));
+    ExitOp::create(e.builder, e.loc, escape ? escape->label : nullptr);
   });
 }
 
@@ -197,11 +197,13 @@ void Team::emitWide(Operation *loop) {
     pending.add(before);
   } else {
     prepareFor(Accesses::in(loop));
-    // A thread that fails ends at once, and the others must not go on without its results.
+    // A thread that fails skips its other iterations, and the block must not go on without their results. It
+    // still comes to the barrier, which orders the writes only of the threads that take part in it.
     if (anyOp(loop, llvm::IsaPred<CheckOp>)) {
-      failed = k.flag();
+      escape = {k.flag(), k.newLabel()};
       barrier();
-      e.when(equal(k.thread, 0), [&] { e.store(*failed, e.integer(0), e.integer(0, failed->dtype)); });
+      e.when(equal(k.thread, 0),
+             [&] { e.store(escape->flag, e.integer(0), e.integer(0, escape->flag.dtype)); });
       barrier();
     }
     isTogether = false;
@@ -210,9 +212,11 @@ void Team::emitWide(Operation *loop) {
           return outer + (position & (keysPerBlock - 1));
         });
     isTogether = true;
-    if (std::optional<Buffer> flag = std::exchange(failed, std::nullopt)) {
+    if (std::optional<Escape> ended = std::exchange(escape, std::nullopt)) {
+      ResumeOp::create(e.builder, e.loc, ended->label);
       barrier();
-      e.when(notEqual(e.load(*flag, e.integer(0)), 0), [&] { ExitOp::create(e.builder, e.loc); });
+      e.when(notEqual(e.load(ended->flag, e.integer(0)), 0),
+             [&] { ExitOp::create(e.builder, e.loc, nullptr); });
     }
     if (reduce) {
       total = k.combineBlock(reduce.getCombiner(), total);

@@ -36,6 +36,11 @@ private:
     Scalar first, step;
     bool isOfThread = false;
   };
+  /// How a thread that fails tells the others of its block: it sets `flag`, and leaves the loop for `label`.
+  struct Escape {
+    Buffer flag;
+    mlir::IntegerAttr label;
+  };
   /// Buffers that were touched since the last barrier.
   struct Accesses {
     llvm::SmallDenseSet<Value> reads, writes, writesOfFirst;
@@ -74,8 +79,8 @@ private:
   const mlir::IRMapping &onHost;
   bool isTogether;
   Accesses pending;
-  /// Set while a thread is alone in a loop of its block: where it tells the others of a fault.
-  std::optional<Buffer> failed;
+  /// Set while a thread is alone in a loop of its block that may fail.
+  std::optional<Escape> escape;
   llvm::DenseMap<Value, Share> shares;
 };
 
