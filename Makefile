@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo python wheel docs test test-gpu lint format bench bench-python sanitize thread-sanitize clean
+.PHONY: all demo python wheel docs test test-all gpu-kit test-gpu lint format bench bench-python sanitize thread-sanitize clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -27,14 +27,20 @@ docs: all
 	python3 test/passes/rewrite/Inputs/rule_table.py --update
 
 test: python
-	ctest --test-dir $(BUILD) --output-on-failure
+	ctest --test-dir $(BUILD) --output-on-failure --parallel $(JOBS) --label-exclude long
 
-# For a machine with an NVIDIA GPU. The second run of the cases has only Cofactor's own kernels.
-test-gpu: all
-	COFACTOR_REQUIRE_GPU=1 $(BUILD)/test/unit/cofactor-unit-tests --gtest_filter='Hardware*' --gtest_brief=1
-	COFACTOR_CACHE=off /usr/bin/python3 test/conformance/run --mode cuda --cofactor $(BUILD)/bin/cofactor
-	COFACTOR_CACHE=off COFACTOR_CUDA_LIBRARIES=off /usr/bin/python3 test/conformance/run --mode cuda \
-	    --cofactor $(BUILD)/bin/cofactor linalg factorizations grids
+# Also every target and option, and the long random runs.
+test-all: python
+	ctest --test-dir $(BUILD) --output-on-failure --parallel $(JOBS)
+
+# A folder, $(BUILD)/gpu-kit, that tests and times Cofactor on a machine with a GPU and no compiler.
+gpu-kit: $(BUILD)/build.ninja
+	cmake --build $(BUILD) --parallel $(JOBS) --target gpu-kit
+
+# For a machine with both an NVIDIA GPU and the compiler. The kit has no JIT, so the cases also run through that.
+test-gpu: gpu-kit
+	/usr/bin/python3 $(BUILD)/gpu-kit/run --report $(BUILD)/gpu-report.txt --seconds 3600
+	/usr/bin/python3 test/conformance/run --mode cuda --cofactor $(BUILD)/bin/cofactor
 
 # clang-tidy and mypy need the generated files, hence the build.
 lint: python

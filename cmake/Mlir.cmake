@@ -26,6 +26,13 @@ function(cofactor_library name)
   endif()
 endfunction()
 
+# Gives a program the precompiled header of a library. That serves only code which is compiled as for a library.
+function(cofactor_reuse_pch program library)
+  set_target_properties(${program} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${program} PRIVATE -fPIC)
+  target_precompile_headers(${program} REUSE_FROM ${library})
+endfunction()
+
 # cofactor_tablegen(TARGET input.td output generator-flag...) adds one generated file to TARGET.
 function(cofactor_tablegen target input output)
   set(path ${CMAKE_CURRENT_BINARY_DIR}/${output})

@@ -20,6 +20,9 @@ add_library(CofactorRuntimeObjects OBJECT ${sources})
 target_compile_options(CofactorRuntimeObjects PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast -fno-math-errno
                                                       -fno-semantic-interposition -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 target_link_libraries(CofactorRuntimeObjects PRIVATE ${dependencies})
+target_precompile_headers(CofactorRuntimeObjects PRIVATE Precompiled.h)
+# They are compiled for other instruction sets.
+set_source_files_properties(linalg/simd/Avx2.cpp linalg/simd/Avx512.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(CofactorRuntime STATIC $<TARGET_OBJECTS:CofactorRuntimeObjects>)
 target_link_libraries(CofactorRuntime PRIVATE ${dependencies})

@@ -12,54 +12,64 @@ if(NOT GTest_FOUND OR NOT COFACTOR_PYTHON)
   return()
 endif()
 
-add_subdirectory(unit)
-add_subdirectory(api)
-add_subdirectory(fuzz)
+# cofactor_test(NAME [LONG] [PARALLEL] [ENVIRONMENT change...] COMMAND word...)
+# A LONG suite is left to `make test-all`. A PARALLEL one uses every core, and the others run side by side.
+function(cofactor_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "LONG;PARALLEL" "" "ENVIRONMENT;COMMAND")
+  add_test(NAME ${name} COMMAND ${ARG_COMMAND})
+  # Tests leave the user's cache alone. Those of the cache name a folder of their own.
+  set(changes COFACTOR_CACHE=set:off PYTHONPATH=set:${PROJECT_BINARY_DIR}/python ${ARG_ENVIRONMENT})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${changes}" RUN_SERIAL ${ARG_PARALLEL})
+  if(ARG_LONG)
+    set_tests_properties(${name} PROPERTIES LABELS long)
+  endif()
+endfunction()
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set(pytest ${Python_EXECUTABLE} -B -m pytest --quiet -p no:cacheprovider)
+set(conformance ${COFACTOR_PYTHON} ${here}/conformance/run --cofactor ${programs}/cofactor)
+# A sanitizer's shadow memory alone is over the runner's cap, and a host would need its flags.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set(is_sanitized ON)
+  list(APPEND conformance --no-memory --timeout 600)
+endif()
+
+# The longest of the suites that take one core comes first, so that the others run beside it.
+if(TARGET CofactorPython)
+  cofactor_test(python COMMAND ${pytest} ${here}/python)
+  cofactor_test(manual COMMAND ${pytest} ${here}/manual)
+  set(differential ${Python_EXECUTABLE} ${here}/differential/run)
+  cofactor_test(differential COMMAND ${differential} --seeds 0:300)
+  cofactor_test(differential-long LONG COMMAND ${differential} --seeds 300:2000)
+endif()
+set(soundness ${COFACTOR_PYTHON} ${here}/soundness/run --cofactor ${programs}/cofactor)
+cofactor_test(soundness COMMAND ${soundness})
+cofactor_test(soundness-long LONG COMMAND ${soundness} --seeds 50:350)
+if(NOT is_sanitized)
+  cofactor_test(install COMMAND ${here}/install/run ${PROJECT_BINARY_DIR})
+endif()
 
 find_program(COFACTOR_LIT NAMES lit lit.py REQUIRED
              HINTS ${LLVM_TOOLS_BINARY_DIR} ${LLVM_TOOLS_BINARY_DIR}/../build/utils/lit)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
-add_test(NAME lit COMMAND ${COFACTOR_PYTHON} ${COFACTOR_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR})
+cofactor_test(lit PARALLEL COMMAND ${COFACTOR_PYTHON} ${COFACTOR_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR})
 
-add_test(NAME soundness COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/soundness/run
-                                --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor)
+cofactor_test(derivatives PARALLEL COMMAND ${COFACTOR_PYTHON} ${here}/derivatives/run --programs ${programs}
+                                           --tblgen ${LLVM_TOOLS_BINARY_DIR}/llvm-tblgen --includes ${MLIR_INCLUDE_DIRS})
 
-add_test(NAME derivatives
-         COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/derivatives/run --programs ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
-                 --tblgen ${LLVM_TOOLS_BINARY_DIR}/llvm-tblgen --includes ${MLIR_INCLUDE_DIRS})
-
-if(TARGET CofactorPython)
-  foreach(suite python manual)
-    add_test(NAME ${suite} COMMAND ${Python_EXECUTABLE} -B -m pytest --quiet -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
-  endforeach()
-  add_test(NAME differential COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/differential/run --seeds 0:300)
-  set_tests_properties(python manual differential
-                       PROPERTIES ENVIRONMENT_MODIFICATION PYTHONPATH=set:${PROJECT_BINARY_DIR}/python)
-endif()
-
-# A sanitizer's shadow memory alone is over the runner's cap, and a host would need its flags.
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  set(conformance_flags --no-memory --timeout 600)
-else()
-  add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/run ${PROJECT_BINARY_DIR})
-endif()
-foreach(mode jit O0 generic aot cuda-sim ptx)
-  add_test(NAME conformance-${mode}
-           COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run --mode ${mode}
-                   --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor ${conformance_flags})
+foreach(mode jit aot)
+  cofactor_test(conformance-${mode} PARALLEL COMMAND ${conformance} --mode ${mode})
 endforeach()
-add_test(NAME conformance-avx2
-         COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run --cofactor ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/cofactor
-                 ${conformance_flags} backend blockwise factorizations linalg models semiring)
-set_tests_properties(conformance-avx2 PROPERTIES ENVIRONMENT_MODIFICATION COFACTOR_SIMD=set:avx2)
-if(COFACTOR_PTXAS AND COFACTOR_LIBDEVICE)
-  get_filename_component(toolkit_programs ${COFACTOR_PTXAS} DIRECTORY)
-  set_tests_properties(conformance-ptx PROPERTIES ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${toolkit_programs})
-else()
-  message(STATUS "There is no CUDA toolkit, so the tests of PTX are skipped")
-  set_tests_properties(conformance-ptx PROPERTIES DISABLED ON)
-endif()
+foreach(mode O0 generic cuda-sim)
+  cofactor_test(conformance-${mode} LONG PARALLEL COMMAND ${conformance} --mode ${mode})
+endforeach()
+# The topics that depend most on the width of a vector, and on the barriers of a block.
+cofactor_test(conformance-avx2 PARALLEL ENVIRONMENT COFACTOR_SIMD=set:avx2
+              COMMAND ${conformance} backend blockwise elementary factorizations linalg models semiring)
+cofactor_test(conformance-grids PARALLEL COMMAND ${conformance} --mode cuda-sim grids)
 
-# Tests leave the user's cache alone. Those of the cache name a folder of their own.
-get_directory_property(tests TESTS)
-set_tests_properties(${tests} PROPERTIES ENVIRONMENT COFACTOR_CACHE=off)
+add_subdirectory(gpu)
+add_subdirectory(unit)
+add_subdirectory(api)
+add_subdirectory(fuzz)

@@ -13,14 +13,15 @@ std::shared_ptr<nb::object> share(nb::handle object) {
           }};
 }
 
-static void translate(const std::exception_ptr &thrown, void *errorClass) {
+static void translate(const std::exception_ptr &thrown, void *errors) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error &error) {
     // A message may quote a file that is not UTF-8.
     std::string text = error.what();
     nb::object message = checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
-    PyErr_SetObject(static_cast<PyObject *>(errorClass), message.ptr());
+    const char *name = dynamic_cast<const DeviceError *>(&error) ? "DeviceError" : "Error";
+    PyErr_SetObject(nb::handle(static_cast<PyObject *>(errors)).attr(name).ptr(), message.ptr());
   }
 }
 
@@ -28,8 +29,7 @@ static void bindAll(nb::module_ &module) {
   // A symbolic tensor among a module's globals may be in a cycle through one of its functions.
   nb::set_leak_warnings(false);
   importNumpy();
-  nb::object errorClass = nb::module_::import_("cofactor._errors").attr("Error");
-  nb::register_exception_translator(translate, errorClass.release().ptr());
+  nb::register_exception_translator(translate, nb::module_::import_("cofactor._errors").release().ptr());
   module.attr("version") = COFACTOR_VERSION;
   module.def("set_thread_count", setThreadCount, nb::arg("count"),
              "Sets how many threads one call may use. 0 means one for each CPU.");

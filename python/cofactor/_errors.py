@@ -1,4 +1,4 @@
-"""The exception for the compiler's diagnostics."""
+"""The exceptions for the compiler's diagnostics."""
 
 import linecache
 import re
@@ -23,3 +23,9 @@ class Error(ValueError):
                 first, *notes = message.split("\n")
                 message = "\n".join([first, line, caret, *notes])
         super().__init__(message)
+
+
+class DeviceError(Error):
+    """This process cannot use the GPU at all: there is none, or the process was forked after CUDA had started."""
+
+    __module__ = "cofactor"

@@ -3,12 +3,19 @@
 
 #include "cofactor/abi.h"
 #include "cofactor/dtype.h"
+#include "cofactor/error.h"
 
 #include <memory>
 
 namespace cofactor {
 
 class DeviceLibrary;
+
+/// A request failed for lack of device memory. It changed nothing, so it may be made again.
+class DeviceFull : public Error {
+public:
+  explicit DeviceFull(const Error &error) : Error(error) {}
+};
 
 /// The kernels of one function, loaded on one device. Many threads may use it at once.
 class DeviceModule {
@@ -54,6 +61,9 @@ public:
   virtual void free(void *data) noexcept = 0;
   /// False for a device that checks each access against the exact size and lifetime of its allocation.
   virtual bool wantsPooling() const noexcept { return true; }
+  /// False in a process that was forked after the device was opened. There the threads that held its locks
+  /// are gone, and its memory is the parent's.
+  virtual bool isUsable() const noexcept { return true; }
   /// For a message, such as `NVIDIA H100 (1.2 GB of 85 GB free)`.
   virtual std::string describe() = 0;
 

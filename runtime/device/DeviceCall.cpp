@@ -152,15 +152,16 @@ void DeviceCall::launch(const cof_kernel_t &kernel, int64_t blocks, int64_t thre
   if (blocks == 0)
     return;
   if (!module)
-    module = &code.moduleOf(device, kernel);
+    module = retryIfFull(pool(), [&] { return &code.moduleOf(device, kernel); });
   if (!stream->faults) {
-    stream->faults = device.allocate(DType::U8, std::array{int64_t{sizeof(cof_faults_t)}});
+    stream->faults = retryIfFull(
+        pool(), [&] { return device.allocate(DType::U8, std::array{int64_t{sizeof(cof_faults_t)}}); });
     clearFaults();
   }
   arguments[0] = reinterpret_cast<int64_t>(stream->faults.get());
   arguments[1] = static_cast<int64_t>(brokenLaunch = ++stream->launchCount);
   uncheckedMessages = kernel.messages ? kernel.messages : "";
-  queue().launch(*module, kernel, blocks, threads, arguments);
+  retryIfFull(pool(), [&] { queue().launch(*module, kernel, blocks, threads, arguments); });
   brokenLaunch = 0;
   // A loop that fetches nothing would otherwise go on launching long after a fault, or for ever.
   constexpr uint64_t launchesPerLook = 1024;

@@ -42,6 +42,7 @@ public:
   void fail(std::string diagnostic) noexcept;
 
   DeviceQueue &queue() const { return *stream->queue; }
+  DevicePool &pool() const { return stream->pool; }
   void *allocate(DType dtype, std::span<const int64_t> shape,
                  DevicePool::Use use = DevicePool::Use::Workspace);
   void *allocateResult(DType dtype, std::span<const int64_t> shape, size_t index);
@@ -50,7 +51,7 @@ public:
   void *allocateOnHost(DType dtype, std::span<const int64_t> shape);
   void launch(const cof_kernel_t &kernel, int64_t blocks, int64_t threads, int64_t *arguments);
   const void *constant(const void *host, int64_t bytes) {
-    return code.constant(device, queue(), host, bytes);
+    return retryIfFull(pool(), [&] { return code.constant(device, queue(), host, bytes); });
   }
 
 private:

@@ -11,6 +11,9 @@ public:
   virtual ~DeviceScratch() = default;
   /// Throws Error if the device is full.
   virtual void *take(size_t bytes) = 0;
+  /// Gives the blocks that the runtime keeps for reuse back to the device, for a library's own allocations.
+  virtual void releaseIdle() {}
+  virtual size_t idleBytes() const { return 0; }
 };
 
 /// Strides count elements, and have any sign.
@@ -21,12 +24,13 @@ struct DeviceMatrix {
 };
 
 /// Each returns false, having changed nothing, for a problem that it leaves to the function's own kernels.
-/// `dtype` is a float. Other failures throw Error.
+/// `dtype` is a float. Other failures throw Error, or DeviceFull.
 class DeviceLibrary {
 public:
   virtual ~DeviceLibrary() = default;
 
-  virtual bool gemm(DType dtype, int64_t batch, DeviceMatrix a, DeviceMatrix b, void *c, bool adds) = 0;
+  virtual bool gemm(DeviceScratch &, DType dtype, int64_t batch, DeviceMatrix a, DeviceMatrix b, void *c,
+                    bool adds) = 0;
   virtual bool lu(DeviceScratch &, DType dtype, int64_t n, void *a, int64_t *pivots) = 0;
   virtual bool cholesky(DeviceScratch &, DType dtype, int64_t n, void *a) = 0;
   virtual bool solveTriangular(DeviceScratch &, DType dtype, DeviceMatrix a, bool isLower, bool isUnit,

@@ -69,6 +69,8 @@ DeviceBlock DeviceMemory::take(size_t bytes) {
 }
 
 void DeviceMemory::keep(DeviceBlock block) noexcept {
+  if (!device.isUsable())
+    return;
   if (!device.wantsPooling())
     return free(block);
   std::lock_guard lock(mutex);
@@ -86,7 +88,14 @@ std::shared_ptr<void> DeviceMemory::share(DeviceBlock block) {
   return {block.data, [this, block](void *) { keep(block); }};
 }
 
+size_t DeviceMemory::idleBytes() {
+  std::lock_guard lock(mutex);
+  return idle.bytes();
+}
+
 void DeviceMemory::releaseIdle() {
+  if (!device.isUsable())
+    return;
   std::lock_guard lock(mutex);
   shrinkTo(0);
   peak = lent;
@@ -149,6 +158,11 @@ void DevicePool::reset() noexcept {
     memory.keep(loan.block);
   loans.clear();
   workspace = used = {};
+}
+
+void DevicePool::releaseIdle() {
+  shrinkTo(0);
+  memory.releaseIdle();
 }
 
 void DevicePool::shrinkTo(size_t idleBytes) {

@@ -47,6 +47,7 @@ public:
   /// An owner that calls keep().
   std::shared_ptr<void> share(DeviceBlock block);
   void releaseIdle();
+  size_t idleBytes();
 
   Device &device;
 
@@ -75,6 +76,9 @@ public:
   std::shared_ptr<void> detach(void *data);
   /// Once the queue's work has run, hands every block on to other queues, and starts a new peak.
   void reset() noexcept;
+  /// Both cover this queue's released blocks and the device's idle ones.
+  void releaseIdle();
+  size_t idleBytes() const { return released.bytes() + memory.idleBytes(); }
 
   size_t peakWorkspaceBytes() const { return workspace.peak; }
 
@@ -97,5 +101,17 @@ private:
   std::vector<Loan> loans;
   Gauge workspace, used;
 };
+
+/// Runs `request`, and if the device is full runs it again after `memory` has given back its idle blocks. The
+/// driver and the libraries need memory of their own for streams, modules, launches and routines.
+template <typename Memory, typename Request>
+auto retryIfFull(Memory &memory, const Request &request) {
+  try {
+    return request();
+  } catch (const DeviceFull &) {
+    memory.releaseIdle();
+  }
+  return request();
+}
 
 } // namespace cofactor

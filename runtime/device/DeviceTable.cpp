@@ -96,6 +96,8 @@ public:
   void *take(size_t bytes) override {
     return taken.emplace_back(call.allocate(DType::U8, std::array{static_cast<int64_t>(bytes)}));
   }
+  void releaseIdle() override { call.pool().releaseIdle(); }
+  size_t idleBytes() const override { return call.pool().idleBytes(); }
 
 private:
   DeviceCall &call;
@@ -107,9 +109,11 @@ template <typename Routine>
 int64_t offer(cof_context_t *context, const char *site, int64_t dtype, const Routine &routine) {
   bool isDone = false;
   int64_t status = attempt(context, site, [&](DeviceCall &call) {
-    PoolScratch scratch(call);
     DeviceLibrary *library = call.queue().library();
-    isDone = library && routine(*library, scratch, static_cast<DType>(dtype));
+    isDone = library && retryIfFull(call.pool(), [&] {
+               PoolScratch scratch(call);
+               return routine(*library, scratch, static_cast<DType>(dtype));
+             });
   });
   return status != 0 || isDone ? status : COF_DECLINED;
 }
@@ -118,9 +122,9 @@ int64_t gemm(cof_context_t *context, const char *site, int64_t dtype, int64_t se
              int64_t m, int64_t n, int64_t k, const void *a, int64_t aBatchStride, int64_t aRowStride,
              int64_t aColumnStride, const void *b, int64_t bBatchStride, int64_t bRowStride,
              int64_t bColumnStride, void *c, int64_t form) noexcept {
-  return offer(context, site, dtype, [&](DeviceLibrary &library, DeviceScratch &, DType type) {
+  return offer(context, site, dtype, [&](DeviceLibrary &library, DeviceScratch &scratch, DType type) {
     return semiring == COF_REAL &&
-           library.gemm(type, batch, {a, m, k, aRowStride, aColumnStride, aBatchStride},
+           library.gemm(scratch, type, batch, {a, m, k, aRowStride, aColumnStride, aBatchStride},
                         {b, k, n, bRowStride, bColumnStride, bBatchStride}, c, form == COF_PRODUCT_ADDED);
   });
 }

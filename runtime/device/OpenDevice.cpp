@@ -19,12 +19,14 @@ Registry &registry() {
   return *registry;
 }
 
-Device &deviceAt(Residence residence) {
+Device &deviceAt(Residence residence) try {
   if (residence.target == Target::Cuda)
     return cudaDevice(residence.ordinal);
   if (residence != Residence::simulated())
     throw Error::plain(fmt::format("there is no device {}", residence.str()));
   return simulatedDevice();
+} catch (const Error &error) {
+  throw DeviceError(error.what());
 }
 
 } // namespace
@@ -34,17 +36,24 @@ std::string Residence::str() const {
 }
 
 void releaseIdleDeviceMemory() {
-  std::lock_guard lock(registry().mutex);
+  // Releasing waits for the device, which must not keep the registry locked.
+  std::vector<DeviceMemory *> memories;
+  std::unique_lock lock(registry().mutex);
   for (OpenDevice &device : registry().devices)
-    device.memory.releaseIdle();
+    memories.push_back(&device.memory);
+  lock.unlock();
+  for (DeviceMemory *memory : memories)
+    memory->releaseIdle();
 }
 
 OpenDevice &OpenDevice::at(Residence residence) {
+  // This comes before any lock, since it refuses a forked process, where a lock may be held for ever.
+  Device &wanted = deviceAt(residence);
   std::lock_guard lock(registry().mutex);
   for (OpenDevice &device : registry().devices)
     if (device.residence == residence)
       return device;
-  return registry().devices.emplace_back(deviceAt(residence), residence);
+  return registry().devices.emplace_back(wanted, residence);
 }
 
 std::shared_ptr<void> OpenDevice::allocate(DType dtype, std::span<const int64_t> shape) {
@@ -55,11 +64,11 @@ std::shared_ptr<void> OpenDevice::allocate(DType dtype, std::span<const int64_t>
   return memory.share(block);
 }
 
-Error OpenDevice::full(DType dtype, std::span<const int64_t> shape) const {
+DeviceFull OpenDevice::full(DType dtype, std::span<const int64_t> shape) const {
   std::string words = allocationFailureText(dtype, shape);
   if (checkedByteCount(dtype, shape))
     words += "; the device is full: " + memory.device.describe();
-  return Error::plain(words);
+  return DeviceFull(Error::plain(words));
 }
 
 StreamLease::StreamLease(OpenDevice &device) : device(device) {
@@ -68,7 +77,7 @@ StreamLease::StreamLease(OpenDevice &device) : device(device) {
     device.idle.pop_back();
   }
   if (!stream)
-    stream = std::make_unique<Stream>(device.memory);
+    stream = retryIfFull(device.memory, [&] { return std::make_unique<Stream>(device.memory); });
   stream->queue->enter();
 }
 

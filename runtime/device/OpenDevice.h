@@ -22,13 +22,13 @@ struct Stream {
 class OpenDevice {
 public:
   OpenDevice(Device &device, Residence residence) : residence(residence), memory(device) {}
-  /// Lives until the process ends. Throws Error if there is no such device.
+  /// Lives until the process ends. Throws DeviceError if the process cannot use that device.
   static OpenDevice &at(Residence residence);
 
   /// Memory that no queue owns. Throws full().
   std::shared_ptr<void> allocate(DType dtype, std::span<const int64_t> shape);
   /// Says why a tensor of this type could not be allocated.
-  Error full(DType dtype, std::span<const int64_t> shape) const;
+  DeviceFull full(DType dtype, std::span<const int64_t> shape) const;
 
   const Residence residence;
   DeviceMemory memory;

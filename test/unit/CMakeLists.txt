@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cofactor-unit-tests ${sources})
 target_compile_options(cofactor-unit-tests PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(cofactor-unit-tests PRIVATE CofactorRuntime CofactorSize GTest::gtest_main fmt::fmt)
+target_precompile_headers(cofactor-unit-tests PRIVATE <gtest/gtest.h> ${PROJECT_SOURCE_DIR}/runtime/Precompiled.h)
 set_target_properties(cofactor-unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(NumpyFilesTest.cpp PROPERTIES
                             COMPILE_DEFINITIONS "COFACTOR_SAMPLE_FOLDER=\"${CMAKE_CURRENT_BINARY_DIR}\"")
@@ -15,5 +16,11 @@ add_custom_command(TARGET cofactor-unit-tests POST_BUILD
                    COMMAND ${COFACTOR_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/Inputs/make_archives.py ${CMAKE_CURRENT_BINARY_DIR})
 # The runtime looks for BLAS from the program that it is part of.
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib/cofactor ${CMAKE_CURRENT_BINARY_DIR}/cofactor SYMBOLIC)
-add_test(NAME unit COMMAND cofactor-unit-tests --gtest_brief=1)
-add_subdirectory(cuda)
+cofactor_test(unit PARALLEL COMMAND cofactor-unit-tests --gtest_brief=1)
+
+if(TARGET cuda-stand-in)
+  add_dependencies(cofactor-unit-tests cuda-stand-in)
+  target_compile_options(cofactor-unit-tests PRIVATE ${COFACTOR_CUDA_FLAGS})
+  target_compile_definitions(cofactor-unit-tests PRIVATE "COFACTOR_STAND_IN=\"$<TARGET_FILE:cuda-stand-in>\""
+                                                         "COFACTOR_STUB_DRIVER=\"${CUDAToolkit_LIBRARY_DIR}/stubs/libcuda.so\"")
+endif()

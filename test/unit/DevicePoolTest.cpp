@@ -23,7 +23,8 @@ struct NotingLibrary : DeviceLibrary {
     return true;
   }
 
-  bool gemm(DType dtype, int64_t batch, DeviceMatrix a, DeviceMatrix b, void *, bool adds) override {
+  bool gemm(DeviceScratch &, DType dtype, int64_t batch, DeviceMatrix a, DeviceMatrix b, void *,
+            bool adds) override {
     return note(fmt::format("gemm {} {} {} {} {}", nameOf(dtype), batch, text(a), text(b), adds));
   }
   bool lu(DeviceScratch &scratch, DType, int64_t n, void *, int64_t *) override {

@@ -10,19 +10,21 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 HERE = Path(__file__).resolve().parent
 sys.path += [str(HERE / "workloads"), str(HERE.parents[1] / "test" / "conformance")]
-from casefile import flatten, unflatten  # noqa: E402
+from casefile import flatten, mismatch, unflatten  # noqa: E402
 
-# One formula serves four libraries, whose types have nothing in common.
+# One formula serves five libraries, whose types have nothing in common.
 Array: TypeAlias = Any
 Tree: TypeAlias = Any  # an array, or tuples, lists and dicts of them
-Namespace: TypeAlias = Any  # numpy, jax.numpy, pytensor.tensor or torch
+Namespace: TypeAlias = Any  # numpy, jax.numpy, pytensor.tensor, torch or cupy
 Function: TypeAlias = Callable[..., Tree]
 
 NEEDS = {  # imported before the clock starts
@@ -57,6 +59,7 @@ class Lazy:
 
 jax, jnp, jsl, lax = map(Lazy, ["jax", "jax.numpy", "jax.scipy.linalg", "jax.lax"])
 pytensor, pt, torch, sl, special = map(Lazy, ["pytensor", "pytensor.tensor", "torch", "scipy.linalg", "scipy.special"])
+cupy, cupy_linalg = map(Lazy, ["cupy", "cupyx.scipy.linalg"])
 LOG_2PI = float(np.log(2 * np.pi))
 
 
@@ -72,8 +75,19 @@ def tree_map(f: Function, tree: Tree) -> Tree:
     return [tree_map(f, sub) for sub in tree] if isinstance(tree, (list, tuple)) else f(tree)
 
 
+def gpu_peers(workload: ModuleType) -> list[Peer]:
+    """Those that count on a GPU. `GPU_PEERS` holds the ones that make no sense on a CPU."""
+    shared = [peer for peer in workload.PEERS if peer.library in ("jax", "torch") and peer.kind == "peer"]
+    return shared + getattr(workload, "GPU_PEERS", [])
+
+
+def waited(result: Tree, wait: Function) -> Tree:
+    wait()
+    return result
+
+
 def prepare(peer: Peer, args: dict[str, Tree]) -> tuple[Function, Function]:
-    """Moves the inputs into the library. Returns the call to time, and what turns its result into a tree."""
+    """Moves the inputs to the library's default device. Returns the call to time, and what turns its result into a tree."""
     f = peer.function
     if peer.library == "pytensor":
         symbols = {name: pt.tensor(name, dtype=str(a.dtype), shape=a.shape) for name, a in args.items()}
@@ -89,9 +103,31 @@ def prepare(peer: Peer, args: dict[str, Tree]) -> tuple[Function, Function]:
     if peer.library == "jax":
         compiled, args = jax.jit(f), jax.device_put(args)
         return lambda: jax.block_until_ready(compiled(**args)), lambda out: out
+    if peer.library == "cupy":
+        args = tree_map(cupy.asarray, args)
+        return lambda: waited(f(**args), cupy.cuda.Device().synchronize), partial(tree_map, cupy.asnumpy)
     if peer.library == "torch":
-        args = tree_map(torch.from_numpy, args)
+        args = tree_map(torch.as_tensor, args)
+        if torch.get_default_device().type == "cuda":
+            return lambda: waited(f(**args), torch.cuda.synchronize), partial(tree_map, torch.Tensor.cpu)
     return lambda: f(**args), lambda out: out
+
+
+def differs(
+    workload: ModuleType, inputs: dict[str, Array], got: dict[str, Array], want: dict[str, Array]
+) -> str | None:
+    """Says how two results differ, or returns None. RTOL is relative to each tensor's largest entry."""
+    if {k: (v.dtype, v.shape) for k, v in got.items()} != {k: (v.dtype, v.shape) for k, v in want.items()}:
+        return mismatch(got, want, (0, np.inf))
+    if hasattr(workload, "differs"):
+        return workload.differs(inputs, got, want)
+    for key, w in want.items():
+        if not np.isfinite(w).all():
+            return f"{key} is not finite in the result that it is compared with"
+        rtol = getattr(workload, "RTOL", 1e-9 if w.dtype == np.float64 else 1e-5)
+        if problem := mismatch({key: got[key]}, {key: w}, (0, rtol * np.abs(w).max())):
+            return problem
+    return None
 
 
 def timings(call: Function, seconds: float, least: int) -> list[float]:

@@ -15,7 +15,7 @@ from pytensor.link.vm import VMLinker
 from pytensor.scalar import ScalarType
 
 from .. import _core
-from .._errors import Error
+from .._errors import DeviceError, Error
 from .._graph import Options
 from .._types import as_array
 from . import _control, _elementwise, _indexing, _linalg, _reductions, _scan, _shapes  # noqa: F401
@@ -134,6 +134,8 @@ class Segment(_core.Dispatcher):
             values = [cell[0] for cell in sources]
             try:
                 results = self(*values)
+            except DeviceError:
+                raise
             except Error as error:
                 results, failure = None, error
             if results is None:

@@ -65,6 +65,8 @@ public:
     releaseWhenIdle(gpu.context, [&] { driver().free(addressOf(data)); });
   }
 
+  bool isUsable() const noexcept override { return !isForked(); }
+
   std::string describe() override {
     CurrentContext current(gpu.context);
     size_t available = 0, total = 0;

@@ -2,8 +2,9 @@
 
 #ifdef COFACTOR_HAS_CUDA
 
-#include "cofactor/error.h"
+#include "runtime/device/Device.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <fmt/format.h>
 #include <pthread.h>
@@ -14,10 +15,13 @@ namespace {
 /// CUDA 12.1 is the first to read PTX 8.1.
 constexpr int oldestVersion = 12010;
 constexpr const char *forkAdvice = "CUDA cannot be used in a process that was forked after CUDA had started; "
-                                   "fork before the first use of a GPU, or start a new program";
+                                   "fork before the first use of a GPU, or start a new program, as Python's "
+                                   "start method `spawn` does (in PyMC, `mp_ctx=\"spawn\"`)";
 
 /// Written only in a child that has a single thread as yet.
 bool hasForked = false;
+/// Set before the driver starts, which takes seconds, so that a fork by another thread meanwhile counts too.
+std::atomic<bool> isInUse = false;
 
 void checkStart(const Driver &loaded, CUresult result, const char *path) {
   switch (result) {
@@ -65,8 +69,17 @@ Driver start() {
     throw Error::plain(fmt::format(
         "`{}` is not a usable CUDA driver: it has no `{}`; install NVIDIA's driver", path, loaded.missing));
   checkStart(loaded, loaded.init(0), path);
-  pthread_atfork(nullptr, nullptr, [] { hasForked = true; });
   return loaded;
+}
+
+Driver startAndWatchForks() try {
+  [[maybe_unused]] static const int registration =
+      pthread_atfork(nullptr, nullptr, [] { hasForked = isInUse; });
+  isInUse = true;
+  return start();
+} catch (const Error &) {
+  isInUse = false;
+  throw;
 }
 
 /// These come from whichever call follows the kernel, and from every call after it.
@@ -110,13 +123,16 @@ void Driver::check(CUresult result, std::string_view action) const {
                                    "nor {}; set CUDA_LAUNCH_BLOCKING=1 to learn which kernel it was, or use "
                                    "the target `cuda-sim` to check its accesses",
                                    describe(result), action));
-  throw Error::plain(fmt::format("cannot {}: {}", action, describe(result)));
+  Error error = Error::plain(fmt::format("cannot {}: {}", action, describe(result)));
+  if (result == CUDA_ERROR_OUT_OF_MEMORY)
+    throw DeviceFull(error);
+  throw Error(error);
 }
 
 const Driver &driver() {
   if (hasForked)
     throw Error::plain(forkAdvice);
-  static const Driver started = start();
+  static const Driver started = startAndWatchForks();
   return started;
 }
 

@@ -46,7 +46,7 @@ struct Driver : SymbolTable {
   std::string version() const;
   /// Such as `invalid argument (CUDA_ERROR_INVALID_VALUE)`.
   std::string describe(CUresult result) const;
-  /// Throws unless `result` is success. `action` follows "cannot".
+  /// Throws Error, or DeviceFull, unless `result` is success. `action` follows "cannot".
   void check(CUresult result, std::string_view action) const;
 };
 

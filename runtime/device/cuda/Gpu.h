@@ -5,6 +5,7 @@
 
 #ifdef COFACTOR_HAS_CUDA
 
+#include <optional>
 #include <vector>
 
 struct cublasContext;
@@ -21,16 +22,23 @@ struct Gpu {
   int maxBlocks = 0, maxSharedBytes = 0;
 };
 
+/// What a stream has of cuBLAS or cuSOLVER.
+template <typename Context>
+struct LibraryHandle {
+  /// Null until a routine needs it.
+  Context *context = nullptr;
+  /// How much device memory was to be had when making it last failed.
+  std::optional<size_t> roomAtFailure;
+};
+
 /// A stream and what goes with it. It is reused and never destroyed: the handles of cuBLAS and cuSOLVER are
 /// slow to make, and destroying them at exit would race with those libraries' own destructors.
 struct Stream {
   CUstream handle = nullptr;
   /// Where a launch lists the addresses of its arguments.
   std::vector<void *> parameters;
-  /// Null until a routine needs them.
-  cublasContext *blas = nullptr;
-  cusolverDnContext *solver = nullptr;
-  bool triedBlas = false, triedSolver = false;
+  LibraryHandle<cublasContext> blas;
+  LibraryHandle<cusolverDnContext> solver;
 };
 
 } // namespace cofactor::cuda

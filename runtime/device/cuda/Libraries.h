@@ -22,6 +22,7 @@ namespace cofactor::cuda {
 template <typename T>
 struct Cublas : SymbolTable {
   using SymbolTable::SymbolTable;
+  static constexpr const char *title = "cuBLAS";
   static constexpr const char *file = "libcublas.so." COF_CUDA_QUOTE_VALUE(CUBLAS_VER_MAJOR);
 
   COF_CUDA_SYMBOL(create, cublasCreate);
@@ -31,6 +32,7 @@ struct Cublas : SymbolTable {
   COF_CUDA_TYPED(geam, cublasSgeam, cublasDgeam);
   COF_CUDA_TYPED(gemm, cublasSgemm, cublasDgemm);
   COF_CUDA_TYPED(gemmBatched, cublasSgemmStridedBatched, cublasDgemmStridedBatched);
+  COF_CUDA_TYPED(trmv, cublasStrmv, cublasDtrmv);
   COF_CUDA_TYPED(trsm, cublasStrsm, cublasDtrsm);
   COF_CUDA_TYPED(trttp, cublasStrttp, cublasDtrttp);
   COF_CUDA_TYPED(tpttr, cublasStpttr, cublasDtpttr);
@@ -39,6 +41,7 @@ struct Cublas : SymbolTable {
 template <typename T>
 struct Cusolver : SymbolTable {
   using SymbolTable::SymbolTable;
+  static constexpr const char *title = "cuSOLVER";
   static constexpr const char *file = "libcusolver.so." COF_CUDA_QUOTE_VALUE(CUSOLVER_VER_MAJOR);
 
   COF_CUDA_SYMBOL(create, cusolverDnCreate);

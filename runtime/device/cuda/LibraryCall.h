@@ -52,37 +52,56 @@ class LibraryCall {
 public:
   static constexpr T one = 1, zero = 0;
 
-  LibraryCall(DeviceQueue &queue, Stream &stream, DeviceScratch *scratch)
+  LibraryCall(DeviceQueue &queue, Stream &stream, DeviceScratch &scratch)
       : queue(queue), stream(stream), scratch(scratch) {}
 
 protected:
   /// A new handle has host pointers for scalars, and does not use TF32. Making one fails if the driver is
-  /// older than the library or the device is full; our own kernels can still run then. A failure is slow, so
-  /// after one the stream does without.
-  template <typename Table, typename Handle>
-  bool open(const Table *&table, Handle &handle, bool &wasTried) {
+  /// older than the library or the device is full, and the status does not tell which. Our own kernels can
+  /// still run then. A failure is slow, so the next attempt waits until there is more room.
+  template <typename Table, typename Context>
+  bool open(const Table *&table, LibraryHandle<Context> &handle) {
+    constexpr size_t worthAnAttempt = size_t{8} << 20;
     table = loadLibrary<Table>();
-    if (Handle made = nullptr; table && !std::exchange(wasTried, true) && table->create(&made) == 0) {
-      check(table->setStream(made, stream.handle), "SetStream");
-      handle = made;
+    if (!table || handle.context)
+      return table;
+    if (handle.roomAtFailure && room() < *handle.roomAtFailure + worthAnAttempt)
+      return false;
+    Context *made = nullptr;
+    int status = table->create(&made);
+    if (status != 0 && scratch.idleBytes() > 0) {
+      scratch.releaseIdle();
+      status = table->create(&made);
     }
-    return table && handle;
+    if (status == 0) {
+      check(table->setStream(made, stream.handle), "SetStream");
+      handle.context = made;
+    } else if (!std::exchange(handle.roomAtFailure, room())) {
+      fmt::print(
+          stderr,
+          "warning: {} did not start (status {}), with {} MB free on the GPU, so Cofactor's slower kernels "
+          "take the large matrices; free some of the GPU's memory, or update NVIDIA's driver\n",
+          Table::title, status, *handle.roomAtFailure >> 20);
+    }
+    return handle.context;
   }
-  bool openBlas() { return open(blas, stream.blas, stream.triedBlas); }
-  bool openSolver() { return openBlas() && open(solver, stream.solver, stream.triedSolver); }
+  bool openBlas() { return open(blas, stream.blas); }
+  bool openSolver() { return openBlas() && open(solver, stream.solver); }
 
   void check(cublasStatus_t status, const char *routine) {
     if (status != CUBLAS_STATUS_SUCCESS)
-      fail(fmt::format("cuBLAS failed in `{}` with {}", routine, blas->getStatusName(status)));
+      fail(fmt::format("cuBLAS failed in `{}` with {}", routine, blas->getStatusName(status)),
+           status == CUBLAS_STATUS_ALLOC_FAILED);
   }
   void check(cusolverStatus_t status, const char *routine) {
     if (status != CUSOLVER_STATUS_SUCCESS)
-      fail(fmt::format("cuSOLVER failed in `{}` with status {}", routine, static_cast<int>(status)));
+      fail(fmt::format("cuSOLVER failed in `{}` with status {}", routine, static_cast<int>(status)),
+           status == CUSOLVER_STATUS_ALLOC_FAILED);
   }
 
   template <typename Element = T>
   Element *take(int64_t count) {
-    return static_cast<Element *>(scratch->take(std::max<int64_t>(count, 1) * sizeof(Element)));
+    return static_cast<Element *>(scratch.take(std::max<int64_t>(count, 1) * sizeof(Element)));
   }
 
   /// Calls a routine of cuSOLVER, whose last parameter is `info`. Returns whether that says success.
@@ -91,7 +110,7 @@ protected:
     int *info = take<int>(1), outcome = 0;
     // Not every routine sets it when all is well.
     queue.zero(info, sizeof outcome);
-    check(routine(stream.solver, arguments..., info), name);
+    check(routine(stream.solver.context, arguments..., info), name);
     queue.download(&outcome, info, sizeof outcome);
     if (outcome < 0)
       fail(fmt::format("cuSOLVER refused parameter {} of `{}`", -outcome, name));
@@ -103,7 +122,7 @@ protected:
   template <typename Query, typename... Arguments>
   std::optional<int> workSize(Query query, Arguments... arguments) {
     int size = 0;
-    if (query(stream.solver, arguments..., &size) != CUSOLVER_STATUS_SUCCESS || size < 0)
+    if (query(stream.solver.context, arguments..., &size) != CUSOLVER_STATUS_SUCCESS || size < 0)
       return std::nullopt;
     return size;
   }
@@ -111,8 +130,8 @@ protected:
   void writeColumns(DeviceMatrix a, T *target, int leading) {
     auto [operation, sourceLeading] = *operandOf(a);
     auto *source = static_cast<const T *>(a.data);
-    check(blas->geam(stream.blas, operation, operation, a.rows, a.columns, &one, source, sourceLeading, &zero,
-                     source, sourceLeading, target, leading),
+    check(blas->geam(stream.blas.context, operation, operation, a.rows, a.columns, &one, source,
+                     sourceLeading, &zero, source, sourceLeading, target, leading),
           "geam");
   }
   void writeRows(DeviceMatrix a, void *target) {
@@ -127,19 +146,24 @@ protected:
   /// Clears the `count` elements of the column-major `a`, but for its first lower triangle of order n, which
   /// waits in `packed`.
   void keepLower(int n, T *a, int leading, int64_t count, T *packed) {
-    check(blas->trttp(stream.blas, CUBLAS_FILL_MODE_LOWER, n, a, leading, packed), "trttp");
+    check(blas->trttp(stream.blas.context, CUBLAS_FILL_MODE_LOWER, n, a, leading, packed), "trttp");
     queue.zero(a, count * sizeof(T));
-    check(blas->tpttr(stream.blas, CUBLAS_FILL_MODE_LOWER, n, packed, a, leading), "tpttr");
+    check(blas->tpttr(stream.blas.context, CUBLAS_FILL_MODE_LOWER, n, packed, a, leading), "tpttr");
   }
   T *takeTriangle(int64_t n) { return take(n * (n + 1) / 2); }
 
   /// Waits for the queue.
   T sumOfMagnitudes(const T *data, int count) {
     T sum = 0;
-    check(blas->asum(stream.blas, count, data, 1, &sum), "asum");
+    check(blas->asum(stream.blas.context, count, data, 1, &sum), "asum");
     return sum;
   }
-  bool isFinite(const T *data, int count) { return std::isfinite(sumOfMagnitudes(data, count)); }
+  bool isFinite(const T *data, int64_t count) {
+    for (int64_t first = 0; first < count; first += INT_MAX)
+      if (!std::isfinite(sumOfMagnitudes(data + first, std::min<int64_t>(count - first, INT_MAX))))
+        return false;
+    return true;
+  }
   /// Whether the largest entries can be squared. cuSOLVER does not promise to scale a matrix as LAPACK does.
   bool isWellScaled(const T *data, int count) {
     using Limits = std::numeric_limits<T>;
@@ -154,13 +178,22 @@ protected:
   const Cusolver<T> *solver = nullptr;
 
 private:
-  [[noreturn]] void fail(const std::string &words) {
+  [[noreturn]] void fail(const std::string &words, bool isFull = false) {
     // An earlier kernel may be the cause, and this says so.
     queue.wait();
+    if (isFull)
+      throw DeviceFull(Error::plain(words + ": the device is full"));
     throw Error::plain(words + "; set COFACTOR_CUDA_LIBRARIES=off to do without it");
   }
 
-  DeviceScratch *scratch;
+  /// The device memory that a library could get.
+  size_t room() const {
+    size_t available = 0, total = 0;
+    driver().check(driver().getMemory(&available, &total), "measure the GPU's memory");
+    return available + scratch.idleBytes();
+  }
+
+  DeviceScratch &scratch;
 };
 
 } // namespace cofactor::cuda

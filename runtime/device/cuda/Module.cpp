@@ -47,7 +47,8 @@ Module::Module(const Gpu &gpu, const char *ptx) : gpu(gpu) {
         fmt::format("the driver supports CUDA {}, which is too old for the code's PTX {}; update "
                     "NVIDIA's driver, or compile with an earlier `--gpu-arch`",
                     driver().version(), operandOf(ptx, ".version ")));
-  if (std::string_view words = log.data(); result != CUDA_SUCCESS && !words.empty())
+  if (std::string_view words = log.data();
+      result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY && !words.empty())
     throw Error::plain(fmt::format("cannot compile the kernels for the {}: {}\n{}", gpu.name,
                                    driver().describe(result),
                                    words.substr(0, words.find_last_not_of('\n') + 1)));

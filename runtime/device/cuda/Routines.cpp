@@ -35,6 +35,31 @@ class Routine : LibraryCall<T> {
   using Call::columnsOf, Call::isFinite, Call::isWellScaled, Call::keepLower, Call::writeColumns,
       Call::writeRows;
 
+  /// A column-major triangle, as BLAS names one.
+  struct Triangle {
+    const T *data;
+    int order, leading;
+    cublasFillMode_t fill;
+    cublasDiagType_t diagonal;
+  };
+
+  /// Whether the entries are finite, and those of the diagonal have finite reciprocals. The sums of the rows
+  /// show the first without a copy of the triangle.
+  bool isRegular(const Triangle &a) {
+    size_t n = a.order;
+    std::vector<T> values(2 * n, one);
+    T *sums = take(2 * n), *diagonal = sums + n;
+    queue.upload(sums, values.data(), 2 * n * sizeof(T));
+    check(
+        blas->trmv(stream.blas.context, a.fill, CUBLAS_OP_N, a.diagonal, a.order, a.data, a.leading, sums, 1),
+        "trmv");
+    if (a.diagonal == CUBLAS_DIAG_NON_UNIT)
+      writeColumns({a.data, 1, a.order, 1, a.leading + 1}, diagonal, 1);
+    queue.download(values.data(), sums, 2 * n * sizeof(T));
+    return std::all_of(values.begin(), values.begin() + n, [](T sum) { return std::isfinite(sum); }) &&
+           std::all_of(values.begin() + n, values.end(), [](T entry) { return std::isnormal(entry); });
+  }
+
 public:
   using Call::Call;
 
@@ -49,18 +74,19 @@ public:
     auto *first = static_cast<const T *>(b.data), *second = static_cast<const T *>(a.data);
     const T *kept = adds ? &one : &zero;
     if (batch == 1)
-      check(blas->gemm(stream.blas, left->operation, right->operation, n, m, k, &one, first, left->leading,
-                       second, right->leading, kept, static_cast<T *>(c), n),
+      check(blas->gemm(stream.blas.context, left->operation, right->operation, n, m, k, &one, first,
+                       left->leading, second, right->leading, kept, static_cast<T *>(c), n),
             "gemm");
     else
-      check(blas->gemmBatched(stream.blas, left->operation, right->operation, n, m, k, &one, first,
+      check(blas->gemmBatched(stream.blas.context, left->operation, right->operation, n, m, k, &one, first,
                               left->leading, b.batchStride, second, right->leading, a.batchStride, kept,
                               static_cast<T *>(c), n, m * n, batch),
             "gemmStridedBatched");
     return true;
   }
 
-  /// x^T a^T = b^T
+  /// x^T a^T = b^T. cuBLAS checks nothing, and does not say how an inf or a NaN spreads through the solution,
+  /// so any system that could meet one is declined.
   bool solveTriangular(DeviceMatrix a, bool isLower, bool isUnit, int64_t k, void *b) {
     int64_t n = a.rows;
     std::optional<Operand> matrix = operandOf(transposed(a));
@@ -68,10 +94,13 @@ public:
     if (!isLarge || !matrix || k < 1 || k > INT_MAX || !openBlas())
       return false;
     bool isStoredLower = isLower == (matrix->operation == CUBLAS_OP_T);
-    check(blas->trsm(stream.blas, CUBLAS_SIDE_RIGHT,
-                     isStoredLower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER, matrix->operation,
-                     isUnit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, k, n, &one,
-                     static_cast<const T *>(a.data), matrix->leading, static_cast<T *>(b), k),
+    Triangle triangle{static_cast<const T *>(a.data), static_cast<int>(n), matrix->leading,
+                      isStoredLower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER,
+                      isUnit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT};
+    if (triangle.leading == INT_MAX || !isRegular(triangle) || !isFinite(static_cast<T *>(b), n * k))
+      return false;
+    check(blas->trsm(stream.blas.context, CUBLAS_SIDE_RIGHT, triangle.fill, matrix->operation,
+                     triangle.diagonal, k, n, &one, triangle.data, triangle.leading, static_cast<T *>(b), k),
           "trsm");
     return true;
   }
@@ -110,11 +139,12 @@ public:
       return false;
 
     T *rows = columnsOf(transposed(columnMajor(factor, n, n)));
-    check(blas->trttp(stream.blas, CUBLAS_FILL_MODE_UPPER, n, rows, n, packed), "trttp");
+    check(blas->trttp(stream.blas.context, CUBLAS_FILL_MODE_UPPER, n, rows, n, packed), "trttp");
     // `info` does not always tell of a NaN.
     if (!isFinite(packed, n * (n + 1) / 2))
       return false;
-    check(blas->tpttr(stream.blas, CUBLAS_FILL_MODE_UPPER, n, packed, static_cast<T *>(a), n), "tpttr");
+    check(blas->tpttr(stream.blas.context, CUBLAS_FILL_MODE_UPPER, n, packed, static_cast<T *>(a), n),
+          "tpttr");
     return true;
   }
 
@@ -191,7 +221,7 @@ public:
 
 class Routines final : public DeviceLibrary {
   template <typename Action>
-  bool run(DType dtype, DeviceScratch *scratch, Action action) {
+  bool run(DType dtype, DeviceScratch &scratch, Action action) {
     return dtype == f32 ? action(Routine<float>(queue, stream, scratch))
                         : action(Routine<double>(queue, stream, scratch));
   }
@@ -202,29 +232,30 @@ class Routines final : public DeviceLibrary {
 public:
   Routines(DeviceQueue &queue, Stream &stream) : queue(queue), stream(stream) {}
 
-  bool gemm(DType dtype, int64_t batch, DeviceMatrix a, DeviceMatrix b, void *c, bool adds) override {
-    return run(dtype, nullptr, [&](auto routine) { return routine.gemm(batch, a, b, c, adds); });
+  bool gemm(DeviceScratch &scratch, DType dtype, int64_t batch, DeviceMatrix a, DeviceMatrix b, void *c,
+            bool adds) override {
+    return run(dtype, scratch, [&](auto routine) { return routine.gemm(batch, a, b, c, adds); });
   }
   bool lu(DeviceScratch &scratch, DType dtype, int64_t n, void *a, int64_t *pivots) override {
-    return run(dtype, &scratch, [&](auto routine) { return routine.lu(n, a, pivots); });
+    return run(dtype, scratch, [&](auto routine) { return routine.lu(n, a, pivots); });
   }
   bool cholesky(DeviceScratch &scratch, DType dtype, int64_t n, void *a) override {
-    return run(dtype, &scratch, [&](auto routine) { return routine.cholesky(n, a); });
+    return run(dtype, scratch, [&](auto routine) { return routine.cholesky(n, a); });
   }
   bool solveTriangular(DeviceScratch &scratch, DType dtype, DeviceMatrix a, bool isLower, bool isUnit,
                        int64_t k, void *b) override {
-    return run(dtype, &scratch,
+    return run(dtype, scratch,
                [&](auto routine) { return routine.solveTriangular(a, isLower, isUnit, k, b); });
   }
   bool qr(DeviceScratch &scratch, DType dtype, DeviceMatrix a, int64_t inner, void *q, void *r) override {
-    return run(dtype, &scratch, [&](auto routine) { return routine.qr(a, inner, q, r); });
+    return run(dtype, scratch, [&](auto routine) { return routine.qr(a, inner, q, r); });
   }
   bool eigh(DeviceScratch &scratch, DType dtype, DeviceMatrix a, void *values, void *vectors) override {
-    return run(dtype, &scratch, [&](auto routine) { return routine.eigh(a, values, vectors); });
+    return run(dtype, scratch, [&](auto routine) { return routine.eigh(a, values, vectors); });
   }
   bool svd(DeviceScratch &scratch, DType dtype, DeviceMatrix a, bool isComplete, void *values, void *u,
            void *vt) override {
-    return run(dtype, &scratch, [&](auto routine) { return routine.svd(a, isComplete, values, u, vt); });
+    return run(dtype, scratch, [&](auto routine) { return routine.svd(a, isComplete, values, u, vt); });
   }
 };
 

@@ -28,6 +28,13 @@ public:
   Cancelled();
 };
 
+/// This process cannot use the device at all, whatever the program: there is no driver or no such GPU, or the
+/// process was forked after CUDA had started.
+class COF_API DeviceError : public Error {
+public:
+  using Error::Error;
+};
+
 /// Replaces each `{i}` in `message` by `valueOf(i)`, and `{{` and `}}` by braces.
 COF_API std::string fillMessage(std::string_view message, const std::function<std::string(size_t)> &valueOf);
 

@@ -1,10 +1,12 @@
-from peers import Array, Function, Peer, Tree, jnp, jsl, np, sl, torch
+from peers import Array, Function, Peer, Tree, cupy, cupy_linalg, jnp, jsl, np, sl, torch
 
 TARGET = 1.1  # measured ceiling 1.8 with OpenBLAS's AVX-512 kernels, 1.2 with its AVX2 ones
+PRODUCT = ("a", "b")
 
 
-def inputs(normal: Function, **_: object) -> dict[str, Tree]:
-    return {"a": normal(1024, 1024), "b": normal(1024, 1024)}
+def inputs(normal: Function, small: bool = False, **_: object) -> dict[str, Tree]:
+    n = 52 if small else 1024
+    return {"a": normal(n, n), "b": normal(n, n)}
 
 
 def on_jax(a: Array, b: Array) -> Tree:
@@ -23,4 +25,10 @@ def on_numpy(a: Array, b: Array) -> Tree:
     return sl.cho_solve(sl.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False), b, check_finite=False)
 
 
+def on_cupy(a: Array, b: Array) -> Tree:
+    chol = cupy.linalg.cholesky(a @ a.T + len(a) * cupy.eye(len(a)))
+    return cupy_linalg.solve_triangular(chol.T, cupy_linalg.solve_triangular(chol, b, lower=True))
+
+
 PEERS = [Peer("jax", on_jax), Peer("torch", on_torch), Peer("numpy", on_numpy)]
+GPU_PEERS = [Peer("cupy", on_cupy)]

@@ -6,11 +6,12 @@ TARGET = 3.5  # measured ceiling 5.7 with the inverse hoisted out of the chain, 
 RANK, BURNIN, RESULTS, ADAPT, LEAPFROG, STEP, ACCEPT = 10, 100, 100, 80, 8, 0.1, 0.75
 
 
-def inputs(normal: Function, f32: Function, **_: object) -> dict[str, Tree]:
-    noise = np.clip(0.25 * normal(100, 100), -0.9, 0.9)
+def inputs(normal: Function, f32: Function, small: bool = False, **_: object) -> dict[str, Tree]:
+    n = 24 if small else 100
+    noise = np.clip(0.25 * normal(n, n), -0.9, 0.9)
     cov = (noise + noise.T) / 2
     np.fill_diagonal(cov, 1)
-    cov -= 1.1 * np.linalg.eigvalsh(cov)[0] * np.eye(100)
+    cov -= 1.1 * np.linalg.eigvalsh(cov)[0] * np.eye(n)
     return {"key": np.array([0, 42], np.uint32), "cov": f32(cov)}
 
 

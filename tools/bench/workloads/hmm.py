@@ -5,9 +5,9 @@ from peers import Array, Function, Peer, Tree, jax, jnp, lax, np, pt, pytensor, 
 TARGET = 20.0  # measured ceiling 33 with shift + GEMV behind an underflow check, 4.4 with an exp for each term
 
 
-def inputs(normal: Function, **_: object) -> dict[str, Tree]:
+def inputs(normal: Function, small: bool = False, **_: object) -> dict[str, Tree]:
     start, trans = (x - np.log(np.exp(x).sum(-1, keepdims=True)) for x in (normal(32), 2 * normal(32, 32)))
-    return {"start": start, "trans": trans, "emit": -0.5 * (normal(2000, 1) - normal(32)) ** 2}
+    return {"start": start, "trans": trans, "emit": -0.5 * (normal(20 if small else 2000, 1) - normal(32)) ** 2}
 
 
 def exact(trans: Array) -> Function:

@@ -6,9 +6,9 @@ from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, jax, jnp, lax
 TARGET = 22.0  # measured ceiling 34: each step unrolled in registers, forward and back
 
 
-def inputs(normal: Function, uniform: Function, **_: object) -> dict[str, Tree]:
+def inputs(normal: Function, uniform: Function, small: bool = False, **_: object) -> dict[str, Tree]:
     a, h, x, ys = 0.9 * np.linalg.qr(normal(4, 4))[0], normal(2, 4), np.zeros(4), []
-    for _step in range(1000):
+    for _step in range(10 if small else 1000):
         x = a @ x + 0.5 * normal(4)
         ys.append(h @ x + normal(2))
     return {"a": a, "h": h, "q": 0.3 * uniform(4), "r": uniform(2), "ys": np.array(ys)}

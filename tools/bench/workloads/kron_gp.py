@@ -1,14 +1,15 @@
 from functools import partial
 
-from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, jax, jnp, np, torch, torch_value_and_grad
+from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, cupy, jax, jnp, np, torch, torch_value_and_grad
 
 TARGET = 1.0  # measured ceiling 1.2: LAPACK's eigh takes most of the time
 RTOL = 1e-8
 
 
-def inputs(normal: Function, uniform: Function, **_: object) -> dict[str, Tree]:
-    x1, x2 = np.cumsum(uniform(64)), np.cumsum(uniform(48))
-    y = np.outer(np.sin(x1 / 3), np.cos(x2 / 2)) + 0.3 * normal(64, 48)
+def inputs(normal: Function, uniform: Function, small: bool = False, **_: object) -> dict[str, Tree]:
+    m, n = (12, 9) if small else (64, 48)
+    x1, x2 = np.cumsum(uniform(m)), np.cumsum(uniform(n))
+    y = np.outer(np.sin(x1 / 3), np.cos(x2 / 2)) + 0.3 * normal(m, n)
     return {"x1": x1, "x2": x2, "y": y.ravel(), "theta": np.array([4.0, 2.5, 0.1])}
 
 
@@ -54,3 +55,4 @@ PEERS = [
     Peer("jax", naive_jax, kind="as written"),
     Peer("torch", naive_torch, kind="as written"),
 ]
+GPU_PEERS = [Peer("cupy", partial(by_hand, cupy), "by hand")]

@@ -1,12 +1,14 @@
 from functools import partial
 
-from peers import Array, Function, Namespace, Peer, Tree, jax, jnp, lax, np, torch
+from peers import Array, Function, Namespace, Peer, Tree, cupy, jax, jnp, lax, np, torch
 
 TARGET = 23.0  # measured ceiling 35: shift + GEMM behind an underflow check
+PRODUCT = ("a", "b")
 
 
-def inputs(normal: Function, f32: Function, **_: object) -> dict[str, Tree]:
-    return {"a": f32(normal(8, 256, 256)), "b": f32(normal(1, 256, 256))}
+def inputs(normal: Function, f32: Function, small: bool = False, **_: object) -> dict[str, Tree]:
+    n = 24 if small else 256
+    return {"a": f32(normal(8, n, n)), "b": f32(normal(1, n, n))}
 
 
 def on_jax(a: Array, b: Array) -> Tree:
@@ -28,6 +30,13 @@ def torch_by_rows(a: Array, b: Array) -> Tree:
     return out
 
 
+def all_at_once(xp: Namespace, a: Array, b: Array) -> Tree:
+    """A GPU has the memory for the broadcast sum, and a launch for each row would be slower."""
+    terms = a[..., None] + b[:, None]
+    top = xp.amax(terms, -2)
+    return xp.log(xp.exp(terms - top[..., None, :]).sum(-2)) + top
+
+
 def shifted(xp: Namespace, a: Array, b: Array) -> Tree:
     """Inexact: it underflows where the maxima of a row and a column lie at different k."""
     row, column = xp.amax(a, -1, keepdims=True), xp.amax(b, -2, keepdims=True)
@@ -42,3 +51,4 @@ PEERS = [
     Peer("torch", partial(shifted, torch), "shift + GEMM", "limit"),
     Peer("numpy", lambda a, b: np.matmul(a, b), "plain matmul", "limit"),
 ]
+GPU_PEERS = [Peer(name, partial(all_at_once, xp), "broadcast") for name, xp in dict(torch=torch, cupy=cupy).items()]

@@ -1,12 +1,13 @@
 from functools import partial
 
-from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, jax, jnp, np, torch, torch_value_and_grad
+from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, cupy, jax, jnp, np, torch, torch_value_and_grad
 
 TARGET = 2.8  # measured ceiling 4.2: Woodbury's identity in two passes over u
 
 
-def inputs(normal: Function, uniform: Function, **_: object) -> dict[str, Tree]:
-    return {"x": normal(2000), "d": uniform(2000), "u": 0.3 * normal(2000, 20)}
+def inputs(normal: Function, uniform: Function, small: bool = False, **_: object) -> dict[str, Tree]:
+    n = 100 if small else 2000
+    return {"x": normal(n), "d": uniform(n), "u": 0.3 * normal(n, 20)}
 
 
 def naive(xp: Namespace, x: Array, d: Array, u: Array) -> Tree:
@@ -29,3 +30,4 @@ PEERS = [
     Peer("jax", lambda x, d, u: jax.value_and_grad(partial(naive, jnp, x), (0, 1))(d, u), kind="as written"),
     Peer("torch", lambda x, d, u: torch_value_and_grad(partial(naive, torch, x), d, u), kind="as written"),
 ]
+GPU_PEERS = [Peer("cupy", partial(by_hand, cupy), "by hand")]

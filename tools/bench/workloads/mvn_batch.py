@@ -1,12 +1,13 @@
 from functools import partial
 
-from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, jax, jnp, jsl, np, pt, torch
+from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, cupy, jax, jnp, jsl, np, pt, torch
 
 TARGET = 4.5  # measured ceiling 6.9: one matrix in each SIMD lane
 
 
-def inputs(normal: Function, spd: Function, **_: object) -> dict[str, Tree]:
-    return {"x": normal(10000, 6), "mu": normal(6), "cov": spd(10000, 6)}
+def inputs(normal: Function, spd: Function, small: bool = False, **_: object) -> dict[str, Tree]:
+    batch = 300 if small else 10000
+    return {"x": normal(batch, 6), "mu": normal(6), "cov": spd(batch, 6)}
 
 
 def density(xp: Namespace, z: Array, chol: Array) -> Tree:
@@ -52,3 +53,4 @@ PEERS = [
     Peer("jax", partial(unrolled, jnp), "unrolled"),
     Peer("numpy", partial(unrolled, np), "unrolled"),
 ]
+GPU_PEERS = [Peer("cupy", partial(unrolled, cupy), "unrolled")]

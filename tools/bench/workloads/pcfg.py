@@ -6,10 +6,11 @@ TARGET = 35.0  # measured ceiling 55: shift + GEMM behind an underflow check
 RTOL = 2e-4
 
 
-def inputs(normal: Function, f32: Function, **_: object) -> dict[str, Tree]:
-    rules = 2 * normal(4, 24, 24, 24)
+def inputs(normal: Function, f32: Function, small: bool = False, **_: object) -> dict[str, Tree]:
+    n, k = (5, 6) if small else (20, 24)
+    rules = 2 * normal(4, k, k, k)
     rules -= np.log(np.exp(rules).sum((2, 3), keepdims=True))
-    return {"rules": f32(rules), "words": f32(2 * normal(4, 20, 24) - 5)}
+    return {"rules": f32(rules), "words": f32(2 * normal(4, n, k) - 5)}
 
 
 def inside(xp: Namespace, combine: Function, rules: Array, words: Array) -> Tree:

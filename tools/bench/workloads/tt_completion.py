@@ -5,10 +5,11 @@ from peers import Array, Function, Namespace, Peer, Tree, jax, jnp, np, torch, t
 TARGET = 2.8  # measured ceiling 4.2 through the train of twice the rank, which serves any loss
 
 
-def inputs(normal: Function, ints: Function, train: Function, **_: object) -> dict[str, Tree]:
-    cores, indices = [c / np.sqrt(len(c)) for c in train([16] * 8, [1] + [8] * 7 + [1])], ints(16, 5000, 8)
-    probes = np.concatenate([indices[:100], ints(16, 100, 8)])
-    return {"cores": cores, "indices": indices, "values": normal(5000), "probes": probes}
+def inputs(normal: Function, ints: Function, train: Function, small: bool = False, **_: object) -> dict[str, Tree]:
+    n, rank, m = (4, 3, 200) if small else (16, 8, 5000)
+    cores, indices = [c / np.sqrt(len(c)) for c in train([n] * 8, [1] + [rank] * 7 + [1])], ints(n, m, 8)
+    probes = np.concatenate([indices[:100], ints(n, 100, 8)])
+    return {"cores": cores, "indices": indices, "values": normal(m), "probes": probes}
 
 
 def orthogonalize(xp: Namespace, cores: list[Array]) -> Tree:

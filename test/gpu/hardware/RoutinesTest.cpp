@@ -1,7 +1,6 @@
 // cuBLAS and cuSOLVER behind DeviceLibrary, checked by multiplying their results back together.
-#include "runtime/device/cuda/Libraries.h"
+#include "test/gpu/hardware/Hardware.h"
 #include "test/unit/Seed.h"
-#include "test/unit/cuda/Hardware.h"
 
 #include <algorithm>
 #include <cmath>
@@ -100,15 +99,8 @@ protected:
     Hardware::SetUp();
     if (!queue)
       return;
-    if (!(library = queue->library()))
-      return skip("this build has no cuBLAS and cuSOLVER for this GPU");
-#ifdef COFACTOR_HAS_CUDA_LIBRARIES
-    for (const char *file : {cuda::Cublas<T>::file, cuda::Cusolver<T>::file})
-      if (!cuda::openLibrary(file)) {
-        const char *problem = dlerror();
-        return skip(problem ? problem : "COFACTOR_CUDA_LIBRARIES is off");
-      }
-#endif
+    library = queue->library();
+    ASSERT_TRUE(library) << "this build has no cuBLAS and cuSOLVER for this GPU";
   }
 
   Matrix normal(int64_t rows, int64_t columns) {
@@ -205,8 +197,8 @@ TYPED_TEST(HardwareRoutines, MultipliesInEveryLayout) {
       for (Layout right : layouts) {
         SCOPED_TRACE(fmt::format("{} x {} {} times {} x {} {}", m, k, nameOf(left), k, n, nameOf(right)));
         void *c = this->blank(m * n);
-        ASSERT_TRUE(
-            this->library->gemm(this->dtype, 1, this->place(a, left), this->place(b, right), c, false));
+        ASSERT_TRUE(this->library->gemm(*this, this->dtype, 1, this->place(a, left), this->place(b, right), c,
+                                        false));
         EXPECT_TRUE(near(this->read(c, m, n), expected, tolerance));
       }
   }
@@ -221,7 +213,7 @@ TYPED_TEST(HardwareRoutines, AddsBatchesOfSharedAndSeparateOperands) {
       Matrix a = this->normal(batch * m, k), b = this->normal(batch * n, k),
              expected = this->normal(batch * m, n);
       void *c = this->copyOf(expected);
-      ASSERT_TRUE(this->library->gemm(this->dtype, batch, {this->copyOf(a), m, k, k, 1, aStep * m * k},
+      ASSERT_TRUE(this->library->gemm(*this, this->dtype, batch, {this->copyOf(a), m, k, k, 1, aStep * m * k},
                                       {this->copyOf(b), k, n, 1, k, bStep * n * k}, c, true));
       for (int64_t t = 0; t < batch; ++t) {
         Matrix product = rowsOf(a, t * aStep * m, m) * transpose(rowsOf(b, t * bStep * n, n));
@@ -236,7 +228,7 @@ TYPED_TEST(HardwareRoutines, SpreadsANanThroughAProduct) {
   Matrix a = this->normal(140, 130), b = this->normal(130, 120);
   a(3, 4) = NAN;
   void *c = this->blank(140 * 120);
-  ASSERT_TRUE(this->library->gemm(this->dtype, 1, this->place(a), this->place(b), c, false));
+  ASSERT_TRUE(this->library->gemm(*this, this->dtype, 1, this->place(a), this->place(b), c, false));
   EXPECT_TRUE(near(this->read(c, 140, 120), a * b, this->tight));
 }
 
@@ -369,6 +361,36 @@ TYPED_TEST(HardwareRoutines, DeclinesWhatIsSingularOrIndefinite) {
   this->expectCholeskyDeclined(this->symmetric(64));
 }
 
+TYPED_TEST(HardwareRoutines, DeclinesATriangularSystemThatIsSingularOrNotFinite) {
+  constexpr int64_t n = 64, k = 3;
+  for (Layout layout : layouts)
+    for (bool isLower : {true, false}) {
+      Matrix regular = this->positiveDefinite(n), sides = this->normal(n, k);
+      auto takes = [&](const Matrix &a, const Matrix &b, bool isUnit) {
+        void *x = this->copyOf(b);
+        bool isTaken = this->library->solveTriangular(
+            *this, this->dtype, this->place(isLower ? a : transpose(a), layout), isLower, isUnit, k, x);
+        EXPECT_TRUE(isTaken || near(this->read(x, n, k), b, 0));
+        return isTaken;
+      };
+      auto with = [](Matrix a, int64_t i, int64_t j, double value) {
+        a(i, j) = value;
+        return a;
+      };
+      for (double special : {NAN, INFINITY, -INFINITY}) {
+        SCOPED_TRACE(fmt::format("{} {}, lower: {}", special, nameOf(layout), isLower));
+        for (bool isUnit : {false, true}) {
+          EXPECT_FALSE(takes(with(regular, 63, 7, special), sides, isUnit));
+          EXPECT_FALSE(takes(regular, with(sides, 63, 2, special), isUnit));
+          EXPECT_EQ(takes(with(regular, 63, 63, special), sides, isUnit), isUnit);
+        }
+      }
+      for (double pivot : {0.0, double{std::numeric_limits<TypeParam>::denorm_min()}})
+        for (bool isUnit : {false, true})
+          EXPECT_EQ(takes(with(regular, 20, 20, pivot), sides, isUnit), isUnit) << nameOf(layout);
+    }
+}
+
 TYPED_TEST(HardwareRoutines, DeclinesEntriesWhoseSquaresAreOutOfRange) {
   using Limits = std::numeric_limits<TypeParam>;
   for (double scale : {Limits::min() * 1e6, Limits::max() / 1e6}) {
@@ -388,12 +410,12 @@ TYPED_TEST(HardwareRoutines, DeclinesAwkwardStrides) {
        {std::pair<int64_t, int64_t>(0, 1), {1, 0}, {-n, 1}, {n, -1}, {2 * n, 2}, {1, 1}}) {
     SCOPED_TRACE(fmt::format("strides {} and {}", rowStride, columnStride));
     DeviceMatrix a{middle, n, n, rowStride, columnStride};
-    EXPECT_FALSE(this->library->gemm(this->dtype, 1, a, plain, out, false));
-    EXPECT_FALSE(this->library->gemm(this->dtype, 1, plain, a, out, false));
+    EXPECT_FALSE(this->library->gemm(*this, this->dtype, 1, a, plain, out, false));
+    EXPECT_FALSE(this->library->gemm(*this, this->dtype, 1, plain, a, out, false));
     EXPECT_FALSE(this->library->solveTriangular(*this, this->dtype, a, true, false, n, out));
     this->expectOrthogonalFactorsDeclined(a);
   }
-  EXPECT_FALSE(this->library->gemm(this->dtype, 2, {middle, n, n, n, 1, -n * n}, plain, out, false));
+  EXPECT_FALSE(this->library->gemm(*this, this->dtype, 2, {middle, n, n, n, 1, -n * n}, plain, out, false));
   EXPECT_TRUE(this->isBlank(out, 2 * n * n));
 }
 

@@ -1,5 +1,5 @@
 // Memory, modules and launches on a real GPU.
-#include "test/unit/cuda/Hardware.h"
+#include "test/gpu/hardware/Hardware.h"
 
 #include <bit>
 #include <numeric>

@@ -3,7 +3,7 @@
 // LAPACK.
 #ifdef COFACTOR_HAS_CUDA_LIBRARIES
 
-#include "test/unit/cuda/StandIn.h"
+#include "test/gpu/stand-in/StandIn.h"
 
 #include <algorithm>
 #include <cmath>
@@ -112,6 +112,14 @@ void trsm(cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t operat
   fortran<T>("trsm", side == CUBLAS_SIDE_LEFT ? 'L' : 'R', letterOf(fill),
              operation == CUBLAS_OP_N ? 'N' : 'T', diagonal == CUBLAS_DIAG_UNIT ? 'U' : 'N', m, n, alpha,
              matrixAt(a, order, order, lda), lda, matrixAt(b, m, n, ldb), ldb);
+}
+
+template <typename T>
+void trmv(cublasFillMode_t fill, cublasOperation_t operation, cublasDiagType_t diagonal, int n, const T *a,
+          int lda, T *x, int step) {
+  fortran<T>("trmv", letterOf(fill), operation == CUBLAS_OP_N ? 'N' : 'T',
+             diagonal == CUBLAS_DIAG_UNIT ? 'U' : 'N', n, matrixAt(a, n, n, lda), lda,
+             matrixAt(x, 1, n, step), step);
 }
 
 template <typename T>
@@ -250,6 +258,8 @@ const char *cublasGetStatusName(cublasStatus_t) { return "SOME_STATUS"; }
   BLAS(cublas##L##trsm, trsm, (side, fill, operation, diagonal, m, n, alpha, a, lda, b, ldb),                \
        cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t operation, cublasDiagType_t diagonal, \
        int m, int n, const T *alpha, const T *a, int lda, T *b, int ldb)                                     \
+  BLAS(cublas##L##trmv, trmv, (fill, operation, diagonal, n, a, lda, x, step), cublasFillMode_t fill,        \
+       cublasOperation_t operation, cublasDiagType_t diagonal, int n, const T *a, int lda, T *x, int step)   \
   BLAS(cublas##L##trttp, trttp, (fill, n, a, lda, packed), cublasFillMode_t fill, int n, const T *a,         \
        int lda, T *packed)                                                                                   \
   BLAS(cublas##L##tpttr, tpttr, (fill, n, packed, a, lda), cublasFillMode_t fill, int n, const T *packed,    \

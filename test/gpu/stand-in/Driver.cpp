@@ -1,5 +1,6 @@
 // The stand-in's driver. It is defined through cuda.h, so it has the versioned symbols and no others.
-#include "test/unit/cuda/StandIn.h"
+#include "test/gpu/ptx/Machine.h"
+#include "test/gpu/stand-in/StandIn.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -11,13 +12,15 @@ using namespace cofactor;
 
 namespace {
 
-constexpr uintptr_t deviceBit = uintptr_t(1) << 62;
-constexpr size_t capacity = 2'000'000'000;
-
 struct State : StandIn {
-  std::mutex mutex;
+  size_t freeBytes() const { return capacity - std::min(capacity, memory.usedBytes()); }
+
+  /// Held for the whole of each call.
+  std::recursive_mutex mutex;
   bool isInitialized = false;
-  std::map<uintptr_t, size_t> allocations;
+  /// As on a GPU, a kernel's fault is reported by the calls that follow its launch, and by all of them.
+  bool hasKernelFailed = false;
+  ptx::Memory memory;
 };
 
 /// Never destroyed, since tests call the driver at exit.
@@ -37,6 +40,7 @@ void *hostOf(CUdeviceptr address, size_t bytes) {
 
 template <typename Work>
 CUresult call(const char *symbol, Work work, bool needsContext = true) {
+  std::scoped_lock lock(state().mutex);
   auto result = static_cast<CUresult>(beginCall(symbol, needsContext));
   if (result == CUDA_SUCCESS)
     work();
@@ -63,6 +67,11 @@ int cofactor::beginCall(const char *symbol, bool needsContext) {
     state().calls += (state().calls.empty() ? "" : " ") + std::string(symbol);
   if (auto failure = state().failures.find(symbol); failure != state().failures.end())
     return failure->second;
+  if (auto need = state().needs.find(symbol);
+      need != state().needs.end() && state().freeBytes() < need->second.first)
+    return need->second.second;
+  if (needsContext && state().hasKernelFailed)
+    return CUDA_ERROR_LAUNCH_FAILED;
   CUcontext current = contextCount ? contexts[contextCount - 1] : nullptr;
   bool isPrimary = current == primaryContext(0) || current == primaryContext(1);
   return needsContext && !isPrimary ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
@@ -70,10 +79,8 @@ int cofactor::beginCall(const char *symbol, bool needsContext) {
 
 void *cofactor::hostAddress(const void *device, size_t bytes) {
   std::scoped_lock lock(state().mutex);
-  auto address = reinterpret_cast<uintptr_t>(device);
-  if (auto after = state().allocations.upper_bound(address); after != state().allocations.begin())
-    if (auto [start, size] = *--after; address + bytes <= start + size)
-      return reinterpret_cast<void *>(address ^ deviceBit);
+  if (void *found = state().memory.find(reinterpret_cast<uintptr_t>(device), bytes))
+    return found;
   std::fprintf(stderr, "the %zu bytes at %p are not device memory\n", bytes, device);
   std::abort();
 }
@@ -150,31 +157,25 @@ CUresult cuCtxSynchronize() {
 }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
-  if (bytes == 0 || bytes > capacity)
+  std::scoped_lock lock(state().mutex);
+  if (bytes == 0 || bytes > state().freeBytes())
     return bytes ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_VALUE;
-  return call(__func__, [&] {
-    void *data = std::aligned_alloc(256, (bytes + 255) / 256 * 256);
-    // Floats start as NaN.
-    std::memset(data, 0xFF, bytes);
-    *address = reinterpret_cast<uintptr_t>(data) | deviceBit;
-    std::scoped_lock lock(state().mutex);
-    state().allocations[*address] = bytes;
-  });
+  return call(__func__, [&] { *address = state().memory.allocate(bytes); });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
   return call(__func__, [&] {
-    void *data = hostOf(address, 1);
-    std::scoped_lock lock(state().mutex);
-    state().allocations.erase(address);
-    std::free(data);
+    if (!state().memory.release(address)) {
+      std::fprintf(stderr, "no allocation starts at %#llx\n", address);
+      std::abort();
+    }
   });
 }
 
 CUresult cuMemGetInfo(size_t *available, size_t *total) {
   return call(__func__, [&] {
-    *available = capacity * 3 / 4;
-    *total = capacity;
+    *available = state().freeBytes();
+    *total = state().capacity;
   });
 }
 
@@ -204,36 +205,46 @@ CUresult cuStreamSynchronize(CUstream stream) {
   return callOn(stream, __func__, [] {});
 }
 
-/// A module is its text.
-CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, CUjit_option *options,
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options,
                             void **values) {
-  CUresult result = call(__func__, [&] { *module = static_cast<CUmodule>(const_cast<void *>(ptx)); });
-  std::map<CUjit_option, void *> given;
-  for (unsigned i = 0; i < count; ++i)
-    given[options[i]] = values[i];
-  if (result == CUDA_ERROR_INVALID_PTX)
+  // That of CUDA 13.0.
+  constexpr std::string_view newestVersion = ".version 9.0";
+  std::string_view text = static_cast<const char *>(image);
+  if (size_t start = text.find(".version");
+      start != text.npos && text.substr(start, newestVersion.size()) > newestVersion)
+    return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  try {
+    return call(__func__, [&] {
+      *module = reinterpret_cast<CUmodule>(new ptx::Module(std::string(text), state().memory));
+    });
+  } catch (const ptx::Fault &fault) {
+    std::map<CUjit_option, void *> given;
+    for (unsigned i = 0; i < count; ++i)
+      given[options[i]] = values[i];
     std::snprintf(static_cast<char *>(given[CU_JIT_ERROR_LOG_BUFFER]),
-                  reinterpret_cast<uintptr_t>(given[CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]),
-                  "line 3: a mistake\n");
-  return result;
+                  reinterpret_cast<uintptr_t>(given[CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]), "%s\n",
+                  fault.what());
+    return CUDA_ERROR_INVALID_PTX;
+  }
 }
 
-CUresult cuModuleUnload(CUmodule) {
-  return call(__func__, [] {});
+CUresult cuModuleUnload(CUmodule module) {
+  return call(__func__, [&] { delete reinterpret_cast<ptx::Module *>(module); });
 }
 
-/// A function is its name.
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-  if (!std::strstr(reinterpret_cast<const char *>(module), name))
+  auto &functions = reinterpret_cast<ptx::Module *>(module)->functions;
+  auto found = functions.find(name);
+  if (found == functions.end())
     return CUDA_ERROR_NOT_FOUND;
-  return call(__func__, [&] { *function = reinterpret_cast<CUfunction>(const_cast<char *>(name)); });
+  return call(__func__, [&] { *function = reinterpret_cast<CUfunction>(&found->second); });
 }
 
-CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction) {
-  *value =
-      std::map<CUfunction_attribute, int>{{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 512},
-                                          {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, state().staticSharedBytes}}
-          .at(attribute);
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+  const auto &kernel = *reinterpret_cast<ptx::Function *>(function);
+  *value = std::map<CUfunction_attribute, int>{{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel.maxThreads},
+                                               {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel.sharedBytes}}
+               .at(attribute);
   return CUDA_SUCCESS;
 }
 
@@ -246,10 +257,17 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, uns
                         void **parameters, void **extra) {
   if (gridY * gridZ * blockY * blockZ != 1 || extra)
     return CUDA_ERROR_INVALID_VALUE;
+  const auto &kernel = *reinterpret_cast<ptx::Function *>(function);
   return callOn(stream, __func__, [&] {
-    std::scoped_lock lock(state().mutex);
     if (state().records)
-      state().launch = {reinterpret_cast<const char *>(function), gridX, blockX, sharedBytes,
-                        std::vector<void *>(parameters, parameters + 3)};
+      state().launch = {std::string(kernel.name), gridX, blockX, sharedBytes,
+                        std::vector<void *>(parameters, parameters + kernel.parameters.size())};
+    try {
+      if (state().runsKernels)
+        ptx::run({kernel, gridX, blockX, sharedBytes, parameters}, state().memory);
+    } catch (const ptx::Fault &fault) {
+      std::fprintf(stderr, "the interpreted GPU: %s\n", fault.what());
+      state().hasKernelFailed = true;
+    }
   });
 }

@@ -1,11 +1,10 @@
-// The fixture of the tests that need a GPU. They skip without one, unless COFACTOR_REQUIRE_GPU is set.
+// The fixture of the tests that need a GPU, or the stand-in for one.
 #pragma once
 
 #include "runtime/device/Device.h"
 #include "runtime/device/DeviceLibrary.h"
 #include "test/unit/ErrorOf.h"
 
-#include <cstdlib>
 #include <vector>
 
 namespace cofactor {
@@ -25,8 +24,7 @@ public:
 
 protected:
   void SetUp() override {
-    if (std::string problem = errorOf([&] { device = &cudaDevice(0); }); !problem.empty())
-      return skip(problem);
+    ASSERT_EQ(errorOf([&] { device = &cudaDevice(0); }), "");
     queue = device->makeQueue();
     queue->enter();
   }
@@ -38,12 +36,6 @@ protected:
     queue->leave();
     for (void *data : allocations)
       device->free(data);
-  }
-
-  static void skip(const std::string &reason) {
-    if (std::getenv("COFACTOR_REQUIRE_GPU"))
-      FAIL() << reason;
-    GTEST_SKIP() << reason;
   }
 
   template <typename T>

@@ -1,4 +1,5 @@
-// A library that stands in for the CUDA driver, cuBLAS and cuSOLVER. Tests steer and watch it through this.
+// A library that stands in for the CUDA driver, cuBLAS and cuSOLVER, and interprets the PTX of the kernels
+// that it launches. Tests steer and watch it through this.
 #pragma once
 
 #include <cstdint>
@@ -10,22 +11,24 @@ namespace cofactor {
 
 struct StandIn {
   int version = 13000, deviceCount = 2, architecture = 90;
-  /// What each kernel's PTX declares.
-  int staticSharedBytes = 0;
+  /// The bytes of device memory.
+  size_t capacity = 4'000'000'000;
+  bool runsKernels = true;
   /// The status to give instead of doing the work, by symbol.
   std::map<std::string, int, std::less<>> failures;
+  /// The free memory that a symbol needs, and the status that it gives with less.
+  std::map<std::string, std::pair<size_t, int>, std::less<>> needs;
   /// What cuSOLVER reports in `info` instead of LAPACK's own, if not 0.
   int info = 0;
 
   /// Recording allocates.
-  bool records = true;
+  bool records = false;
   /// The symbols that were called, with spaces between them.
   std::string calls;
 
   struct Launch {
     std::string kernel;
     unsigned blocks, threads, sharedBytes;
-    /// The stand-in takes every kernel to have three parameters.
     std::vector<void *> parameters;
   } launch;
 };

@@ -1,5 +1,4 @@
-// Our calls to NVIDIA's libraries and our words for their failures, against a stand-in. A process loads one
-// driver for good, so each test runs in a process of its own.
+// Our calls to NVIDIA's libraries and our words for their failures, against a stand-in.
 #include "runtime/device/Device.h"
 #include "test/unit/ErrorOf.h"
 
@@ -8,10 +7,9 @@
 #include "runtime/device/DeviceLibrary.h"
 #include "runtime/device/cuda/Libraries.h"
 #include "test/unit/Allocations.h"
-#include "test/unit/cuda/StandIn.h"
+#include "test/unit/CudaDriver.h"
 
 #include <cuda.h>
-#include <dlfcn.h>
 #include <filesystem>
 #include <fmt/format.h>
 #include <sys/wait.h>
@@ -23,75 +21,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char *ptx = ".version 8.1\n.target sm_80\n.entry first\n.entry second\n";
+constexpr const char *ptx = R"(.version 8.1
+.target sm_80
+.entry first(.param .u64 a, .param .u64 b, .param .u64 c) .maxntid 512 { ret; }
+.entry second(.param .u64 a, .param .u64 b, .param .u64 c) { .shared .b8 tile[4096]; ret; }
+)";
 constexpr cof_kernel_t first{.name = "first", .ptx = ptx, .argument_count = 3},
     second{.name = "second", .ptx = ptx, .argument_count = 3};
-
-/// Runs the tests that match `filter` in a new process, with the stand-in for all of NVIDIA's libraries.
-void expectPassWithStandIn(const std::string &filter) {
-  fs::path folder = fs::path(testing::TempDir()) / fmt::format("cofactor-stand-in-{}", getpid());
-  fs::remove_all(folder);
-  fs::create_directory(folder);
-#ifdef COFACTOR_HAS_CUDA_LIBRARIES
-  for (const char *file : {cuda::Cublas<float>::file, cuda::Cusolver<float>::file})
-    fs::create_symlink(COFACTOR_STAND_IN, folder / file);
-#endif
-  std::string command =
-      fmt::format("unset GTEST_TOTAL_SHARDS GTEST_SHARD_INDEX; COFACTOR_TEST_CHILD=1 COFACTOR_REQUIRE_GPU=1 "
-                  "OPENBLAS_NUM_THREADS=1 "
-                  "COFACTOR_CUDA_DRIVER='{}' COFACTOR_CUDA_LIBRARIES='{}' '{}' --gtest_filter='{}' 2>&1",
-                  COFACTOR_STAND_IN, folder.string(), fs::read_symlink("/proc/self/exe").string(), filter);
-  FILE *child = popen(command.c_str(), "r"); // NOLINT(bugprone-command-processor)
-  ASSERT_NE(child, nullptr);
-  std::string output;
-  for (int character; (character = std::fgetc(child)) != EOF;)
-    output += static_cast<char>(character);
-  EXPECT_TRUE(pclose(child) == 0 && output.find("[       OK ]") != std::string::npos) << output;
-  fs::remove_all(folder);
-}
-
-class CudaDriver : public testing::Test {
-protected:
-  /// Runs this test in a child, unless this is that child.
-  bool ranInChild() {
-    if (!std::getenv("COFACTOR_TEST_CHILD")) {
-      expectPassWithStandIn(std::string("CudaDriver.") +
-                            testing::UnitTest::GetInstance()->current_test_info()->name());
-      return true;
-    }
-    library = dlopen(COFACTOR_STAND_IN, RTLD_NOW | RTLD_LOCAL);
-    driver = reinterpret_cast<decltype(&standIn)>(dlsym(library, "standIn"))();
-    return false;
-  }
-
-  /// Whatever a test did, it leaves no context current.
-  void TearDown() override {
-    if (library) {
-      EXPECT_EQ(currentContext(), nullptr);
-    }
-  }
-
-  CUcontext currentContext() const {
-    CUcontext context = nullptr;
-    reinterpret_cast<decltype(&cuCtxGetCurrent)>(dlsym(library, "cuCtxGetCurrent"))(&context);
-    return context;
-  }
-
-  template <typename Action>
-  std::string callsOf(Action action) {
-    driver->calls.clear();
-    action();
-    return driver->calls;
-  }
-
-  /// `calls`, between a push and a pop.
-  static std::string inContext(const std::string &calls) {
-    return "cuCtxPushCurrent_v2 " + calls + " cuCtxPopCurrent_v2";
-  }
-
-  void *library = nullptr;
-  StandIn *driver = nullptr;
-};
 
 /// A queue that is entered, with a module and some memory.
 struct Workbench : DeviceScratch {
@@ -121,7 +57,7 @@ TEST_F(CudaDriver, OpensEachDeviceOnce) {
       "cuDriverGetVersion cuInit cuDeviceGetCount cuDeviceGet cuDeviceGetName cuDevicePrimaryCtxRetain");
   EXPECT_EQ(callsOf([] { cudaDevice(1); }), "");
   EXPECT_NE(&cudaDevice(0), &cudaDevice(1));
-  EXPECT_EQ(cudaDevice(1).describe(), "Stand-in 1 (1.5 GB of 2 GB free)");
+  EXPECT_EQ(cudaDevice(1).describe(), "Stand-in 1 (4.0 GB of 4 GB free)");
 }
 
 TEST_F(CudaDriver, ReleasesFromAnyThreadOnceTheDeviceIsIdle) {
@@ -227,14 +163,13 @@ TEST_F(CudaDriver, SharesAModuleAmongThreads) {
 TEST_F(CudaDriver, AddsTheSharedMemoryThatPtxLeavesOpen) {
   if (ranInChild())
     return;
-  auto launch = [&](int64_t bytes) {
+  auto launch = [&](int64_t bytes, const char *name = "first") {
     Workbench bench;
-    return callsOf([&] { bench.launch({.name = "first", .argument_count = 3, .shared_bytes = bytes}); });
+    return callsOf([&] { bench.launch({.name = name, .argument_count = 3, .shared_bytes = bytes}); });
   };
   EXPECT_EQ(launch(60'000), "cuModuleGetFunction cuFuncSetAttribute cuLaunchKernel");
   EXPECT_EQ(driver->launch.sharedBytes, 60'000U);
-  driver->staticSharedBytes = 4096;
-  EXPECT_EQ(launch(4096), "cuModuleGetFunction cuLaunchKernel");
+  EXPECT_EQ(launch(4096, "second"), "cuModuleGetFunction cuLaunchKernel");
   EXPECT_EQ(driver->launch.sharedBytes, 0U);
   EXPECT_ERROR(launch(100'001),
                "the kernel `first` needs 100001 bytes of shared memory, and the Stand-in 0 has 100000");
@@ -316,9 +251,10 @@ TEST_F(CudaDriver, SaysWhyCodeDoesNotLoad) {
   driver->failures["cuModuleLoadDataEx"] = CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   EXPECT_ERROR(device.load(first),
                "the driver supports CUDA 12.2, which is too old for the code's PTX 8.1; update");
-  driver->failures["cuModuleLoadDataEx"] = CUDA_ERROR_INVALID_PTX;
-  EXPECT_EQ(errorOf([&] { device.load(first); }), "error: cannot compile the kernels for the Stand-in 0: the "
-                                                  "driver's words (ERROR_218)\nline 3: a mistake");
+  driver->failures.clear();
+  EXPECT_EQ(errorOf([&] { device.load({.ptx = ".entry k() { mistake; }"}); }),
+            "error: cannot compile the kernels for the Stand-in 0: the "
+            "driver's words (ERROR_218)\n`mistake` is not implemented");
   driver->failures["cuModuleLoadDataEx"] = CUDA_ERROR_OUT_OF_MEMORY;
   EXPECT_ERROR(device.load(first), "cannot load the kernels: the driver's words (ERROR_2)");
 }
@@ -386,9 +322,10 @@ std::string routinesThatTake(Workbench &bench, int64_t n) {
   DeviceMatrix a{data, n, n, n, 1};
   DeviceLibrary &library = *bench.queue->library();
   std::string names;
-  names += library.gemm(f64, 1, a, a, x, false) ? "gemm " : "";
+  names += library.gemm(bench, f64, 1, a, a, x, false) ? "gemm " : "";
   names += library.lu(bench, f64, n, data, static_cast<int64_t *>(x)) ? "lu " : "";
   names += library.cholesky(bench, f64, n, data) ? "cholesky " : "";
+  bench.queue->zero(x, bytes);
   names += library.solveTriangular(bench, f64, a, true, false, n, x) ? "solve " : "";
   names += library.qr(bench, f64, a, n, x, y) ? "qr " : "";
   names += library.eigh(bench, f64, a, x, y) ? "eigh " : "";
@@ -422,20 +359,20 @@ TEST_F(CudaDriver, DeclinesSizesThatAreEmptyOrPastAnInt) {
   DeviceLibrary &library = *bench.queue->library();
   constexpr int64_t huge = int64_t(1) << 31;
   DeviceMatrix row{nullptr, 1, 2000, 2000, 1}, column{nullptr, 2000, 1, 1, 1};
-  EXPECT_EQ(callsOf([&] {
-              EXPECT_FALSE(library.gemm(f32, 0, row, column, nullptr, false));
-              EXPECT_FALSE(library.gemm(f32, huge, row, column, nullptr, false));
-              EXPECT_FALSE(library.gemm(f32, 1, {nullptr, 0, 2000, 2000, 1}, column, nullptr, false));
-              EXPECT_FALSE(library.gemm(f32, 1, {nullptr, huge, 2000, 2000, 1}, column, nullptr, false));
-              EXPECT_FALSE(library.gemm(f32, 1, {nullptr, 2, 2000, huge, 1}, column, nullptr, false));
-              EXPECT_FALSE(
-                  library.solveTriangular(bench, f32, {nullptr, 64, 64, 64, 1}, true, false, 0, nullptr));
-              EXPECT_FALSE(
-                  library.solveTriangular(bench, f32, {nullptr, 64, 64, 64, 1}, true, false, huge, nullptr));
-              EXPECT_FALSE(library.lu(bench, f32, 50'000, nullptr, nullptr));
-              EXPECT_FALSE(library.qr(bench, f32, {nullptr, 50'000, 2, 2, 1}, 50'000, nullptr, nullptr));
-            }),
-            "");
+  EXPECT_EQ(
+      callsOf([&] {
+        EXPECT_FALSE(library.gemm(bench, f32, 0, row, column, nullptr, false));
+        EXPECT_FALSE(library.gemm(bench, f32, huge, row, column, nullptr, false));
+        EXPECT_FALSE(library.gemm(bench, f32, 1, {nullptr, 0, 2000, 2000, 1}, column, nullptr, false));
+        EXPECT_FALSE(library.gemm(bench, f32, 1, {nullptr, huge, 2000, 2000, 1}, column, nullptr, false));
+        EXPECT_FALSE(library.gemm(bench, f32, 1, {nullptr, 2, 2000, huge, 1}, column, nullptr, false));
+        EXPECT_FALSE(library.solveTriangular(bench, f32, {nullptr, 64, 64, 64, 1}, true, false, 0, nullptr));
+        EXPECT_FALSE(
+            library.solveTriangular(bench, f32, {nullptr, 64, 64, 64, 1}, true, false, huge, nullptr));
+        EXPECT_FALSE(library.lu(bench, f32, 50'000, nullptr, nullptr));
+        EXPECT_FALSE(library.qr(bench, f32, {nullptr, 50'000, 2, 2, 1}, 50'000, nullptr, nullptr));
+      }),
+      "");
 }
 
 TEST_F(CudaDriver, DoesWithoutLibrariesThatAreTurnedOff) {
@@ -449,9 +386,13 @@ TEST_F(CudaDriver, DoesWithoutLibrariesThatAreTurnedOff) {
 TEST_F(CudaDriver, DoesWithoutALibraryThatIsAbsent) {
   if (ranInChild())
     return;
-  fs::remove(fs::path(std::getenv("COFACTOR_CUDA_LIBRARIES")) / cuda::Cusolver<double>::file);
+  fs::path folder = fs::path(testing::TempDir()) / fmt::format("cofactor-only-cublas-{}", getpid());
+  fs::create_directory(folder);
+  fs::create_symlink(COFACTOR_STAND_IN, folder / cuda::Cublas<double>::file);
+  setenv("COFACTOR_CUDA_LIBRARIES", folder.c_str(), 1);
   Workbench bench;
   EXPECT_EQ(routinesThatTake(bench, 129), "gemm solve ");
+  fs::remove_all(folder);
 }
 
 TEST_F(CudaDriver, DoesWithoutALibraryThatDoesNotStart) {
@@ -486,8 +427,6 @@ TEST_F(CudaDriver, SaysWhichRoutineFailed) {
   EXPECT_ERROR(routinesThatTake(bench, 129),
                "cuBLAS failed in `gemm` with SOME_STATUS; set COFACTOR_CUDA_LIBRARIES=off");
 }
-
-TEST(CudaLibraries, PassTheHardwareTestsOnTheStandIn) { expectPassWithStandIn("HardwareRoutines*"); }
 
 TEST(CudaLibraries, HaveEveryRoutineThatWeAskFor) {
   void *blas = cuda::openLibrary(cuda::Cublas<float>::file),

@@ -1,0 +1,109 @@
+"""Shares a fixed time among stages of jobs, so that no stage, and no job that hangs, starves those after it."""
+
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from casefile import Failure
+from worker import Overdue
+
+
+class Unavailable(Exception):
+    """Nothing in this stage can run on this machine."""
+
+
+@dataclass
+class Stage:
+    name: str
+    # Its part of the time, relative to the other stages'.
+    share: float
+    # Each is a name, and a function that takes a worker and raises Failure.
+    jobs: deque
+    make_worker: Callable
+    workers: int = 1
+    # Whether the kit fails if a job fails or is left over. Another library's failure is not ours.
+    counts: bool = True
+    passed: int = 0
+    failed: int = 0
+
+    def tally(self):
+        left = f", {len(self.jobs)} not run for lack of time" * bool(self.jobs)
+        return f"{self.name}: {self.passed} passed, {self.failed} failed{left}"
+
+    def is_clean(self):
+        return not self.counts or not (self.failed or self.jobs)
+
+
+class Schedule:
+    def __init__(self, seconds, report):
+        self.seconds, self.report = seconds, report
+        self.end = time.monotonic() + seconds
+        self._lock = threading.Lock()
+        self._workers = []
+
+    def left(self):
+        return max(self.end - time.monotonic(), 0)
+
+    def patience(self, megabytes=0):
+        """The seconds for one request, with a library of that size.
+
+        The driver compiles a library's PTX at its first launch, which takes about 3 s for each megabyte, and several
+        times that while the other workers compile too.
+        """
+        return min(self.seconds / 15 + 10 * megabytes, self.left())
+
+    def run(self, stages):
+        """A stage passes on the time that it does not use, and what is left at the end goes to the unfinished ones."""
+        while self.left() and (pending := [stage for stage in stages if stage.jobs]):
+            for position, stage in enumerate(pending):
+                if seconds := self.left() * stage.share / sum(later.share for later in pending[position:]):
+                    self._run_stage(stage, time.monotonic() + seconds)
+
+    def abandon(self):
+        """Ends the jobs that are running, which then count as not run."""
+        self.end = time.monotonic()
+        for worker in self._workers:
+            if process := worker.process:
+                process.kill()
+
+    def _run_stage(self, stage, deadline):
+        self.report.say(f"starting {stage.name} ({len(stage.jobs)})")
+        self._workers = [stage.make_worker() for _ in range(stage.workers)]
+        with ThreadPoolExecutor(stage.workers) as pool:
+            list(pool.map(lambda worker: self._work(stage, worker, deadline), self._workers))
+        self.report.say(stage.tally())
+
+    def _work(self, stage, worker, deadline):
+        while time.monotonic() < min(deadline, self.end):
+            with self._lock:
+                if not stage.jobs:
+                    break
+                job = stage.jobs.popleft()
+            self._perform(stage, worker, *job)
+            self.report.now_and_then(f"{stage.name}: {stage.passed} passed so far, and {len(stage.jobs)} to go")
+        worker.close()
+
+    def _perform(self, stage, worker, name, perform):
+        start = time.monotonic()
+        try:
+            perform(worker)
+            problem = None
+        except Unavailable as reason:
+            stage.jobs.clear()
+            return self.report.say(f"leaving out {stage.name}: {reason}")
+        except Exception as error:
+            problem = str(error) if isinstance(error, Failure) else traceback.format_exc()
+            # After a kernel's fault a process cannot use the GPU again.
+            worker.stop()
+            if not self.left() and (isinstance(error, Overdue) or "ended with status -" in problem):
+                return stage.jobs.appendleft((name, perform))
+        with self._lock:
+            self.report.durations.append((time.monotonic() - start, f"{name} ({stage.name})"))
+            stage.passed += problem is None
+            stage.failed += problem is not None
+        if problem is not None:
+            self.report.fail(f"{name} ({stage.name})", problem, stage.counts)
