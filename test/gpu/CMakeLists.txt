@@ -1,4 +1,10 @@
 # The stand-in for NVIDIA's libraries, the tests for a GPU, and the kit that takes those to one.
+file(GLOB sources CONFIGURE_DEPENDS ptx/*.cpp)
+add_library(PtxInterpreter STATIC ${sources})
+target_link_libraries(PtxInterpreter PRIVATE fmt::fmt)
+# PTX says how each instruction rounds.
+target_compile_options(PtxInterpreter PRIVATE -ffp-contract=off -frounding-math -fno-semantic-interposition)
+
 if(NOT COFACTOR_HAS_CUDA)
   message(STATUS "There is no CUDA toolkit, so the GPU kit and its tests are left out")
   add_custom_target(gpu-kit COMMAND ${CMAKE_COMMAND} -E echo "error: the GPU kit needs the CUDA toolkit" COMMAND false)
@@ -7,15 +13,12 @@ endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_compile_options(${COFACTOR_CUDA_FLAGS})
 
-file(GLOB sources CONFIGURE_DEPENDS stand-in/*.cpp ptx/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS stand-in/*.cpp)
 add_library(cuda-stand-in MODULE ${sources})
 get_directory_property(lapack DIRECTORY ${PROJECT_SOURCE_DIR}/runtime DEFINITION COFACTOR_BLAS_LIBRARY)
 cmake_path(ABSOLUTE_PATH lapack BASE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/cofactor)
 target_compile_definitions(cuda-stand-in PRIVATE "COFACTOR_LAPACK=\"${lapack}\"")
-# PTX says how each instruction rounds.
-target_compile_options(cuda-stand-in PRIVATE -ffp-contract=off -fno-semantic-interposition)
-set_source_files_properties(ptx/Arithmetic.cpp PROPERTIES COMPILE_OPTIONS -frounding-math)
-target_link_libraries(cuda-stand-in PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(cuda-stand-in PRIVATE PtxInterpreter ${CMAKE_DL_LIBS})
 # This folder also serves as COFACTOR_CUDA_LIBRARIES. cuSOLVER's version is one behind the toolkit's.
 math(EXPR cusolver_version "${CUDAToolkit_VERSION_MAJOR} - 1")
 foreach(name libcublas.so.${CUDAToolkit_VERSION_MAJOR} libcusolver.so.${cusolver_version})
@@ -55,7 +58,7 @@ if(TARGET CofactorPython)
                 ENVIRONMENT COFACTOR_KIT=set:${kit} COFACTOR_BUILD=set:${PROJECT_BINARY_DIR} COFACTOR_PYTHON=set:${COFACTOR_PYTHON})
   # The first run has the system's NumPy, and this one the newest.
   cofactor_test(gpu-kit-libraries LONG PARALLEL
-                COMMAND ${interpreted} ${Python_EXECUTABLE} ${kit}/run --small --seconds 3000)
+                COMMAND ${interpreted} ${Python_EXECUTABLE} ${kit}/run --small --seconds 3000 --patience 300)
   set_tests_properties(gpu-kit-build PROPERTIES FIXTURES_SETUP kit)
   set_tests_properties(gpu-kit gpu-kit-libraries PROPERTIES FIXTURES_REQUIRED kit)
 endif()

@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD, KIT = Path(os.environ["COFACTOR_BUILD"]), Path(os.environ["COFACTOR_KIT"])
 INTERPRETED = BUILD / "test/gpu/interpreted"
 # The interpreter is thousands of times slower than a GPU.
-PATIENT = ["--small", "--workers", str(os.cpu_count()), "--seconds", "3000"]
+PATIENT = ["--small", "--workers", str(os.cpu_count()), "--seconds", "3000", "--patience", "300"]
 
 # hide PATH... -- COMMAND...
 HIDE = """while [ "$1" != -- ]; do
@@ -112,7 +112,7 @@ def test_a_wrong_result_fails_it_and_gets_no_time(kit):
 @pytest.mark.parametrize(("body", "words"), [(b"trap;", "a kernel failed on the GPU"), (b"L:bra L;", "no answer in")])
 def test_the_other_cases_outlast_one_that_faults_or_hangs(kit, body, words):
     replace_kernels(kit, "core/slices", body)
-    status, report = run(kit, "core", "shapes", "--workers", "1", "--seconds", "45")
+    status, report = run(kit, "core", "shapes", "--workers", "1", "--patience", "3")
     assert status == 1 and words in report
     assert {line.split()[1] for line in report.splitlines() if line.startswith("FAILED:")} == {"core/slices"}
     assert "not run" not in report and "\ncases with symbolic sizes: " in report
@@ -132,9 +132,10 @@ def test_a_run_that_is_cut_short_leaves_a_report(kit, stop):
     assert ("not run for lack of time" in report and "the kit is INCOMPLETE" in report) == (stop == signal.SIGTERM)
 
 
-def test_it_ends_in_time(kit):
-    status, report = run(kit, "--seconds", "0.01")
-    assert status == 1 and "the kit passed" not in report
+def test_it_ends_when_its_time_is_up(kit):
+    replace_kernels(kit, "core/slices", b"L:bra L;")
+    status, report = run(kit, "core", "--seconds", "3", "--patience", "1000")
+    assert status == 1 and "not run for lack of time" in report and "the kit is INCOMPLETE" in report
 
 
 def test_it_says_that_there_is_no_gpu(kit):

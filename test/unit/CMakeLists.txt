@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cofactor-unit-tests ${sources})
 target_compile_options(cofactor-unit-tests PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(cofactor-unit-tests PRIVATE CofactorRuntime CofactorSize GTest::gtest_main fmt::fmt)
+target_link_libraries(cofactor-unit-tests PRIVATE CofactorRuntime CofactorSize PtxInterpreter GTest::gtest_main fmt::fmt)
 target_precompile_headers(cofactor-unit-tests PRIVATE <gtest/gtest.h> ${PROJECT_SOURCE_DIR}/runtime/Precompiled.h)
 set_target_properties(cofactor-unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(NumpyFilesTest.cpp PROPERTIES

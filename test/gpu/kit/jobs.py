@@ -155,7 +155,7 @@ class Jobs:
         np.savez(worker.folder / "in.npz", **self.inputs(name))
         # JAX can take a minute to compile a long, unrolled program.
         words = "time", name, index, worker.folder / "in.npz", worker.folder / "out.npz"
-        seconds = float(worker.ask(*words, seconds=min(2 * self.schedule.patience(), self.schedule.left())))
+        seconds = float(worker.ask(*words, seconds=self.schedule.patience(factor=2)))
         self.compare(name, dict(np.load(worker.folder / "out.npz")))
         self.report.record(name, peer.library, seconds)
         self.report.tell(name, "GPU", peer.library)

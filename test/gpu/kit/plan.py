@@ -35,7 +35,7 @@ def is_slow(case):
 
 class Plan:
     def __init__(self, kit, options, temporary, schedule, report):
-        self.kit, self.options, self.report = kit, options, report
+        self.kit, self.options, self.schedule, self.report = kit, options, schedule, report
         self.manifest = json.loads((kit / "kit.json").read_text())
         libraries = temporary / "libraries"
         with tarfile.open(kit / "libraries.tar.xz") as archive:
@@ -61,20 +61,27 @@ class Plan:
         self.survey()
 
     def survey(self):
+        """On a machine that has just started, the driver and the libraries may take long to read from disk."""
         worker = self.worker(True)
         try:
-            gpu = self.jobs.ask(worker, "describe")
+            gpu = worker.ask("describe", seconds=self.schedule.patience(factor=3))
             self.report.say(f"{gpu}, with {len(os.sched_getaffinity(0))} CPUs")
             free = re.search(r"([\d.]+) GB of", gpu)
             fitting = int(float(free[1]) / GIGABYTES_PER_WORKER) if free else 1
             self.workers = self.options.workers or max(min(MOST_WORKERS, len(os.sched_getaffinity(0)), fitting), 1)
-            try:
-                self.has_libraries = self.jobs.ask(worker, "libraries") == ""
-            except Refusal as refusal:
-                self.has_libraries = False
-                self.report.say(f"leaving out cuBLAS and cuSOLVER: {str(refusal).removeprefix('error: ')}")
+            self.has_libraries = self.loads_libraries(worker)
         finally:
             worker.close()
+
+    def loads_libraries(self, worker):
+        try:
+            worker.ask("libraries", seconds=self.schedule.patience(factor=3))
+            return True
+        except Refusal as refusal:
+            self.report.say(f"leaving out cuBLAS and cuSOLVER: {str(refusal).removeprefix('error: ')}")
+        except Failure as failure:
+            self.report.fail("loading cuBLAS and cuSOLVER", str(failure), counts=True)
+        return False
 
     def is_chosen(self, *names):
         return not self.options.names or set(names) & set(self.options.names)

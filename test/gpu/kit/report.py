@@ -79,7 +79,7 @@ class Report:
         most = 30
         for name in self.failures[:most]:
             self.write(f"FAILED: {name}")
-        has_passed = all(stage.is_clean() for stage in stages)
+        has_passed = not self.failures and all(stage.is_clean() for stage in stages)
         verdict = (
             "passed" if has_passed else f"FAILED, {len(self.failures)} times" if self.failures else "is INCOMPLETE"
         )

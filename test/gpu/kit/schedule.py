@@ -39,8 +39,8 @@ class Stage:
 
 
 class Schedule:
-    def __init__(self, seconds, report):
-        self.seconds, self.report = seconds, report
+    def __init__(self, seconds, patience, report):
+        self.usual_patience, self.report = patience, report
         self.end = time.monotonic() + seconds
         self._lock = threading.Lock()
         self._workers = []
@@ -48,13 +48,13 @@ class Schedule:
     def left(self):
         return max(self.end - time.monotonic(), 0)
 
-    def patience(self, megabytes=0):
+    def patience(self, megabytes=0, factor=1):
         """The seconds for one request, with a library of that size.
 
         The driver compiles a library's PTX at its first launch, which takes about 3 s for each megabyte, and several
         times that while the other workers compile too.
         """
-        return min(self.seconds / 15 + 10 * megabytes, self.left())
+        return min(factor * self.usual_patience + 10 * megabytes, self.left())
 
     def run(self, stages):
         """A stage passes on the time that it does not use, and what is left at the end goes to the unfinished ones."""
