@@ -83,6 +83,9 @@ Signature withShapes(Signature signature, std::span<const Extents> shapes) {
       std::ranges::transform(*shape++, leaf.dims.begin(), [](int64_t size) { return std::to_string(size); });
     }
   substitute(signature.results, values);
+  // Every call then fails, with an error at the line that asks for this size.
+  for (LeafType &result : signature.results)
+    std::ranges::replace_if(result.dims, [](const std::string &dim) { return dim.starts_with('-'); }, "_");
   return signature;
 }
 

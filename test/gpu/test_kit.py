@@ -112,7 +112,8 @@ def test_a_wrong_result_fails_it_and_gets_no_time(kit):
 @pytest.mark.parametrize(("body", "words"), [(b"trap;", "a kernel failed on the GPU"), (b"L:bra L;", "no answer in")])
 def test_the_other_cases_outlast_one_that_faults_or_hangs(kit, body, words):
     replace_kernels(kit, "core/slices", body)
-    status, report = run(kit, "core", "shapes", "--workers", "1", "--patience", "3")
+    status, report = run(kit, "core", "shapes", "--workers", "2", "--patience", "3")
+    assert ("it will be repeated alone" in report) == (words == "no answer in")
     assert status == 1 and words in report
     assert {line.split()[1] for line in report.splitlines() if line.startswith("FAILED:")} == {"core/slices"}
     assert "not run" not in report and "\ncases with symbolic sizes: " in report
@@ -125,8 +126,10 @@ def test_a_run_that_is_cut_short_leaves_a_report(kit, stop):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as process:
         next(line for line in process.stdout if "starting" in line)
         time.sleep(0.3)
+        # As when Ctrl-C also ends the reader of a pipe.
+        process.stdout.close()
         os.killpg(process.pid, stop)
-        process.communicate(timeout=20)
+        process.wait(20)
     report = Path("cut.txt").read_text()
     assert process.returncode != 0 and "Stand-in 0" in report and "starting a case of each topic" in report
     assert ("not run for lack of time" in report and "the kit is INCOMPLETE" in report) == (stop == signal.SIGTERM)

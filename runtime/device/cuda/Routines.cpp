@@ -86,7 +86,7 @@ public:
   }
 
   /// x^T a^T = b^T. cuBLAS checks nothing, and does not say how an inf or a NaN spreads through the solution,
-  /// so any system that could meet one is declined.
+  /// so a system that is singular or holds one is declined.
   bool solveTriangular(DeviceMatrix a, bool isLower, bool isUnit, int64_t k, void *b) {
     int64_t n = a.rows;
     std::optional<Operand> matrix = operandOf(transposed(a));

@@ -12,7 +12,7 @@ import numpy as np
 from casefile import Failure, expect_words, expected_result, flatten, generators, inputs_of, mismatch
 from peers import differs, gpu_peers
 from schedule import Unavailable
-from worker import Overdue, Refusal
+from worker import Ended, Refusal
 
 
 class Jobs:
@@ -55,14 +55,10 @@ class Jobs:
 
     def driver_test(self, name, worker):
         """In a process of its own, since a fault spoils the GPU for the rest of a process."""
-        command, seconds = [self.kit / "bin/cofactor-gpu-tests", f"--gtest_filter={name}"], self.schedule.patience()
-        try:
-            done = subprocess.run(command, env=worker.environment, timeout=seconds, text=True, errors="replace",
-                                  stdout=subprocess.PIPE, stderr=subprocess.STDOUT)  # fmt: skip
-        except subprocess.TimeoutExpired:
-            raise Overdue(f"no answer in {seconds:.0f} s") from None
-        if done.returncode or "[       OK ]" not in done.stdout:
-            raise Failure(f"exit {done.returncode}: {done.stdout.split('[ RUN      ]')[-1]}")
+        command = [self.kit / "bin/cofactor-gpu-tests", f"--gtest_filter={name}"]
+        status, output = worker.run_instead(command, self.schedule.patience())
+        if status or "[       OK ]" not in output:
+            raise (Ended if status < 0 else Failure)(f"exit {status}: {output.split('[ RUN      ]')[-1]}")
 
     def check(self, case, entry, worker):
         check = case.checks[entry["index"]]

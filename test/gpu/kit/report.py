@@ -1,6 +1,9 @@
 """The kit's report. Each line is written at once, so that a run which is cut short still leaves what it found."""
 
+import contextlib
+import os
 import statistics
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -27,7 +30,9 @@ class Report:
         with self._lock:
             self.last = time.monotonic()
             print(text, file=self.file)
-            print(text, flush=True)
+            # The file must get the rest even if the terminal or the pipe is gone.
+            with contextlib.suppress(OSError):
+                os.write(sys.stdout.fileno(), f"{text}\n".encode())
 
     def say(self, text):
         self.write(f"[{time.monotonic() - self.start:5.1f} s] {text}")

@@ -6,10 +6,10 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from casefile import Failure
-from worker import Overdue
+from worker import Ended, Overdue
 
 
 class Unavailable(Exception):
@@ -27,15 +27,19 @@ class Stage:
     workers: int = 1
     # Whether the kit fails if a job fails or is left over. Another library's failure is not ours.
     counts: bool = True
+    # The jobs that ran out of patience beside other workers. Those take turns on the GPU, which can make a job that
+    # waits for it very often seem hung.
+    to_repeat_alone: deque = field(default_factory=deque)
     passed: int = 0
     failed: int = 0
 
     def tally(self):
         left = f", {len(self.jobs)} not run for lack of time" * bool(self.jobs)
+        left += f", {len(self.to_repeat_alone)} overdue and not yet repeated alone" * bool(self.to_repeat_alone)
         return f"{self.name}: {self.passed} passed, {self.failed} failed{left}"
 
     def is_clean(self):
-        return not self.counts or not (self.failed or self.jobs)
+        return not self.counts or not (self.failed or self.jobs or self.to_repeat_alone)
 
 
 class Schedule:
@@ -58,6 +62,13 @@ class Schedule:
 
     def run(self, stages):
         """A stage passes on the time that it does not use, and what is left at the end goes to the unfinished ones."""
+        self._run_all(stages)
+        for stage in stages:
+            if self.left() and stage.to_repeat_alone:
+                stage.jobs, stage.to_repeat_alone, stage.workers = stage.to_repeat_alone, deque(), 1
+        self._run_all(stages)
+
+    def _run_all(self, stages):
         while self.left() and (pending := [stage for stage in stages if stage.jobs]):
             for position, stage in enumerate(pending):
                 if seconds := self.left() * stage.share / sum(later.share for later in pending[position:]):
@@ -99,8 +110,11 @@ class Schedule:
             problem = str(error) if isinstance(error, Failure) else traceback.format_exc()
             # After a kernel's fault a process cannot use the GPU again.
             worker.stop()
-            if not self.left() and (isinstance(error, Overdue) or "ended with status -" in problem):
+            if not self.left() and isinstance(error, (Overdue, Ended)):
                 return stage.jobs.appendleft((name, perform))
+            if isinstance(error, Overdue) and stage.workers > 1:
+                self.report.say(f"OVERDUE {name} ({stage.name}): {problem}; it will be repeated alone")
+                return stage.to_repeat_alone.append((name, perform))
         with self._lock:
             self.report.durations.append((time.monotonic() - start, f"{name} ({stage.name})"))
             stage.passed += problem is None

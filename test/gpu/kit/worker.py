@@ -18,6 +18,10 @@ class Overdue(Failure):
     """The worker did not answer in time."""
 
 
+class Ended(Failure):
+    """The process crashed, or was killed."""
+
+
 class Worker:
     def __init__(self, command, environment):
         self.command, self.environment = command, environment
@@ -36,11 +40,25 @@ class Worker:
         self.printed = (self.folder / "stderr").read_bytes()[already:].decode(errors="replace").strip()
         if reply is None:
             status = self.stop()
-            raise Failure(f"the process ended with status {status}: {self.printed[-400:]}")
+            raise Ended(f"the process ended with status {status}: {self.printed[-400:]}")
         outcome, _, text = reply.decode(errors="replace").partition(" ")
         if outcome != "ok":
             raise Refusal(text)
         return text
+
+    def run_instead(self, command, seconds):
+        """Runs a program to its end in the worker's place. Gives its exit status and all that it printed."""
+        self.stop()
+        with open(self.folder / "output", "w+", errors="replace") as output:
+            self.process = subprocess.Popen(command, env=self.environment, stdout=output, stderr=output)
+            try:
+                status = self.process.wait(seconds)
+            except subprocess.TimeoutExpired:
+                raise Overdue(f"no answer in {seconds:.0f} s") from None
+            finally:
+                self.stop()
+            output.seek(0)
+            return status, output.read()
 
     def _exchange(self, request, seconds):
         """Gives None if the process has ended."""
