@@ -265,7 +265,7 @@ void MapOp::inferShapes(ShapeAnalysis &shapes) {
                            << ") have different sizes: " << a << " and " << b;
         });
     // Missing leading batch axes stay missing.
-    Shape target(ArrayRef(batch).take_back(rank));
+    Shape target(ArrayRef<Size>(batch).take_back(rank));
     target.append(shape.begin() + rank, shape.end());
     shapes.broadcastOperand(input, target, [&] {
       return Message() << "the leading dimensions of the arguments (" << inputs << ") do not broadcast";

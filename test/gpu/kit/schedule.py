@@ -5,11 +5,15 @@ import time
 import traceback
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 from casefile import Failure
 from worker import Ended, Overdue
+
+
+# How often the main thread looks whether the run was abandoned.
+SIGNAL_SECONDS = 0.2
 
 
 class Unavailable(Exception):
@@ -47,7 +51,6 @@ class Schedule:
         self.usual_patience, self.report = patience, report
         self.end = time.monotonic() + seconds
         self._lock = threading.Lock()
-        self._workers = []
 
     def left(self):
         return max(self.end - time.monotonic(), 0)
@@ -77,15 +80,17 @@ class Schedule:
     def abandon(self):
         """Ends the jobs that are running, which then count as not run."""
         self.end = time.monotonic()
-        for worker in self._workers:
-            if process := worker.process:
-                process.kill()
 
     def _run_stage(self, stage, deadline):
         self.report.say(f"starting {stage.name} ({len(stage.jobs)})")
-        self._workers = [stage.make_worker() for _ in range(stage.workers)]
+        workers = [stage.make_worker() for _ in range(stage.workers)]
         with ThreadPoolExecutor(stage.workers) as pool:
-            list(pool.map(lambda worker: self._work(stage, worker, deadline), self._workers))
+            running = [pool.submit(self._work, stage, worker, deadline) for worker in workers]
+            while wait(running, SIGNAL_SECONDS).not_done:
+                for process in filter(None, (worker.process for worker in workers if not self.left())):
+                    process.kill()
+        for future in running:
+            future.result()
         self.report.say(stage.tally())
 
     def _work(self, stage, worker, deadline):
@@ -110,6 +115,9 @@ class Schedule:
             problem = str(error) if isinstance(error, Failure) else traceback.format_exc()
             # After a kernel's fault a process cannot use the GPU again.
             worker.stop()
+            if isinstance(error, Ended):
+                # Ctrl-C also ends the workers, perhaps before the main thread has heard of it.
+                time.sleep(2 * SIGNAL_SECONDS)
             if not self.left() and isinstance(error, (Overdue, Ended)):
                 return stage.jobs.appendleft((name, perform))
             if isinstance(error, Overdue) and stage.workers > 1:
