@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from casefile import Failure
 from worker import Ended, Overdue
 
-
 # How often the main thread looks whether the run was abandoned.
 SIGNAL_SECONDS = 0.2
 
