@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <cuda.h>
+#include <list>
 #include <mutex>
 
 using namespace cofactor;
@@ -21,6 +22,7 @@ struct State : StandIn {
   /// As on a GPU, a kernel's fault is reported by the calls that follow its launch, and by all of them.
   bool hasKernelFailed = false;
   ptx::Memory memory;
+  std::list<ptx::Module> modules;
 };
 
 /// Never destroyed, since tests call the driver at exit.
@@ -215,7 +217,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
     return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   try {
     return call(__func__, [&] {
-      *module = reinterpret_cast<CUmodule>(new ptx::Module(std::string(text), state().memory));
+      *module = reinterpret_cast<CUmodule>(&state().modules.emplace_back(std::string(text), state().memory));
     });
   } catch (const ptx::Fault &fault) {
     std::map<CUjit_option, void *> given;
@@ -229,7 +231,9 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
 }
 
 CUresult cuModuleUnload(CUmodule module) {
-  return call(__func__, [&] { delete reinterpret_cast<ptx::Module *>(module); });
+  return call(__func__, [&] {
+    state().modules.remove_if([&](ptx::Module &each) { return reinterpret_cast<CUmodule>(&each) == module; });
+  });
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
