@@ -111,8 +111,7 @@ static LibraryDescription describe(Signature signature, const CompileOptions &op
   return {std::move(signature), options.target, target.cpu, target.enabledFeatures};
 }
 
-Signature signatureOf(mlir::ModuleOp graph, const CompileOptions &options) {
-  Signature signature = interfaceOf(graph).signature;
+Signature signatureFor(Signature signature, const CompileOptions &options) {
   return options.inputShapes ? withShapes(std::move(signature), *options.inputShapes) : signature;
 }
 
@@ -123,7 +122,8 @@ Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {
         "code that runs at once is for this machine's CPU; only a compiled file can be for another");
   auto compile = [&] { return CodeGenerator(*lowered(graph, Stage::Asm, options), target).object(); };
   std::string object = options.cache ? cachedObject(graph, options, target, compile) : compile();
-  return linkInProcess(object, target, signatureOf(graph, options), options.chosenTarget());
+  return linkInProcess(object, target, signatureFor(interfaceOf(graph).signature, options),
+                       options.chosenTarget());
 }
 
 std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &given, const std::string &prefix) {
@@ -133,7 +133,9 @@ std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &given, c
     options.cpu = StringRef(cpuFor(given).triple).starts_with("x86_64") ? "x86-64" : "generic";
   CpuTarget target = cpuFor(options);
   CodeGenerator code(*lowered(graph, Stage::Asm, options), target);
-  code.exportLibrary(prefix + "_library", describe(signatureOf(graph, options), options, target).serialize());
+  code.exportLibrary(
+      prefix + "_library",
+      describe(signatureFor(interfaceOf(graph).signature, options), options, target).serialize());
   return std::move(code).object();
 }
 

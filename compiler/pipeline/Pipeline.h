@@ -46,8 +46,9 @@ struct CompileOptions {
   std::optional<SmallVector<int64_t>> inputSizes() const;
 };
 
-/// The signature of the code that `options` give. Code for fixed sizes refuses all others.
-Signature signatureOf(mlir::ModuleOp graph, const CompileOptions &options);
+/// From the signature of a graph to that of the code that `options` give. Code for fixed sizes refuses all
+/// others.
+Signature signatureFor(Signature signature, const CompileOptions &options);
 
 enum class Stage : uint8_t { Optimized, Loops, Ptx, Llvm, Asm };
 

@@ -59,6 +59,9 @@ Scalar operator-(Scalar a);
 Scalar operator~(Scalar a);
 Scalar abs(Scalar a);
 Scalar isNan(Scalar a);
+Scalar copySign(Scalar magnitude, Scalar sign);
+/// The bits of `a`, as another dtype of the same width.
+Scalar reinterpreted(Scalar a, DType dtype);
 Scalar select(Scalar condition, Scalar a, Scalar b);
 Scalar shiftLeft(Scalar a, Scalar bits);
 Scalar shiftRight(Scalar a, Scalar bits);

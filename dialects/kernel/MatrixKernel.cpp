@@ -91,15 +91,8 @@ Array identityLike(const Array &model, const Size &rows, const Size &columns) {
 
 Scalar sqrt(Scalar a) { return a.emitter->pure<mlir::math::SqrtOp>(a.dtype, a.value); }
 
-Scalar copySign(Scalar magnitude, Scalar sign) {
-  return sign.emitter->pure<mlir::math::CopySignOp>(sign.dtype, magnitude.value, sign.value);
-}
-
 Scalar powerOfTwoBelow(Scalar magnitude) {
   Emitter &e = *magnitude.emitter;
-  auto reinterpreted = [&](Scalar x, DType dtype) {
-    return e.pure<mlir::arith::BitcastOp>(dtype, e.typeOf(dtype), x.value);
-  };
   bool isSingle = magnitude.dtype == DType::F32;
   DType bits = isSingle ? DType::I32 : DType::I64;
   int64_t leastExponent = int64_t{1} << (isSingle ? 23 : 52),

@@ -125,6 +125,9 @@ Scalar abs(Scalar a) {
   return isFloat(a.dtype) ? apply<math::AbsFOp>(a) : isSigned(a.dtype) ? maximum(a, -a) : a;
 }
 
+Scalar copySign(Scalar magnitude, Scalar sign) { return apply<math::CopySignOp>(magnitude, sign); }
+Scalar reinterpreted(Scalar a, DType dtype) { return convert<arith::BitcastOp>(a, dtype); }
+
 Scalar arctan2(Scalar y, Scalar x) { return apply<math::Atan2Op>(y, x); }
 Scalar exp(Scalar a) { return apply<math::ExpOp>(a); }
 Scalar log(Scalar a) { return apply<math::LogOp>(a); }
@@ -142,8 +145,8 @@ static std::pair<Scalar, Scalar> divideReals(Scalar a, Scalar b) {
   inexact = select(borrows, inexact - 1, inexact);
   Scalar whole = apply<math::FloorOp>(inexact);
   whole = select(inexact - whole > 0.5, whole + 1, whole);
-  whole = select(equal(inexact, 0), apply<math::CopySignOp>(a.like(0), a / b), whole);
-  rest = select(borrows, rest + b, select(equal(rest, 0), apply<math::CopySignOp>(a.like(0), b), rest));
+  whole = select(equal(inexact, 0), copySign(a.like(0), a / b), whole);
+  rest = select(borrows, rest + b, select(equal(rest, 0), copySign(a.like(0), b), rest));
   return {select(equal(b, 0), a / b, whole), rest};
 }
 

@@ -56,12 +56,13 @@ CompileOptions optionsFor(const CommandLine &line, const std::vector<Tensor> &te
 }
 
 /// For a command that runs nothing. With `takesSizes`, all the inputs must be given.
-CompileOptions optionsFor(const CommandLine &line, const Program &program, const Inputs &inputs,
-                          bool takesSizes) {
-  if (takesSizes)
-    return optionsFor(line, inputs.bind(interfaceOf(program.graph()).signature));
-  checkedInterface(program, inputs);
-  return optionsFor(line);
+std::pair<Signature, CompileOptions> signatureAndOptions(const CommandLine &line, const Program &program,
+                                                         const Inputs &inputs, bool takesSizes) {
+  if (!takesSizes)
+    return {checkedInterface(program, inputs).signature, optionsFor(line)};
+  Signature signature = interfaceOf(program.graph()).signature;
+  CompileOptions options = optionsFor(line, inputs.bind(signature));
+  return {signatureFor(std::move(signature), options), options};
 }
 
 void check(const CommandLine &line) {
@@ -73,7 +74,8 @@ void check(const CommandLine &line) {
   writeFileAtomically("-", text);
 }
 
-std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const CompileOptions &options) {
+std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Signature &signature,
+                     const CompileOptions &options) {
   if (line.emit == "graph" || line.emit == "dot")
     return line.emit == "graph" ? saveGraph(graph) : drawGraph(graph);
   if (std::optional<Stage> stage = llvm::StringSwitch<std::optional<Stage>>(line.emit)
@@ -85,7 +87,6 @@ std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Compil
                                        .Default(std::nullopt))
     return emitStage(graph, *stage, options);
 
-  Signature signature = signatureOf(graph, options);
   std::string prefix = line.name.empty() ? symbolPrefix(line.file, signature.name) : line.name;
   if (prefix != symbolPrefix(prefix, "main"))
     throw UsageError(fmt::format(
@@ -104,8 +105,8 @@ std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Compil
 void compile(const CommandLine &line) {
   Inputs inputs = line.inputs.read();
   Program program = loadProgram(line, inputs, line.specialize);
-  writeFileAtomically(line.output,
-                      compiled(line, program.graph(), optionsFor(line, program, inputs, line.specialize)));
+  auto [signature, options] = signatureAndOptions(line, program, inputs, line.specialize);
+  writeFileAtomically(line.output, compiled(line, program.graph(), signature, options));
 }
 
 void explain(const CommandLine &line) {
@@ -114,7 +115,8 @@ void explain(const CommandLine &line) {
   bool givesSizes =
       llvm::any_of(inputs.all(), [](const Input &input) { return input.tensor && input.tensor->rank() > 0; });
   Program program = loadProgram(line, inputs, givesSizes);
-  writeFileAtomically("-", explainRewrites(program.graph(), optionsFor(line, program, inputs, givesSizes)));
+  CompileOptions options = signatureAndOptions(line, program, inputs, givesSizes).second;
+  writeFileAtomically("-", explainRewrites(program.graph(), options));
 }
 
 struct Call {

@@ -10,7 +10,6 @@
 namespace cofactor::gpu {
 
 using namespace kernel;
-namespace math = mlir::math;
 
 namespace {
 
@@ -26,10 +25,6 @@ struct Format {
 
 Format formatOf(Scalar x) {
   return x.dtype == DType::F32 ? Format{DType::I32, 23, 127, 13, 8} : Format{DType::I64, 52, 1023, 25, 14};
-}
-
-Scalar reinterpreted(Scalar x, DType dtype) {
-  return x.emitter->pure<mlir::arith::BitcastOp>(dtype, x.emitter->typeOf(dtype), x.value);
 }
 
 Pair ln2Like(Scalar x) { return constantLike(x, std::numbers::ln2, 0x1.abc9e3b39803fp-56); }
@@ -97,7 +92,7 @@ Scalar accuratePower(Scalar x, Scalar y) {
 
   Scalar isWhole = equal(rounded(y), y), isOdd = isWhole & notEqual(rounded(y * 0.5), y * 0.5);
   Scalar isOne = equal(y, 0) | equal(x, 1) | (equal(x, -1) & equal(abs(y), infinity));
-  result = select(isOdd, x.emitter->pure<math::CopySignOp>(x.dtype, result.value, x.value), result);
+  result = select(isOdd, copySign(result, x), result);
   result = select((x < 0) & (x > -infinity) & ~isWhole, x.like(NAN), result);
   return select(isOne, x.like(1), result);
 }
