@@ -1,6 +1,6 @@
 #include "dialects/cof/Cof.h"
 
-#include "dialects/cof/formula/Derivatives.h"
+#include "dialects/cof/formula/Slopes.h"
 #include "dialects/kernel/Emitter.h"
 
 #include <numbers>

@@ -17,6 +17,7 @@
 namespace cofactor {
 class Derivatives;
 struct Formula;
+class Link;
 class Lowering;
 class ShapeAnalysis;
 } // namespace cofactor
@@ -29,12 +30,15 @@ namespace cofactor::cof {
 template <typename Op>
 class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
 
+template <typename Op>
+class Pole : public mlir::OpTrait::TraitBase<Op, Pole> {};
+
 /// The rules of the whole elementwise family.
 void inferElementwise(Operation *op, ShapeAnalysis &shapes);
 void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost,
-                      kernel::Scalar (*scalar)(ArrayRef<kernel::Scalar>, DType));
+                      kernel::Scalar (*scalar)(Operation *, ArrayRef<kernel::Scalar>, DType));
 /// The derivative of the result `y` in operand `i` of `x`, times `t`. Null where that is 0.
-using Partial = Formula (*)(Formula t, size_t i, ArrayRef<Formula> x, Formula y);
+using Partial = Formula (*)(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);
 void pushElementwise(Operation *op, Derivatives &tangents, Partial partial);
 void pullElementwise(Operation *op, Derivatives &cotangents, Partial partial);
 } // namespace cofactor::cof

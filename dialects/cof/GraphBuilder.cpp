@@ -207,7 +207,7 @@ Value GraphBuilder::argsort(Value input) {
 Value GraphBuilder::einsum(StringRef spec, ValueRange inputs, Semiring semiring, StringRef broadcast,
                            StringRef what) {
   return make<EinsumOp>(inputs.front().getType(), inputs, spec, semiring, optionalAttr(builder, broadcast),
-                        optionalAttr(builder, what))
+                        optionalAttr(builder, what), nullptr)
       ->getResult(0);
 }
 
@@ -237,6 +237,10 @@ Value GraphBuilder::stopGradient(Value input, StringRef refusal) {
 
 Value GraphBuilder::withDerivative(Value input, Value model) {
   return make<WithDerivativeOp>(input.getType(), input, model)->getResult(0);
+}
+
+Value GraphBuilder::withSquare(Value input, Value square) {
+  return make<WithSquareOp>(input.getType(), input, square)->getResult(0);
 }
 
 Value GraphBuilder::barrier(Value input) { return make<BarrierOp>(input.getType(), input)->getResult(0); }

@@ -111,6 +111,7 @@ public:
 
   Value stopGradient(Value input, StringRef refusal = "");
   Value withDerivative(Value input, Value model);
+  Value withSquare(Value input, Value square);
   Value barrier(Value input);
   /// A `cof.pull_back` if `reverse`, else a `cof.push_forward`.
   ValueRange derivative(bool reverse, Value token, ValueRange like, ValueRange seeds,

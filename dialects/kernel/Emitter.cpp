@@ -258,7 +258,7 @@ Scalar Emitter::reduce(Combiner combiner, DType dtype, Index sizes, llvm::functi
     Scalar value = term(enterSpace(op, sizes));
     auto product = value.value.getDefiningOp<arith::MulFOp>();
     bool isContraction = product && product.getFastmath() != arith::FastMathFlags::none;
-    if (dtype == DType::F32 && combiner == Combiner::Sum &&
+    if (dtype == DType::F32 && isSum(combiner) &&
         count > (isContraction ? longestSingleContraction : longestSingleSum))
       wide = DType::F64;
     YieldOp::create(builder, loc, value.as(wide).value);

@@ -41,7 +41,7 @@ std::optional<int64_t> AllocOp::getStaticBytes() {
 static mlir::TypedAttr scalarIdentity(Combiner combiner, mlir::Type type) {
   if (type.isFloat()) {
     constexpr double inf = std::numeric_limits<double>::infinity();
-    return mlir::FloatAttr::get(type, combiner == Combiner::Sum    ? 0
+    return mlir::FloatAttr::get(type, combiner == Combiner::Sum    ? 0 : combiner == Combiner::SignedSum ? -0.0
                                       : combiner == Combiner::Prod ? 1
                                       : combiner == Combiner::Max  ? -inf
                                                                    : inf);
@@ -71,7 +71,7 @@ Value identityOf(mlir::OpBuilder &builder, Location loc, Combiner combiner, mlir
 Value combine(mlir::OpBuilder &builder, Location loc, Combiner combiner, Value a, Value b) {
   if (mlir::getElementTypeOrSelf(a).isFloat()) {
     // The sum fuses with a product only if that carries the flag too, as the terms of a contraction do.
-    if (combiner == Combiner::Sum)
+    if (isSum(combiner))
       return arith::AddFOp::create(builder, loc, a, b, arith::FastMathFlags::contract);
     if (combiner == Combiner::Prod)
       return arith::MulFOp::create(builder, loc, a, b);
@@ -85,6 +85,7 @@ Value combine(mlir::OpBuilder &builder, Location loc, Combiner combiner, Value a
   }
   switch (combiner) {
   case Combiner::Sum:
+  case Combiner::SignedSum:
     return arith::AddIOp::create(builder, loc, a, b);
   case Combiner::Prod:
     return arith::MulIOp::create(builder, loc, a, b);

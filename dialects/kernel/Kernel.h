@@ -40,4 +40,6 @@ Value identityOf(mlir::OpBuilder &builder, Location loc, Combiner combiner, mlir
 /// Combines scalars or vectors. NaN wins a max or a min.
 Value combine(mlir::OpBuilder &builder, Location loc, Combiner combiner, Value a, Value b);
 
+inline bool isSum(Combiner combiner) { return combiner == Combiner::Sum || combiner == Combiner::SignedSum; }
+
 } // namespace cofactor::kernel

@@ -26,10 +26,12 @@ def Kernel_Buffer : TypeDef<Kernel_Dialect, "Buffer"> {
   let assemblyFormat = "`<` $elementType `>`";
 }
 
+// A float `sum` starts from 0. A `signed_sum` starts from -0, and so gives -0 exactly if all its terms are -0.
 def Kernel_Combiner : I32EnumAttr<"Combiner", "how two scalars combine", [
     I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Prod", 1, "prod">,
     I32EnumAttrCase<"Max", 2, "max">, I32EnumAttrCase<"Min", 3, "min">,
-    I32EnumAttrCase<"UnsignedMax", 4, "umax">, I32EnumAttrCase<"UnsignedMin", 5, "umin">]> {
+    I32EnumAttrCase<"UnsignedMax", 4, "umax">, I32EnumAttrCase<"UnsignedMin", 5, "umin">,
+    I32EnumAttrCase<"SignedSum", 6, "signed_sum">]> {
   let cppNamespace = "::cofactor::kernel";
 }
 

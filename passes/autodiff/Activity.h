@@ -5,9 +5,34 @@
 
 namespace cofactor {
 
-/// The floats, among the values of `ops` at any depth and the two ranges, that depend differentiably on one
-/// of `sources`, and that one of `sinks` depends on. A loop's result is active only if its argument is.
-llvm::DenseSet<Value> activeValues(ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks);
+/// How derivatives flow between the floats of some ops, at any depth.
+class Flows {
+public:
+  explicit Flows(ArrayRef<Operation *> ops);
+
+  using Filter = llvm::function_ref<bool(Value)>;
+  /// The values that `starts` reach, or that reach `ends`, with those themselves. A walk goes on only from the
+  /// values that `passes` accepts.
+  llvm::DenseSet<Value> after(ValueRange starts, Filter passes = nullptr) const;
+  llvm::DenseSet<Value> before(ValueRange ends, Filter passes = nullptr) const;
+  /// The values that depend differentiably on one of `sources`, and that one of `sinks` depends on. A loop's
+  /// result is active only if its argument is.
+  llvm::DenseSet<Value> active(ValueRange sources, ValueRange sinks) const;
+
+  /// All the ops, but not those inside one that has a rule of its own.
+  SmallVector<Operation *> ops;
+
+private:
+  using Edges = llvm::DenseMap<Value, SmallVector<Value, 2>>;
+
+  void add(Operation *op);
+  void addPlain(Operation *op);
+  void link(Value from, Value to);
+  void pairwise(ValueRange from, ValueRange to);
+  static llvm::DenseSet<Value> reached(const Edges &edges, ValueRange starts, Filter passes);
+
+  Edges forward, backward;
+};
 
 /// The ops of a region, without its yield.
 SmallVector<Operation *> opsOf(Region &region);

@@ -6,6 +6,8 @@
 #include "passes/autodiff/Forward.h"
 #include "passes/autodiff/Reverse.h"
 #include "passes/autodiff/Rewinding.h"
+#include "passes/autodiff/Shifts.h"
+#include "passes/autodiff/SmoothForms.h"
 #include "passes/rewrite/Hoist.h"
 #include "passes/rewrite/Simplify.h"
 #include "passes/shape/GraphPass.h"
@@ -178,6 +180,8 @@ void dropUnusedVectors(Operation *op) {
 }
 
 mlir::LogicalResult differentiate(FuncOp function, bool hoists) {
+  if (mlir::failed(detachShifts(function)) || mlir::failed(modelSmoothForms(function)))
+    return mlir::failure();
   while (Operation *first = firstDerivativeIn(function.getBody())) {
     SmallVector<LinearizeOp> ready;
     function.walk([&](LinearizeOp op) {

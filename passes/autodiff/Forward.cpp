@@ -1,6 +1,7 @@
 #include "passes/autodiff/Forward.h"
 
 #include "passes/autodiff/Activity.h"
+#include "passes/autodiff/Hazards.h"
 #include "passes/autodiff/Reverse.h"
 
 namespace cofactor {
@@ -9,18 +10,19 @@ using namespace cof;
 
 namespace {
 
-/// The rules run on the copies, so `tangents` is keyed by those, and `active` by the originals.
+/// The rules run on the copies, so `tangents` is keyed by those, and `analysis` by the originals.
 class ForwardPass {
 public:
-  ForwardPass(Recording &recording, llvm::DenseSet<Value> active, bool silent)
+  ForwardPass(Recording &recording, const Derivatives &analysis, bool silent)
       : recording(recording), rewriter(recording.rewriter), graph(rewriter.graph()),
-        active(std::move(active)), silent(silent) {}
+        analysis(analysis), silent(silent) { tangents.isOnlyOrder = analysis.isOnlyOrder; }
 
   void bind(Value original, Value copy, Formula tangent) {
     copies.map(original, copy);
-    if (!active.contains(original))
+    if (!isActive(original))
       return;
     tangents.active.insert(copy);
+    tangents.hazards[copy] = analysis.hazards.lookup(original);
     tangents.set(copy, tangent);
   }
 
@@ -36,18 +38,18 @@ public:
 
   Value copyOf(Value original) const { return original ? copies.lookupOrDefault(original) : original; }
   Formula tangentOf(Value original) const {
-    return active.contains(original) ? tangents.of(copyOf(original)) : Formula();
+    return isActive(original) ? tangents.of(copyOf(original)) : Formula();
   }
 
 private:
-  bool isActive(Value value) const { return active.contains(value); }
+  bool isActive(Value value) const { return analysis.isActive(value); }
 
   /// The copies of `values`, and then a tangent for each whose partner in `deciding` is active.
   SmallVector<Value> withTangents(ValueRange values, ValueRange deciding) const {
     SmallVector<Value> all = llvm::map_to_vector(values, [&](Value value) { return copyOf(value); });
     for (auto [value, partner] : llvm::zip_equal(values, deciding))
       if (isActive(partner))
-        all.push_back((tangentOf(value) ? tangentOf(value) : zerosLike(rewriter.of(copyOf(value)))).value);
+        all.push_back((tangentOf(value) ? tangentOf(value) : analysis.zeros(partner, rewriter.of(copyOf(value)))).value);
     return all;
   }
 
@@ -82,13 +84,26 @@ private:
       bind(original, result, {});
     auto custom = llvm::dyn_cast<CustomOp>(twin);
     if (custom && custom.getPulled())
-      return pushThroughBackwardRule(custom);
+      return withoutSigns(custom, [&] { pushThroughBackwardRule(custom); });
     if (!custom && llvm::none_of(twin->getOperands().drop_front(llvm::isa<WithDerivativeOp>(op)),
                                  [&](Value operand) { return bool(tangents.of(operand)); }))
       return;
-    if (auto rule = llvm::dyn_cast<DerivativeRule>(twin))
-      return rule.pushForward(tangents);
-    refuseDerivative(twin, tangents);
+    auto rule = llvm::dyn_cast<DerivativeRule>(twin);
+    if (!rule)
+      return refuseDerivative(twin, tangents);
+    if (mixesAllEntries(twin))
+      return withoutSigns(twin, [&] { rule.pushForward(tangents); });
+    rule.pushForward(tangents);
+    if (Value result = twin->getResult(0); tangents.hazards.lookup(result).linear)
+      tangents.set(result, tangents.seed(result, tangents.of(result)));
+  }
+
+  /// Runs a rule that does not keep the signs of zeros.
+  void withoutSigns(Operation *op, llvm::function_ref<void()> rule) {
+    rule();
+    for (Value result : op->getResults())
+      if (tangents.isSigned(result) && tangents.of(result))
+        tangents.set(result, tangents.signedAsOne(tangents.of(result), op->getOperands()));
   }
 
   /// A Hessian meets the forward half of a `custom_vjp` again. Its rule is linear in the cotangents, so the
@@ -176,10 +191,10 @@ private:
   Recording &recording;
   Rewriter &rewriter;
   GraphBuilder &graph;
-  llvm::DenseSet<Value> active;
+  const Derivatives &analysis;
   bool silent;
   mlir::IRMapping copies;
-  Derivatives tangents{rewriter};
+  Derivatives tangents{rewriter, Derivatives::Mode::Forward};
 };
 
 } // namespace
@@ -191,15 +206,18 @@ Duals pushForward(Recording &recording, Region &region, ArrayRef<Formula> tangen
     if (tangent)
       sources.push_back(argument);
   ValueRange yields = yieldsOf(region);
-  ForwardPass pass(recording, activeValues(opsOf(region), sources, yields.take_front(wanted)), silent);
+  Derivatives analysis(recording.rewriter, Derivatives::Mode::Forward);
+  bool hasPoles = analyze(analysis, opsOf(region), sources, yields.take_front(wanted), {});
+  ForwardPass pass(recording, analysis, silent);
   for (auto [argument, tangent] : llvm::zip_equal(region.getArguments(), tangents))
-    pass.bind(argument, argument, tangent);
+    pass.bind(argument, argument, analysis.seed(argument, tangent));
   pass.copyOps(region);
   Duals results;
   for (Value value : yields)
     results.primals.push_back(recording.rewriter.of(pass.copyOf(value)));
   for (Value value : yields.take_front(wanted))
-    results.tangents.push_back(pass.tangentOf(value));
+    // Adding 0 turns the -0 of a seed into 0.
+    results.tangents.push_back(hasPoles && pass.tangentOf(value) ? pass.tangentOf(value) + 0 : pass.tangentOf(value));
   return results;
 }
 

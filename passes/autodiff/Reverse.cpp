@@ -2,6 +2,7 @@
 
 #include "dialects/cof/ops/Regions.h"
 #include "passes/autodiff/Activity.h"
+#include "passes/autodiff/Hazards.h"
 #include "passes/autodiff/Rewinding.h"
 #include "passes/autodiff/Sweep.h"
 
@@ -54,7 +55,9 @@ void Sweep::reverseFallible(Operation *op) {
   reversePlain(op);
   for (auto [operand, before] : llvm::zip_equal(operands, sums)) {
     Formula term = cotangents.of(operand);
-    cotangents.set(operand, plus(before, term ? select(~isUsed & isNan(term), term.like(0), term) : term));
+    if (term)
+      term = select(~isUsed & isNan(term), cotangents.zero(operand, term), term);
+    cotangents.set(operand, plus(before, term));
   }
 }
 
@@ -71,7 +74,8 @@ void Sweep::reversePlain(Operation *op) {
       operands.insert(operand);
   auto seeds = llvm::map_to_vector<2>(op->getResults(), [&](Value result) { return cotangents.of(result); });
   auto linear = [&](ArrayRef<Formula> changes) {
-    Derivatives tangents(rewriter);
+    Derivatives tangents(rewriter, Derivatives::Mode::Forward);
+    tangents.isInRule = true;
     tangents.active.insert_range(operands);
     for (Value captured : capturesOf(op->getRegions()))
       if (cotangents.isActive(captured))
@@ -85,25 +89,48 @@ void Sweep::reversePlain(Operation *op) {
     recording.refused |= tangents.refused;
     return llvm::map_to_vector<2>(op->getResults(), [&](Value result) { return tangents.of(result); });
   };
+  auto isSigned = [&](Value operand) { return cotangents.isSigned(operand); };
+  Hazards around = cotangents.hazards.lookup(op->getResult(0));
+  for (Value result : op->getResults().drop_front()) {
+    around.beforePole |= cotangents.hazards.lookup(result).beforePole;
+    around.beforeSelection |= cotangents.hazards.lookup(result).beforeSelection;
+  }
+  around.afterPole = !mixesAllEntries(op) && llvm::any_of(operands, isSigned);
+  around.beforeSelection &= !mixesAllEntries(op);
+  around.beforePole &= !mixesAllEntries(op);
   for (auto [operand, term] :
-       llvm::zip_equal(operands, transposed(recording, operands.getArrayRef(), linear, seeds)))
-    cotangents.add(operand, term);
+       llvm::zip_equal(operands, transposed(recording, operands.getArrayRef(), linear, seeds, around)))
+    cotangents.add(operand, term && mixesAllEntries(op) && isSigned(operand) ? cotangents.signedAsOne(term, op->getResults()) : term);
+}
+
+Formulas Sweep::runFrom(ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks, ArrayRef<Formula> seeds) {
+  for (auto [sink, seed] : llvm::zip_equal(sinks, seeds))
+    cotangents.add(sink, seed);
+  run(ops);
+  return llvm::map_to_vector<2>(sources, [&](Value source) { return cotangents.of(source); });
 }
 
 Formulas pullBack(Recording &recording, ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks,
                   ArrayRef<Formula> cotangents) {
   Sweep sweep(recording);
-  sweep.cotangents.active = activeValues(ops, sources, sinks);
-  for (auto [sink, cotangent] : llvm::zip_equal(sinks, cotangents))
-    sweep.cotangents.add(sink, cotangent);
-  sweep.run(ops);
-  return llvm::map_to_vector<2>(sources, [&](Value source) { return sweep.cotangents.of(source); });
+  // The seed of a gradient is 1, but one of a Jacobian selects.
+  bool selects = llvm::any_of(cotangents, [](const Formula &seed) { return !scalarConstant(seed.value); });
+  bool hasPoles = analyze(sweep.cotangents, ops, sources, sinks, {.beforeSelection = selects});
+  auto seeds = llvm::map_to_vector<2>(llvm::zip_equal(sinks, cotangents), [&](auto pair) {
+    return sweep.cotangents.seed(std::get<0>(pair), std::get<1>(pair));
+  });
+  Formulas results = sweep.runFrom(ops, sources, sinks, seeds);
+  // Adding 0 turns the -0 of a selection into 0.
+  for (auto [source, result] : llvm::zip_equal(sources, results))
+    if (result && hasPoles && sweep.cotangents.hazards.lookup(source).beforeSelection)
+      result = result + 0;
+  return results;
 }
 
 /// The transpose of a linear function is its backward pass, at any point. Nothing reads the function's values
 /// at the zeros that it is written for, so they go away.
 Formulas transposed(Recording &recording, ValueRange like,
-                    llvm::function_ref<Formulas(ArrayRef<Formula>)> linear, ArrayRef<Formula> seeds) {
+                    llvm::function_ref<Formulas(ArrayRef<Formula>)> linear, ArrayRef<Formula> seeds, Hazards around) {
   Rewriter &rewriter = recording.rewriter;
   auto zeros = llvm::map_to_vector<2>(like, [&](Value value) { return zerosLike(rewriter.of(value)); });
   mlir::OpBuilder &builder = rewriter.graph().raw();
@@ -118,7 +145,11 @@ Formulas transposed(Recording &recording, ValueRange like,
       cotangents.push_back(seed);
     }
   }
-  return pullBack(recording, ops, valuesOf(zeros), sinks, cotangents);
+  Sweep sweep(recording);
+  SmallVector<Value> sources = valuesOf(zeros);
+  sweep.cotangents.isInRule = true;
+  analyze(sweep.cotangents, ops, sources, sinks, around);
+  return sweep.runFrom(ops, sources, sinks, cotangents);
 }
 
 } // namespace cofactor

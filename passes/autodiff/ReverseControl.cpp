@@ -121,14 +121,21 @@ void Sweep::reverse(LoopOp op) {
       restore(op.getInits()[i], before.value);
 }
 
+void Sweep::inherit(Value original, Value copy) {
+  if (!cotangents.isActive(original))
+    return;
+  cotangents.active.insert(copy);
+  Hazards hazards = cotangents.hazards.lookup(original);
+  cotangents.hazards[copy] = hazards;
+}
+
 void Sweep::runAgain(Region &region, mlir::IRMapping &copies, ArrayRef<Formula> seeds) {
   SmallVector<Operation *> ops;
   for (Operation *op : opsOf(region))
     if (Operation *copy = rewriter.clone(*op, copies, /*silent=*/true))
       ops.push_back(copy);
   for (auto [original, copy] : copies.getValueMap())
-    if (cotangents.isActive(original))
-      cotangents.active.insert(copy);
+    inherit(original, copy);
   for (auto [yielded, seed] : llvm::zip_equal(yieldsOf(region), seeds))
     cotangents.add(copies.lookupOrDefault(yielded), seed);
   run(ops);
@@ -143,7 +150,7 @@ void Sweep::reverse(CheckpointOp op) {
     barriers.push_back(copy.getDefiningOp());
     if (!cotangents.isActive(inside))
       return;
-    cotangents.active.insert(copy);
+    inherit(inside, copy);
     cotangents.set(copy, cotangents.of(outside));
     cotangents.set(outside, {});
   };
@@ -215,7 +222,7 @@ void Sweep::reverseAsMap(MapOp op, ArrayRef<Value> captured) {
   for (auto [value, total] : llvm::zip_equal(captured, sums))
     cotangents.set(value, total);
   for (auto [target, terms] : llvm::zip_equal(targets, rewriter.all(finish(op, backward))))
-    cotangents.add(target, sum(terms, allAxes(terms.rank() - rankOf(target))));
+    cotangents.add(target, sum(terms, allAxes(terms.rank() - rankOf(target)), cotangents.isSigned(target)));
 }
 
 /// The members go one after another, and add to one cotangent of what they share.

@@ -8,11 +8,14 @@ namespace cofactor {
 class Sweep {
 public:
   explicit Sweep(Recording &recording)
-      : cotangents(recording.rewriter), recording(recording), rewriter(recording.rewriter),
+      : cotangents(recording.rewriter, Derivatives::Mode::Reverse), recording(recording), rewriter(recording.rewriter),
         graph(rewriter.graph()) {}
 
   /// Goes through `ops` from the last to the first.
   void run(ArrayRef<Operation *> ops);
+
+  /// The same, from the cotangents of `sinks` to those of `sources`.
+  Formulas runFrom(ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks, ArrayRef<Formula> seeds);
 
   Derivatives cotangents;
 
@@ -31,6 +34,8 @@ private:
   /// arguments.
   void runAgain(Region &region, mlir::IRMapping &copies, ArrayRef<Formula> seeds);
 
+  /// Makes a copy of a value as active as the original.
+  void inherit(Value original, Value copy);
   /// The active values that an op's regions use from around it.
   SmallVector<Value> activeCaptures(Operation *op) const;
   /// Finishes the backward op of `forward`, and notes the pair.

@@ -20,7 +20,10 @@ namespace {
 /// A smaller matrix stays in registers. The stacks of a block stay in the cache.
 constexpr int64_t leastSide = 16, leastSteps = 16, blockSteps = 64;
 
-using Factors = std::array<Value, 2>;
+struct Factors {
+  std::array<Value, 2> vectors;
+  ZeroRules rules{{0, 0}};
+};
 
 /// `sum = before + outer(factors)`, on the way of the carried value at `position`.
 struct Addition {
@@ -79,13 +82,17 @@ private:
       if (contraction) {
         // Of two vectors, it is spelt like `a,b->ab`.
         StringRef spec = contraction.getSpec();
-        if (contraction.getSemiring() == Semiring::Real && rankOf(operand) == 1)
-          factors[spec[2 * i] == spec.back()] = operand;
+        if (contraction.getSemiring() != Semiring::Real || rankOf(operand) != 1)
+          return std::nullopt;
+        bool axis = spec[2 * i] == spec.back();
+        factors.vectors[axis] = operand;
+        factors.rules.factors[axis] = ZeroRules::of(op).factors[i];
+        factors.rules.keepsSigns = contraction.getSigns();
       } else if (AxisView view = viewOf(operand, shapes()); view.axes.size() == 1 && view.axes[0] >= 0) {
-        factors[view.axes[0]] = view.base;
+        factors.vectors[view.axes[0]] = view.base;
       }
     }
-    return factors[0] && factors[1] ? std::optional(factors) : std::nullopt;
+    return factors.vectors[0] && factors.vectors[1] ? std::optional(factors) : std::nullopt;
   }
 
   std::optional<Addition> additionOf(Value value, Block &block) const {
@@ -123,7 +130,7 @@ private:
     for (; value != carried; value = chain.back().before) {
       std::optional<Addition> plain = additionOf(value, body),
                               found = plain ? plain : guardedAdditionOf(value, body);
-      if (!found || !found->before.hasNUses(plain ? 1 : 2) || llvm::any_of(found->factors, mayVaryInLength))
+      if (!found || !found->before.hasNUses(plain ? 1 : 2) || llvm::any_of(found->factors.vectors, mayVaryInLength))
         return {};
       found->position = position;
       chain.push_back(*found);
@@ -153,7 +160,7 @@ private:
     for (auto [position, before] : llvm::enumerate(carried))
       next.push_back(isCollected(position) ? before : results[position]);
     for (auto [i, addition] : llvm::enumerate(additions))
-      next[addition.position] = next[addition.position] + einsum("ki,kj->ij", stacks.slice(2 * i, 2));
+      next[addition.position] = next[addition.position] + einsum("ki,kj->ij", stacks.slice(2 * i, 2), addition.factors.rules);
     return next;
   }
 
@@ -171,7 +178,7 @@ private:
         mapping.map(op.getResult(0), mapping.lookup(found->before));
         for (int axis : {0, 1})
           vectors[2 * (found - additions.begin()) + axis] =
-              reshape(of(mapping.lookupOrDefault(found->factors[axis])), carried[found->position].dim(axis));
+              reshape(of(mapping.lookupOrDefault(found->factors.vectors[axis])), carried[found->position].dim(axis));
       }
     }
     return llvm::map_to_vector<2>(yieldsOf(region),
@@ -194,7 +201,7 @@ private:
         own.push_back(i);
         Formula matrix = carried[addition.position];
         resultShapes.push_back({matrix.dim(static_cast<int64_t>(i % 2))});
-        vectors[i] = broadcast(matrix.like(0), resultShapes.back());
+        vectors[i] = broadcast(matrix.like(-0.0), resultShapes.back());
       }
     }
     auto side = [&](Region &region) {

@@ -213,6 +213,9 @@ void defineDerivatives(NativeTable &table) {
   table.define("_checkpoint", "f, inputs", checkpoint);
   table.define("_stop_gradient", "tree, refusal?", stopGradient);
   table.define("_with_derivative", "value, model", withDerivative);
+  table.define("_with_square", "root, square", [](Builder &b, Args a) {
+    return isDifferentiated(b) ? Object(b.withSquare(toTensor(b, a[0]), toTensor(b, a[1]))) : a[0];
+  });
   table.define("_wrapping", "outer, inner", [](Builder &b, Args a) {
     if (!a[1].is(Kind::Function) && !a[1].is(Kind::DType))
       b.error("this takes a function, but got {}", b.describe(a[1]));

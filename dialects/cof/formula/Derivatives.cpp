@@ -20,6 +20,25 @@ void Derivatives::addTo(Value value, const Window &window, Formula term) {
   set(value, whole.with(graph.update(whole.value, window, term.value)));
 }
 
+bool Derivatives::isSigned(Value value) const {
+  Hazards found = hazards.lookup(value);
+  return mode == Mode::Reverse ? found.afterPole : found.beforePole;
+}
+
+Formula Derivatives::seed(Value value, Formula given) const {
+  if (!given || !isSigned(value) || scalarConstant(given.value).value_or(0) != 0)
+    return given;
+  return signZeros(rewriter.of(rewriter.graph().boolean(true)), given);
+}
+
+Formula Derivatives::signedAsOne(Formula term, ValueRange sources) const {
+  Formula lasting = rewriter.of(rewriter.graph().boolean(true));
+  for (Value source : sources)
+    if (Formula t = of(source))
+      lasting = lasting & reduce(isLastingZero(t), cof::Combiner::Min);
+  return signZeros(lasting, term);
+}
+
 void Derivatives::refuse(const llvm::Twine &message) {
   if (!std::exchange(refused, true))
     mlir::emitError(rewriter.graph().location(), message);
@@ -34,27 +53,21 @@ std::optional<double> scalarConstant(Value value) {
       .getValueAsDouble();
 }
 
-Formula scaled(Formula t, Formula factor) {
-  return std::isfinite(scalarConstant(factor.value).value_or(NAN)) ? t * factor : scale(t, factor);
+Formula sum(Formula t, ArrayRef<int64_t> axes, bool keepsSigns) {
+  Formula total = sum(t, axes);
+  if (keepsSigns && !axes.empty())
+    total.value.getDefiningOp<cof::ReduceOp>().setSigns(true);
+  return total;
 }
 
-Formula powerPartial(Formula t, size_t i, ArrayRef<Formula> x, Formula y) {
-  if (i == 1)
-    return scale(t, log(select(equal(x[0], 0), y.like(1), x[0])) * y);
-  if (std::optional<double> n = scalarConstant(x[1].value))
-    return *n == 0 ? Formula() : *n == 1 ? t : scale(t, *n * (*n == 2 ? x[0] : power(x[0], *n - 1)));
-  // x**0 is 1 even at 0.
-  return scale(t, x[1] * power(select(equal(x[0], 0) & equal(x[1], 0), y.like(1), x[0]), x[1] - 1));
-}
-
-Formula shareOfLarger(Formula t, Formula own, Formula other) {
-  return select(own < other, t.like(0), select(equal(own, other), 0.5 * t, t));
+Formula isLastingZero(Formula t) {
+  return equal(scale(stopGradient(t), notANumberLike(t), {{cof::ZeroRules::Signed, 0}}), 0);
 }
 
 void pushLinear(Operation *op, Derivatives &tangents, size_t count) {
   mlir::IRMapping operands;
   for (Value operand : op->getOperands().take_front(count))
-    operands.map(operand, tangents.orZeros(operand).value);
+    operands.map(operand, (tangents.of(operand) ? tangents.of(operand) : tangents.zeros(op->getResult(0), tangents.primal(operand))).value);
   tangents.set(op->getResult(0), tangents.primal(tangents.rewriter.clone(*op, operands)->getResult(0)));
 }
 

@@ -14,9 +14,17 @@ Formula apply(StringRef mnemonic, ArrayRef<Formula> operands) {
   return operands[0].with(graphOf(operands[0]).elementwise(mnemonic, values));
 }
 
+Formula scale(Formula a, Formula b, const cof::ZeroRules &rules) {
+  Formula product = apply("scale", {a, b});
+  rules.setOn(product.value.getDefiningOp());
+  return product;
+}
+
 Formula notANumberLike(Formula x) { return x.like(std::numeric_limits<double>::quiet_NaN()); }
 
 Formula isFinite(Formula x) { return abs(x) < std::numeric_limits<double>::infinity(); }
+
+Formula isNormal(Formula x) { return isFinite(x) & (abs(x) > leastNormalOf(x.dtype())); }
 
 Formula sign(Formula x) { return select(x > 0, x.like(1), select(x < 0, x.like(-1), abs(x))); }
 
@@ -118,6 +126,13 @@ Formula einsum(StringRef spec, ArrayRef<Formula> operands, cof::Semiring semirin
   return operands[0].with(graphOf(operands[0]).einsum(spec, valuesOf(operands), semiring));
 }
 
+Formula einsum(StringRef spec, ArrayRef<Formula> operands, const cof::ZeroRules &rules) {
+  Formula product = einsum(spec, operands);
+  if (!rules.isPlain())
+    rules.setOn(product.value.getDefiningOp());
+  return product;
+}
+
 Formula diagonalOf(Formula matrix) {
   Size length = matrix.rewriter->shapes().facts().simplify(min(matrix.dim(0), matrix.dim(1)));
   Value steps = iota(*matrix.rewriter, length).value;
@@ -129,11 +144,11 @@ Formula diagonalMatrix(Formula d) {
   return select(equal(column(steps), steps), column(d), d.like(0));
 }
 
-Formula triangle(Formula matrices, bool lower, int64_t offset) {
+Formula triangle(Formula matrices, bool lower, int64_t offset, Formula rest) {
   Formula rows = column(iota(*matrices.rewriter, matrices.dim(matrices.rank() - 2)));
   Formula columns = iota(*matrices.rewriter, matrices.dim(matrices.rank() - 1));
   auto margin = static_cast<double>(offset);
-  return select(lower ? columns + margin <= rows : rows + margin <= columns, matrices, matrices.like(0));
+  return select(lower ? columns + margin <= rows : rows + margin <= columns, matrices, rest ? rest : matrices.like(0));
 }
 
 Formula symmetrized(Formula matrices) {

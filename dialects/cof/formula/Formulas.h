@@ -3,6 +3,7 @@
 
 #include "dialects/Estimates.h"
 #include "dialects/cof/formula/Rewriter.h"
+#include "dialects/cof/ops/Zeros.h"
 
 namespace cofactor {
 
@@ -24,8 +25,8 @@ COF_BINARY(operator<=, "le", a, b)
 COF_BINARY(operator>, "lt", b, a)
 COF_BINARY(equal, "eq", a, b)
 COF_BINARY(power, "pow", a, b)
-COF_BINARY(scale, "scale", a, b)
 COF_BINARY(maximum, "maximum", a, b)
+COF_BINARY(minimum, "minimum", a, b)
 #undef COF_BINARY
 
 inline Formula operator-(Formula x) { return apply("neg", x); }
@@ -36,8 +37,11 @@ inline Formula exp(Formula x) { return apply("exp", x); }
 inline Formula log(Formula x) { return apply("log", x); }
 inline Formula isNan(Formula x) { return apply("ne", {x, x}); }
 inline Formula select(Formula condition, Formula a, Formula b) { return apply("select", {condition, a, b}); }
+Formula scale(Formula a, Formula b, const cof::ZeroRules &rules);
 Formula notANumberLike(Formula x);
 Formula isFinite(Formula x);
+/// Whether a float is finite and has all its digits, which 0 and the subnormal numbers do not.
+Formula isNormal(Formula x);
 Formula sign(Formula x);
 Formula cast(Formula x, DType dtype);
 
@@ -72,8 +76,10 @@ Formula cumulate(Formula x, cof::Combiner combiner, int64_t axis);
 /// derivative.
 Formula finitePeak(Formula x, ArrayRef<int64_t> axes);
 inline Formula any(Formula x) { return reduce(x, cof::Combiner::Max); }
+inline Formula every(Formula x) { return reduce(x, cof::Combiner::Min); }
 inline Formula largest(Formula x) { return reduce(x, cof::Combiner::Max); }
 Formula einsum(StringRef spec, ArrayRef<Formula> operands, cof::Semiring semiring = cof::Semiring::Real);
+Formula einsum(StringRef spec, ArrayRef<Formula> operands, const cof::ZeroRules &rules);
 
 /// `x`, whose axes have the letters `own`, with those of `letters` instead. The ones that it lacks have
 /// size 1.
@@ -85,8 +91,8 @@ inline Formula column(Formula v) { return insertAxes(v, 1); }
 Formula diagonalOf(Formula matrix);
 /// The square matrix with `d` on its diagonal.
 Formula diagonalMatrix(Formula d);
-/// The entries of the last two axes that lie `offset` or more below the diagonal, or above it, and else 0.
-Formula triangle(Formula matrices, bool lower, int64_t offset = 0);
+/// The entries of the last two axes that lie `offset` or more below the diagonal, or above it, and else `rest` or 0.
+Formula triangle(Formula matrices, bool lower, int64_t offset = 0, Formula rest = {});
 /// The mean of the matrices on the last two axes and their transposes.
 Formula symmetrized(Formula matrices);
 Formula solveTriangular(Formula matrix, Formula x, bool lower);

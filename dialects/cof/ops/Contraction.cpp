@@ -5,6 +5,7 @@
 #include "dialects/cof/Sampling.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "dialects/cof/ops/WeightedGram.h"
+#include "dialects/cof/ops/Zeros.h"
 #include "dialects/kernel/MatrixKernel.h"
 
 namespace cofactor::cof {
@@ -17,6 +18,8 @@ constexpr double leastRealWork = 12 * 12 * 12, leastLogWork = 512;
 struct Term {
   Array array;
   std::string letters;
+  /// As in ZeroRules.
+  int zeros = 0;
 
   bool has(char letter) const { return llvm::is_contained(letters, letter); }
 };
@@ -33,7 +36,7 @@ class Contraction {
 public:
   Contraction(EinsumOp op, Lowering &lowering)
       : op(op), lowering(lowering), e(lowering.emitter()), spec(EinsumSpec::parse(op.getSpec())),
-        semiring(op.getSemiring()), dtype(dtypeOf(op.getResult())), isInMap(e.isInParallel()) {}
+        semiring(op.getSemiring()), dtype(dtypeOf(op.getResult())), isInMap(e.isInParallel()), rules(ZeroRules::of(op)) {}
 
   Array lower();
 
@@ -54,6 +57,11 @@ private:
 
   void collectTerms();
   Array product(const Array &a, const Array &b) const;
+  ZeroRules rulesFor(const Term &a, const Term &b) const { return {{a.zeros, b.zeros}, rules.keepsSigns}; }
+  /// The terms of a pair's contraction, with the axes `letters`.
+  Array summandsOf(const Term &a, const Term &b, StringRef letters) const;
+  /// Gives the result of GEMM what the rules for zeros ask, where that differs.
+  void mend(const Term &result, const Term &a, const Term &b, llvm::function_ref<Term(const Term &, const Term &)> multiply);
   Array total(const Array &terms, size_t kept);
   /// For a product with a vector. The routine chooses its loops by the sizes, and suits large matrices.
   bool suitsRoutine(const Term &matrix) const;
@@ -69,6 +77,7 @@ private:
   Semiring semiring;
   DType dtype;
   bool isInMap;
+  ZeroRules rules;
   std::map<char, Size> sizes;
   std::vector<Term> terms;
 };
@@ -96,7 +105,7 @@ bool Contraction::isNeeded(char letter, size_t a, size_t b) const {
 
 void Contraction::collectTerms() {
   for (auto [letters, input] : llvm::zip_equal(spec.inputs, op.getInputs())) {
-    terms.push_back({lowering.array(input), letters});
+    terms.push_back({lowering.array(input), letters, rules.factors[terms.size()]});
     for (auto [letter, size] : llvm::zip_equal(letters, lowering.shape(input)))
       if (auto [known, added] = sizes.try_emplace(letter, size); !added && size.constant())
         known->second = size;
@@ -110,7 +119,7 @@ void Contraction::collectTerms() {
       return !isConstant ||
              llvm::none_of(terms, [&](const Term &other) { return &other != &term && other.has(letter); });
     });
-    term = {aligned(term.array, term.letters, letters), letters};
+    term = {aligned(term.array, term.letters, letters), letters, term.zeros};
   }
   for (auto [i, term] : llvm::enumerate(terms)) {
     std::string kept = filtered(term.letters, [&](char letter) { return isNeeded(letter, i, i); });
@@ -118,7 +127,7 @@ void Contraction::collectTerms() {
       term = {
           total(aligned(term.array, term.letters, filtered(kept + term.letters, [](char) { return true; })),
                 kept.size()),
-          kept};
+          kept, term.zeros};
   }
 }
 
@@ -126,6 +135,41 @@ Array Contraction::product(const Array &a, const Array &b) const {
   bool isReal = semiring == Semiring::Real;
   return mapped(dtype, a.shape, {a, b}, 1,
                 [isReal](Index x) { return isReal ? fusibleProduct(x[0], x[1]) : x[0] + x[1]; });
+}
+
+Array Contraction::summandsOf(const Term &a, const Term &b, StringRef letters) const {
+  Array left = aligned(a.array, a.letters, letters), right = aligned(b.array, b.letters, letters);
+  ZeroRules pair = rulesFor(a, b);
+  if (pair.isPlain())
+    return product(left, right);
+  return mapped(dtype, left.shape, {left, right}, 2, [pair](Index x) { return pair.summand(x[0], x[1]); });
+}
+
+void Contraction::mend(const Term &result, const Term &a, const Term &b,
+                       llvm::function_ref<Term(const Term &, const Term &)> multiply) {
+  const Array &entries = result.array;
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(entries.rank())));
+  auto holds = [&](Scalar (*test)(Scalar)) {
+    Array flags = mapped(DType::Bool, entries.shape, entries, 1, [=](Index x) { return test(x[0]); });
+    return reduced(flags, kernel::Combiner::Max, axes).scalar();
+  };
+  // A second product counts the terms that are not zeros that last.
+  auto signZeros = [&] {
+    auto counted = [&](const Term &term) {
+      auto count = [zeros = term.zeros](Index x) { return (~ZeroRules::lasts(x[0], zeros)).as(x[0].dtype); };
+      return Term{mapped(dtype, term.array.shape, term.array, 2, count), term.letters};
+    };
+    write(entries, mapped(dtype, entries.shape, {entries, multiply(counted(a), counted(b)).array}, 3, [](Index x) {
+            return select(equal(x[0], 0) & equal(x[1], 0), x[0].like(-0.0), x[0] + 0);
+          }));
+  };
+  if (rules.keepsSigns)
+    e.when(holds([](Scalar x) { return equal(x, 0); }), signZeros);
+  e.when(holds(kernel::isNan), [&] {
+    std::string letters = filtered(result.letters + a.letters, [](char) { return true; });
+    auto inner = llvm::to_vector(llvm::seq<int64_t>(static_cast<int64_t>(entries.rank()), static_cast<int64_t>(letters.size())));
+    write(entries, reduced(summandsOf(a, b, letters), rules.sum(), inner));
+  });
 }
 
 /// The semiring's sum over all but the first `kept` axes.
@@ -136,7 +180,7 @@ Array Contraction::total(const Array &summands, size_t kept) {
   auto axes =
       llvm::to_vector(llvm::seq<int64_t>(static_cast<int64_t>(kept), static_cast<int64_t>(summands.rank())));
   if (semiring != Semiring::Log)
-    return lowering.reduce(summands, semiring == Semiring::Real ? Combiner::Sum : Combiner::Max, axes);
+    return lowering.reduce(summands, semiring == Semiring::Real ? rules.sum() : Combiner::Max, axes);
 
   Array top = reduced(summands, Combiner::Max, axes);
   Array shift = copied(mapped(dtype, top.shape, top, 2, [](Index x) {
@@ -153,7 +197,7 @@ Array Contraction::total(const Array &summands, size_t kept) {
 
 Value Contraction::addendOfResult() const {
   auto sum = op->hasOneUse() ? llvm::dyn_cast<AddOp>(*op->user_begin()) : nullptr;
-  if (!sum || sum->getBlock() != op->getBlock() || semiring != Semiring::Real)
+  if (!sum || sum->getBlock() != op->getBlock() || semiring != Semiring::Real || !rules.isPlain())
     return {};
   Value other = sum->getOperand(sum.getLhs() == op->getResult(0));
   bool isCarried =
@@ -218,7 +262,7 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
   Value addend = terms.size() == 2 && letters == spec.output ? addendOfResult() : Value();
   Array result = addend ? lowering.writable(addend, op)
                         : Array::in(e, e.allocate(dtype, shapeOf(letters)), shapeOf(letters));
-  bool isSymmetric = terms.size() == 2 && rows.size() == 1 && columns.size() == 1 &&
+  bool isSymmetric = terms.size() == 2 && !rules.keepsSigns && rows.size() == 1 && columns.size() == 1 &&
                      isWeightedGram(op, rows.front(), columns.front(), lowering);
   cof_product_t form = addend ? COF_PRODUCT_ADDED : isSymmetric ? COF_PRODUCT_SYMMETRIC : COF_PRODUCT_PLAIN;
   e.parallel(e.sizes(shapeOf(batch.take_front(looped))), [&](Index i) {
@@ -256,8 +300,13 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
   bool isLargeProduct = m > 1 && n > 1 && k > 1 && m * n * k > leastWork;
   bool isMatrixTimesVector = batch.empty() && (m > 1) != (n > 1) && k > 1;
   if (isFloat(dtype) && !isOnDemand &&
-      (isLargeProduct || (isMatrixTimesVector && suitsRoutine(m > 1 ? a : b))))
-    return gemm(a, b, batch, rows, columns, inner);
+      (isLargeProduct || (isMatrixTimesVector && suitsRoutine(m > 1 ? a : b)))) {
+    auto multiply = [&](const Term &left, const Term &right) { return gemm(left, right, batch, rows, columns, inner); };
+    Term result = multiply(a, b);
+    if (!rulesFor(a, b).isPlain())
+      mend(result, a, b, multiply);
+    return result;
+  }
 
   constexpr int64_t cheapCost = 4;
   for (auto [term, repeats] : {std::pair(&a, n > 1), std::pair(&b, m > 1)})
@@ -265,7 +314,7 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
       term->array = copied(term->array);
   std::string letters = kept.str() + inner;
   return {
-      total(product(aligned(a.array, a.letters, letters), aligned(b.array, b.letters, letters)), kept.size()),
+      total(summandsOf(a, b, letters), kept.size()),
       kept.str()};
 }
 
@@ -277,7 +326,9 @@ Array Contraction::lower() {
     std::string kept = filtered(spec.output + terms[a].letters + terms[b].letters, [&](char letter) {
       return (terms[a].has(letter) || terms[b].has(letter)) && isNeeded(letter, a, b);
     });
+    int zeros = rulesFor(terms[a], terms[b]).ofProduct();
     terms[a] = contract(terms[a], terms[b], kept);
+    terms[a].zeros = zeros;
     terms.erase(terms.begin() + static_cast<ptrdiff_t>(b));
   }
   return aligned(terms.front().array, terms.front().letters, spec.output);

@@ -1,5 +1,5 @@
 #include "dialects/cof/Lowering.h"
-#include "dialects/cof/formula/Derivatives.h"
+#include "dialects/cof/formula/Slopes.h"
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/Contraction.h"
 #include "dialects/cof/ops/EinsumSpec.h"
@@ -103,7 +103,7 @@ bool EinsumSpec::takeDiagonals(llvm::MutableArrayRef<Formula> operands) {
 
 /// Each term of a log or a max contraction passes its tangent on in proportion to its share of the result.
 /// The terms are formulas over all the letters, which fuse into the sums over them.
-static Formula weighTerms(EinsumOp op, const EinsumSpec &spec, ArrayRef<Formula> operands,
+static Formula weighTerms(EinsumOp op, const Link &d, const EinsumSpec &spec, ArrayRef<Formula> operands,
                           ArrayRef<Formula> tangents) {
   std::string letters = spec.output + spec.summed();
   auto total = [&](ArrayRef<Formula> parts) {
@@ -118,14 +118,12 @@ static Formula weighTerms(EinsumOp op, const EinsumSpec &spec, ArrayRef<Formula>
   constexpr double infinity = std::numeric_limits<double>::infinity();
   // As for `cof.reduce`, the result is taken again. Outside loops it merges with the first.
   Formula result = einsum(spec.str(), operands, op.getSemiring());
-  if (op.getSemiring() == Semiring::Max) {
-    Formula wins = equal(terms, insertAxes(result, summed));
-    return scale(sum(select(wins, t, t.like(0)), summed), 1 / maximum(sum(cast(wins, t.dtype()), summed), 1));
-  }
+  if (op.getSemiring() == Semiring::Max)
+    return meanOfWinners(d, t, terms, result, summed);
   Formula isEmpty = equal(result, -infinity);
   Formula shares = exp(terms - insertAxes(select(isEmpty, t.like(0), result), summed));
   // They add up to 1 only if the result is small enough to have kept the logarithm of their sum.
-  return scale(sum(scale(t, shares), summed), 1 / select(isEmpty, t.like(1), sum(shares, summed)));
+  return d.slope(d.sum(d.slope(t, shares), summed), 1 / select(isEmpty, t.like(1), sum(shares, summed)));
 }
 
 void EinsumOp::pushForward(Derivatives &tangents) {
@@ -137,13 +135,13 @@ void EinsumOp::pushForward(Derivatives &tangents) {
       seed = withoutRepeats(seed, letters);
   spec.takeDiagonals(operands);
   if (getSemiring() != Semiring::Real)
-    return tangents.set(*this, weighTerms(*this, spec, operands, seeds));
+    return tangents.set(*this, weighTerms(*this, Link(tangents, *this, llvm::find_if(seeds, [](const Formula &t) { return bool(t); }) - seeds.begin()), spec, operands, seeds));
   for (auto [i, seed] : llvm::enumerate(seeds)) {
     if (!seed)
       continue;
     Formulas factors = operands;
     factors[i] = seed;
-    tangents.add(*this, einsum(spec.str(), factors));
+    tangents.add(*this, Link(tangents, *this, i).contraction(spec.str(), factors, i));
   }
 }
 
@@ -175,7 +173,8 @@ bool EinsumOp::pullBack(Derivatives &cotangents) {
                   [&](char letter) { return llvm::is_contained(present, letter); });
     // An inner product is elementwise on the way back, and so lets a zero cotangent win.
     bool isInner = factors.size() == 2 && spec.output.empty() && spec.inputs[0] == spec.inputs[1];
-    Formula term = isInner ? scale(factors[i], factors[1 - i]) : einsum(swapped.str(), factors);
+    Link d(cotangents, *this, i);
+    Formula term = isInner ? d.factor(factors[i], factors[1 - i]) : d.contraction(swapped.str(), factors, i);
     cotangents.add(input, broadcast(aligned(term, swapped.output, spec.inputs[i]), operands[i].shape()));
   }
   return true;

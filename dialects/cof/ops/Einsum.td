@@ -12,9 +12,12 @@ def Cof_EinsumOp : Cof_Op<"einsum", [NoMemoryEffect, SameOperandsAndResultElemen
     `spec` is explicit, with one ASCII letter for each axis and no `...`: `bik,bkj->bij`. A letter may repeat in an
     operand. Only the letters in `broadcast` may stand for an axis that broadcasts. `what` names the operation in
     messages, where its letters are not the user's (`@`, `log_matmul`). The log and max semirings take floats.
+
+    `zeros` and `signs` are for the real contractions in derivatives, as Zeros.h says.
   }];
   let arguments = (ins Variadic<Cof_Tensor>:$inputs, StrAttr:$spec, Cof_Semiring:$semiring,
-                       OptionalAttr<StrAttr>:$broadcast, OptionalAttr<StrAttr>:$what);
+                       OptionalAttr<StrAttr>:$broadcast, OptionalAttr<StrAttr>:$what,
+                       OptionalAttr<DenseI8ArrayAttr>:$zeros, UnitAttr:$signs);
   let results = (outs Cof_Tensor:$result);
   let assemblyFormat = "$semiring $spec $inputs attr-dict `:` functional-type(operands, results)";
 }

@@ -1,5 +1,6 @@
 #include "dialects/cof/Lowering.h"
-#include "dialects/cof/formula/Derivatives.h"
+#include "dialects/cof/formula/Link.h"
+#include "dialects/cof/ops/Axes.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -144,7 +145,7 @@ void inferElementwise(Operation *op, ShapeAnalysis &shapes) {
   shapes.setShape(op->getResult(0), common);
 }
 
-void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost, Scalar (*scalar)(Index, DType)) {
+void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost, Scalar (*scalar)(Operation *, Index, DType)) {
   Value result = op->getResult(0);
   auto operands =
       llvm::map_to_vector<3>(op->getOperands(), [&](Value operand) { return lowering.array(operand); });
@@ -152,7 +153,7 @@ void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost, Scalar (*
     cost = 1;
   DType dtype = dtypeOf(result);
   Array array =
-      mapped(dtype, lowering.shape(result), operands, cost, [=](Index x) { return scalar(x, dtype); });
+      mapped(dtype, lowering.shape(result), operands, cost, [=](Index x) { return scalar(op, x, dtype); });
   constexpr int64_t leastCostOfFunction = 20;
   array.roundsByKernel |= isFloat(dtype) && cost >= leastCostOfFunction;
   lowering.define(result, array);
@@ -163,7 +164,7 @@ void pushElementwise(Operation *op, Derivatives &tangents, Partial partial) {
   Formula y = tangents.primal(op->getResult(0)), total;
   for (auto [i, operand] : llvm::enumerate(x))
     if (Formula t = tangents.of(operand.value))
-      total = plus(total, partial(cast(t, y.dtype()), i, x, y));
+      total = plus(total, partial(Link(tangents, op, i), cast(t, y.dtype()), i, x, y));
   if (total)
     tangents.set(y.value, broadcast(total, y.shape()));
 }
@@ -171,10 +172,13 @@ void pushElementwise(Operation *op, Derivatives &tangents, Partial partial) {
 void pullElementwise(Operation *op, Derivatives &cotangents, Partial partial) {
   Formulas x = cotangents.rewriter.all(op->getOperands());
   Formula y = cotangents.primal(op->getResult(0));
-  for (auto [i, operand] : llvm::enumerate(x))
-    if (Formula term =
-            cotangents.isActive(operand.value) ? partial(cotangents.of(y.value), i, x, y) : Formula())
-      cotangents.add(operand.value, cast(operand.rank() < term.rank() ? sum(term) : term, operand.dtype()));
+  for (auto [i, operand] : llvm::enumerate(x)) {
+    if (!cotangents.isActive(operand.value))
+      continue;
+    Link d(cotangents, op, i);
+    if (Formula term = partial(d, cotangents.of(y.value), i, x, y))
+      cotangents.add(operand.value, cast(operand.rank() < term.rank() ? d.sum(term, allAxes(term.rank())) : term, operand.dtype()));
+  }
 }
 
 } // namespace cofactor::cof

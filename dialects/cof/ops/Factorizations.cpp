@@ -1,7 +1,7 @@
 #include "dialects/kernel/Factorizations.h"
 
 #include "dialects/cof/Lowering.h"
-#include "dialects/cof/formula/Derivatives.h"
+#include "dialects/cof/formula/Link.h"
 #include "dialects/cof/ops/Matrices.h"
 
 namespace cofactor::cof {
@@ -118,21 +118,28 @@ struct Solve {
   /// Solves with `a`, or with its transpose.
   std::function<Formula(Formula, bool transposed)> inverse;
   /// That linear function, which is its own transpose.
-  std::function<Formula(Formula)> matrixOf;
+  std::function<Formula(Formula, Formula zero)> matrixOf;
+
+  /// Each column of a solution depends on all of its column of `t`, and on no other.
+  Formula solved(Formula t, bool transposed, bool keepsSigns) const {
+    Formula x = inverse(t, transposed);
+    return keepsSigns ? signZeros(reduce(isLastingZero(t), Combiner::Min, 0), x) : x;
+  }
 
   /// dx = inv(a) @ (db - da @ x)
   void pushForward(Derivatives &tangents) const {
     Formula t = tangents.of(op->getOperands().back());
+    Link d(tangents, op, 0);
     if (Formula ofMatrix = tangents.of(op->getOperand(0)))
-      t = plus(t, -matmul(matrixOf(ofMatrix), tangents.primal(op->getResult(0))));
-    tangents.set(op->getResult(0), inverse(t, false));
+      t = plus(t, d.negated(d.contraction("ik,kj->ij", {matrixOf(ofMatrix, d.zero(ofMatrix)), tangents.primal(op->getResult(0))}, 0)));
+    tangents.set(op->getResult(0), solved(t, false, d.keepsSigns()));
   }
 
   bool pullBack(Derivatives &cotangents) const {
-    Formula g = inverse(cotangents.of(op->getResult(0)), true);
+    Formula g = solved(cotangents.of(op->getResult(0)), true, cotangents.isSigned(op->getResult(0)));
     cotangents.add(op->getOperands().back(), g);
-    if (cotangents.isActive(op->getOperand(0)))
-      cotangents.add(op->getOperand(0), matrixOf(einsum("ik,jk->ij", {-g, g.with(op->getResult(0))})));
+    if (Link d(cotangents, op, 0); cotangents.isActive(op->getOperand(0)))
+      cotangents.add(op->getOperand(0), matrixOf(d.contraction("ik,jk->ij", {d.negated(g), g.with(op->getResult(0))}, 0), d.zero(g)));
     return true;
   }
 };
@@ -145,7 +152,7 @@ Formula luSolve(Operation *user, Formula b, bool transposed) {
 Solve solveOf(LuSolveOp op) {
   bool flipped = op.getTransposed();
   return {op, [=](Formula b, bool transposed) { return luSolve(op, b, transposed != flipped); },
-          [=](Formula a) { return flipped ? transpose(a) : a; }};
+          [=](Formula a, Formula) { return flipped ? transpose(a) : a; }};
 }
 
 Solve solveOf(TriangularSolveOp op) {
@@ -156,13 +163,30 @@ Solve solveOf(TriangularSolveOp op) {
     return matrixOp("triangular_solve", {transposed ? transpose(b.with(matrix)) : b.with(matrix), b}, 1,
                     flags)[0];
   };
-  return {op, inverse, [=](Formula a) { return triangle(a, lower, unit); }};
+  return {op, inverse, [=](Formula a, Formula zero) { return triangle(a, lower, unit, zero); }};
 }
 
-/// `1 / (values[j] - values[i])` off the diagonal, and 0 on it.
+/// `1 / gaps`, or NaN where a gap is so small beside the `values` that their rounding errors could have made it.
+/// Those errors are some ulps of the largest, and grow with about the root of the order.
+Formula inverseUnlessRounding(Formula gaps, Formula values) {
+  constexpr double ulps = 64;
+  Formula order = cast(values.rewriter->size(values.dim(0)), values.dtype());
+  Formula noise = ulps * epsilonOf(values.dtype()) * sqrt(order) * largest(abs(stopGradient(values)));
+  return 1 / select(abs(stopGradient(gaps)) <= noise, notANumberLike(gaps), gaps);
+}
+
+/// `1 / (values[j] - values[i])` off the diagonal, and 0 on it. Tied values give NaN.
 Formula inverseGaps(Formula values) {
   Formula steps = iota(*values.rewriter, values.dim(0));
-  return select(equal(column(steps), steps), values.like(0), 1 / (values - column(values)));
+  return select(equal(column(steps), steps), values.like(0), inverseUnlessRounding(values - column(values), values));
+}
+
+/// `t * inverses`. A tangent that does not couple two tied vectors leaves them as they are. But a cotangent that
+/// cancels between them says only that the result is smooth there, and not that this term is 0.
+Formula overGaps(const Derivatives &tangents, Formula t, Formula inverses) {
+  if (tangents.isInRule)
+    return scale(t, inverses, {{ZeroRules::Signed, ZeroRules::Pole}});
+  return scale(t, inverses, {{ZeroRules::Beats | ZeroRules::Lasts, 0}});
 }
 
 Formula transposedTimes(Formula a, Formula b) { return einsum("ki,kj->ij", {a, b}); }
@@ -190,7 +214,7 @@ void LuLogDetOp::inferShapes(ShapeAnalysis &shapes) {
 
 void LuLogDetOp::pushForward(Derivatives &tangents) {
   Formula t = tangents.of(getFactors());
-  tangents.set(*this, sum(scale(t, luSolve(*this, identity(t, t.dim(0)), true))));
+  tangents.set(*this, sum(Link(tangents, *this, 0).slope(t, luSolve(*this, identity(t, t.dim(0)), true))));
 }
 
 /// dl = l @ phi(inv(l) @ da @ inv(l).T), where phi keeps the lower triangle and halves the diagonal.
@@ -221,7 +245,7 @@ void EighOp::pushForward(Derivatives &tangents) {
   Formula v = eigen[1], moved = matmul(symmetrized(tangents.of(getInput())), v);
   tangents.set(getValues(), einsum("ki,ki->i", {v, moved}));
   if (getVectors() && tangents.isActive(getVectors()))
-    tangents.set(getVectors(), matmul(v, scale(transposedTimes(v, moved), inverseGaps(eigen[0]))));
+    tangents.set(getVectors(), matmul(v, overGaps(tangents, transposedTimes(v, moved), inverseGaps(eigen[0]))));
 }
 
 void SvdOp::pushForward(Derivatives &tangents) {
@@ -240,8 +264,10 @@ void SvdOp::pushForward(Derivatives &tangents) {
           "the full singular vectors of an oblong matrix have no derivative; use full_matrices=False");
     Formula moved = matmul(change, right), inner = transposedTimes(left, moved), weighed = inner * s;
     Formula isTall = s.rewriter->condition(Condition::lessEqual(k + 1, left.dim(0)));
-    return matmul(left, scale(weighed + transpose(weighed), inverseGaps(s * s))) +
-           scale(select(isTall, moved - matmul(left, inner), s.like(0)), select(isTall, 1 / s, s.like(0)));
+    Formula sums = column(s) + s, beyond = select(isTall, moved - matmul(left, inner), s.like(0));
+    Formula turned = (weighed + transpose(weighed)) / select(sums > 0, sums, s.like(1));
+    return matmul(left, overGaps(tangents, turned, inverseGaps(s))) +
+           overGaps(tangents, beyond, select(isTall, inverseUnlessRounding(s, s), s.like(0)));
   };
   if (getVectors().empty())
     return;

@@ -257,10 +257,10 @@ bool ScatterOp::pullBack(Derivatives &cotangents) {
   GraphBuilder &graph = cotangents.rewriter.graph();
   Formula whole = cotangents.of(*this), part = whole.with(graph.gather(whole.value, getIndices(), getAxes()));
   if (!getAccumulate()) {
-    whole.value = graph.scatter(whole.value, getIndices(), getAxes(), zerosLike(part).value, false);
+    whole.value = graph.scatter(whole.value, getIndices(), getAxes(), cotangents.zeros(getInput(), part).value, false);
     Formula isLast = isLastWrite(*this, cotangents.rewriter);
     part = select(insertAxes(isLast, llvm::to_vector(llvm::seq(isLast.rank(), part.rank()))), part,
-                  part.like(0));
+                  cotangents.zero(getValue(), part));
   }
   cotangents.add(getValue(), part);
   cotangents.add(getInput(), whole);

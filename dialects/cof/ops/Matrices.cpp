@@ -62,7 +62,7 @@ void AssumeOp::inferShapes(ShapeAnalysis &shapes) {
 }
 
 /// The nearest change of the matrix that keeps the facts true.
-static Formula projected(AssumeOp op, Formula change) {
+static Formula projected(AssumeOp op, Formula change, Formula zero) {
   bool symmetric = false, lower = false, upper = false;
   for (StringRef fact : op.getFacts().getAsValueRange<mlir::StringAttr>()) {
     symmetric |= fact == "symmetric" || fact == "positive_definite";
@@ -71,16 +71,18 @@ static Formula projected(AssumeOp op, Formula change) {
   }
   if (!lower && !upper)
     return symmetric ? symmetrized(change) : change;
-  change = lower || symmetric ? triangle(change, true) : change;
-  return upper || symmetric ? triangle(change, false) : change;
+  change = lower || symmetric ? triangle(change, true, 0, zero) : change;
+  return upper || symmetric ? triangle(change, false, 0, zero) : change;
 }
 
 void AssumeOp::pushForward(Derivatives &tangents) {
-  tangents.set(*this, projected(*this, tangents.of(getMatrix())));
+  Formula t = tangents.of(getMatrix());
+  tangents.set(*this, projected(*this, t, tangents.zero(*this, t)));
 }
 
 bool AssumeOp::pullBack(Derivatives &cotangents) {
-  cotangents.add(getMatrix(), projected(*this, cotangents.of(*this)));
+  Formula t = cotangents.of(*this);
+  cotangents.add(getMatrix(), projected(*this, t, cotangents.zero(getMatrix(), t)));
   return true;
 }
 

@@ -1,5 +1,5 @@
 #include "dialects/cof/Lowering.h"
-#include "dialects/cof/formula/Derivatives.h"
+#include "dialects/cof/formula/Slopes.h"
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/kernel/Scan.h"
 #include "dialects/kernel/Sorting.h"
@@ -37,7 +37,9 @@ static kernel::Combiner lowered(Combiner combiner) {
 }
 
 void ReduceOp::lower(Lowering &lowering) {
-  lowering.define(*this, lowering.reduce(lowering.array(getInput()), lowered(getCombiner()), getAxes()));
+  bool isSigned = getSigns() && getCombiner() == Combiner::Sum && isFloat(dtypeOf(getInput()));
+  kernel::Combiner combiner = isSigned ? kernel::Combiner::SignedSum : lowered(getCombiner());
+  lowering.define(*this, lowering.reduce(lowering.array(getInput()), combiner, getAxes()));
 }
 
 /// Two plain reductions, which both vectorize: the extreme, and then the least position that holds it.
@@ -81,15 +83,13 @@ static Formula productsBefore(Formula x) {
 }
 
 void ReduceOp::pushForward(Derivatives &tangents) {
-  if (getCombiner() == Combiner::Sum)
-    return pushLinear(*this, tangents);
+  Link d(tangents, *this, 0);
   Formula x = tangents.primal(getInput()), t = tangents.of(getInput());
-  if (getCombiner() != Combiner::Prod) {
-    // The extreme is taken again: in a loop x may have been computed again, and must be found equal to it.
-    Formula wins = equal(x, insertAxes(reduce(x, getCombiner(), getAxes()), getAxes()));
-    Formula ties = sum(cast(wins, x.dtype()), getAxes());
-    return tangents.set(*this, scale(sum(select(wins, t, t.like(0)), getAxes()), 1 / ties));
-  }
+  if (getCombiner() == Combiner::Sum)
+    return tangents.set(*this, d.sum(t, getAxes()));
+  // The extreme is taken again: in a loop x may have been computed again, and must be found equal to it.
+  if (getCombiner() != Combiner::Prod)
+    return tangents.set(*this, meanOfWinners(d, t, x, reduce(x, getCombiner(), getAxes()), getAxes()));
   // Each element is weighed by the product of the others. Without a division, that is right at zeros.
   SmallVector<int64_t> order = without(allAxes(x.rank()), getAxes());
   llvm::append_range(order, getAxes());
@@ -98,7 +98,7 @@ void ReduceOp::pushForward(Derivatives &tangents) {
   rows.push_back(elementCount(ArrayRef(transpose(x, order).shape()).drop_front(axis)));
   x = reshape(transpose(x, order), rows);
   Formula others = productsBefore(x) * flip(productsBefore(flip(x, axis)), axis);
-  tangents.set(*this, sum(scale(reshape(transpose(t, order), rows), others), axis));
+  tangents.set(*this, d.sum(d.slope(reshape(transpose(t, order), rows), others), axis));
 }
 
 bool ReduceOp::pullBack(Derivatives &cotangents) {
@@ -108,21 +108,30 @@ bool ReduceOp::pullBack(Derivatives &cotangents) {
   return getCombiner() == Combiner::Sum;
 }
 
+/// The running sum of a derivative.
+static Formula runningSum(const Link &d, Formula t, int64_t axis) {
+  Formula sums = cumulate(t, Combiner::Sum, axis);
+  if (!d.keepsSigns())
+    return sums;
+  return signZeros(equal(cumulate(cast(~isLastingZero(t), DType::I64), Combiner::Sum, axis), 0), sums);
+}
+
 void CumulateOp::pushForward(Derivatives &tangents) {
+  Link d(tangents, *this, 0);
+  auto axis = static_cast<int64_t>(getAxis());
   if (getCombiner() == Combiner::Sum)
-    return pushLinear(*this, tangents);
+    return tangents.set(*this, runningSum(d, tangents.of(getInput()), axis));
   if (getCombiner() != Combiner::Prod)
     return tangents.refuse("a running max or min has no derivative");
-  auto axis = static_cast<int64_t>(getAxis());
   Formula x = moveAxis(tangents.primal(getInput()), axis, 0), t = moveAxis(tangents.of(getInput()), axis, 0);
   Shape rest = without(x.shape(), 0);
   auto step = [&](Formula i, ArrayRef<Formula> before) {
-    Formula tangent = scale(before[1], memberAt(x, i)) + scale(memberAt(t, i), before[0]);
+    Formula tangent = d.slope(before[1], memberAt(x, i)) + d.slope(memberAt(t, i), before[0]);
     return Formulas{before[0] * memberAt(x, i), tangent, tangent};
   };
   Rewriter &rewriter = tangents.rewriter;
   Formulas results = rewriter.loop(
-      rewriter.size(x.dim(0)), {broadcast(x.like(1), rest), broadcast(x.like(0), rest)}, step, /*scan=*/true);
+      rewriter.size(x.dim(0)), {broadcast(x.like(1), rest), broadcast(d.zero(x), rest)}, step, /*scan=*/true);
   tangents.set(*this, moveAxis(results.back(), 0, axis));
 }
 
@@ -130,7 +139,7 @@ void CumulateOp::pushForward(Derivatives &tangents) {
 bool CumulateOp::pullBack(Derivatives &cotangents) {
   auto axis = static_cast<int64_t>(getAxis());
   if (getCombiner() == Combiner::Sum)
-    cotangents.add(getInput(), flip(cumulate(flip(cotangents.of(*this), axis), Combiner::Sum, axis), axis));
+    cotangents.add(getInput(), flip(runningSum(Link(cotangents, *this, 0), flip(cotangents.of(*this), axis), axis), axis));
   return getCombiner() == Combiner::Sum;
 }
 

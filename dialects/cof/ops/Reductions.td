@@ -3,7 +3,8 @@
 def Cof_ReduceOp : Cof_Op<"reduce", [NoMemoryEffect, SameOperandsAndResultElementType, Cof_Transposable]>,
     Cof_Sampled<["sum(x, 0)", "prod(stack([x, y]), (0, 2))", "max(x, axis=1)", "min(x)"]> {
   let summary = "Combines away `axes` (ascending). Of no elements it gives the identity: -inf for a max";
-  let arguments = (ins Cof_Tensor:$input, Cof_Combiner:$combiner, DenseI64ArrayAttr:$axes);
+  let description = [{ With `signs`, a float sum is -0 if all its terms are, as Zeros.h needs. }];
+  let arguments = (ins Cof_Tensor:$input, Cof_Combiner:$combiner, DenseI64ArrayAttr:$axes, UnitAttr:$signs);
   let results = (outs Cof_Tensor:$result);
   let assemblyFormat = "$combiner $input `over` $axes attr-dict `:` type($input) `->` type($result)";
 }

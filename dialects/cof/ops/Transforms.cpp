@@ -59,6 +59,24 @@ void CustomOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
 
 void CustomOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion(0), shapes); }
 
+/// Whether the rule applies to its derivatives only ops that keep the signs of their zeros, as those of the
+/// standard library do.
+static bool keepsSigns(CustomOp op) {
+  Block &rule = op.getRule().front();
+  auto seeds = rule.getArguments().drop_front(op.getInputs().size() + op.getNumResults());
+  llvm::SetVector<Value> linear(seeds.begin(), seeds.end());
+  for (size_t i = 0; i < linear.size(); ++i) {
+    for (Operation *user : linear[i].getUsers()) {
+      if (user->getBlock() != &rule ||
+          !llvm::isa<ScaleOp, AddOp, SelectOp, CastOp, BroadcastOp, ReshapeOp, DimOp, YieldOp>(user))
+        return false;
+      if (!llvm::isa<DimOp>(user))
+        linear.insert_range(user->getResults());
+    }
+  }
+  return true;
+}
+
 /// Runs the rule on the derivatives of `from`, and adds what it gives to those of `to`.
 static void applyRule(CustomOp op, Derivatives &derivatives, ValueRange from, ValueRange to) {
   if (llvm::any_of(capturesOf(op.getRegion(0)), [&](Value value) { return derivatives.isActive(value); }))
@@ -70,7 +88,7 @@ static void applyRule(CustomOp op, Derivatives &derivatives, ValueRange from, Va
   for (Value value : from)
     arguments.push_back(derivatives.orZeros(value));
   for (auto [value, term] : llvm::zip_equal(to, derivatives.rewriter.cloneBody(op.getRule(), arguments)))
-    derivatives.add(value, term);
+    derivatives.add(value, derivatives.isSigned(value) && !keepsSigns(op) ? derivatives.signedAsOne(term, from) : term);
 }
 
 void CustomOp::pushForward(Derivatives &tangents) {
@@ -100,10 +118,12 @@ void StopGradientOp::pushForward(Derivatives &tangents) {
     tangents.refuse(*getRefusal());
 }
 
-void WithDerivativeOp::inferShapes(ShapeAnalysis &shapes) {
-  if (shapes.expect(rankOf(getModel()) == rankOf(getInput()), "its model has another shape"))
-    inferMark(*this, shapes);
+static void inferModelled(Operation *op, ShapeAnalysis &shapes) {
+  if (shapes.expect(rankOf(op->getOperand(1)) == rankOf(op->getOperand(0)), "its model has another shape"))
+    inferMark(op, shapes);
 }
+
+void WithDerivativeOp::inferShapes(ShapeAnalysis &shapes) { inferModelled(*this, shapes); }
 
 void WithDerivativeOp::pushForward(Derivatives &tangents) { tangents.set(*this, tangents.of(getModel())); }
 
@@ -111,6 +131,8 @@ bool WithDerivativeOp::pullBack(Derivatives &cotangents) {
   cotangents.add(getModel(), cotangents.of(*this));
   return true;
 }
+
+void WithSquareOp::inferShapes(ShapeAnalysis &shapes) { inferModelled(*this, shapes); }
 
 void BarrierOp::inferShapes(ShapeAnalysis &shapes) { inferMark(*this, shapes); }
 

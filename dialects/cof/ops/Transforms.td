@@ -76,6 +76,11 @@ def Cof_WithDerivativeOp : Cof_MarkOp<"with_derivative", [Cof_Transposable]>, Co
   let arguments = (ins Cof_FloatTensor:$input, Cof_FloatTensor:$model);
 }
 
+def Cof_WithSquareOp : Cof_MarkOp<"with_square", []> {
+  let summary = "Its input, which is the root of `square` by a safer formula. The derivative of its square is that one's";
+  let arguments = (ins Cof_FloatTensor:$input, Cof_FloatTensor:$square);
+}
+
 def Cof_BarrierOp : Cof_MarkOp<"barrier", [Cof_Transposable, DeclareOpInterfaceMethods<Cof_LoweringRule>]>,
     Cof_Sampled<["grad(checkpoint(lambda z: sum(sin(z * y))))(x)"]> {
   let summary = "Its input. What is computed from it is not merged with what is computed from the input";

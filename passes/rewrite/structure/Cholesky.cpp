@@ -59,6 +59,11 @@ std::optional<Matrix> choleskyOf(const Matrix &a) {
   const Matrix &core = a.is(Kind::Scaled) ? a.parts[0] : a;
   if (!core.is(Kind::Kron))
     return std::nullopt;
+  if (hasSymmetricCrossTerms(core)) {
+    declined(a.rewriter(), Rule::KronCholesky,
+             "a second derivative is taken, and the factors are not known to be symmetric; `assume(a, \"symmetric\")` on each would allow it");
+    return std::nullopt;
+  }
   if (core.hasSquareParts())
     return kronCholesky(a, core, a.is(Kind::Scaled) ? a.value : a.sample().like(1));
   declined(a.rewriter(), Rule::KronCholesky,

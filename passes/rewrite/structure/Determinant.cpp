@@ -7,9 +7,24 @@ namespace cofactor {
 
 using cof::Combiner;
 
-/// Equals the determinant around a regular matrix.
-static Formula throughLogarithm(Formula value, Formula logAbs) {
-  return stopGradient(value) * exp(logAbs - stopGradient(logAbs));
+/// Equals the determinant around a regular matrix. Its slopes are det(a) * inv(a).T, and they may be in range where
+/// it is not. Then the root of its size multiplies once before the inverse, and once after it.
+static Formula throughLogarithm(const Matrix &a, const Solver &solver, Formula value) {
+  Rewriter &rewriter = a.rewriter();
+  auto inRange = [&] {
+    Formula logAbs = solver.logDet().logAbs;
+    return Formulas{stopGradient(value) * exp(logAbs - stopGradient(logAbs))};
+  };
+  auto outOfRange = [&] {
+    LogDet plain = solver.logDet();
+    // Each order would need another root.
+    if (rewriter.order() > 1)
+      return Formulas{notANumberLike(value) * exp(plain.logAbs - stopGradient(plain.logAbs))};
+    Formula root = stopGradient(exp(0.5 * plain.logAbs));
+    Matrix faster = withValues(a, [&](Formula x) { return withDerivative(x, [&] { return root * x; }); });
+    return Formulas{stopGradient(plain.sign) * root * solverFor(faster).logDet().logAbs};
+  };
+  return rewriter.choose(isNormal(value), inRange, outOfRange)[0];
 }
 
 /// How many singular values are rounding errors. A large row or column must not make the others look so.
@@ -44,9 +59,9 @@ static Formula throughNeighbours(Formula a) {
   Formulas sums = rewriter.loop(count, {zero, zero}, [&](Formula j, ArrayRef<Formula> before) {
     Formula angle = std::numbers::pi * (cast(j, a.dtype()) + 0.5) / cast(count, a.dtype());
     Formula weight = select(equal(j & 1, 0), one, -one) * apply("tan", angle);
-    Formulas lu = luOf(a + apply("cos", angle) * p);
-    Solver solver = luSolver(lu[0], lu[1], false);
-    Formula det = throughLogarithm(reduce(solver.pivots(), Combiner::Prod), solver.logDet().logAbs);
+    Matrix neighbour = denseMatrix(a + apply("cos", angle) * p);
+    Solver solver = solverFor(neighbour);
+    Formula det = throughLogarithm(neighbour, solver, reduce(solver.pivots(), Combiner::Prod));
     return Formulas{before[0] + weight * det, before[1] + weight};
   });
   return sums[0] / sums[1];
@@ -65,8 +80,10 @@ Formula determinantOf(const Matrix &a) {
   Solver solver = solverFor(a);
   Formula value = solver.det();
   return withDerivative(value, [&] {
-    if (a.facts.lower || a.facts.upper)
-      return reduce(diagonalOf(a), Combiner::Prod);
+    bool isTriangular = a.facts.lower || a.facts.upper;
+    auto byDiagonal = [&] { return reduce(diagonalOf(a), Combiner::Prod); };
+    if (isTriangular && rewriter.order() > 1)
+      return byDiagonal();
     // However nearly singular the matrix, the cofactors from one factorization are accurate (Stewart, 1998).
     // Each further derivative loses a factor of the condition number, and half the digits may go that way.
     int further = rewriter.order() - 1;
@@ -75,8 +92,8 @@ Formula determinantOf(const Matrix &a) {
                             : ~equal(solver.logDet().logAbs, -std::numeric_limits<double>::infinity());
     // The logarithm is taken again inside, so that its backward pass never solves with a singular matrix.
     return rewriter.choose(
-        isRegular, [&] { return Formulas{throughLogarithm(value, solver.logDet().logAbs)}; },
-        [&] { return Formulas{throughNeighbours(rebuilt(a))}; })[0];
+        isRegular, [&] { return Formulas{throughLogarithm(a, solver, value)}; },
+        [&] { return Formulas{isTriangular ? byDiagonal() : throughNeighbours(rebuilt(a))}; })[0];
   });
 }
 

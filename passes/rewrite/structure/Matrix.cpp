@@ -235,11 +235,26 @@ Matrix inverseOf(const Matrix &a) {
 Matrix converted(const Matrix &a, DType dtype) {
   Matrix result = a;
   result.original = {};
+  result.nearby.clear();
   if (a.value && !a.is(Kind::Guarded))
     result.value = cast(a.value, dtype);
   result.parts = eachPart(a, [&](const Matrix &part) { return converted(part, dtype); });
   result.facts.orthogonal = false;
   return result;
+}
+
+Matrix withValues(Matrix a, llvm::function_ref<Formula(Formula)> function) {
+  if (a.value && isFloat(a.value.dtype()))
+    a.value = function(a.value);
+  a.original = {};
+  for (Matrix &part : llvm::concat<Matrix>(a.parts, a.nearby))
+    part = withValues(part, function);
+  return a;
+}
+
+bool hasSymmetricCrossTerms(const Matrix &kron) {
+  return kron.rewriter().order() > 1 &&
+         llvm::count_if(kron.parts, [](const Matrix &part) { return !part.facts.symmetric; }) > 1;
 }
 
 Formulas unless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,

@@ -41,6 +41,8 @@ struct Matrix {
   Formula original;
   /// Whether it has other uses, or is used in a loop, so that building it once may pay.
   bool shared = false;
+  /// None, or one matrix that is cheaper to factor, and has the same value and the same first derivatives.
+  std::vector<Matrix> nearby;
 
   bool is(Kind other) const { return kind == other; }
   /// A value of the matrix's dtype.
@@ -65,6 +67,11 @@ Matrix inverseOf(const Matrix &a);
 std::optional<Matrix> choleskyOf(const Matrix &a);
 /// With the elements in a wider dtype.
 Matrix converted(const Matrix &a, DType dtype);
+/// With `function` of each float that the matrix is made of.
+Matrix withValues(Matrix a, llvm::function_ref<Formula(Formula)> function);
+/// Whether a second derivative is taken of a Kronecker product with two factors that may become skew. The product of
+/// two skew changes is symmetric, so the factors cannot be made symmetric one by one.
+bool hasSymmetricCrossTerms(const Matrix &kron);
 /// `fast` if `condition` holds, else the result of `plain`, which is computed only then.
 Matrix guarded(Formula condition, const Matrix &fast, llvm::function_ref<Formula()> plain, Facts plainFacts);
 /// The second part of a guarded matrix, in the branch where it is needed.

@@ -36,26 +36,21 @@ static Matrix assumed(const Matrix &matrix, AssumeOp op) {
     return promised;
   bool isTriangular = wanted.lower || wanted.upper;
   Formula half = matrix.sample().like(0.5);
+  auto mean = [&] { return withFacts(sumOf(scaled(matrix, half), scaled(transposed(matrix), half)), op); };
   if (matrix.is(Kind::Sum) && !isTriangular)
-    return withFacts(sumOf(scaled(matrix, half), scaled(transposed(matrix), half)), op);
+    return mean();
   // The factors of a definite Kronecker product are symmetric.
-  if (matrix.is(Kind::Kron) && matrix.hasSquareParts() && wanted.definite && !isTriangular)
-    return withFacts(kronOf(llvm::map_to_vector<0>(matrix.parts,
-                                                   [](const Matrix &part) {
-                                                     return denseMatrix(symmetrized(dense(part)),
-                                                                        {.symmetric = true});
-                                                   })),
-                     op);
+  if (matrix.is(Kind::Kron) && matrix.hasSquareParts() && wanted.definite && !isTriangular) {
+    Matrix product = withFacts(kronOf(llvm::map_to_vector<0>(matrix.parts, [](const Matrix &part) {
+                                 return denseMatrix(symmetrized(dense(part)), {.symmetric = true});
+                               })), op);
+    if (!hasSymmetricCrossTerms(matrix))
+      return product;
+    Matrix whole = mean();
+    whole.nearby = {product};
+    return whole;
+  }
   return withFacts(denseMatrix(half.with(op)), op);
-}
-
-static Matrix withoutDerivative(Matrix matrix) {
-  if (matrix.value && isFloat(matrix.value.dtype()))
-    matrix.value = stopGradient(matrix.value);
-  matrix.original = {};
-  for (Matrix &part : matrix.parts)
-    part = withoutDerivative(part);
-  return matrix;
 }
 
 Matrix Recognizer::of(Value matrix) const {
@@ -121,7 +116,7 @@ std::optional<Matrix> Recognizer::recognize(Operation *op) const {
       .Case([&](StopGradientOp stop) -> Result {
         Matrix matrix = of(stop.getInput());
         return matrix.is(Kind::Dense) || stop.getRefusal() ? denseMatrix(result, matrix.facts)
-                                                           : withoutDerivative(matrix);
+                                                           : withValues(matrix, stopGradient);
       })
       .Case([&](TransposeOp view) {
         return view.getPermutation()[0] == 1 ? transposed(of(view.getInput())) : of(view.getInput());

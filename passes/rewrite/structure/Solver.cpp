@@ -24,10 +24,7 @@ Formula Solver::det() const {
     return fromLogarithm()[0];
   // The product is exact for small integers, but its partial products can leave the range that it ends in.
   Formula product = reduce(pivots(), cof::Combiner::Prod);
-  double least =
-      product.dtype() == DType::F32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-  return product.rewriter->choose(
-      isFinite(product) & (abs(product) > least), [&] { return Formulas{product}; }, fromLogarithm)[0];
+  return product.rewriter->choose(isNormal(product), [&] { return Formulas{product}; }, fromLogarithm)[0];
 }
 
 static Solver fromPivots(std::function<Formula(Formula)> solve, const std::function<Formula()> &pivots) {
@@ -232,7 +229,20 @@ Solver inverseSolver(const Matrix &a) {
                    Rule::OfInverse, Rule::OfInverse);
 }
 
+/// The difference from the nearby matrix is of the second order, and so is what each step of refinement adds. Its
+/// share of the determinant is a product of traces of skew matrices, which is of the fourth.
+Solver nearbySolver(const Matrix &a) {
+  Solver solver = solverFor(a.nearby[0]);
+  solver.solve = [a, near = solver.solve](Formula b) {
+    Formula x = near(b);
+    return withDerivative(x, [&] { return x + near(b - multiply(a, x)); });
+  };
+  return solver;
+}
+
 std::optional<Solver> structuredSolver(const Matrix &a) {
+  if (!a.nearby.empty() && a.rewriter().order() < 4)
+    return nearbySolver(a);
   switch (a.kind) {
   case Kind::Dense:
     return std::nullopt;

@@ -1,0 +1,124 @@
+#include "dialects/cof/formula/Link.h"
+
+namespace cofactor {
+
+using Zero = cof::ZeroRules;
+
+Link::Link(const Derivatives &derivatives, Operation *op, size_t operand)
+    : derivatives(derivatives), op(op), operand(operand),
+      from(derivatives.hazards.lookup(op->getOperand(operand))),
+      to(derivatives.hazards.lookup(op->getResult(0))),
+      isReverse(derivatives.mode == Derivatives::Mode::Reverse),
+      signsIn(isReverse ? to.afterPole : from.beforePole && !to.linear),
+      signsOut(isReverse ? from.afterPole : to.beforePole && !to.linear),
+      isPastPole(isReverse ? to.beforePole : from.afterPole) {}
+
+Formula Link::zero(Formula t) const {
+  return derivatives.zero(isReverse ? op->getOperand(operand) : op->getResult(0), t);
+}
+
+Formula Link::negated(Formula t) const { return signsOut ? slope(t, t.like(-1)) : -t; }
+
+int Link::overLaterPoles() const { return isReverse ? Zero::Beats : Zero::Lasts; }
+
+int Link::overEarlierPoles() const { return isReverse ? Zero::Lasts : Zero::Beats; }
+
+int Link::flagsOfDerivative() const {
+  return Zero::Beats | (signsIn ? Zero::Signed : Zero::Lasts) |
+         (isReverse && to.beforeSelection ? Zero::Selected : 0);
+}
+
+Formula Link::product(Formula t, int ofT, Formula s, int ofS) const {
+  double number = scalarConstant(s.value).value_or(NAN);
+  if (std::isfinite(number) && (number > 0 || (!signsOut && (number < 0 || !(ofS & Zero::Beats)))))
+    return t * s;
+  // A backward pass meets the later zero first, and lets it beat an earlier overflow. This agrees with that.
+  if (!isReverse && from.afterOverflow && !isPastPole)
+    ofS |= Zero::Beats;
+  return scale(t, s, {{ofT, ofS}, signsOut});
+}
+
+Formula Link::slope(Formula t, Formula s) const { return product(t, flagsOfDerivative(), s, 0); }
+
+Formula Link::pole(Formula t, Formula s, llvm::function_ref<Formula()> stays) const {
+  int ofT = flagsOfDerivative(), ofS = 0;
+  if (to.atPole && signsIn) {
+    ofT &= ~Zero::Beats;
+    ofS = Zero::Pole;
+  }
+  if (stays && to.beforePole)
+    return product(t, ofT, signZeros(stays(), s), ofS | Zero::Signed);
+  return product(t, ofT, s, ofS);
+}
+
+Formula Link::decay(Formula t, Formula s) const {
+  // The logarithm of 0 is infinite too, but does not stay so.
+  if (from.rough)
+    return slope(t, s);
+  Formula x = derivatives.primal(op->getOperand(operand));
+  return pole(t, s, [&] { return ~isFinite(x); });
+}
+
+Formula jumpingAt(Formula s, llvm::function_ref<Formula()> gap) {
+  if (s.rewriter->order() == 0)
+    return s;
+  Formula model = apply("jump", gap());
+  return withDerivative(broadcast(s, model.shape()), [&] { return model; });
+}
+
+Formula Link::kink(Formula t, Formula s, Formula gap) const {
+  return product(t, flagsOfDerivative(), jumpingAt(s, [&] { return gap; }), overLaterPoles());
+}
+
+Formula Link::jump(Formula t, Formula s) const {
+  return product(t, flagsOfDerivative() & ~Zero::Beats, s, Zero::Pole | Zero::Beats | Zero::Lasts);
+}
+
+Formula Link::flat(Formula t, Formula s) const {
+  return product(t, flagsOfDerivative(), s, to.underRoot ? overLaterPoles() : 0);
+}
+
+int Link::flagsOfFactor(Value factor, int stored) const {
+  int flags = stored & Zero::Constant ? 0 : stored;
+  // A derivative's other zeros beat an overflow, but not a pole.
+  if ((flags & Zero::Signed) && isPastPole)
+    flags &= ~Zero::Beats;
+  if (derivatives.isInRule)
+    return flags;
+  if (!derivatives.isActive(factor)) {
+    int needed = (isPastPole ? Zero::Beats : 0) | (signsOut ? Zero::Lasts : 0);
+    return flags | needed | (flags & (Zero::Signed | Zero::Beats | Zero::Lasts) ? 0 : Zero::Constant);
+  }
+  if (to.underRoot)
+    flags |= overLaterPoles();
+  // If a vanishes with a finite slope and b is continuous, the derivative of a * b is da * b.
+  if (derivatives.isOnlyOrder && from.afterPole && !derivatives.hazards.lookup(factor).rough)
+    flags |= overEarlierPoles();
+  return flags;
+}
+
+Formula Link::factor(Formula t, Formula other) const {
+  int ofT = flagsOfDerivative(), flags = flagsOfFactor(other.value, Zero::of(op).factors[1 - operand]);
+  if ((flags & Zero::Pole) && signsIn)
+    ofT &= ~Zero::Beats;
+  // Where a is 0 and b is not, a * b changes only as a does. The term of da alone shows whether a stays 0.
+  Formula own = derivatives.primal(op->getOperand(operand));
+  if (to.beforePole && !derivatives.isInRule && derivatives.isActive(other.value) && own.value != other.value &&
+      !(flags & (Zero::Signed | overLaterPoles())))
+    return product(t, ofT, signZeros(~equal(own, 0), other), flags | Zero::Signed);
+  return product(t, ofT, other, flags);
+}
+
+Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t position) const {
+  bool isOwn = llvm::isa<cof::EinsumOp>(op);
+  Zero rules = isOwn ? Zero::of(op) : Zero{SmallVector<int, 3>(operands.size())};
+  bool isSelected = (flagsOfDerivative() | rules.factors[position]) & Zero::Selected;
+  for (auto [i, flags] : llvm::enumerate(rules.factors))
+    if (i != position)
+      flags = flagsOfFactor(isOwn ? op->getOperand(i) : operands[i].value, flags);
+  rules.factors[position] = isSelected ? flagsOfDerivative() | Zero::Selected : signsOut ? flagsOfDerivative() : 0;
+  rules.keepsSigns = signsOut;
+  return einsum(spec, operands, rules);
+}
+
+} // namespace cofactor

@@ -1,0 +1,61 @@
+#include "dialects/cof/formula/Slopes.h"
+
+namespace cofactor {
+
+Formula quotientPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y) {
+  // Where the numerator is 0, its own term shows whether the quotient stays 0.
+  return i ? d.pole(t, -y / x[1], [&] { return equal(x[0], 0); }) : d.slope(t, 1 / x[1]);
+}
+
+Formula powerPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y) {
+  // 0**p is 0 for every positive p, and x**0 is 1 even at 0.
+  if (i == 1) {
+    Formula stays = equal(x[0], 0) & (x[1] > 0);
+    return d.pole(t, log(select(stays, y.like(1), x[0])) * y, [&] { return stays; });
+  }
+  std::optional<double> n = scalarConstant(x[1].value);
+  if (!n) {
+    Formula base = select(equal(x[0], 0) & equal(x[1], 0), y.like(1), x[0]);
+    return d.pole(t, x[1] * power(base, x[1] - 1), [&] { return equal(x[1], 0); });
+  }
+  if (*n == 0 || *n == 1)
+    return *n == 0 ? Formula() : t;
+  Formula slope = *n * (*n == 2 ? x[0] : power(x[0], *n - 1));
+  return *n >= 2 ? d.flat(t, slope) : d.pole(t, slope);
+}
+
+Formula shareOfLarger(const Link &d, Formula t, Formula own, Formula other) {
+  Formula half = d.slope(t, jumpingAt(t.like(0.5), [&] { return own - other; }));
+  return select(own < other, d.zero(t), select(equal(own, other), half, t));
+}
+
+Formula meanOfWinners(const Link &d, Formula t, Formula x, Formula extreme, ArrayRef<int64_t> axes) {
+  Formula spread = insertAxes(extreme, axes), wins = equal(x, spread), ties = sum(cast(wins, x.dtype()), axes);
+  Formula weight = jumpingAt(x.like(1), [&] { return select(insertAxes(ties, axes) > 1, x - spread, x.like(1)); });
+  Formula total = d.sum(select(wins, weight.rank() ? d.slope(t, weight) : t, d.zero(t)), axes);
+  // Nothing equals a NaN. Only a contraction over no terms has no winner otherwise.
+  return d.slope(total, 1 / maximum(ties, 1));
+}
+
+Formula slopeOfTanh(Formula x, Formula y) {
+  // 1 - y * y cancels once y is near 1.
+  Formula small = exp(select(x > 0, -2 * x, 2 * x)), far = 4 * small / ((1 + small) * (1 + small));
+  // But near 0 the derivatives of this form cancel.
+  return x.rewriter->order() ? select((x > -1) & (x < 1), (1 - y) * (1 + y), far) : far;
+}
+
+Formula slopeOfArcsinh(Formula x) {
+  // From here on the 1 is lost in either dtype, and the square overflows only much later.
+  constexpr double large = 1 << 30;
+  Formula size = select(x > 0, x, -x);
+  return 1 / select(size > large, size, sqrt(x * x + 1));
+}
+
+Formula slopeOfAngle(size_t i, ArrayRef<Formula> x) {
+  Formula unit = stopGradient(maximum(abs(x[0]), abs(x[1])));
+  unit = select(isFinite(unit), unit, unit.like(1));
+  Formula across = x[0] / unit, along = x[1] / unit;
+  return (i ? -across : along) / (across * across + along * along) / unit;
+}
+
+} // namespace cofactor

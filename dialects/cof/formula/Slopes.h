@@ -1,0 +1,22 @@
+// The derivative rules that are too long for their ops' records, or that several ops share.
+#pragma once
+
+#include "dialects/cof/formula/Link.h"
+
+namespace cofactor {
+
+/// These two are `cof::Partial`s.
+Formula quotientPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);
+Formula powerPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);
+
+/// `t` where `own` is the larger, and half of it at a tie.
+Formula shareOfLarger(const Link &d, Formula t, Formula own, Formula other);
+/// The mean of `t` over the places along `axes` where `x` equals its `extreme`.
+Formula meanOfWinners(const Link &d, Formula t, Formula x, Formula extreme, ArrayRef<int64_t> axes);
+
+Formula slopeOfTanh(Formula x, Formula y);
+Formula slopeOfArcsinh(Formula x);
+/// Of `arctan2(x[0], x[1])` in `x[i]`.
+Formula slopeOfAngle(size_t i, ArrayRef<Formula> x);
+
+} // namespace cofactor

@@ -1,0 +1,190 @@
+#include "passes/autodiff/Hazards.h"
+
+#include "dialects/cof/ops/Regions.h"
+#include "passes/Surgery.h"
+#include "passes/autodiff/Activity.h"
+#include "passes/rewrite/Matching.h"
+#include "passes/rewrite/Signs.h"
+
+namespace cofactor {
+
+using namespace cof;
+
+namespace {
+
+bool isSum(Operation *op) {
+  auto reduction = llvm::dyn_cast<ReduceOp>(op);
+  auto running = llvm::dyn_cast<CumulateOp>(op);
+  return (reduction && reduction.getCombiner() == Combiner::Sum) ||
+         (running && running.getCombiner() == Combiner::Sum) || llvm::isa<AddOp, SubOp, NegOp>(op);
+}
+
+bool isProduct(Operation *op) {
+  auto contraction = llvm::dyn_cast<EinsumOp>(op);
+  return contraction ? contraction.getSemiring() == Semiring::Real : llvm::isa<MulOp>(op);
+}
+
+/// Whether an op only moves entries, or picks among them.
+bool isMove(Operation *op) {
+  return llvm::isa<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, UpdateOp, ConcatOp, GatherOp, ScatterOp, SelectOp,
+                   CastOp, BarrierOp, WithDerivativeOp>(op);
+}
+
+bool hasKink(Operation *op) {
+  auto reduction = llvm::dyn_cast<ReduceOp>(op);
+  auto contraction = llvm::dyn_cast<EinsumOp>(op);
+  return (reduction && llvm::is_contained({Combiner::Max, Combiner::Min}, reduction.getCombiner())) ||
+         (contraction && contraction.getSemiring() == Semiring::Max) || llvm::isa<AbsOp, MaximumOp, MinimumOp>(op);
+}
+
+/// Whether the power of a constant exponent is in [least, most].
+bool isPower(Operation *op, double least, double most = std::numeric_limits<double>::infinity()) {
+  std::optional<double> exponent = llvm::isa<PowOp>(op) ? numberOf(op->getOperand(1)) : std::nullopt;
+  return exponent && *exponent >= least && *exponent <= most;
+}
+
+class Analysis {
+public:
+  Analysis(Derivatives &derivatives, ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks)
+      : derivatives(derivatives), flows(ops), isDifferentiatedAgain(derivatives.rewriter.order() > 0) {
+    derivatives.active = flows.active(sources, sinks);
+    derivatives.isOnlyOrder = !isDifferentiatedAgain;
+    for (Operation *op : flows.ops)
+      if (!activeIn(op->getResults()).empty())
+        study(op);
+  }
+
+  bool finish(ValueRange sources, ValueRange sinks, Hazards around) {
+    if (around.afterPole)
+      llvm::append_range(poleResults, sources);
+    if (around.beforePole)
+      llvm::append_range(poleOperands, sinks);
+    if (around.beforeSelection)
+      llvm::append_range(selected, sinks);
+    auto isActive = [&](Value value) { return derivatives.isActive(value); };
+    mark(flows.after(poleResults, isActive), &Hazards::afterPole);
+    mark(flows.after(roughResults, isActive), &Hazards::rough);
+    mark(flows.before(poleOperands, isActive), &Hazards::beforePole);
+    mark(flows.before(selected, isActive), &Hazards::beforeSelection);
+    markNorms();
+    if (derivatives.mode == Derivatives::Mode::Forward) {
+      mark(flows.after(overflowing, isActive), &Hazards::afterOverflow);
+      llvm::DenseSet<Value> bent = flows.after(curved, isActive);
+      for (Value value : arithmetic)
+        derivatives.hazards[value].linear = !bent.contains(value);
+    }
+    return !poleResults.empty();
+  }
+
+private:
+  SmallVector<Value, 2> activeIn(ValueRange values) const {
+    return llvm::filter_to_vector<2>(values, [&](Value value) { return derivatives.isActive(value); });
+  }
+
+  void mark(const llvm::DenseSet<Value> &values, bool Hazards::*hazard) {
+    for (Value value : values)
+      derivatives.hazards[value].*hazard = true;
+  }
+
+  void study(Operation *op) {
+    if (auto branch = llvm::dyn_cast<IfOp>(op); branch && !branch->hasAttr(guardAttr))
+      llvm::append_range(selected, capturesOf(op->getRegions()));
+    if (isControl(op))
+      return;
+    SmallVector<Value, 2> operands = activeIn(op->getOperands()), results = activeIn(op->getResults());
+    if (SmallVector<Value, 2> singular = activeIn(operandsAtPole(op)); !singular.empty()) {
+      for (Value result : results)
+        derivatives.hazards[result].atPole = true;
+      poleOperands.append(singular);
+      poleResults.append(results);
+      if (!llvm::isa<DivOp>(op) && !hasKink(op))
+        roughResults.append(results);
+      if (llvm::isa<SqrtOp>(op) || isPower(op, 0.5, 1))
+        radicands.push_back(op->getOperand(0));
+    }
+    if (selects(op))
+      selected.append(operands);
+    if (llvm::isa<ScaleOp>(op) || op->hasAttr("zeros"))
+      derivatives.isOnlyOrder = false;
+    if (llvm::isa<ExpOp, Expm1Op, SinhOp, CoshOp>(op) || (llvm::isa<PowOp>(op) && !isPower(op, 0, 2)))
+      overflowing.append(results);
+    bool isLinear = isSum(op) || (isProduct(op) && operands.size() == 1) ||
+                    (llvm::isa<DivOp>(op) && !derivatives.isActive(op->getOperand(1)));
+    if (!isMove(op))
+      (isLinear ? arithmetic : curved).append(results);
+  }
+
+  ValueRange operandsAtPole(Operation *op) const {
+    ValueRange operands = op->getOperands();
+    if (hasKink(op))
+      return isDifferentiatedAgain ? operands : ValueRange();
+    if (llvm::isa<EighOp, SvdOp>(op))
+      return activeIn(op->getResults().drop_front()).empty() ? ValueRange() : operands;
+    auto isAtPole = [](Operation *product) {
+      return llvm::isa<ScaleOp>(product) && (ZeroRules::of(product).factors[1] & ZeroRules::Pole);
+    };
+    if (llvm::isa<ScaleOp, CustomOp>(op))
+      return anyOp(op, isAtPole) ? operands : ValueRange();
+    if (!op->hasTrait<Pole>())
+      return {};
+    if (llvm::isa<DivOp>(op))
+      return signOf(operands[1]).nonzero ? ValueRange() : operands.drop_front();
+    if (llvm::isa<Log1pOp>(op))
+      return signOf(operands[0]).nonnegative ? ValueRange() : operands;
+    bool isAtZero = llvm::isa<SqrtOp, LogOp, Log2Op, Log10Op, PowOp>(op);
+    return isPower(op, 1) || isPower(op, 0, 0) || (isAtZero && signOf(operands[0]).nonzero) ? ValueRange() : operands;
+  }
+
+  static bool selects(Operation *op) {
+    auto scatter = llvm::dyn_cast<ScatterOp>(op);
+    if (llvm::isa<ScaleOp, EinsumOp>(op) && (ZeroRules::of(op).factors[0] & ZeroRules::Selected))
+      return true;
+    return llvm::isa<SelectOp, SliceOp, UpdateOp, GatherOp>(op) || (scatter && !scatter.getAccumulate()) ||
+           (hasKink(op) && !llvm::isa<AbsOp>(op));
+  }
+
+  /// Adds the active values of which `value` is a multiple.
+  void addFactors(Value value, llvm::SmallPtrSetImpl<Value> &factors) const {
+    constexpr size_t most = 32;
+    Operation *op = value.getDefiningOp();
+    if (!derivatives.isActive(value) || factors.size() == most || !factors.insert(value).second || !op)
+      return;
+    if (isMove(op) || isProduct(op) || llvm::isa<NegOp, AbsOp, DivOp, LuSolveOp, TriangularSolveOp>(op))
+      for (Value operand : op->getOperands())
+        addFactors(operand, factors);
+  }
+
+  bool isSquare(MulOp op) const {
+    llvm::SmallPtrSet<Value, 8> left, right;
+    addFactors(op.getLhs(), left);
+    addFactors(op.getRhs(), right);
+    return llvm::any_of(left, [&](Value factor) { return right.contains(factor); });
+  }
+
+  /// Where a term of a radicand is a product of two zeros, it changes only in the second order. If one factor
+  /// is not 0, the other's term still gives the infinite slope.
+  void markNorms() {
+    auto isTerm = [&](Value value) {
+      Operation *op = value.getDefiningOp();
+      return derivatives.isActive(value) && (!op || isControl(op) || isMove(op) || isSum(op) || isProduct(op) ||
+                                             hasKink(op) || llvm::isa<DivOp>(op) || isPower(op, 1));
+    };
+    for (Value term : flows.before(radicands, isTerm))
+      if (auto product = term.getDefiningOp<MulOp>(); isTerm(term) && (!product || isSquare(product)))
+        derivatives.hazards[term].underRoot = true;
+  }
+
+  Derivatives &derivatives;
+  Flows flows;
+  bool isDifferentiatedAgain;
+  SmallVector<Value> poleOperands, poleResults, roughResults, radicands, selected, overflowing, arithmetic, curved;
+};
+
+} // namespace
+
+bool analyze(Derivatives &derivatives, ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks,
+             Hazards around) {
+  return Analysis(derivatives, ops, sources, sinks).finish(sources, sinks, around);
+}
+
+} // namespace cofactor

@@ -1,0 +1,18 @@
+// What the formula of a float says of its sign.
+#pragma once
+
+#include "dialects/cof/Cof.h"
+
+namespace cofactor {
+
+/// Each holds for every entry that is not NaN, in exact arithmetic: an exponential counts as positive even though
+/// it may underflow.
+struct Sign {
+  bool nonnegative = false, nonzero = false;
+
+  bool isPositive() const { return nonnegative && nonzero; }
+};
+
+Sign signOf(Value value);
+
+} // namespace cofactor
