@@ -101,12 +101,16 @@ static void diagonalize(const Array &matrix, ArrayRef<Array> results) {
   });
 }
 
-SmallVector<Array, 0> emitEigh(const Array &matrix, bool withVectors) {
+SmallVector<Array, 0> emitEigh(const Array &matrix, bool withVectors, bool isGraded) {
   Emitter &e = *matrix.emitter;
   const Size &order = matrix.shape[0];
   SmallVector<Array, 0> results = {allocateLike(matrix, {order})};
   if (withVectors)
     results.push_back(allocateLike(matrix, matrix.shape));
+  if (isGraded) {
+    e.members("eigh", e.integer(1), [&](Index) { diagonalize(matrix, results); });
+    return results;
+  }
   chooseKernel(
       {"eigh", matrix.dtype, e.size(order) <= largestPortable, order},
       [&](Scalar) { diagonalize(boundedBy(largestPortable, matrix), results); },

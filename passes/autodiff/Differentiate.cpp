@@ -10,6 +10,7 @@
 #include "passes/autodiff/SmoothForms.h"
 #include "passes/rewrite/Hoist.h"
 #include "passes/rewrite/Simplify.h"
+#include "passes/rewrite/Tidy.h"
 #include "passes/shape/GraphPass.h"
 
 namespace cofactor {
@@ -46,11 +47,7 @@ void addVectors(Operation *op) {
     return;
   SmallVector<mlir::Type> types(llvm::isa<EighOp>(op) ? 2 : 3, op->getOperand(0).getType());
   types[0] = op->getResult(0).getType();
-  mlir::OpBuilder builder(op);
-  op->replaceAllUsesWith(
-      builder.create(op->getLoc(), op->getName().getIdentifier(), op->getOperands(), types)
-          ->getResults()
-          .take_front());
+  op->replaceAllUsesWith(withResultTypes(op, types)->getResults().take_front());
   op->erase();
 }
 
@@ -171,11 +168,7 @@ void removeMarks(FuncOp function) {
 void dropUnusedVectors(Operation *op) {
   if (!llvm::isa<EighOp, SvdOp>(op) || op->getNumResults() == 1 || !op->getResults().drop_front().use_empty())
     return;
-  mlir::OpBuilder builder(op);
-  op->getResult(0).replaceAllUsesWith(
-      builder
-          .create(op->getLoc(), op->getName().getIdentifier(), op->getOperands(), op->getResult(0).getType())
-          ->getResult(0));
+  op->getResult(0).replaceAllUsesWith(withResultTypes(op, op->getResult(0).getType())->getResult(0));
   op->erase();
 }
 

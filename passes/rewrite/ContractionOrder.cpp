@@ -2,6 +2,7 @@
 
 #include "passes/rewrite/Alternatives.h"
 #include "passes/rewrite/Matching.h"
+#include "passes/rewrite/Range.h"
 
 namespace cofactor {
 
@@ -30,7 +31,7 @@ std::vector<Step> planSteps(EinsumSpec spec, llvm::function_ref<double(StringRef
 
 } // namespace
 
-Formula contractInPairs(const EinsumSpec &spec, const Formulas &operands, cof::Semiring semiring) {
+Formula contractInPairs(const EinsumSpec &spec, const Formulas &operands, cof::Semiring semiring, bool mindsRange) {
   if (operands.size() <= 2)
     return spec.inputs.size() == 1 && spec.inputs[0] == spec.output ? operands[0]
                                                                     : einsum(spec.str(), operands, semiring);
@@ -58,14 +59,16 @@ Formula contractInPairs(const EinsumSpec &spec, const Formulas &operands, cof::S
           way.cost.append({shapeOf(step.spec.output + step.spec.summed()), shapeOf(step.spec.output)});
           way.isAsWritten &= step.second == 1;
         }
-        way.emit = [=] {
+        auto contract = [=](Rescale rescale) {
           Formulas left = operands;
           for (const Step &step : steps) {
-            left[step.first] = einsum(step.spec.str(), {left[step.first], left[step.second]}, semiring);
+            left[step.first] = einsum(step.spec.str(), {rescale(left[step.first]), rescale(left[step.second])}, semiring);
             left.erase(left.begin() + step.second);
           }
           return left[0];
         };
+        bool isGuarded = mindsRange && !way.isAsWritten;
+        way.emit = [=] { return isGuarded ? keepingRange(contract) : contract([](Formula x) { return x; }); };
         return way;
       });
 }

@@ -89,14 +89,38 @@ private:
       return;
     }
     spec.takeDiagonals(operands);
-    bool isSplit = enabled && operands.size() == 1 && splitSum(spec, operands, op);
+    Term whole{operands[0], spec.inputs[0]};
+    Formulas regrouped;
+    bool isSplit = enabled && operands.size() == 1 && splitSum(spec, operands, op, regrouped);
     dropBroadcastAxes(spec, operands);
     if (operands.size() == 1)
       return replace(op, logSumExp(Term{operands[0], spec.inputs[0]}, spec));
-    if (isDifferentiated || (enabled && (operands.size() > 2 || hasInvariantMatrix(operands, op))))
-      replace(op, throughRealContraction(spec, operands, op));
+    Formula result;
+    if (isDifferentiated || (enabled && (operands.size() > 2 || hasInvariantMatrix(operands, op))) ||
+        (isSplit && sumsOneAlone(spec)))
+      result = throughRealContraction(spec, operands, op);
     else if (isSplit)
-      replace(op, einsum(spec.str(), operands, Semiring::Log));
+      result = einsum(spec.str(), operands, Semiring::Log);
+    if (!regrouped.empty())
+      result = choose(cancelsLittle(regrouped, result), [&] { return Formulas{result}; },
+                      [&] { return Formulas{logSumExp(whole, spec)}; })[0];
+    if (result)
+      replace(op, result);
+  }
+
+  /// Whether a summed letter belongs to one operand. Its logarithm would be rounded before the others cancel it.
+  static bool sumsOneAlone(const EinsumSpec &spec) {
+    return llvm::any_of(spec.summed(), [&](char letter) { return llvm::count(spec.str(), letter) == 1; });
+  }
+
+  /// Whether no term is far larger than the result. Terms that cancel, such as two times since a distant origin,
+  /// must be added in the order as written. One of them is positive, unlike a mask or a log-probability.
+  static Formula cancelsLittle(ArrayRef<Formula> terms, Formula result) {
+    constexpr double harmless = 64;
+    Formula peak = result.like(0);
+    for (const Formula &term : terms)
+      peak = maximum(peak, largest(stopGradient(term)));
+    return ~(peak > harmless * (1 + largest(select(isFinite(result), abs(stopGradient(result)), result.like(0)))));
   }
 
   static bool hasInvariantMatrix(ArrayRef<Formula> operands, Operation *user) {
@@ -113,8 +137,8 @@ private:
     return Term{logOfTotal(total, shift.value), shift.letters}.as(spec.output);
   }
 
-  /// Adds the terms of a sum of broadcasts, whose axes have `letters`, to those with the same letters.
-  void collectTerms(Value value, StringRef letters, bool negated, std::vector<Term> &terms, int depth = 0) {
+  /// Adds the terms of a sum of broadcasts, whose axes have `letters`, to those with the same letters, and to `leaves`.
+  void collectTerms(Value value, StringRef letters, bool negated, std::vector<Term> &terms, Formulas &leaves, int depth = 0) {
     constexpr int deepest = 6;
     AxisView view = viewOf(value, shapes());
     Term term{of(view.base), ""};
@@ -126,11 +150,12 @@ private:
     }
     Operation *op = view.base.getDefiningOp();
     if (llvm::isa_and_nonnull<AddOp, SubOp>(op) && rankOf(view.base) > 0 && depth < deepest) {
-      collectTerms(op->getOperand(0), term.letters, negated, terms, depth + 1);
-      return collectTerms(op->getOperand(1), term.letters, negated != llvm::isa<SubOp>(op), terms, depth + 1);
+      collectTerms(op->getOperand(0), term.letters, negated, terms, leaves, depth + 1);
+      return collectTerms(op->getOperand(1), term.letters, negated != llvm::isa<SubOp>(op), terms, leaves, depth + 1);
     }
     llvm::erase(term.letters, '.');
     term.value = reshape(negated ? -term.value : term.value, shape);
+    leaves.push_back(term.value);
     auto same = llvm::find_if(
         terms, [&](const Term &other) { return std::ranges::is_permutation(other.letters, term.letters); });
     if (same == terms.end())
@@ -139,12 +164,13 @@ private:
       same->value = same->value + term.as(same->letters);
   }
 
-  /// logsumexp(a[:, :, None] + b, axis=1) = log_matmul(a, b)
-  bool splitSum(EinsumSpec &spec, Formulas &operands, Operation *op) {
+  /// logsumexp(a[:, :, None] + b, axis=1) = log_matmul(a, b). If more than two terms are added in another order, they go to `regrouped`.
+  bool splitSum(EinsumSpec &spec, Formulas &operands, Operation *op, Formulas &regrouped) {
     constexpr size_t mostTerms = 8;
     std::vector<Term> terms;
     const std::string letters = spec.inputs[0];
-    collectTerms(operands[0].value, letters, false, terms);
+    Formulas leaves;
+    collectTerms(operands[0].value, letters, false, terms, leaves);
     auto spans = [&](const Term &term) { return term.letters.size() == letters.size(); };
     auto isUsed = [&](char letter) {
       return llvm::any_of(terms, [&](const Term &term) { return term.has(letter); });
@@ -155,6 +181,8 @@ private:
         (whole != terms.end() && !hasInvariantMatrix(whole->value, op)))
       return false;
     fired(Rule::LogContraction);
+    if (leaves.size() > 2)
+      regrouped = leaves;
     spec.inputs = llvm::map_to_vector(terms, [](const Term &term) { return term.letters; });
     operands = llvm::map_to_vector<2>(terms, [](const Term &term) { return term.value; });
     return true;

@@ -82,6 +82,33 @@ Formula sigmoid(Formula x) {
   });
 }
 
+/// log(erfc(x) / 2), which is log(ndtr(-x * sqrt(2))).
+Formula logOfTail(Formula x) {
+  // Beyond this, erfc nears underflow, and the next term of its asymptotic series is below 1e-18 (2e-11 in f32).
+  double far = x.dtype() == DType::F32 ? 9 : 25;
+  Formula tail = 0.5 * apply("erfc", select(x < 0, -x, x)), large = select(x > far, x, x.like(far));
+  Formula ratio = -0.5 / large / large, series = x.like(0);
+  for (int k = 7; k > 0; --k)
+    series = (2 * k - 1) * ratio * (1 + series);
+  Formula logarithm = log(select(x > far, (1 + series) * (0.5 * std::numbers::inv_sqrtpi) / large, tail));
+  return select(x < 0, apply("log1p", -tail), logarithm - select(x > far, x * x, x.like(0)));
+}
+
+/// The `x` of `0.5 * erfc(x)`.
+Value tailOf(Value value) {
+  if (auto product = value.getDefiningOp<MulOp>())
+    for (unsigned side : {0, 1})
+      if (numberOf(product->getOperand(side)) == 0.5 && rankOf(product->getOperand(1 - side)) == rankOf(value))
+        return operandOf<ErfcOp>(product->getOperand(1 - side));
+  return {};
+}
+
+/// The float that a value is rounded from, or else the value.
+Value beforeRounding(Value value) {
+  Value wide = operandOf<CastOp>(value);
+  return wide && isFloat(dtypeOf(wide)) ? wide : value;
+}
+
 /// The derivative is that of `logAbs` for either sign, as for `log` itself.
 Formula logOrNan(Formula sign, Formula logAbs) {
   return logAbs + select(sign < 0, notANumberLike(logAbs), logAbs.like(0));
@@ -125,11 +152,11 @@ private:
   /// The number of exponentials in a formula whose logarithm can be taken term by term, or nothing for any
   /// other.
   std::optional<int> exponentialsIn(Value value, int &budget) {
-    value = behindViews(value);
+    value = behindViews(beforeRounding(behindViews(value)));
     Operation *op = value.getDefiningOp();
     if (!op || --budget < 0 || rankOf(value) > static_cast<int64_t>(EinsumSpec::alphabet.size()))
       return std::nullopt;
-    if (llvm::isa<ExpOp>(op))
+    if (llvm::isa<ExpOp, ErfcOp>(op))
       return 1;
     Value count = operandOf<CastOp>(value);
     if (numberOf(value) > 0 ||
@@ -161,7 +188,11 @@ private:
     Operation *op = formulaOf(value).getDefiningOp();
     if (llvm::isa<ExpOp>(op))
       return of(op->getOperand(0));
-    if (isView(op))
+    if (Value x = tailOf(op->getResult(0)))
+      return logOfTail(of(x));
+    if (llvm::isa<ErfcOp>(op))
+      return logOfTail(of(op->getOperand(0))) + std::numbers::ln2;
+    if (isView(op) || llvm::isa<CastOp>(op))
       return again(op, inLogSpace(op->getOperand(0)));
     auto x = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return inLogSpace(operand); });
     if (auto reduction = llvm::dyn_cast<ReduceOp>(op)) {
@@ -223,7 +254,9 @@ private:
   Formula ofLog1p(Value x) {
     if (isExponential(x))
       return by(Rule::Softplus, softplus(inLogSpace(x)));
-    Value y = operandOf<ExpOp>(operandOf<NegOp>(x));
+    Value negated = operandOf<NegOp>(x), y = operandOf<ExpOp>(negated);
+    if (Value z = negated ? tailOf(beforeRounding(negated)) : Value())
+      return by(Rule::LogSpace, cast(logOfTail(-of(z)), dtypeOf(x)));
     return y ? by(Rule::Log1mexp, log1mexp(of(y))) : Formula();
   }
 
@@ -238,6 +271,8 @@ private:
       return by(Rule::Expm1, 0 - apply("expm1", of(x)));
     if (Value x = operandOf<ErfOp>(taken ? taken : besideOne(value)))
       return by(Rule::ErfComplement, apply("erfc", taken ? of(x) : -of(x)));
+    if (Value x = taken ? tailOf(beforeRounding(taken)) : Value())
+      return by(Rule::ErfComplement, cast(0.5 * apply("erfc", -of(x)), dtypeOf(value)));
     auto quotient = taken ? formulaOf(taken).getDefiningOp<DivOp>() : nullptr;
     if (quotient && numberOf(quotient.getLhs()) == 1 && rankOf(quotient.getRhs()) == rankOf(value))
       if (Value x = operandOf<ExpOp>(besideOne(quotient.getRhs())))

@@ -175,7 +175,7 @@ Formulas matrixOp(StringRef mnemonic, ArrayRef<Formula> operands, size_t resultC
       [&](Value result) { return operands[0].with(result); });
 }
 
-Formula isAsymmetric(Formula matrix, double tolerance) {
+Formula isAsymmetric(Formula matrix, Formula tolerance) {
   return largest(abs(matrix - transpose(matrix))) > tolerance * maximum(largest(abs(matrix)), 0);
 }
 

@@ -104,6 +104,6 @@ Formula kron(Formula a, Formula b);
 Formulas matrixOp(StringRef mnemonic, ArrayRef<Formula> operands, size_t resultCount = 1,
                   ArrayRef<StringRef> flags = {});
 /// Whether some entry differs from its mirror image by more than `tolerance` times the largest. NaN does not.
-Formula isAsymmetric(Formula matrix, double tolerance);
+Formula isAsymmetric(Formula matrix, Formula tolerance);
 
 } // namespace cofactor

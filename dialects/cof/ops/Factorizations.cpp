@@ -95,7 +95,7 @@ void QrOp::lower(Lowering &lowering) {
 
 void EighOp::lower(Lowering &lowering) {
   Array input = shaped(lowering, getInput(), Shape(2, lowering.shape(getValues())[0]));
-  defineAll(lowering, getResults(), kernel::emitEigh(input, getNumResults() > 1));
+  defineAll(lowering, getResults(), kernel::emitEigh(input, getNumResults() > 1, getGraded()));
 }
 
 void SvdOp::lower(Lowering &lowering) {

@@ -60,7 +60,8 @@ def Cof_QrOp : Cof_FactorizationOp<"qr">,
 def Cof_EighOp : Cof_FactorizationOp<"eigh">,
     Cof_Sampled<["eigvalsh(x + x.T)", "eigh(x + x.T)[1] ** 2"]> {
   let summary = "Ascending eigenvalues from the lower triangle, and optionally the vectors as columns";
-  let arguments = (ins Cof_FloatTensor:$input);
+  let description = [{ With `graded`, rows in very different units keep their small eigenvalues. That is slower. }];
+  let arguments = (ins Cof_FloatTensor:$input, UnitAttr:$graded);
   let results = (outs Cof_FloatTensor:$values, Optional<Cof_FloatTensor>:$vectors);
 }
 

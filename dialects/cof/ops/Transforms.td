@@ -76,7 +76,7 @@ def Cof_WithDerivativeOp : Cof_MarkOp<"with_derivative", [Cof_Transposable]>, Co
   let arguments = (ins Cof_FloatTensor:$input, Cof_FloatTensor:$model);
 }
 
-def Cof_WithSquareOp : Cof_MarkOp<"with_square", []> {
+def Cof_WithSquareOp : Cof_MarkOp<"with_square", []>, Cof_Sampled<["norm(x, axis=1) ** 2 + norm(y)"]> {
   let summary = "Its input, which is the root of `square` by a safer formula. The derivative of its square is that one's";
   let arguments = (ins Cof_FloatTensor:$input, Cof_FloatTensor:$square);
 }

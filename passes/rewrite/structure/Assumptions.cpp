@@ -3,7 +3,7 @@
 namespace cofactor {
 
 static Formula violates(Formula a, StringRef fact) {
-  double tolerance = std::sqrt(epsilonOf(a.dtype()));
+  Formula tolerance = a.like(std::sqrt(epsilonOf(a.dtype())));
   if (fact == "symmetric")
     return isAsymmetric(a, tolerance);
   if (fact == "positive_definite")

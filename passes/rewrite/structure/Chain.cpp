@@ -1,6 +1,7 @@
 #include "passes/rewrite/structure/Chain.h"
 
 #include "passes/rewrite/Alternatives.h"
+#include "passes/rewrite/Range.h"
 
 namespace cofactor {
 
@@ -81,19 +82,20 @@ Order cheapestOrder(ArrayRef<Matrix> factors, const Guess &guess) {
   return best[{0, factors.size() - 1}];
 }
 
-Formula emit(const Order &order, ArrayRef<Matrix> factors) {
+Formula emit(const Order &order, ArrayRef<Matrix> factors, Rescale rescale) {
+  auto part = [&](size_t i) { return rescale(emit(order.parts[i], factors, rescale)); };
   switch (order.step) {
   case Order::Step::Build:
     return dense(factors[order.first]);
   case Order::Step::ApplyFirst:
-    return multiply(factors[order.first], emit(order.parts[0], factors));
+    return multiply(factors[order.first], part(0));
   case Order::Step::ApplyLast:
-    return transpose(multiply(transposed(factors[order.last]), transpose(emit(order.parts[0], factors))));
+    return transpose(multiply(transposed(factors[order.last]), transpose(part(0))));
   case Order::Step::Multiply:
     break;
   }
-  Formula left = emit(order.parts[0], factors);
-  return matmul(left, emit(order.parts[1], factors));
+  Formula left = part(0);
+  return matmul(left, part(1));
 }
 
 bool isLeftToRight(const Order &order) {
@@ -105,14 +107,18 @@ bool isLeftToRight(const Order &order) {
 
 } // namespace
 
-Formula multiplyChain(ArrayRef<Matrix> factors) {
+Formula multiplyChain(ArrayRef<Matrix> factors, bool isRegrouped) {
   Shape sizes;
   for (const Matrix &factor : factors)
     if (factors.size() > 2)
       sizes.append({factor.rows, factor.columns});
   return emitCheapest(factors[0].rewriter(), sizes, [&](const Guess &guess) {
     Order order = cheapestOrder(factors, guess);
-    return Alternative{order.cost, isLeftToRight(order), [=] { return emit(order, factors); }};
+    return Alternative{order.cost, isLeftToRight(order), [=] {
+      if (isLeftToRight(order) && !isRegrouped)
+        return emit(order, factors, [](Formula x) { return x; });
+      return keepingRange([&](Rescale rescale) { return emit(order, factors, rescale); });
+    }};
   });
 }
 

@@ -8,7 +8,7 @@ namespace cofactor {
 /// The multiplications in a product with one vector.
 Size applyCost(const Matrix &a);
 
-/// The dense product of two or more factors.
-Formula multiplyChain(ArrayRef<Matrix> factors);
+/// The dense product of two or more factors. `isRegrouped` is as in Matrix.
+Formula multiplyChain(ArrayRef<Matrix> factors, bool isRegrouped);
 
 } // namespace cofactor

@@ -30,12 +30,16 @@ static Formula signsCancel(const Matrix &kron, ArrayRef<Matrix> factors, Formula
 static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Formula scale) {
   Rewriter &rewriter = kron.rewriter();
   fired(rewriter, Rule::KronCholesky);
+  // A computed inverse is skew by its condition number times eps. A large product allows what `assume` does.
   constexpr double ulps = 8;
+  constexpr int64_t largestBuilt = 1024;
+  double epsilon = epsilonOf(scale.dtype());
+  Formula tolerance = select(rewriter.size(whole.rows) <= largestBuilt, scale.like(ulps * epsilon), scale.like(std::sqrt(epsilon)));
   Formula no = rewriter.of(rewriter.graph().boolean(false)), isSkew = no, fails = ~(scale > 0);
   std::vector<Matrix> factors;
   for (const Matrix &part : kron.parts) {
     if (!factors.empty() && !part.facts.symmetric)
-      isSkew = isSkew | isAsymmetric(dense(part), ulps * epsilonOf(scale.dtype()));
+      isSkew = isSkew | isAsymmetric(dense(part), tolerance);
     fails = fails | hasFailed(factors.emplace_back(anyCholeskyOf(part)));
   }
   Formula cancel = rewriter.choose(

@@ -1,5 +1,7 @@
 // From a structured matrix to tensors: its elements, its diagonal, and its product with a dense matrix.
 #include "passes/rewrite/Alternatives.h"
+#include "passes/rewrite/Matching.h"
+#include "passes/rewrite/Range.h"
 #include "passes/rewrite/structure/Chain.h"
 #include "passes/rewrite/structure/Solver.h"
 
@@ -46,7 +48,7 @@ Formula rebuilt(const Matrix &a) {
   case Kind::Blocks:
     return denseBlocks(a);
   case Kind::Product:
-    return multiplyChain(a.parts);
+    return multiplyChain(a.parts, a.isRegrouped);
   case Kind::Sum:
     return foldParts(a, rebuilt, add);
   case Kind::Scaled:
@@ -85,8 +87,10 @@ Formula multiply(const Matrix &a, Formula x) {
     return (a.value.rank() ? column(a.value) : a.value) * x;
   case Kind::Kron:
     fired(rewriter, Rule::KronApply);
-    return alongFactors(llvm::map_to_vector(a.parts, [](const Matrix &part) { return part.columns; }), x,
-                        [&](size_t i, Formula y) { return multiply(a.parts[i], y); });
+    return keepingRange([&](Rescale rescale) {
+      return alongFactors(llvm::map_to_vector(a.parts, [](const Matrix &part) { return part.columns; }), x,
+                        [&](size_t i, Formula y) { return multiply(a.parts[i], rescale(y)); });
+    });
   case Kind::Blocks: {
     fired(rewriter, Rule::BlockApply);
     Formulas pieces;
@@ -100,13 +104,16 @@ Formula multiply(const Matrix &a, Formula x) {
   case Kind::Product: {
     std::vector<Matrix> factors = a.parts;
     factors.push_back(denseMatrix(x));
-    return multiplyChain(factors);
+    return multiplyChain(factors, a.isRegrouped);
   }
   case Kind::Sum:
     fired(rewriter, Rule::SumApply);
     return foldParts(a, [&](const Matrix &term) { return multiply(term, x); }, add);
   case Kind::Scaled:
-    return a.value * multiply(a.parts[0], x);
+    // A constant of ordinary size moves nothing out of range.
+    if (double size = std::abs(numberOf(a.value.value).value_or(0)); size > 1e-3 && size < 1e3)
+      return a.value * multiply(a.parts[0], x);
+    return keepingRange([&](Rescale rescale) { return a.value * rescale(multiply(a.parts[0], rescale(x))); });
   case Kind::Inverse:
     fired(rewriter, Rule::InverseAsSolve);
     return solverFor(a.parts[0]).solve(x);
@@ -126,8 +133,8 @@ std::pair<Matrix, Matrix> splitAtNarrowest(const Matrix &product) {
   size_t count = llvm::min_element(parts.drop_back(),
                                    [&](const Matrix &a, const Matrix &b) { return width(a) < width(b); }) -
                  parts.begin() + 1;
-  auto side = [](ArrayRef<Matrix> factors) {
-    return factors.size() == 1 ? factors[0] : denseMatrix(multiplyChain(factors));
+  auto side = [&](ArrayRef<Matrix> factors) {
+    return factors.size() == 1 ? factors[0] : denseMatrix(multiplyChain(factors, product.isRegrouped));
   };
   return {side(parts.take_front(count)), side(parts.drop_front(count))};
 }

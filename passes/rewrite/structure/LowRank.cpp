@@ -1,5 +1,5 @@
 // Woodbury's identity and the determinant lemma, behind a test of their accuracy.
-#include "passes/rewrite/structure/Solver.h"
+#include "passes/rewrite/structure/PivotedLowRank.h"
 
 namespace cofactor {
 
@@ -8,25 +8,8 @@ using cof::Combiner;
 
 namespace {
 
-struct Limits {
-  /// The most growth that one step of refinement repairs, and the least that needs it.
-  double mostGrowth, harmlessGrowth;
-  /// For each unit of rank.
-  double mostSensitivity;
-  /// With a diagonal as even as this, a large low-rank term means that the matrix itself is as badly
-  /// conditioned, and a dense factorization would do no better.
-  double evenSpread;
-};
-
-constexpr Limits singleLimits{1e4, 30, 100, 30}, doubleLimits{1e10, 1e3, 1e4, 1e3};
-constexpr double mostCancellation = 100;
-
-/// diag(d) + u @ v.T
-struct Parts {
-  Formula d, u, v;
-
-  Formula times(Formula x) const { return column(d) * x + matmul(u, matmul(transpose(v), x)); }
-};
+/// Rounding errors may grow by this factor whatever a dense factorization would do.
+constexpr double harmless = 64;
 
 /// The terms after the diagonal as `u @ v.T`.
 std::optional<std::pair<Formula, Formula>> lowRankFactors(const Matrix &a) {
@@ -46,6 +29,106 @@ std::optional<std::pair<Formula, Formula>> lowRankFactors(const Matrix &a) {
   return std::pair(concatenate(us, 1), concatenate(vs, 1));
 }
 
+/// The identity, with `capacitance = eye(k) + v.T @ (u / d)`.
+class Woodbury {
+public:
+  explicit Woodbury(const LowRank &matrix) : a(matrix), rewriter(*a.d.rewriter), one(identity(a.d, a.u.dim(1))) {
+    Formula least = reduce(abs(a.d), Combiner::Min);
+    isSingular = ~isFinite(1 / least);
+    // Higher derivatives go back through the small system even if it is not used, so it must be finite.
+    reciprocal = column(1 / (rewriter.order() > 1 ? select(isSingular, a.d.like(1), a.d) : a.d));
+    Formula update = matmul(transpose(a.v), a.u * reciprocal);
+    Formulas lu = luOf(one + update);
+    capacitance = luSolver(lu[0], lu[1], false);
+    inverse = capacitance.solve(one);
+
+    // By Cauchy and Schwarz, outer(ofV, ofU) bounds the terms that were summed into the capacitance matrix.
+    auto weightedSquares = [&](Formula x) { return Formulas{sum(x * x * abs(reciprocal), 0)}; };
+    // For a covariance they are the diagonal of `update`, which saves a pass over `u`.
+    Formula ofU = sqrt(a.isSymmetric() ? rewriter.choose(reduce(a.d, Combiner::Min) > 0, [&] { return Formulas{diagonalOf(update)}; },
+                                                         [&] { return weightedSquares(a.u); })[0]
+                                       : weightedSquares(a.u)[0]);
+    Formula ofV = a.isSymmetric() ? ofU : sqrt(weightedSquares(a.v)[0]);
+    growth = sum(ofU * ofV);
+    sensitivity = sum(abs(transpose(inverse)) * (one + column(ofV) * ofU));
+  }
+
+  /// Whether it is about as accurate as a dense factorization.
+  Formula isTrusted() const {
+    // One step of refinement leaves the square of growth * eps, which must be some hundred eps at most.
+    double mostGrowth = 16 / std::sqrt(epsilonOf(a.d.dtype()));
+    auto count = [&](const Size &size) { return cast(rewriter.size(size), a.d.dtype()); };
+    // Building the matrix would make n errors of growth / n each, with random signs.
+    Formula allowed = harmless * count(a.u.dim(1)) + growth / sqrt(count(a.d.dim(0)));
+    // A row with a leverage near 1 has a direction to itself, as a variable in large units does. Then its entries
+    // cancel, once for each order of derivative, where a dense factorization loses nothing.
+    Formula left = leastUnexplained();
+    return ~isSingular & (growth <= mostGrowth) & (sensitivity <= allowed * left) &
+           (left > std::pow(harmless, -1.0 / std::max(rewriter.order(), 1)));
+  }
+
+  Formula solveOnce(Formula b) const {
+    return (b - matmul(a.u, capacitance.solve(matmul(transpose(a.v), b * reciprocal)))) * reciprocal;
+  }
+
+  /// Whether the difference in solveOnce() cancelled enough to show its errors, as it does for a `b` in the span of `u`.
+  Formula hasCancelled(Formula b, Formula x) const {
+    auto byColumn = [&] {
+      Formula each = sensitivity / cast(rewriter.size(a.u.dim(1)), b.dtype());
+      return Formulas{any(each * each * sum(b * b * abs(reciprocal), 0) > harmless * sum(x * x * abs(column(a.d)), 0))};
+    };
+    Formula isTame = growth <= harmless;
+    return evenChoice(isTame, [&] { return Formulas{~isTame}; }, byColumn);
+  }
+
+  Formula refined(Formula b, Formula x, Formula refines) const {
+    return evenChoice(~refines, [&] { return Formulas{x}; }, [&] { return Formulas{x + solveOnce(b - a.times(x))}; });
+  }
+
+  LogDet logDet() const {
+    LogDet total = LogDet::ofProduct(a.d) * capacitance.logDet();
+    return {total.sign + 0, total.logAbs};
+  }
+
+  /// The rows of the last two still lack the factor 1 / d, so that `u / d` need not stay in the cache.
+  LowRankSlopes slopes() const {
+    Formulas slopes = {unexplained() / a.d, matmul(a.u, inverse)};
+    if (!a.isSymmetric())
+      slopes.push_back(matmul(a.v, transpose(inverse)));
+    return slopes;
+  }
+
+private:
+  Formula evenChoice(Formula condition, llvm::function_ref<Formulas()> onTrue, llvm::function_ref<Formulas()> onFalse) const {
+    Formula result = rewriter.choose(condition, onTrue, onFalse)[0];
+    // Neither side is rare.
+    result.value.getDefiningOp()->removeAttr(guardAttr);
+    return result;
+  }
+
+  /// One less each row's leverage. The diagonal of the inverse is this over d.
+  Formula unexplained() const { return 1 - sum(matmul(a.u, inverse) * a.v, 1) / a.d; }
+
+  /// The least size of those, or 1/2 if a cheap bound shows that none is smaller.
+  Formula leastUnexplained() const {
+    Formula half = a.d.like(0.5);
+    auto exactly = [&] { return Formulas{minimum(reduce(abs(stopGradient(unexplained())), Combiner::Min), half)}; };
+    // A derivative is likely to need the product anyway.
+    if (rewriter.order() > 0)
+      return exactly()[0];
+    Formula bounds = sum(a.v * a.v * sum(abs(inverse), 1) + a.u * a.u * sum(abs(inverse), 0), 1);
+    return evenChoice(every(bounds < abs(a.d)), [&] { return Formulas{half}; }, exactly);
+  }
+
+  LowRank a;
+  Rewriter &rewriter;
+  Formula one, isSingular, reciprocal, inverse;
+  Solver capacitance;
+  /// The rounding errors of the capacitance matrix reach a solve amplified by the first, and the determinant by the
+  /// second.
+  Formula growth, sensitivity;
+};
+
 } // namespace
 
 std::optional<Solver> lowRankSolver(const Matrix &a) {
@@ -54,122 +137,65 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
       a.parts[0].is(Kind::Diagonal) ? lowRankFactors(a) : std::nullopt;
   if (!factors)
     return std::nullopt;
-  auto [u, v] = *factors;
-  Condition isLowRank = Condition::lessEqual(2 * u.dim(1), a.rows);
-  if (rewriter.decide(isLowRank) == Truth::False || rewriter.shapes().provablyLessEqual(a.rows, u.dim(1))) {
+  const LowRank moving{diagonalOf(a.parts[0]), factors->first, factors->second};
+  Size width = moving.u.dim(1);
+  Condition isLowRank = Condition::lessEqual(2 * width, a.rows);
+  if (rewriter.decide(isLowRank) == Truth::False || rewriter.shapes().provablyLessEqual(a.rows, width)) {
     declined(rewriter, Rule::Woodbury,
              "the rank is more than half the order, so the dense factorization is as cheap");
     return std::nullopt;
   }
   // A rank that turns out too high is cut to 0, so that the unused small system costs nothing.
   Formula pays = rewriter.condition(isLowRank);
-  Size rank = rewriter.shapes().sizeOf(select(pays, rewriter.size(u.dim(1)), rewriter.size(0)).value);
-  bool isSymmetric = u.value == v.value;
-  if (rank != u.dim(1))
-    std::tie(u, v) = std::pair(slice(u, 1, 0, rank), slice(v, 1, 0, rank));
+  Size rank = rewriter.shapes().sizeOf(select(pays, rewriter.size(width), rewriter.size(0)).value);
 
   // One derivative has a closed form, which needs nothing of how the solution was found.
-  const Parts moving{diagonalOf(a.parts[0]), factors->first, factors->second};
   bool hasClosedForm = rewriter.order() == 1;
-  auto fixed = [=](Formula x) { return hasClosedForm ? stopGradient(x) : x; };
-  std::tie(u, v) = std::pair(fixed(u), fixed(v));
-  Formula d = fixed(moving.d), least = reduce(abs(d), Combiner::Min), one = identity(d, rank);
-  Formula isSingular = ~(1 / least < std::numeric_limits<double>::infinity()) & ~isNan(least);
-  // Higher derivatives go back through the small system even if it is not used, so it must be finite.
-  Formula reciprocal = column(1 / (rewriter.order() > 1 ? select(isSingular, d.like(1), d) : d));
-  Formula update = matmul(transpose(v), u * reciprocal);
-  Formulas lu = luOf(one + update);
-  Solver capacitance = luSolver(lu[0], lu[1], false);
+  LowRank fixed = hasClosedForm ? moving.with(stopGradient) : moving;
+  Woodbury fast(fixed.with([&](Formula x) { return x.rank() == 2 && rank != width ? slice(x, 1, 0, rank) : x; }));
+  Formula trusted = pays & fast.isTrusted();
+  PivotedLowRank careful(fixed, rank, trusted);
 
-  // By Cauchy and Schwarz, outer(ofV, ofU) bounds the terms that were summed into the capacitance matrix.
-  // Their rounding errors reach a solve amplified by `growth`, and the determinant by `sensitivity`.
-  const Limits &limits = d.dtype() == DType::F32 ? singleLimits : doubleLimits;
-  auto weightedSquares = [&](Formula x) { return reduce(x * x * abs(reciprocal), Combiner::Sum, 0); };
-  // For a covariance they are the diagonal of `update`, which saves a pass over `u`.
-  Formula ofU =
-      sqrt(isSymmetric ? rewriter.choose(
-                             reduce(d, Combiner::Min) > 0, [&] { return Formulas{diagonalOf(update)}; },
-                             [&] { return Formulas{weightedSquares(u)}; })[0]
-                       : weightedSquares(u));
-  Formula ofV = isSymmetric ? ofU : sqrt(weightedSquares(v)), growth = sum(ofU * ofV);
-  Formula sensitivity = sum(abs(transpose(capacitance.solve(one))) * (one + column(ofV) * ofU));
-  Formula width = cast(rewriter.size(rank), d.dtype());
-  Formula isExcused = (least > 0) & ~isSingular & (largest(abs(d)) <= limits.evenSpread * least);
-  // Large factors may cancel, as in an update and a downdate. The trace shows what is left of them.
-  if (!isSymmetric) {
-    Formula left = abs(sum(diagonalOf(update))), halfTheDigits = d.like(1 / std::sqrt(epsilonOf(d.dtype())));
-    isExcused = isExcused & ((growth <= limits.harmlessGrowth) |
-                             (sensitivity <= maximum(mostCancellation * width * left, halfTheDigits)));
-  }
-  // NaN among the inputs fails none of these tests, and so comes out without the dense matrix being built.
-  Formula isSensitive = ~(sensitivity <= limits.mostSensitivity * width) & ~isNan(growth);
-  if (rewriter.order() > 1) {
-    // A diagonal entry of the inverse is (1 - leverage) / d, and each derivative cancels by that factor
-    // again.
-    Formula leverage = sum(matmul(u * reciprocal, capacitance.solve(one)) * v, 1);
-    isSensitive = isSensitive | any(abs(1 - leverage) < std::pow(limits.mostGrowth, -1.0 / rewriter.order()));
-  }
-  Formula trusted = pays & (isExcused | ~(isSingular | (growth > limits.mostGrowth) | isSensitive));
-  // The condition number is at least growth / (rank * spread), and a dense factorization loses that much too.
-  Formula excess = width * largest(abs(d)) / least;
-  Formula isHarmless =
-      (growth <= limits.harmlessGrowth) |
-      ((excess <= limits.harmlessGrowth) & (growth <= limits.harmlessGrowth * limits.harmlessGrowth));
-  Formula refines = ~isHarmless & (growth <= limits.mostGrowth);
-
-  auto woodbury = [=, u = u, v = v](Formula b) {
-    fired(*b.rewriter, Rule::Woodbury);
-    auto once = [&](Formula x) {
-      return (x - matmul(u, capacitance.solve(matmul(transpose(v), x * reciprocal)))) * reciprocal;
+  auto solve = [=](Formula given) {
+    fired(*given.rewriter, Rule::Woodbury);
+    Formula b = hasClosedForm ? stopGradient(given) : given, first = fast.solveOnce(b);
+    Formula refines = fast.hasCancelled(stopGradient(b), stopGradient(first));
+    auto solved = [&](Formula right, llvm::function_ref<Formula()> once) {
+      return b.rewriter->choose(
+          trusted, [&] { return Formulas{fast.refined(right, once(), refines)}; },
+          [&] { return Formulas{reshape(careful.solver().solve(right), b.shape())}; }, b.shape())[0];
     };
-    Formula x = once(b);
-    auto refined = [&] { return Formulas{x + once(b - Parts{d, u, v}.times(x))}; };
-    Formula result = b.rewriter->choose(~refines, [&] { return Formulas{x}; }, refined)[0];
-    // Neither side is rare.
-    result.value.getDefiningOp()->removeAttr(guardAttr);
-    return result;
-  };
-  auto lemma = [=] {
-    fired(*d.rewriter, Rule::DeterminantLemma);
-    LogDet total = LogDet::ofProduct(d) * capacitance.logDet();
-    return LogDet{total.sign + 0, total.logAbs};
+    Formula x = solved(b, [&] { return b.rewriter->order() <= 1 ? first : fast.solveOnce(b); });
+    if (!hasClosedForm)
+      return x;
+    return withDerivative(x, [&] {
+      Formula residual = given - moving.times(x);
+      return solved(residual, [&] { return fast.solveOnce(residual); });
+    });
   };
 
-  Size n = a.rows;
-  Formulas standby = unless(trusted, {d, rewriter.size(0)}, {Shape{n, n}, Shape{n}},
-                            [&] { return luOf(fixed(rebuilt(a))); });
-  auto denseSolver = [=] { return luSolver(reshape(standby[0], {n, n}), reshape(standby[1], n), false); };
-  Solver solver = eitherSolver(trusted, {woodbury, lemma, nullptr}, denseSolver);
-  if (!hasClosedForm)
-    return solver;
-
-  // The slopes of the logarithm in d, v and u: the diagonal of inv(a), inv(a) @ u and inv(a).T @ v. The rows
-  // of the last two still lack a factor, which their users apply, so that `u / d` need not stay in the cache.
-  auto slopesByLemma = [=, u = u, v = v] {
-    Formula inverse = capacitance.solve(one), ofV = matmul(u, inverse), factor = 1 / d;
-    Formulas slopes = {(1 - sum(ofV * v, 1) * factor) * factor, factor, reshape(ofV, moving.u.shape())};
-    if (!isSymmetric)
-      slopes.push_back(reshape(matmul(v, transpose(inverse)), moving.u.shape()));
-    return slopes;
-  };
-  auto denseSlopes = [=] {
-    Formula inverse = denseSolver().solve(identity(d, n));
-    Formulas slopes = {diagonalOf(inverse), broadcast(d.like(1), n), matmul(inverse, stopGradient(moving.u))};
-    if (!isSymmetric)
-      slopes.push_back(matmul(transpose(inverse), stopGradient(moving.v)));
-    return slopes;
-  };
-  auto solve = [=](Formula b) {
-    Formula x = solver.solve(stopGradient(b));
-    return withDerivative(x, [&] { return solver.solve(b - moving.times(x)); });
+  // The second is a factor of the rows of those after it.
+  auto slopes = [=] {
+    auto withFactor = [&](LowRankSlopes parts, Formula factor) {
+      for (Formula &part : llvm::drop_begin(parts))
+        part = reshape(part, moving.u.shape());
+      parts.insert(parts.begin() + 1, factor);
+      return parts;
+    };
+    return trusted.rewriter->choose(
+        trusted, [&] { return withFactor(fast.slopes(), 1 / fixed.d); },
+        [&] { return withFactor(careful.slopes(), broadcast(fixed.d.like(1), fixed.d.shape())); });
   };
   auto logDet = [=] {
-    LogDet plain = solver.logDet();
+    fired(*trusted.rewriter, Rule::DeterminantLemma);
+    LogDet plain = eitherSolver(trusted, {nullptr, [=] { return fast.logDet(); }, nullptr}, [=] { return careful.solver(); }).logDet();
+    if (!hasClosedForm)
+      return plain;
     return LogDet{plain.sign, withDerivative(plain.logAbs, [&] {
-                    Formulas slopes = trusted.rewriter->choose(trusted, slopesByLemma, denseSlopes);
-                    Formula factor = column(slopes[1]), ofV = sum(slopes[2] * factor * moving.v);
-                    return sum(slopes[0] * moving.d) +
-                           (isSymmetric ? 2 * ofV : ofV + sum(slopes[3] * factor * moving.u));
+                    Formulas parts = slopes();
+                    Formula factor = column(parts[1]), ofV = sum(parts[2] * factor * moving.v);
+                    return sum(parts[0] * moving.d) +
+                           (moving.isSymmetric() ? 2 * ofV : ofV + sum(parts[3] * factor * moving.u));
                   })};
   };
   return Solver{solve, logDet, nullptr};

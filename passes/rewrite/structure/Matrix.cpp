@@ -176,6 +176,7 @@ Matrix productOf(const Matrix &a, const Matrix &b) {
   Matrix result = joined(Kind::Product, {a, b});
   result.rows = a.rows;
   result.columns = b.columns;
+  result.isRegrouped = a.isRegrouped || b.is(Kind::Product);
   const std::vector<Matrix> &parts = result.parts;
   result.facts.lower = allHave(parts, &Facts::lower);
   result.facts.upper = allHave(parts, &Facts::upper);
@@ -214,6 +215,7 @@ Matrix transposed(const Matrix &a) {
   result.parts = eachPart(a, transposed);
   if (a.is(Kind::Product))
     std::reverse(result.parts.begin(), result.parts.end());
+  result.isRegrouped = a.is(Kind::Product) && a.parts.size() > 2;
   result.original = a.original && !a.is(Kind::Dense) ? transpose(a.original) : Formula();
   return result;
 }

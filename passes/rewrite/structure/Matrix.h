@@ -41,6 +41,8 @@ struct Matrix {
   Formula original;
   /// Whether it has other uses, or is used in a loop, so that building it once may pay.
   bool shared = false;
+  /// Whether the parts of a product were not written to be multiplied from the left to the right.
+  bool isRegrouped = false;
   /// None, or one matrix that is cheaper to factor, and has the same value and the same first derivatives.
   std::vector<Matrix> nearby;
 

@@ -37,6 +37,39 @@ struct ShiftedKron {
                         [&](size_t i, Formula y) { return bases[i] ? matmul(bases[i], y) : y; });
   }
 
+  /// How much the errors of the eigenvalues, which are ulps of the largest, are amplified.
+  Formula amplification() const {
+    Formula spectrum = fixedSpectrum();
+    return largest(abs(spectrum - stopGradient(shift))) / reduce(abs(spectrum), cof::Combiner::Min);
+  }
+
+  /// A dense factorization does not mind variables in mixed units, but `eigh` loses the small ones. So a factor
+  /// whose diagonal is uneven is decomposed again: in f64, or else by Jacobi's method. That is so slow that a large
+  /// factor gets it only if half the digits are at stake.
+  void mindUnits() {
+    constexpr double unevenSpread = 16, harmless = 64;
+    constexpr int64_t largestQuick = 64;
+    Rewriter &rewriter = whole.rewriter();
+    Formula loss = amplification();
+    for (auto [factor, values, basis] : llvm::zip_equal(factors, eigenvalues, bases)) {
+      if (!basis)
+        continue;
+      Formula a = stopGradient(dense(factor)), units = abs(diagonalOf(a));
+      Formula isUneven = (largest(units) > unevenSpread * reduce(units, cof::Combiner::Min)) & ~(loss <= harmless);
+      Formula isDire = ~(loss <= 1 / std::sqrt(epsilonOf(DType::F64)));
+      auto inDouble = [&](ArrayRef<StringRef> flags) {
+        return llvm::map_to_vector<2>(matrixOp("eigh", cast(a, DType::F64), 2, flags),
+                                      [&](Formula x) { return cast(x, a.dtype()); });
+      };
+      auto graded = [&] { return inDouble({"graded"}); };
+      bool isSingle = a.dtype() == DType::F32;
+      auto again = [&] { return isSingle ? rewriter.choose(~isDire, [&] { return inDouble({}); }, graded) : graded(); };
+      Formula redoes = isSingle ? isUneven : isUneven & (isDire | (rewriter.size(factor.rows) <= largestQuick));
+      Formulas eigen = rewriter.choose(~redoes, [&, &w = values, &q = basis] { return Formulas{w, q}; }, again);
+      std::tie(values, basis) = std::pair(eigen[0], eigen[1]);
+    }
+  }
+
   /// Each step of refinement with the fixed inverse gets one more order of derivatives right.
   Formula solve(Formula b) const {
     Formula value = stopGradient(applyFixedInverse(b)), x = value;
@@ -47,14 +80,12 @@ struct ShiftedKron {
 
   /// In the fixed basis the matrix is a diagonal d plus a small rest e. Up to the second order,
   /// log det = sum(log(d)) - sum(e * e.T / outer(d, d)) / 2.
-  Formula modelOfLogDet() const {
+  Formula modelOfLogDet(bool isCurved) const {
     Formulas diagonals, squares;
-    bool isCurved = shift.rewriter->order() > 1;
     for (auto [factor, values, basis] : llvm::zip_equal(factors, eigenvalues, bases)) {
       Formula moved = basis ? matmul(dense(factor), basis) : Formula();
-      diagonals.push_back(
-          basis ? withDerivative(values, [&, &q = basis] { return einsum("ki,ki->i", {q, moved}); })
-                : values);
+      Formula own = basis ? einsum("ki,ki->i", {basis, moved}) : values;
+      diagonals.push_back(isCurved || !basis ? own : withDerivative(values, [&] { return own; }));
       if (isCurved) {
         Formula rotated = basis ? matmul(transpose(basis), moved) : diagonalMatrix(values);
         squares.push_back(rotated * transpose(rotated));
@@ -74,7 +105,15 @@ struct ShiftedKron {
 
   LogDet logDet() const {
     LogDet plain = LogDet::ofProduct(fixedSpectrum());
-    return {plain.sign, withDerivative(plain.logAbs, [&] { return modelOfLogDet(); })};
+    // The rest e holds the errors of `eigh`, so the second-order term also corrects a first derivative. Without it,
+    // the slope in a factor errs by up to 0.4 eps times the amplification, and 300 eps are allowed.
+    constexpr double mostUncorrected = 750;
+    auto model = [&](bool isCurved) { return [=, this] { return Formulas{modelOfLogDet(isCurved)}; }; };
+    return {plain.sign, withDerivative(plain.logAbs, [&] {
+              if (shift.rewriter->order() > 1)
+                return modelOfLogDet(true);
+              return shift.rewriter->choose(amplification() <= mostUncorrected, model(false), model(true))[0];
+            })};
   }
 };
 
@@ -106,6 +145,7 @@ std::optional<Solver> shiftedKronSolver(const Matrix &a) {
     matrix.eigenvalues.push_back(eigen[0]);
     matrix.bases.push_back(eigen[1]);
   }
+  matrix.mindUnits();
   return reporting({[=](Formula b) { return matrix.solve(b); }, [=] { return matrix.logDet(); }, nullptr},
                    a.rewriter(), Rule::KronPlusIdentity, Rule::KronPlusIdentity);
 }

@@ -1,5 +1,7 @@
 #include "passes/rewrite/structure/Solver.h"
 
+#include "passes/rewrite/Range.h"
+
 namespace cofactor {
 
 using Kind = Matrix::Kind;
@@ -151,7 +153,7 @@ Solver kronSolver(const Matrix &a) {
     exponents.push_back(elementCount(ArrayRef(orders).take_front(i)) *
                         elementCount(ArrayRef(orders).drop_front(i + 1)));
   auto solve = [=](Formula x) {
-    return alongFactors(orders, x, [&](size_t i, Formula y) { return parts[i].solve(y); });
+    return keepingRange([&](Rescale rescale) { return alongFactors(orders, x, [&](size_t i, Formula y) { return parts[i].solve(rescale(y)); }); });
   };
   return reporting({solve, logDetOfParts(parts, exponents), nullptr}, a.rewriter(), Rule::KronSolve,
                    Rule::KronDet);
@@ -202,10 +204,13 @@ std::optional<Solver> productSolver(const Matrix &a) {
   if (!a.hasSquareParts() || llvm::count_if(a.parts, std::not_fn(hasCheapSolver)) > 1)
     return std::nullopt;
   SmallVector<Solver, 0> parts = solversOfParts(a);
-  auto solve = [=](Formula x) {
-    for (const Solver &part : parts)
-      x = part.solve(x);
-    return x;
+  auto solve = [=](Formula b) {
+    return keepingRange([&](Rescale rescale) {
+      Formula x = b;
+      for (const Solver &part : parts)
+        x = part.solve(rescale(x));
+      return x;
+    });
   };
   return reporting({solve, logDetOfParts(parts, Shape(parts.size(), 1)), nullptr}, a.rewriter(),
                    Rule::ProductSolve, Rule::ProductDet);
@@ -217,7 +222,10 @@ Solver scaledSolver(const Matrix &a) {
     LogDet total = inner.logDet() * LogDet{sign(a.value), log(abs(a.value))}.power(a.rows);
     return LogDet{total.sign + 0, total.logAbs};
   };
-  return {[=](Formula x) { return inner.solve(x) / a.value; }, logDet, nullptr};
+  auto solve = [=](Formula x) {
+    return keepingRange([&](Rescale rescale) { return rescale(inner.solve(rescale(x))) / a.value; });
+  };
+  return {solve, logDet, nullptr};
 }
 
 Solver inverseSolver(const Matrix &a) {

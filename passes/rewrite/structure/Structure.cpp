@@ -203,7 +203,7 @@ private:
     while (absorbOperand(spec, operands))
       changed = true;
     if (changed)
-      replace(op, contractInPairs(spec, operands, Semiring::Real));
+      replace(op, contractInPairs(spec, operands, Semiring::Real, /*mindsRange=*/true));
   }
 
   void improveDiagonal(GatherOp op) {
