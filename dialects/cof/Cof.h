@@ -57,6 +57,8 @@ inline constexpr int64_t graphVersion = 1;
 
 /// Marks a `cof.if` that a rewrite made. Its first side is the one that is expected to run.
 inline constexpr llvm::StringLiteral guardAttr = "cof.guard";
+/// Marks such a guard whose first side runs only on finite numbers.
+inline constexpr llvm::StringLiteral finiteAttr = "cof.finite";
 
 mlir::Type elementTypeOf(mlir::MLIRContext *context, DType dtype);
 DType dtypeOf(mlir::Type element);

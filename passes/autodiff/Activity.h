@@ -11,13 +11,15 @@ public:
   explicit Flows(ArrayRef<Operation *> ops);
 
   using Filter = llvm::function_ref<bool(Value)>;
-  /// The values that `starts` reach, or that reach `ends`, with those themselves. A walk goes on only from the
-  /// values that `passes` accepts.
+  /// The values that `starts` reach, or that reach `ends`, with those themselves. A walk goes on only from
+  /// the values that `passes` accepts.
   llvm::DenseSet<Value> after(ValueRange starts, Filter passes = nullptr) const;
   llvm::DenseSet<Value> before(ValueRange ends, Filter passes = nullptr) const;
   /// The values that depend differentiably on one of `sources`, and that one of `sinks` depends on. A loop's
   /// result is active only if its argument is.
   llvm::DenseSet<Value> active(ValueRange sources, ValueRange sinks) const;
+
+  SmallVector<Value, 2> sourcesOf(Value value) const { return backward.lookup(value); }
 
   /// All the ops, but not those inside one that has a rule of its own.
   SmallVector<Operation *> ops;

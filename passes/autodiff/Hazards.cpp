@@ -26,15 +26,16 @@ bool isProduct(Operation *op) {
 
 /// Whether an op only moves entries, or picks among them.
 bool isMove(Operation *op) {
-  return llvm::isa<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, UpdateOp, ConcatOp, GatherOp, ScatterOp, SelectOp,
-                   CastOp, BarrierOp, WithDerivativeOp>(op);
+  return llvm::isa<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, UpdateOp, ConcatOp, GatherOp, ScatterOp,
+                   SelectOp, CastOp, BarrierOp, WithDerivativeOp>(op);
 }
 
 bool hasKink(Operation *op) {
   auto reduction = llvm::dyn_cast<ReduceOp>(op);
   auto contraction = llvm::dyn_cast<EinsumOp>(op);
   return (reduction && llvm::is_contained({Combiner::Max, Combiner::Min}, reduction.getCombiner())) ||
-         (contraction && contraction.getSemiring() == Semiring::Max) || llvm::isa<AbsOp, MaximumOp, MinimumOp>(op);
+         (contraction && contraction.getSemiring() == Semiring::Max) ||
+         llvm::isa<AbsOp, MaximumOp, MinimumOp>(op);
 }
 
 /// Whether the power of a constant exponent is in [least, most].
@@ -61,11 +62,18 @@ public:
       llvm::append_range(poleOperands, sinks);
     if (around.beforeSelection)
       llvm::append_range(selected, sinks);
+    llvm::DenseSet<Value> shown = shownIfNan(around.beforeSelection ? ValueRange() : sinks);
+    // A quotient that no selection hides is infinite at its pole. No later zero need cancel that, which
+    // spares most models with a scale parameter the signs.
+    if (derivatives.mode == Derivatives::Mode::Reverse && derivatives.isOnlyOrder)
+      llvm::erase_if(poleResults,
+                     [&](Value result) { return result.getDefiningOp<DivOp>() && shown.contains(result); });
     auto isActive = [&](Value value) { return derivatives.isActive(value); };
     mark(flows.after(poleResults, isActive), &Hazards::afterPole);
     mark(flows.after(roughResults, isActive), &Hazards::rough);
     mark(flows.before(poleOperands, isActive), &Hazards::beforePole);
-    mark(flows.before(selected, isActive), &Hazards::beforeSelection);
+    for (Value value : flows.before(selected, isActive))
+      derivatives.hazards[value].beforeSelection = !shown.contains(value) && !isKnownFinite(value);
     markNorms();
     if (derivatives.mode == Derivatives::Mode::Forward) {
       mark(flows.after(overflowing, isActive), &Hazards::afterOverflow);
@@ -110,6 +118,8 @@ private:
       overflowing.append(results);
     bool isLinear = isSum(op) || (isProduct(op) && operands.size() == 1) ||
                     (llvm::isa<DivOp>(op) && !derivatives.isActive(op->getOperand(1)));
+    if (mayStayZero(op))
+      derivatives.hazards[op->getResult(0)].mayStayZero = true;
     if (!isMove(op))
       (isLinear ? arithmetic : curved).append(results);
   }
@@ -132,12 +142,56 @@ private:
     if (llvm::isa<Log1pOp>(op))
       return signOf(operands[0]).nonnegative ? ValueRange() : operands;
     bool isAtZero = llvm::isa<SqrtOp, LogOp, Log2Op, Log10Op, PowOp>(op);
-    return isPower(op, 1) || isPower(op, 0, 0) || (isAtZero && signOf(operands[0]).nonzero) ? ValueRange() : operands;
+    return isPower(op, 1) || isPower(op, 0, 0) || (isAtZero && signOf(operands[0]).nonzero) ? ValueRange()
+                                                                                            : operands;
+  }
+
+  bool mayStayZero(Operation *op) const {
+    auto may = [&](Value operand) { return isFloat(dtypeOf(operand)) && derivatives.mayStayZero(operand); };
+    if (llvm::isa<AddOp, SubOp>(op))
+      return llvm::all_of(op->getOperands(), may);
+    if (isProduct(op) || isMove(op) || hasKink(op))
+      return llvm::any_of(op->getOperands(), may);
+    return (isSum(op) || llvm::isa<DivOp, PowOp, SqrtOp, SinOp, TanhOp, Expm1Op, Log1pOp>(op)) &&
+           may(op->getOperand(0));
+  }
+
+  /// The values in which a NaN would reach one of `sinks` whatever is selected. Both sides of `softplus` show
+  /// one.
+  llvm::DenseSet<Value> shownIfNan(ValueRange sinks) const {
+    auto withOperands = [](Value side) {
+      SmallVector<Value, 3> values = {side};
+      if (llvm::isa_and_nonnull<NegOp, AddOp, SubOp, MulOp>(side.getDefiningOp()))
+        llvm::append_range(values, side.getDefiningOp()->getOperands());
+      return values;
+    };
+    llvm::DenseSet<Value> shown;
+    for (SmallVector<Value> pending(sinks); !pending.empty();) {
+      Value value = pending.pop_back_val();
+      Operation *op = value.getDefiningOp();
+      if (!shown.insert(value).second || (llvm::isa_and_nonnull<IfOp>(op) && !op->hasAttr(guardAttr)))
+        continue;
+      if (auto select = llvm::dyn_cast_if_present<SelectOp>(op))
+        llvm::copy_if(withOperands(select.getOnTrue()), std::back_inserter(pending), [&](Value each) {
+          return llvm::is_contained(withOperands(select.getOnFalse()), each);
+        });
+      else if (!op || !selects(op))
+        pending.append(flows.sourcesOf(value));
+    }
+    return shown;
+  }
+
+  static bool isKnownFinite(Value value) {
+    for (Region *region = value.getParentRegion(); region; region = region->getParentRegion())
+      if (region->getParentOp()->hasAttr(finiteAttr) && region->getRegionNumber() == 0)
+        return true;
+    return false;
   }
 
   static bool selects(Operation *op) {
     auto scatter = llvm::dyn_cast<ScatterOp>(op);
-    if (llvm::isa<ScaleOp, EinsumOp>(op) && (ZeroRules::of(op).factors[0] & ZeroRules::Selected))
+    if (llvm::isa<ScaleOp, EinsumOp>(op) &&
+        llvm::any_of(ZeroRules::of(op).factors, [](int flags) { return flags & ZeroRules::Selected; }))
       return true;
     return llvm::isa<SelectOp, SliceOp, UpdateOp, GatherOp>(op) || (scatter && !scatter.getAccumulate()) ||
            (hasKink(op) && !llvm::isa<AbsOp>(op));
@@ -166,18 +220,23 @@ private:
   void markNorms() {
     auto isTerm = [&](Value value) {
       Operation *op = value.getDefiningOp();
-      return derivatives.isActive(value) && (!op || isControl(op) || isMove(op) || isSum(op) || isProduct(op) ||
-                                             hasKink(op) || llvm::isa<DivOp>(op) || isPower(op, 1));
+      return derivatives.isActive(value) &&
+             (!op || isControl(op) || isMove(op) || isSum(op) || isProduct(op) || hasKink(op) ||
+              llvm::isa<DivOp>(op) || isPower(op, 1));
     };
-    for (Value term : flows.before(radicands, isTerm))
-      if (auto product = term.getDefiningOp<MulOp>(); isTerm(term) && (!product || isSquare(product)))
-        derivatives.hazards[term].underRoot = true;
+    llvm::DenseSet<Value> terms = flows.before(radicands, isTerm);
+    for (Value term : llvm::make_filter_range(terms, isTerm)) {
+      auto product = term.getDefiningOp<MulOp>();
+      derivatives.hazards[term].underRoot = !product || isSquare(product);
+      derivatives.hazards[term].mayStayZero = true;
+    }
   }
 
   Derivatives &derivatives;
   Flows flows;
   bool isDifferentiatedAgain;
-  SmallVector<Value> poleOperands, poleResults, roughResults, radicands, selected, overflowing, arithmetic, curved;
+  SmallVector<Value> poleOperands, poleResults, roughResults, radicands, selected, overflowing, arithmetic,
+      curved;
 };
 
 } // namespace

@@ -25,6 +25,10 @@ bool Derivatives::isSigned(Value value) const {
   return mode == Mode::Reverse ? found.afterPole : found.beforePole;
 }
 
+bool Derivatives::mayStayZero(Value value) const {
+  return isActive(value) ? hazards.lookup(value).mayStayZero : scalarConstant(value).value_or(0) == 0;
+}
+
 Formula Derivatives::seed(Value value, Formula given) const {
   if (!given || !isSigned(value) || scalarConstant(given.value).value_or(0) != 0)
     return given;
@@ -67,7 +71,9 @@ Formula isLastingZero(Formula t) {
 void pushLinear(Operation *op, Derivatives &tangents, size_t count) {
   mlir::IRMapping operands;
   for (Value operand : op->getOperands().take_front(count))
-    operands.map(operand, (tangents.of(operand) ? tangents.of(operand) : tangents.zeros(op->getResult(0), tangents.primal(operand))).value);
+    operands.map(operand, (tangents.of(operand) ? tangents.of(operand)
+                                                : tangents.zeros(op->getResult(0), tangents.primal(operand)))
+                              .value);
   tangents.set(op->getResult(0), tangents.primal(tangents.rewriter.clone(*op, operands)->getResult(0)));
 }
 

@@ -42,8 +42,8 @@ Formula Link::slope(Formula t, Formula s) const { return product(t, flagsOfDeriv
 
 Formula Link::pole(Formula t, Formula s, llvm::function_ref<Formula()> stays) const {
   int ofT = flagsOfDerivative(), ofS = 0;
-  if (to.atPole && signsIn) {
-    ofT &= ~Zero::Beats;
+  if (to.atPole) {
+    ofT &= ~(Zero::Beats | Zero::Lasts);
     ofS = Zero::Pole;
   }
   if (stays && to.beforePole)
@@ -92,7 +92,8 @@ int Link::flagsOfFactor(Value factor, int stored) const {
   if (to.underRoot)
     flags |= overLaterPoles();
   // If a vanishes with a finite slope and b is continuous, the derivative of a * b is da * b.
-  if (derivatives.isOnlyOrder && from.afterPole && !derivatives.hazards.lookup(factor).rough)
+  Hazards own = derivatives.hazards.lookup(factor);
+  if (derivatives.isOnlyOrder && !own.rough && (own.mayStayZero ? from.afterPole : from.atPole))
     flags |= overEarlierPoles();
   return flags;
 }
@@ -103,8 +104,8 @@ Formula Link::factor(Formula t, Formula other) const {
     ofT &= ~Zero::Beats;
   // Where a is 0 and b is not, a * b changes only as a does. The term of da alone shows whether a stays 0.
   Formula own = derivatives.primal(op->getOperand(operand));
-  if (to.beforePole && !derivatives.isInRule && derivatives.isActive(other.value) && own.value != other.value &&
-      !(flags & (Zero::Signed | overLaterPoles())))
+  if (to.beforePole && !derivatives.isInRule && derivatives.hazards.lookup(other.value).mayStayZero &&
+      own.value != other.value && !(flags & (Zero::Signed | overLaterPoles())))
     return product(t, ofT, signZeros(~equal(own, 0), other), flags | Zero::Signed);
   return product(t, ofT, other, flags);
 }
@@ -116,7 +117,9 @@ Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t pos
   for (auto [i, flags] : llvm::enumerate(rules.factors))
     if (i != position)
       flags = flagsOfFactor(isOwn ? op->getOperand(i) : operands[i].value, flags);
-  rules.factors[position] = isSelected ? flagsOfDerivative() | Zero::Selected : signsOut ? flagsOfDerivative() : 0;
+  rules.factors[position] = isSelected ? flagsOfDerivative() | Zero::Selected
+                            : signsOut ? flagsOfDerivative()
+                                       : 0;
   rules.keepsSigns = signsOut;
   return einsum(spec, operands, rules);
 }

@@ -3,8 +3,10 @@
 namespace cofactor {
 
 Formula quotientPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y) {
+  if (i == 0)
+    return d.slope(t, 1 / x[1]);
   // Where the numerator is 0, its own term shows whether the quotient stays 0.
-  return i ? d.pole(t, -y / x[1], [&] { return equal(x[0], 0); }) : d.slope(t, 1 / x[1]);
+  return d.mayStayZero(x[0]) ? d.pole(t, -y / x[1], [&] { return equal(x[0], 0); }) : d.pole(t, -y / x[1]);
 }
 
 Formula powerPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y) {
@@ -30,8 +32,10 @@ Formula shareOfLarger(const Link &d, Formula t, Formula own, Formula other) {
 }
 
 Formula meanOfWinners(const Link &d, Formula t, Formula x, Formula extreme, ArrayRef<int64_t> axes) {
-  Formula spread = insertAxes(extreme, axes), wins = equal(x, spread), ties = sum(cast(wins, x.dtype()), axes);
-  Formula weight = jumpingAt(x.like(1), [&] { return select(insertAxes(ties, axes) > 1, x - spread, x.like(1)); });
+  Formula spread = insertAxes(extreme, axes), wins = equal(x, spread),
+          ties = sum(cast(wins, x.dtype()), axes);
+  Formula weight =
+      jumpingAt(x.like(1), [&] { return select(insertAxes(ties, axes) > 1, x - spread, x.like(1)); });
   Formula total = d.sum(select(wins, weight.rank() ? d.slope(t, weight) : t, d.zero(t)), axes);
   // Nothing equals a NaN. Only a contraction over no terms has no winner otherwise.
   return d.slope(total, 1 / maximum(ties, 1));

@@ -263,7 +263,8 @@ bool BroadcastOp::pullBack(Derivatives &cotangents) {
     axes.push_back(added + axis);
   // A stretched axis may have the size 0.
   cotangents.add(getInput(),
-                 broadcast(insertAxes(Link(cotangents, *this, 0).sum(cotangents.of(*this), axes), stretched), input.shape()));
+                 broadcast(insertAxes(Link(cotangents, *this, 0).sum(cotangents.of(*this), axes), stretched),
+                           input.shape()));
   return true;
 }
 
@@ -295,7 +296,8 @@ bool UpdateOp::pullBack(Derivatives &cotangents) {
   GraphBuilder &graph = cotangents.rewriter.graph();
   Formula whole = cotangents.of(*this), part = whole.with(graph.slice(whole.value, Window::of(*this)));
   cotangents.add(getValue(), part);
-  cotangents.add(getInput(), whole.with(graph.update(whole.value, Window::of(*this), cotangents.zeros(getInput(), part).value)));
+  cotangents.add(getInput(), whole.with(graph.update(whole.value, Window::of(*this),
+                                                     cotangents.zeros(getInput(), part).value)));
   return true;
 }
 

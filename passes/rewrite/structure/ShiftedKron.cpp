@@ -15,6 +15,8 @@ struct ShiftedKron {
   Formula scale, shift;
   /// For each factor. A diagonal one has no basis.
   Formulas eigenvalues, bases;
+  /// How much the errors of the eigenvalues, which are ulps of the largest, are amplified.
+  Formula loss;
 
   static Formula kronOfAll(ArrayRef<Formula> vectors) {
     return vectors.size() == 1 ? vectors[0] : kron(kronOfAll(vectors.drop_back()), vectors.back());
@@ -37,25 +39,27 @@ struct ShiftedKron {
                         [&](size_t i, Formula y) { return bases[i] ? matmul(bases[i], y) : y; });
   }
 
-  /// How much the errors of the eigenvalues, which are ulps of the largest, are amplified.
-  Formula amplification() const {
-    Formula spectrum = fixedSpectrum();
-    return largest(abs(spectrum - stopGradient(shift))) / reduce(abs(spectrum), cof::Combiner::Min);
+  /// Unlike multiply(), this tests no range, and so a backward pass need not compute it.
+  Formula times(Formula x) const {
+    Formula product = alongFactors(orders(), x, [&](size_t i, Formula y) { return multiply(factors[i], y); });
+    return (scale ? scale * product : product) + shift * x;
   }
 
-  /// A dense factorization does not mind variables in mixed units, but `eigh` loses the small ones. So a factor
-  /// whose diagonal is uneven is decomposed again: in f64, or else by Jacobi's method. That is so slow that a large
-  /// factor gets it only if half the digits are at stake.
+  /// A dense factorization does not mind variables in mixed units, but `eigh` loses the small ones. So a
+  /// factor whose diagonal is uneven is decomposed again: in f64, or else by Jacobi's method. That is so slow
+  /// that a large factor gets it only if half the digits are at stake.
   void mindUnits() {
     constexpr double unevenSpread = 16, harmless = 64;
     constexpr int64_t largestQuick = 64;
     Rewriter &rewriter = whole.rewriter();
-    Formula loss = amplification();
+    Formula sizes = abs(fixedSpectrum());
+    loss = (largest(sizes) + abs(stopGradient(shift))) / reduce(sizes, cof::Combiner::Min);
     for (auto [factor, values, basis] : llvm::zip_equal(factors, eigenvalues, bases)) {
       if (!basis)
         continue;
       Formula a = stopGradient(dense(factor)), units = abs(diagonalOf(a));
-      Formula isUneven = (largest(units) > unevenSpread * reduce(units, cof::Combiner::Min)) & ~(loss <= harmless);
+      Formula isUneven =
+          (largest(units) > unevenSpread * reduce(units, cof::Combiner::Min)) & ~(loss <= harmless);
       Formula isDire = ~(loss <= 1 / std::sqrt(epsilonOf(DType::F64)));
       auto inDouble = [&](ArrayRef<StringRef> flags) {
         return llvm::map_to_vector<2>(matrixOp("eigh", cast(a, DType::F64), 2, flags),
@@ -63,9 +67,13 @@ struct ShiftedKron {
       };
       auto graded = [&] { return inDouble({"graded"}); };
       bool isSingle = a.dtype() == DType::F32;
-      auto again = [&] { return isSingle ? rewriter.choose(~isDire, [&] { return inDouble({}); }, graded) : graded(); };
-      Formula redoes = isSingle ? isUneven : isUneven & (isDire | (rewriter.size(factor.rows) <= largestQuick));
-      Formulas eigen = rewriter.choose(~redoes, [&, &w = values, &q = basis] { return Formulas{w, q}; }, again);
+      auto again = [&] {
+        return isSingle ? rewriter.choose(~isDire, [&] { return inDouble({}); }, graded) : graded();
+      };
+      Formula redoes =
+          isSingle ? isUneven : isUneven & (isDire | (rewriter.size(factor.rows) <= largestQuick));
+      Formulas eigen =
+          rewriter.choose(~redoes, [&, &w = values, &q = basis] { return Formulas{w, q}; }, again);
       std::tie(values, basis) = std::pair(eigen[0], eigen[1]);
     }
   }
@@ -74,7 +82,7 @@ struct ShiftedKron {
   Formula solve(Formula b) const {
     Formula value = stopGradient(applyFixedInverse(b)), x = value;
     for (int order = b.rewriter->order(); order > 0; --order)
-      x = withDerivative(value, [&] { return x + applyFixedInverse(b - multiply(whole, x)); });
+      x = withDerivative(value, [&] { return x + applyFixedInverse(b - times(x)); });
     return x;
   }
 
@@ -91,7 +99,9 @@ struct ShiftedKron {
         squares.push_back(rotated * transpose(rotated));
       }
     }
-    Formula model = sum(log(abs(spectrumFrom(diagonals))));
+    // A singular matrix has no derivative. Saying so spares the backward pass its care for poles.
+    Formula spectrum = spectrumFrom(diagonals);
+    Formula model = sum(log(abs(select(equal(spectrum, 0), notANumberLike(spectrum), spectrum))));
     if (!isCurved)
       return model;
     Formula weights = column(1 / fixedSpectrum());
@@ -105,14 +115,15 @@ struct ShiftedKron {
 
   LogDet logDet() const {
     LogDet plain = LogDet::ofProduct(fixedSpectrum());
-    // The rest e holds the errors of `eigh`, so the second-order term also corrects a first derivative. Without it,
-    // the slope in a factor errs by up to 0.4 eps times the amplification, and 300 eps are allowed.
+    // The rest e holds the errors of `eigh`, so the second-order term also corrects a first derivative.
+    // Without it, the slope in a factor errs by up to 0.4 eps times the amplification, and 300 eps are
+    // allowed.
     constexpr double mostUncorrected = 750;
     auto model = [&](bool isCurved) { return [=, this] { return Formulas{modelOfLogDet(isCurved)}; }; };
     return {plain.sign, withDerivative(plain.logAbs, [&] {
               if (shift.rewriter->order() > 1)
                 return modelOfLogDet(true);
-              return shift.rewriter->choose(amplification() <= mostUncorrected, model(false), model(true))[0];
+              return shift.rewriter->choose(loss <= mostUncorrected, model(false), model(true))[0];
             })};
   }
 };

@@ -153,7 +153,9 @@ Solver kronSolver(const Matrix &a) {
     exponents.push_back(elementCount(ArrayRef(orders).take_front(i)) *
                         elementCount(ArrayRef(orders).drop_front(i + 1)));
   auto solve = [=](Formula x) {
-    return keepingRange([&](Rescale rescale) { return alongFactors(orders, x, [&](size_t i, Formula y) { return parts[i].solve(rescale(y)); }); });
+    return keepingRange([&](Rescale rescale) {
+      return alongFactors(orders, x, [&](size_t i, Formula y) { return parts[i].solve(rescale(y)); });
+    });
   };
   return reporting({solve, logDetOfParts(parts, exponents), nullptr}, a.rewriter(), Rule::KronSolve,
                    Rule::KronDet);
@@ -237,8 +239,8 @@ Solver inverseSolver(const Matrix &a) {
                    Rule::OfInverse, Rule::OfInverse);
 }
 
-/// The difference from the nearby matrix is of the second order, and so is what each step of refinement adds. Its
-/// share of the determinant is a product of traces of skew matrices, which is of the fourth.
+/// The difference from the nearby matrix is of the second order, and so is what each step of refinement adds.
+/// Its share of the determinant is a product of traces of skew matrices, which is of the fourth.
 Solver nearbySolver(const Matrix &a) {
   Solver solver = solverFor(a.nearby[0]);
   solver.solve = [a, near = solver.solve](Formula b) {
