@@ -150,6 +150,9 @@ private:
     auto may = [&](Value operand) { return isFloat(dtypeOf(operand)) && derivatives.mayStayZero(operand); };
     if (llvm::isa<AddOp, SubOp>(op))
       return llvm::all_of(op->getOperands(), may);
+    // A mask of -inf is added to the exponent.
+    if (Operation *sum = llvm::isa<ExpOp>(op) ? op->getOperand(0).getDefiningOp() : nullptr)
+      return llvm::isa<AddOp, SubOp, SelectOp>(sum) && activeIn(sum->getOperands()).size() == 1;
     if (isProduct(op) || isMove(op) || hasKink(op))
       return llvm::any_of(op->getOperands(), may);
     return (isSum(op) || llvm::isa<DivOp, PowOp, SqrtOp, SinOp, TanhOp, Expm1Op, Log1pOp>(op)) &&

@@ -3,6 +3,7 @@
 from worlds import DTYPES, Rejected
 
 FORMS = []
+EXTREMES = (str(2**63 - 1), str(-(2**63) + 1), str(2**32))
 
 
 def form(weight, least_rank=0):
@@ -28,7 +29,7 @@ def size(b):
 
 def bound(b):
     return b.one_of(
-        "", "", "1", "-1", "2", "-2", lambda: size(b) + " // 2", *b.indices, *(f"{i} + 1" for i in b.indices)
+        "", "", "1", "-1", "2", "-2", lambda: size(b) + " // 2", lambda: b.one_of("-7", "40", *EXTREMES), *b.indices, *(f"{i} + 1" for i in b.indices)
     )
 
 
@@ -43,7 +44,7 @@ def positions(b, x, axis):
 def index(b, x, is_basic=False):
     parts = []
     for axis in range(b.rng.randint(1, x.ndim)):
-        sliced = f"{bound(b)}:{bound(b)}:{b.one_of('', '', '', '-1', '2', '-2')}"
+        sliced = f"{bound(b)}:{bound(b)}:{b.one_of('', '', '', '', '-1', '2', '-2', lambda: b.one_of('3', *EXTREMES))}"
         chosen = [lambda axis=axis: positions(b, x, axis)] * (not is_basic)
         parts += ["None"] * (b.rng.random() < 0.1)
         parts.append(

@@ -27,7 +27,7 @@ def require(condition):
         raise Unspecified
 
 
-class _Values(ast.NodeTransformer):
+class Values(ast.NodeTransformer):
     """A write rebinds its name, and an operator's result is rounded."""
 
     def visit_BinOp(self, node):
@@ -51,7 +51,7 @@ class _Values(ast.NodeTransformer):
 
 @functools.lru_cache(256)
 def _compiled(text):
-    return compile(ast.fix_missing_locations(_Values().visit(ast.parse(text))), "<program>", "exec")
+    return compile(ast.fix_missing_locations(Values().visit(ast.parse(text))), "<program>", "exec")
 
 
 def _astype(x, dtype):
@@ -171,7 +171,7 @@ class Machine:
         names |= {name: self.inexact(f, 2) for name, f in matrices.items()}
         self.names = names | {
             "f32": np.dtype("float32"), "f64": np.dtype("float64"), "astype": _astype, "vmap": _vmap, "scan": _scan,
-            "blockwise": _blockwise, "grad": self.grad, "jvp": self.jvp, "checkpoint": lambda f: f, "eye": self.eye, "diag": self.diag,
+            "blockwise": _blockwise, "grad": self.grad, "jvp": self.jvp, "checkpoint": lambda f: f, "unroll": list, "eye": self.eye, "diag": self.diag,
             "block_diag": scipy.linalg.block_diag, "_written": _written, "_rounded": self.rounded,
             "sort": functools.partial(np.sort, kind="stable"), "argsort": functools.partial(np.argsort, kind="stable"),
             "_floor_divide": self.divided(np.floor_divide), "_remainder": self.divided(np.remainder),

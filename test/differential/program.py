@@ -11,6 +11,13 @@ from statements import Block
 from worlds import DTYPES, MACHINES, RETYPED, TESTED, Rejected, describe, draw, execute
 
 TRIALS, MARGIN = 4, 30
+# Uses of the input `at` as an index of {x}. It is 0 at first, and then out of range.
+TRAPS = [
+    ["trapped = {x}", "trap = trapped[at]"],
+    ["trapped = {x}", "trap = trapped[stack([0 * at, at])]"],
+    ["trapped = {x}", "trap = trapped", "trap[at] = trapped[-1]"],
+    ["trapped = {x}", "trap = add_at(trapped, at[None], trapped[0])"],
+]
 HELPERS = {
     "logdet": "def logdet(a): return slogdet(a)[1]\n",
     "singular_values": "def singular_values(a): return svd(a, compute_uv=False)\n",
@@ -38,12 +45,21 @@ class Program:
         has_derivative = rng.random() < 0.3
         if not has_derivative and rng.random() < 0.45:
             sizes["n"] = (13, rng.choice([7, 9, 16, 17, 31, 33, 65, 130]), 4)
+            # Then products call GEMM, and factorizations the runtime's routines.
+            if rng.random() < 0.4:
+                sizes["m"] = (17, rng.choice([9, 14, 20, 37]), 5)
+        # A long vector is cut into blocks, and shared among the threads.
+        is_long = not has_derivative and rng.random() < 0.06
+        if is_long:
+            sizes["n"] = (13, rng.choice([4099, 19_001]), 4)
         types = {}
         for i in range(rng.randint(2, 4)):
             dtype = rng.choice(["f64", "f64", "f64", "f32", "i64", rng.choice(list(DTYPES)), rng.choice(list(DTYPES))])
             types[f"x{i}"] = dtype, tuple(rng.choices("nnnmmk123", k=rng.choice([1, 1, 2, 2, 2, 3] + [0] * min(i, 1))))
             if types[f"x{i}"][1] == ("n",) * 3:
                 types[f"x{i}"] = dtype, ("n", "m", "m")
+            if is_long:
+                types[f"x{i}"] = dtype, ("n",)
         worlds = [
             {
                 name: draw(data, dtype, [sizes[d][w] if d in sizes else int(d) for d in dims])
@@ -51,6 +67,9 @@ class Program:
             }
             for w in range(3)
         ]
+        if types["x0"] == types["x1"] and rng.random() < 0.5:
+            for world in worlds:
+                world["x1"] = world["x0"]
         try:
             block = Block(rng, data, [dict(world) for world in worlds], [describe(name, worlds) for name in types])
         except Rejected:
@@ -64,8 +83,15 @@ class Program:
             for name in made
             if sum(name in re.findall(r"\w+", line) for line in block.lines) == 1 or rng.random() < 0.2
         ]
+        lines = "\n".join(block.lines).split("\n")
+        if indexed := [v for v in block.variables if v.ndim and min(v.dims[0]) > 0 and rng.random() < 0.1]:
+            types["at"] = rng.choice(["i64", "i64", "i32", "u64"]), ()
+            for world in worlds:
+                world["at"] = np.zeros((), DTYPES[types["at"][0]])
+            lines += [line.format(x=indexed[0]) for line in rng.choice(TRAPS)]
+            outputs.append("trap")
         literal = frozenset(name for name in sizes if rng.random() < 0.3)
-        program = cls(sizes, literal, types, worlds, tuple("\n".join(block.lines).split("\n")), tuple(outputs))
+        program = cls(sizes, literal, types, worlds, tuple(lines), tuple(outputs))
         return program if program.is_valid([TESTED, RETYPED]) else cls.generate(seed + 2**40)
 
     def is_valid(self, worlds=range(3)):
@@ -96,6 +122,14 @@ class Program:
         if not set(self.outputs) <= set(scope):
             raise Rejected
         return [np.asarray(scope[name]) for name in self.outputs]
+
+    def bad_indices(self):
+        """For the input `at`: the nearest that are out of range, and the farthest."""
+        scope = execute(MACHINES[TESTED], self.body, self.worlds[TESTED])
+        if "trap" not in self.outputs or not re.search(r"^trap.*\bat\b", self.body, re.MULTILINE):
+            return []
+        length, limits = len(scope["trapped"]), np.iinfo(scope["at"].dtype)
+        return [length, limits.max] + [-length - 1, limits.min] * (limits.min < 0)
 
     def tolerances(self, wanted):
         """For each element of each result. It is infinite where rounding could change the element at will."""

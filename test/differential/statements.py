@@ -103,7 +103,7 @@ class Block:
         return name
 
     def grow(self, count):
-        simple = [self.expression] * 7 + [self.write]
+        simple = [self.expression] * 28 + [self.write] * 4 + [self.chain] * (self.depth == 0)
         compound = [self.loop, self.branch, self.mapped, self.scan, self.derivative] * (self.depth < MOST_DEPTH)
         for _ in range(count):
             is_compound = compound and self.rng.random() < 0.27 / (1 + self.depth)
@@ -118,6 +118,13 @@ class Block:
     def expression(self):
         [(form, _, rank)] = self.rng.choices(expressions.FORMS, [weight for _, weight, _ in expressions.FORMS])
         self.let(form(self, self.pick(lambda v: v.ndim >= rank)))
+
+    def chain(self):
+        """Hundreds of ops in a row, which no single kernel or function holds. Each step shrinks what went before."""
+        x, name = self.pick(lambda v: v.is_float), self.name()
+        step = self.one_of("tanh(0.5 * {0} + {1})", "0.5 * sin({0}) + {1}", "0.5 * flip({0}) - {1}", "where({0} > 1e9, {0}, 0.5 * {0}) + {1}")
+        count = self.one_of(20, 90, 250) // (1 + 4 * self.derivative_order)
+        self.add(f"{name} = {x}\nfor _ in unroll(range({count})):\n    {name} = {step.format(name, x)}", name)
 
     def write_to(self, x, name):
         """Often of a part of the same tensor that overlaps the target."""

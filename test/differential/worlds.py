@@ -70,7 +70,7 @@ def describe(name, worlds):
 
 
 def draw(rng, dtype, shape):
-    """Floats are often short fractions, so that ties occur, and now and then not finite."""
+    """Floats are often short fractions, so that ties occur. Now and then they are zeros, in mixed units, or not finite."""
     dtype = np.dtype(DTYPES[dtype])
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
@@ -80,6 +80,21 @@ def draw(rng, dtype, shape):
         return rng.integers(low, high, shape, dtype, endpoint=True)
     kind = rng.random()
     values = np.asarray(rng.integers(-8, 9, shape) / 4 if kind < 0.3 else rng.normal(size=shape))
-    if kind > 0.93:
+    if 0.72 < kind < 0.78:
+        values = values * (rng.random(shape) < 0.5)
+    if 0.78 < kind < 0.84:
+        values = values * 10.0 ** rng.integers(-6, 7, shape[-1:])
+    if 0.84 < kind < 0.9:
+        values = values * rng.choice([1e-12, 1e-6, 30, 1e6] + [1e-100, 300] * (dtype.itemsize == 8))
+    if kind > 0.9:
         values = np.where(rng.random(shape) < 0.15, rng.choice([np.nan, np.inf, -np.inf], shape), values)
     return values.astype(dtype)
+
+
+def laid_out(inputs, seed):
+    """The same values, in memory as a caller may have them: by columns, backwards, or with gaps. Aliases stay."""
+    rng, made = np.random.default_rng(seed), {}
+    for x in inputs:
+        layouts = [lambda x: x, lambda x: x, np.asfortranarray, lambda x: x[::-1].copy()[::-1], lambda x: np.repeat(x, 2, -1)[..., ::2]]
+        made.setdefault(id(x), layouts[rng.integers(len(layouts))](x) if x.ndim else x)
+    return [made[id(x)] for x in inputs]

@@ -46,7 +46,7 @@ class Writer:
         self.dtype = rng.choice(["f64", "f64", "f32"])
         small = [0, 1, 1, 2, 3] if rng.random() < 0.25 else [2, 2, 3, 4]
         self.sizes = {name: rng.choice(small) for name in "pqrk"}
-        self.sizes.update(n=rng.choice([*small, 7, 9, 12, 27, 27]), b=rng.choice([1, 2, 5]), w=rng.choice([1, 3]))
+        self.sizes.update(n=rng.choice([*small, 7, 9, 12, 27, 27, 70]), b=rng.choice([1, 2, 5]), w=rng.choice([1, 3]))
         self.count, self.inputs, self.makers = 0, {}, {}
 
     def one_of(self, *forms):

@@ -1,0 +1,142 @@
+"""The functions of formulas.py with 250 digits, and their one-sided derivatives. It shares nothing with the compiler.
+
+A run at the point itself records which side each selection takes, and the runs beside the point repeat those choices. It
+also follows the poles: which entries depend on one, so that their derivative may be NaN.
+"""
+
+import functools
+import operator
+
+import mpmath
+import numpy as np
+
+mp = mpmath.mp.clone()
+mp.dps = 250
+# The error of a quotient at a pole is a power of the step, such as its fourth root.
+STEP = mp.mpf(10) ** -80
+NAN, LARGEST = mp.nan, 2000
+
+
+class Unspecified(Exception):
+    """Rounding could decide what happens here."""
+
+
+class Number:
+    """`varies` says whether it depends on the inputs, and `is_doubtful` whether it does through a pole."""
+
+    def __init__(self, value, varies=False, is_doubtful=False):
+        # Outside its domain a function is NaN, as in floating point.
+        self.value, self.varies, self.is_doubtful = NAN if isinstance(value, mp.mpc) else value, varies, is_doubtful
+
+    @staticmethod
+    def of(x):
+        return x if isinstance(x, Number) else Number(mp.mpf(float(x)))
+
+    def after(self, value, *others, is_pole=False):
+        # The sine of a large number is ill conditioned. A logarithm beside its pole is large too.
+        if LARGEST < abs(value) < mp.inf:
+            raise Unspecified
+        parts = (self, *others)
+        varies = any(part.varies for part in parts)
+        return Number(value, varies, any(part.is_doubtful for part in parts) or (is_pole and varies))
+
+    def joined(self, function, other, is_flipped=False):
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        a, b = (Number.of(other), self) if is_flipped else (self, Number.of(other))
+        if function is operator.truediv and b.value == 0:
+            raise Unspecified
+        value = function(a.value, b.value)
+        if function is operator.mul and value == 0 and any(x.value == 0 and not x.varies for x in (a, b)):
+            return Number(value)
+        return a.after(value, b)
+
+    def __neg__(self):
+        return self.after(-self.value)
+
+    def __pow__(self, exponent):
+        return self.after(self.value**exponent, is_pole=self.value == 0 and exponent % 1 != 0)
+
+
+for _name in "add sub mul truediv".split():
+    setattr(Number, f"__{_name}__", functools.partialmethod(Number.joined, getattr(operator, _name)))
+    setattr(Number, f"__r{_name}__", functools.partialmethod(Number.joined, getattr(operator, _name), is_flipped=True))
+
+
+def each(function):
+    return lambda *arrays: np.frompyfunc(lambda *xs: function(*map(Number.of, xs)), len(arrays), 1)(*arrays)
+
+
+class Machine:
+    """With `follows_conventions`, a function at its kink is the linear one that has the documented slope."""
+
+    def __init__(self, follows_conventions):
+        self.follows_conventions, self.choices, self.meets_kink = follows_conventions, None, False
+        smooth = {name: getattr(mp, name) for name in "sin cos tanh exp expm1".split()} | {"arctan": mp.atan}
+        self.names = {name: each(lambda x, f=f: x.after(f(x.value))) for name, f in smooth.items()} | {
+            "sqrt": each(lambda x: x**0.5), "log": each(lambda x: x.after(mp.log(x.value), is_pole=x.value == 0)),
+            "abs": each(self.absolute), "maximum": each(self.largest), "minimum": each(lambda *xs: -self.largest(*(-x for x in xs))),
+            "above": each(lambda a, b: self.side(a.value - b.value) > 0),
+            "where": lambda mask, a, b: each(lambda x: x)(np.where(np.array(mask, bool), a, b)),
+            "max": lambda x: self.largest(*x.ravel()), "norm": self.norm, "sum": np.sum, "cumsum": np.cumsum,
+            "concatenate": np.concatenate, "stack": np.stack, "tril": lambda a: a * np.tri(*a.shape),
+            "vmap": lambda f: lambda xs: np.stack([f(x) for x in xs]), "scan": self.scan, "checkpoint": lambda f: f,
+            "cond": lambda holds, f, g, x: f(x) if holds else g(x),
+        }  # fmt: skip
+
+    def side(self, gap):
+        """The sign that `gap` had at the point. NaN is not above anything."""
+        if self.choices is not None:
+            return next(self.choices)
+        if 0 < abs(gap) < 1e-9:
+            raise Unspecified
+        self.made.append(int(mp.sign(gap)) if gap == gap else -1)
+        return self.made[-1]
+
+    def absolute(self, x):
+        if side := self.side(x.value):
+            return side * x
+        self.meets_kink |= x.varies
+        return x.after(0 * x.value if self.follows_conventions else abs(x.value))
+
+    def norm(self, x):
+        total = np.sum(x * x)
+        return total**0.5 if self.side(total.value) else self.absolute(total.after(mp.sqrt(total.value)))
+
+    def largest(self, *xs):
+        top = max((x.value for x in xs if x.value == x.value), default=NAN)
+        tied = [x for x in xs if not self.side(x.value - top if x.value != top else 0)]
+        if any(x.value != x.value for x in xs):
+            return xs[0].after(NAN, *xs)
+        self.meets_kink |= len(tied) > 1 and any(x.varies for x in tied)
+        values = [x.value for x in tied]
+        return tied[0].after(sum(values) / len(tied) if self.follows_conventions else max(values), *tied)
+
+    @staticmethod
+    def scan(step, carry, xs):
+        rows = []
+        for x in xs:
+            carry, row = step(carry, x)
+            rows.append(row)
+        return carry, np.stack(rows)
+
+    def start(self, source, data, x):
+        """The function's result at `x`."""
+        scope = self.names | {name: each(lambda x: x)(v) if v.dtype.kind == "f" else v for name, v in data.items()}
+        exec(source, scope)
+        self.f, self.x, self.made = scope["f"], x, []
+        return self.at(0 * x, 0)
+
+    def at(self, direction, step):
+        self.choices = iter(self.made) if step else None
+        moved = [Number(mp.mpf(x) + step * mp.mpf(v), True) for x, v in zip(self.x, direction)]
+        return Number.of(self.f(np.array(moved)))
+
+    def derivatives(self, direction, order):
+        """From each side on which the function is defined."""
+        found = []
+        for step in STEP, -STEP:
+            values = [self.at(direction, k * step).value for k in range(order + 1)]
+            if not any(map(mp.isnan, values)):
+                found.append(float(np.diff(values, order)[0] / step**order))
+        return found
