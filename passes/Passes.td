@@ -36,6 +36,10 @@ def Decompose : Cof_Pass<"decompose"> {
                         "Keep the builtins that are stable forms already, such as `logsumexp`">];
 }
 
+def CheckSeeds : Cof_Pass<"check-seeds"> {
+  let summary = "Check that each tangent and cotangent has the shape of the value that it stands for";
+}
+
 def Simplify : Cof_Pass<"simplify"> {
   let summary = "Fold known sizes, checks and branches of a fixed graph, and remove repeated and unused ops";
 }

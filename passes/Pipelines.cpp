@@ -13,12 +13,13 @@ void addGraphPasses(mlir::OpPassManager &passes, bool optimize,
   passes.addPass(createFixShapes());
   if (sizes)
     passes.addPass(createSpecialize({*sizes}));
+  passes.addPass(createDecompose({/*keepStable=*/optimize}));
+  passes.addPass(createCheckSeeds());
   if (optimize) {
-    passes.addPass(createDecompose({/*keepStable=*/true}));
     passes.addPass(createSimplify());
     passes.addPass(createStableForms());
+    passes.addPass(createDecompose());
   }
-  passes.addPass(createDecompose());
   passes.addPass(createLogContractions({optimize}));
   if (optimize) {
     passes.addPass(createMergeContractions());

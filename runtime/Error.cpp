@@ -26,15 +26,33 @@ size_t editDistance(std::string_view a, std::string_view b) {
   return cost[a.size()][b.size()];
 }
 
-std::string withoutFinalNewline(std::string text) {
+/// Without a final newline, and without the middle of each line that quotes something huge.
+std::string readable(std::string_view text) {
+  constexpr size_t longestLine = 1000, keptAtEachEnd = 400;
   if (text.ends_with('\n'))
-    text.pop_back();
-  return text;
+    text.remove_suffix(1);
+  std::string result;
+  while (!text.empty()) {
+    std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+    text.remove_prefix(line.size());
+    if (line.size() > longestLine) {
+      auto startOfCharacter = [&](size_t position) {
+        for (int i = 0; i < 3 && (line[position] & 0xC0) == 0x80; ++i)
+          --position;
+        return position;
+      };
+      result.append(line.substr(0, startOfCharacter(keptAtEachEnd))).append(" ... ");
+      line.remove_prefix(startOfCharacter(line.size() - keptAtEachEnd));
+    }
+    result += line;
+  }
+  return result;
 }
 
 } // namespace
 
-Error::Error(std::string text) : std::runtime_error(withoutFinalNewline(std::move(text))) {}
+// NOLINTNEXTLINE(performance-unnecessary-value-param): hosts are linked against this signature.
+Error::Error(std::string text) : std::runtime_error(readable(text)) {}
 
 Error Error::plain(std::string_view words) { return Error("error: " + std::string(words)); }
 
@@ -68,11 +86,16 @@ std::string fillMessage(std::string_view message, const std::function<std::strin
 std::string closestName(std::string_view name, std::span<const std::string> candidates) {
   std::string closest;
   size_t bestDistance = std::max<size_t>(name.size() / 3, 1) + 1;
-  for (const std::string &candidate : candidates)
+  // The distance takes memory for each pair of characters.
+  constexpr size_t longestCompared = 256;
+  for (const std::string &candidate : candidates) {
+    if (std::max(name.size(), candidate.size()) > longestCompared)
+      continue;
     if (size_t distance = editDistance(name, candidate); distance < bestDistance) {
       closest = candidate;
       bestDistance = distance;
     }
+  }
   return closest;
 }
 

@@ -8,7 +8,7 @@ import lit.formats
 config.name = "Cofactor"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".cof", ".test"]
-config.excludes = ["conformance", "Inputs"]
+config.excludes = ["conformance", "Inputs", "stored"]
 config.test_source_root = os.path.dirname(__file__)
 config.available_features.add(platform.machine())
 if config.sanitized:

@@ -1,7 +1,7 @@
-// From an object file to a shared library, in this process.
+// From a graph to a shared library, in this process.
 #pragma once
 
-#include <string>
+#include "compiler/pipeline/Pipeline.h"
 
 namespace cofactor {
 
@@ -9,7 +9,7 @@ namespace cofactor {
 /// `main`.
 std::string symbolPrefix(const std::string &path, const std::string &entry);
 
-/// The bytes of a library that also exports the object's `PREFIX_library` as `cof_library`. Throws Error.
-std::string linkLibrary(const std::string &object, const std::string &prefix);
+/// The bytes of a library that exports `PREFIX_library` also as `cof_library`. Throws Error.
+std::string compileToLibrary(mlir::ModuleOp graph, const CompileOptions &options, const std::string &prefix);
 
 } // namespace cofactor

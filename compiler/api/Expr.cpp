@@ -83,6 +83,7 @@ void Expr::requireCount(size_t wanted, size_t count, const char *what) {
 }
 
 Type Expr::type() const {
+  ++ExprNode::questions();
   const Sketch &sketch = node->sketch;
   if (sketch.tree.isConstant())
     return {sketch.tree.dtype(), {}};
@@ -93,6 +94,7 @@ Type Expr::type() const {
 }
 
 Expr::Kind Expr::kind() const {
+  ++ExprNode::questions();
   const Object &tree = node->sketch.tree;
   switch (tree.kind()) {
   case Object::Kind::Unset:
@@ -115,6 +117,7 @@ Expr::Kind Expr::kind() const {
 }
 
 Metadata Expr::known() const {
+  ++ExprNode::questions();
   const Object &tree = node->sketch.tree;
   switch (tree.kind()) {
   case Object::Kind::Bool:
@@ -261,7 +264,7 @@ Expr input(const std::string &name, const TreeDef &tree, const std::vector<Type>
   Sketch sketch{objectOf(tree)};
   for (const Type &type : leaves)
     sketch.leaves.push_back({type});
-  ExprNode::make({}, place, [&](Replay &replay, Objects) {
+  std::ignore = ExprNode::make({}, place, [&](Replay &replay, Objects) {
     if (!isSymbolName(name))
       replay.builder.error("the name of an input must be an identifier, but is \"{}\"", name);
     if (tree.leafCount() != leaves.size())

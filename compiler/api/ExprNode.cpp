@@ -51,7 +51,7 @@ Object Sketch::rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const {
   return visit(visit, tree);
 }
 
-std::string Sketch::outline() const {
+std::string Sketch::structure() const {
   std::string text;
   auto visit = [&](auto &self, const Object &part) -> void {
     if (!part.hasItems()) {
@@ -64,6 +64,11 @@ std::string Sketch::outline() const {
     text += ")";
   };
   visit(visit, tree);
+  return text;
+}
+
+std::string Sketch::outline() const {
+  std::string text = structure();
   for (const Leaf &leaf : leaves)
     text += fmt::format("{} {} {};", nameOf(leaf.type.dtype), leaf.type.dims.size(), leaf.isWeak);
   return text;
@@ -112,6 +117,11 @@ uint64_t ExprNode::nextSerial() {
   return ++count;
 }
 
+uint64_t &ExprNode::questions() {
+  static thread_local uint64_t count = 0;
+  return count;
+}
+
 Expr ExprNode::make(std::vector<Expr> operands, Place place, Recipe recipe, bool isReplacement) {
   auto node = std::make_shared<ExprNode>(place);
   node->recipe = std::move(recipe);
@@ -123,6 +133,7 @@ Expr ExprNode::make(std::vector<Expr> operands, Place place, Recipe recipe, bool
   builder.beginFunction("", {}, {});
   llvm::scope_exit erase([function = &pad->module->getBody()->back()] { function->erase(); });
   Replay replay(builder, pad->modules, isReplacement ? Replay::Purpose::Resketch : Replay::Purpose::Sketch);
+  replay.making = node->serial;
   node->sketch = Sketch::of(builder, replay.run(*node));
   for (const Expr &used : replay.standIns())
     if (of(used).serial < node->serial && llvm::none_of(

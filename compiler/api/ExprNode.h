@@ -22,6 +22,8 @@ struct Sketch {
   static Sketch of(const Builder &builder, const Object &value);
   /// The value, with `tensor(leaf)` for each leaf.
   Object rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const;
+  /// Equal for values that differ at most in the types of their tensors.
+  std::string structure() const;
   /// Equal for values that differ at most in their sizes.
   std::string outline() const;
   /// The sizes of all leaves, and the values of the scalars that sizes decide, as they are written.
@@ -45,6 +47,8 @@ struct ExprNode {
   static Expr constant(const Object &value);
   static const ExprNode &of(const Expr &expr) { return *expr.node; }
   static uint64_t nextSerial();
+  /// How often this thread's host has asked for the type or the value of an Expr.
+  static uint64_t &questions();
 
   ExprNode(Place place) : place(place) {}
   ExprNode(const ExprNode &) = delete;

@@ -4,8 +4,10 @@
 #include "compiler/api/Replay.h"
 #include "compiler/builder/ControlFlow.h"
 #include "compiler/builder/Remedies.h"
+#include "compiler/builder/ThreadStack.h"
 #include "compiler/builder/Trees.h"
 
+#include <cstring>
 #include <mutex>
 
 namespace cofactor {
@@ -25,7 +27,8 @@ Object builtinNamed(Replay &replay, StringRef name) {
 class Recordings {
 public:
   using Callback = std::function<Expr(const std::vector<Operand> &)>;
-  explicit Recordings(Callback callback) : callback(std::move(callback)) {}
+  enum class Host : uint8_t { Foreign, Lambda, LambdaWithReferences };
+  Recordings(Callback callback, Host host) : callback(std::move(callback)), host(host) {}
 
   Object call(Replay &replay, const std::shared_ptr<Replay::Frame> &around, Arguments arguments) {
     Builder &builder = replay.builder;
@@ -38,18 +41,26 @@ public:
     Sketch all = Sketch::of(builder, Object::tuple(values));
     if (all.isOpaque)
       builder.error("a function of the host takes only tensors, trees and constants");
-    Recording wanted{fmt::format("{}{}", all.outline(), keywords), all.sizes()};
-    std::optional<Recording> recording = find(wanted, replay.purpose != Replay::Purpose::Sketch);
+    Recording wanted{host == Host::Foreign ? 0 : replay.running, all.structure(),
+                     fmt::format("{}{}", all.outline(), keywords), all.sizes()};
+    // Only while the calling expression is being made are the callback's variables known to be as they were.
+    bool isLate = replay.running != replay.making;
+    std::optional<Recording> recording = find(wanted, isLate, replay.purpose != Replay::Purpose::Sketch);
     if (!recording) {
+      if (isLate && host == Host::LambdaWithReferences)
+        builder.error("this lambda would have to run again, for arguments of other types, but it captures by "
+                      "reference and its variables may have changed; capture by value");
       recording = wanted;
       for (auto [keyword, value] : llvm::zip_equal(keywords, values))
         recording->parameters.push_back(
             kw(keyword, ExprNode::unbound(Sketch::of(builder, value), Place(nullptr))));
       // Without parameters, this still tells what the callback made from what it captured.
       recording->start = ExprNode::unbound({}, Place(nullptr));
+      uint64_t questions = ExprNode::questions();
       recording->result = callback(recording->parameters);
+      recording->servesAnyTypes = host != Host::Foreign && ExprNode::questions() == questions;
       std::scoped_lock lock(mutex);
-      recordings.push_back(*recording);
+      recordings[wanted.caller].push_back(*recording);
     }
     Replay::Bindings bindings = {{recording->start, Object::none()}};
     for (auto [parameter, value] : llvm::zip_equal(recording->parameters, values))
@@ -59,35 +70,65 @@ public:
 
 private:
   struct Recording {
-    std::string outline;
+    /// The serial of the expression that called. A lambda may do something else for each.
+    uint64_t caller;
+    std::string structure, outline;
     std::vector<std::string> sizes;
     std::vector<Operand> parameters;
     Expr start, result;
+    /// Whether the callback never asked about an Expr, and so would do the same for other types.
+    bool servesAnyTypes = false;
   };
 
-  /// The callback may have read the sizes that were numbers, so one for the same numbers comes before others.
-  std::optional<Recording> find(const Recording &wanted, bool sizesMayDiffer) {
-    auto distance = [&](const Recording &each) {
-      auto serves = [](StringRef recorded, StringRef size) {
-        int64_t number = 0;
-        return recorded == size || recorded.getAsInteger(10, number);
-      };
-      return each.outline != wanted.outline                  ? 3
-             : each.sizes == wanted.sizes                    ? 0
-             : llvm::equal(each.sizes, wanted.sizes, serves) ? 1
-                                                             : 2;
+  /// From the best fit to none.
+  enum class Fit : uint8_t { Same, Symbolic, OtherSizes, OtherTypes, None };
+
+  static Fit fitOf(const Recording &each, const Recording &wanted) {
+    auto serves = [](StringRef recorded, StringRef size) {
+      int64_t number = 0;
+      return recorded == size || recorded.getAsInteger(10, number);
     };
+    return each.structure != wanted.structure              ? Fit::None
+           : each.outline != wanted.outline                ? Fit::OtherTypes
+           : each.sizes == wanted.sizes                    ? Fit::Same
+           : llvm::equal(each.sizes, wanted.sizes, serves) ? Fit::Symbolic
+                                                           : Fit::OtherSizes;
+  }
+
+  /// The callback may have read the sizes that were numbers, so one for the same numbers comes before others.
+  std::optional<Recording> find(const Recording &wanted, bool isLate, bool sizesMayDiffer) {
     std::scoped_lock lock(mutex);
-    auto best = std::ranges::min_element(recordings, {}, distance);
-    if (best == recordings.end() || distance(*best) > (sizesMayDiffer ? 2 : 0))
-      return std::nullopt;
-    return *best;
+    const Recording *best = nullptr;
+    Fit bestFit = Fit::None;
+    for (const Recording &each : recordings[wanted.caller]) {
+      Fit worst = isLate && each.servesAnyTypes ? Fit::OtherTypes
+                  : sizesMayDiffer              ? Fit::OtherSizes
+                  : isLate                      ? Fit::Symbolic
+                                                : Fit::Same;
+      if (Fit fit = fitOf(each, wanted); fit <= worst && fit < bestFit)
+        std::tie(best, bestFit) = std::pair(&each, fit);
+    }
+    return best ? std::optional(*best) : std::nullopt;
   }
 
   Callback callback;
+  Host host;
   std::mutex mutex;
-  std::vector<Recording> recordings;
+  std::map<uint64_t, std::vector<Recording>> recordings;
 };
+
+Expr functionOf(Recordings::Callback callback, Recordings::Host host) {
+  return ExprNode::make({}, Place(nullptr),
+                        [recordings = std::make_shared<Recordings>(std::move(callback), host)](
+                            Replay &replay, ArrayRef<Object>) {
+                          return makeFunction("lambda", {},
+                                              [recordings, &replay, around = replay.frame()](
+                                                  Builder &builder, ArrayRef<Object>, Arguments arguments) {
+                                                Builder::Call frame(builder, "lambda", false);
+                                                return recordings->call(replay, around, std::move(arguments));
+                                              });
+                        });
+}
 
 struct CompositeBody {
   std::vector<Expr> inputs;
@@ -154,8 +195,22 @@ Expr::Expr(const Builtin &builtin)
                             return builtinNamed(replay, name);
                           })) {}
 
-Expr Expr::function(Callback callback) {
-  return functionWithKeywords([callback = std::move(callback)](const std::vector<Operand> &arguments) {
+bool Expr::refersToLocals(const void *closure, size_t bytes) {
+  auto own = reinterpret_cast<uintptr_t>(closure);
+  for (size_t offset = 0; offset + sizeof(uintptr_t) <= bytes; offset += sizeof(uintptr_t)) {
+    uintptr_t word = 0;
+    std::memcpy(&word, static_cast<const char *>(closure) + offset, sizeof word);
+    // A short string points into itself.
+    if (word - threadStack().lowest < threadStack().bytes && word - own >= bytes)
+      return true;
+  }
+  return false;
+}
+
+Expr Expr::function(Callback callback) { return function(std::move(callback), false); }
+
+Expr Expr::function(Callback callback, bool refersToLocals) {
+  auto byPosition = [callback = std::move(callback)](const std::vector<Operand> &arguments) {
     std::vector<Expr> values;
     for (const Operand &argument : arguments) {
       if (!argument.keyword.empty())
@@ -164,20 +219,13 @@ Expr Expr::function(Callback callback) {
       values.push_back(argument.value);
     }
     return callback(values);
-  });
+  };
+  return functionOf(byPosition,
+                    refersToLocals ? Recordings::Host::LambdaWithReferences : Recordings::Host::Lambda);
 }
 
 Expr Expr::functionWithKeywords(std::function<Expr(const std::vector<Operand> &)> callback) {
-  return ExprNode::make(
-      {}, Place(nullptr),
-      [recordings = std::make_shared<Recordings>(std::move(callback))](Replay &replay, ArrayRef<Object>) {
-        return makeFunction("lambda", {},
-                            [recordings, &replay, around = replay.frame()](Builder &builder, ArrayRef<Object>,
-                                                                           Arguments arguments) {
-                              Builder::Call frame(builder, "lambda", false);
-                              return recordings->call(replay, around, std::move(arguments));
-                            });
-      });
+  return functionOf(std::move(callback), Recordings::Host::Foreign);
 }
 
 Composite::Composite(const std::vector<Expr> &inputs, const std::vector<Expr> &outputs,

@@ -138,8 +138,7 @@ Function Graph::compile(const Options &options) const {
 
 void Graph::saveLibrary(const std::string &path, const Options &options) const {
   writeFileAtomically(path, state->with([&](mlir::ModuleOp graph) {
-    return linkLibrary(compileToObject(graph, optionsFor(options, signature()), symbolPrefix(path, "main")),
-                       symbolPrefix(path, "main"));
+    return compileToLibrary(graph, optionsFor(options, signature()), symbolPrefix(path, "main"));
   }));
 }
 

@@ -95,6 +95,7 @@ Object Replay::run(const ExprNode &node) {
   Location around = builder.currentPlace();
   if (node.place.file)
     builder.moveTo(locationOf(builder.context(), node.place));
+  llvm::SaveAndRestore inside(running, node.serial);
   Object value = node.recipe(*this, operands);
   builder.moveTo(around);
   return value;

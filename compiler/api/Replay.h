@@ -21,6 +21,8 @@ public:
   Builder &builder;
   Modules &modules;
   const Purpose purpose;
+  /// The serials of the node that a sketch is for, and of the one whose recipe is running.
+  uint64_t making = 0, running = 0;
 
   /// Throws Error if the value needs an input that is not bound.
   Object valueOf(const Expr &expr);

@@ -62,6 +62,15 @@ Expr Source::operator[](const std::string &name) const {
 }
 
 TreeDef::Fields Source::parameters(const std::string &name) const {
+  TreeDef::Fields declared = parametersWithSizes(name);
+  for (TreeDef &type : llvm::make_second_range(declared))
+    type = type.mapMetadata([](const TreePath &, const Metadata &words) {
+      return Metadata(StringRef(words.asString()).split(' ').first.str());
+    });
+  return declared;
+}
+
+TreeDef::Fields Source::parametersWithSizes(const std::string &name) const {
   TreeDef::Fields declared;
   withModules(path(), files(), false, [&](mlir::ModuleOp graph, Modules &modules, Module &file) {
     declared = declaredParameters(graph, modules, file, name);

@@ -5,10 +5,10 @@
 #include "cofactor/error.h"
 #include "compiler/builder/Conversions.h"
 #include "compiler/builder/Text.h"
+#include "compiler/builder/ThreadStack.h"
 #include "dialects/cof/Diagnostics.h"
 
 #include <atomic>
-#include <pthread.h>
 
 namespace cofactor {
 
@@ -51,20 +51,12 @@ Builder::Call::~Call() {
 
 /// A host's expressions are evaluated on its own threads, whose stacks may be small.
 static bool isStackShort() {
-  static thread_local const char *limit = [] {
-    constexpr size_t reserve = 128 << 10;
-    pthread_attr_t attributes;
-    void *lowest = nullptr;
-    size_t size = 0;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-      pthread_attr_getstack(&attributes, &lowest, &size);
-      pthread_attr_destroy(&attributes);
-    }
-    return static_cast<const char *>(lowest) + std::min(reserve, size / 4);
-  }();
+  constexpr size_t reserve = 128 << 10;
+  ThreadStack stack = threadStack();
+  uintptr_t limit = stack.lowest + std::min(reserve, stack.bytes / 4);
   // On a fiber's stack the distance is large, in one direction or the other.
   constexpr ptrdiff_t margin = 64 << 10;
-  ptrdiff_t left = static_cast<const char *>(__builtin_frame_address(0)) - limit;
+  auto left = static_cast<ptrdiff_t>(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - limit);
   return left < 0 && left > -margin;
 }
 

@@ -36,6 +36,14 @@ public:
   BuiltinTable &builtins;
   Object callBuiltin(StringRef name, std::vector<Object> arguments);
 
+  /// What the program has done with its iterators, which are numbered from 0. See Iteration.h.
+  struct Iterators {
+    uint64_t count = 0;
+    /// The ones before this were made outside the innermost run-time loop.
+    uint64_t firstInLoop = 0;
+    llvm::DenseSet<uint64_t> read;
+  } iterators;
+
   /// Ops and errors are located here from now on.
   void moveTo(Location source);
   Location currentPlace() const { return place; }

@@ -11,7 +11,8 @@ using Role = ast::Parameter::Kind;
 
 void TensorRewriter::rewrite(Object &object) {
   if (object.isTensor())
-    object = Object(replace(object.tensor()), object.isWeak());
+    object = Object(replace(object.tensor()), object.isWeak())
+                 .withWeakness(object.weakness() ? replace(object.weakness()) : nullptr);
   else if (object.hasItems())
     for (Object &item : object.editItems())
       rewrite(item);

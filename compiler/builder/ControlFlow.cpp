@@ -1,9 +1,11 @@
 #include "compiler/builder/ControlFlow.h"
 
 #include "compiler/builder/Conversions.h"
+#include "compiler/builder/JoinedIntegers.h"
 #include "compiler/builder/Trees.h"
 
 #include "llvm/ADT/SetVector.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <cmath>
 
@@ -19,13 +21,6 @@ Object zipOutcomes(Builder &builder, Outcome outcome, const Object &a, const Obj
   for (auto [i, item] : llvm::enumerate(result.editItems()))
     item = zipTrees(builder, a[i], b[i], a.keys()[i], visit);
   return result;
-}
-
-/// Whether two pieces of metadata are the same, or the same values stand in the same places.
-bool isSameMetadata(const Object &a, const Object &b) {
-  if (!a.hasItems() || a.kind() != b.kind() || a.keys() != b.keys())
-    return a.isIdentical(b);
-  return llvm::equal(a.items(), b.items(), isSameMetadata);
 }
 
 /// Whether `from` may stand for a value of dtype `to`: it has that dtype, or is weak and loses nothing.
@@ -55,6 +50,8 @@ struct Carried {
   Object start;
   NumberType type;
   std::string name;
+  /// Whether its weakness is carried too, after all the leaves.
+  bool hasWeakness = false;
 };
 
 /// Checks what the body made of a carried leaf. Returns whether its type had to change.
@@ -131,7 +128,8 @@ Object composite(Builder &builder, StringRef name, bool isBuiltin, llvm::Mutable
   size_t next = 0;
   for (Object &argument : arguments)
     argument = mapLeaves(builder, argument, [&](const Object &leaf) {
-      return leaf.isTensor() ? Object(region.arguments[next++], leaf.isWeak()) : leaf;
+      return leaf.isTensor() ? Object(region.arguments[next++], leaf.isWeak()).withWeakness(leaf.weakness())
+                             : leaf;
     });
   Object result = body();
 
@@ -166,17 +164,24 @@ Object branch(Builder &builder, const Object &condition, Outcome outcome, llvm::
   Location place = builder.currentPlace();
   Operation *op = builder.beginIf(condition.tensor());
   Object sides[2];
+  // Only one side runs, so each may read an iterator.
+  llvm::DenseSet<uint64_t> readOnOtherSide = builder.iterators.read;
   for (unsigned side : {0, 1}) {
     Builder::OpenRegion region(builder, op, side);
+    std::swap(builder.iterators.read, readOnOtherSide);
     sides[side] = side == 0 ? onTrue() : onFalse();
     region.close();
     builder.moveTo(place);
   }
+  builder.iterators.read.insert_range(readOnOtherSide);
 
   std::vector<std::string> names;
   SmallVector<std::array<Object, 2>> pairs;
   auto differs = [](const Object &a, const Object &b) {
     return a.isNumeric() && b.isNumeric() && !a.isIdentical(b);
+  };
+  auto hasWeakness = [](const Object &a, const Object &b) {
+    return needsWeakness(a, commonType({a, b})) || needsWeakness(b, commonType({a, b}));
   };
   zipOutcomes(
       builder, outcome, sides[0], sides[1], [&](const Object &a, const Object &b, const std::string &path) {
@@ -200,19 +205,26 @@ Object branch(Builder &builder, const Object &condition, Outcome outcome, llvm::
       });
   for (unsigned side : {0, 1}) {
     Builder::OpenRegion region(builder, op, side);
-    builder.yield(llvm::map_to_vector(
-        pairs, [&](auto &pair) { return toTensor(builder, pair[side], commonType(pair).dtype); }));
+    auto yielded = llvm::map_to_vector(
+        pairs, [&](auto &pair) { return toTensor(builder, pair[side], commonType(pair).dtype); });
+    for (auto &pair : pairs)
+      if (hasWeakness(pair[0], pair[1]))
+        yielded.push_back(weaknessOf(builder, pair[side]));
+    builder.yield(yielded);
     region.close();
   }
   SmallVector<Value> results = builder.finish(op, names);
 
-  size_t next = 0;
+  size_t next = 0, nextFlag = pairs.size();
   return zipOutcomes(
       builder, outcome, sides[0], sides[1], [&](const Object &a, const Object &b, const std::string &) {
         if (a.isUnset() != b.isUnset())
           return Object::unset(
               "is set on only one side of a run-time condition; give it a start value before that");
-        return differs(a, b) ? Object(results[next++], a.isWeak() && b.isWeak()) : a;
+        if (!differs(a, b))
+          return a;
+        return Object(results[next++], a.isWeak() && b.isWeak())
+            .withWeakness(hasWeakness(a, b) ? results[nextFlag++] : nullptr);
       });
 }
 
@@ -227,12 +239,14 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
                 return leaf;
               });
   auto variablesFrom = [&](ValueRange values) {
-    size_t next = 0;
+    size_t next = 0, nextFlag = carried.size();
     return mapLeaves(builder, variables, [&](const Object &) {
       size_t i = next++;
-      return Object(values[i], carried[i].type.weak);
+      return Object(values[i], carried[i].type.weak)
+          .withWeakness(carried[i].hasWeakness ? values[nextFlag++] : nullptr);
     });
   };
+  llvm::SaveAndRestore repeats(builder.iterators.firstInLoop, builder.iterators.count);
   Value count = bounds.count.isUnset() ? nullptr : toSize(builder, bounds.count);
   Value condition = bounds.condition.isUnset() ? nullptr : toTensor(builder, bounds.condition);
 
@@ -240,6 +254,9 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
   while (true) {
     auto starts = llvm::map_to_vector(
         carried, [&](const Carried &c) { return toTensor(builder, c.start, c.type.dtype); });
+    for (const Carried &leaf : carried)
+      if (leaf.hasWeakness)
+        starts.push_back(weaknessOf(builder, leaf.start));
     Operation *op = builder.beginLoop(count, condition, starts, bounds.isScan);
     Builder::OpenRegion region(builder, op);
     LoopStep step = body(Object(region.arguments[0], true), variablesFrom(region.arguments.drop_front()));
@@ -250,7 +267,11 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
     zipOutcomes(builder, Outcome::Variables, variables, step.variables,
                 [&](const Object &a, const Object &b, const std::string &path) {
                   if (a.isNumeric() && b.isNumeric()) {
-                    widened |= widen(builder, carried[nexts.size()], b);
+                    Carried &leaf = carried[nexts.size()];
+                    widened |= widen(builder, leaf, b);
+                    // A scan converts its start, as JAX's does.
+                    if (!bounds.isScan && (needsWeakness(a, leaf.type) || needsWeakness(b, leaf.type)))
+                      widened |= !std::exchange(leaf.hasWeakness, true);
                     nexts.push_back(b);
                   } else if (!isSameMetadata(a, b)) {
                     refuseNewStructure(builder, a, b, path);
@@ -271,13 +292,15 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
       yielded.push_back(toTensor(builder, next, leaf.type.dtype));
       names.push_back(leaf.name);
     }
+    for (auto [leaf, next] : llvm::zip_equal(carried, nexts))
+      if (leaf.hasWeakness)
+        yielded.push_back(weaknessOf(builder, next));
     Object output = yieldable(builder, step.output, yielded);
     builder.yield(yielded);
     region.close();
     SmallVector<Value> results = builder.finish(op, names);
-    return {variablesFrom(results),
-            {},
-            withLeaves(builder, output, ArrayRef(results).drop_front(carried.size()))};
+    return {
+        variablesFrom(results), {}, withLeaves(builder, output, ArrayRef(results).drop_front(starts.size()))};
   }
 }
 

@@ -102,6 +102,9 @@ Object toNumeric(Builder &builder, const Object &object) {
 
 /// As in NumPy, a Python integer that the dtype cannot hold is an error, and does not wrap around.
 static void checkFits(Builder &builder, const Object &integer, DType dtype) {
+  // The magnitude of the least i64 has wrapped around, but has the right bits for a u64.
+  if (dtype == DType::U64 && integer.tensor().getDefiningOp<cof::AbsOp>())
+    return;
   auto [least, greatest] = limitsOf(dtype);
   Object fits = binary(builder, "<=", Object::integer(least), integer);
   if (dtype != DType::U64)
@@ -131,7 +134,18 @@ static void requireIntegerScalar(Builder &builder, const Object &object, StringR
 
 Value toSize(Builder &builder, const Object &object, StringRef what) {
   requireIntegerScalar(builder, object, what);
+  if (object.isTensor() && object.dtype() == DType::U64)
+    builder.check(binary(builder, "<=", object, Object::integer(INT64_MAX)),
+                  Object::string(fmt::format("{} does not fit i64", what)));
   return toTensor(builder, object, DType::I64);
+}
+
+Value toPositions(Builder &builder, const Object &integers) {
+  if (integers.isTensor() && integers.dtype() == DType::U64)
+    return builder.cast(
+        builder.elementwise("minimum", {integers.tensor(), builder.integer(INT64_MAX, DType::U64)}),
+        DType::I64);
+  return toTensor(builder, integers, DType::I64);
 }
 
 SmallVector<Value> toSizes(Builder &builder, const Object &shape) {

@@ -13,6 +13,8 @@ Object toNumeric(Builder &builder, const Object &object);
 Value toTensor(Builder &builder, const Object &object, std::optional<DType> dtype = {});
 /// An i64 scalar from an integer of any dtype.
 Value toSize(Builder &builder, const Object &object, StringRef what = "a size");
+/// Indices or the bound of a slice as i64. A u64 that does not fit stays beyond the end of every axis.
+Value toPositions(Builder &builder, const Object &integers);
 /// The sizes of a shape, which is an integer or a sequence of them.
 SmallVector<Value> toSizes(Builder &builder, const Object &shape);
 Object sizeOfAxis(Builder &builder, Value tensor, int64_t axis);

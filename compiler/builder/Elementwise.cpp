@@ -2,6 +2,7 @@
 
 #include "compiler/builder/Conversions.h"
 #include "compiler/builder/Folding.h"
+#include "compiler/builder/JoinedIntegers.h"
 
 #include <cmath>
 
@@ -146,7 +147,7 @@ Object elementwise(Builder &builder, StringRef op, ArrayRef<Object> objects) {
                   : op == "xor"             ? "; a power is `**`"
                                             : "");
   if (isOneOf(op, {"and", "or", "xor", "not", "minimum", "maximum"}))
-    return apply(builder, op, operands, type);
+    return followWeakness(builder, op, operands, apply(builder, op, operands, type));
   if (isBool && !type.weak && isOneOf(op, {"add", "mul"}))
     return apply(builder, op == "add" ? "or" : "and", operands, type);
   if ((isBool && op == "abs") || (!isFloat(type.dtype) && isOneOf(op, {"floor", "ceil", "round"})))
@@ -157,7 +158,9 @@ Object elementwise(Builder &builder, StringRef op, ArrayRef<Object> objects) {
     type = isBool ? boolArithmetic(builder, op, type) : type;
   else if (!isFloat(type.dtype))
     type.dtype = type.weak || op == "div" ? DType::F64 : floatFor(type.dtype);
-  return op == "pow" ? power(builder, operands[0], operands[1], type) : apply(builder, op, operands, type);
+  return followWeakness(builder, op, operands,
+                        op == "pow" ? power(builder, operands[0], operands[1], type)
+                                    : apply(builder, op, operands, type));
 }
 
 } // namespace cofactor

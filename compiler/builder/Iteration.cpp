@@ -21,7 +21,32 @@ bool isIteratedAtRunTime(const Object &object) {
   return object.isTensor() || (object.kind() >= Kind::Range && object.kind() <= Kind::Reversed);
 }
 
+/// The distance between two i64s always fits a u64. A length beyond i64 is cut, as no loop gets that far.
+static Object lengthOfAnyRange(Builder &builder, const Object &start, const Object &stop,
+                               const Object &step) {
+  auto op = [&](StringRef name, std::initializer_list<Object> operands) {
+    return elementwise(builder, name, operands);
+  };
+  auto bits = [&](const Object &integer) -> Object {
+    return builder.cast(toSize(builder, integer), DType::U64);
+  };
+  Object one = Object::integer(1), ascends = op("lt", {Object::integer(0), step});
+  Object low = op("select", {ascends, start, stop}), high = op("select", {ascends, stop, start});
+  Object steps = op("sub", {op("sub", {bits(high), bits(low)}), one});
+  if (!isInt(step, 1) && !isInt(step, -1))
+    steps = op("floor_div", {steps, bits(op("abs", {step}))});
+  Object count =
+      castToWeak(builder, op("minimum", {op("add", {steps, one}), Object::integer(INT64_MAX)}), DType::I64);
+  return op("maximum",
+            {op("select", {op("lt", {low, high}), count, Object::integer(0)}), Object::integer(0)});
+}
+
 static Object lengthOfRange(Builder &builder, const Object &start, const Object &stop, const Object &step) {
+  auto mayWrap = [&](const Object &bound) {
+    return bound.isTensor() && builder.shapes().mayWrap(builder.shapes().sizeOf(bound.tensor()));
+  };
+  if ((mayWrap(start) || mayWrap(stop) || mayWrap(step)) && !(isInt(start, 0) && isInt(step, 1)))
+    return lengthOfAnyRange(builder, start, stop, step);
   auto minus = [&](const Object &a, const Object &b) { return isInt(b, 0) ? a : binary(builder, "-", a, b); };
   Object count;
   if (step.isConstant()) {
@@ -129,6 +154,33 @@ std::vector<Object> unrolledItems(Builder &builder, const Object &iterable) {
     if (std::optional<int64_t> value = bound.isTensor() ? knownInteger(builder, bound) : std::nullopt)
       bound = Object::integer(*value);
   return firstItems(builder, range, *count);
+}
+
+static constexpr llvm::StringLiteral iteratorMark = "#iterator ";
+
+Object asIterator(Builder &builder, Object items) {
+  items.setText(iteratorMark.str() + std::to_string(builder.iterators.count++));
+  return items;
+}
+
+std::optional<uint64_t> iteratorNumber(const Object &object) {
+  StringRef mark = object.text();
+  uint64_t number = 0;
+  if (!object.hasItems() || !mark.consume_front(iteratorMark) || mark.getAsInteger(10, number))
+    return std::nullopt;
+  return number;
+}
+
+void readIterator(Builder &builder, const Object &object) {
+  std::optional<uint64_t> number = iteratorNumber(object);
+  if (!number)
+    return;
+  bool isRepeated = *number < builder.iterators.firstInLoop;
+  if (isRepeated || !builder.iterators.read.insert(*number).second)
+    builder.error(
+        "this iterator {}, and in Python it is empty after the first reading; make it anew, or keep its "
+        "items with `list(...)`",
+        isRepeated ? "is read in each iteration of a loop" : "has been read already");
 }
 
 void checkUnrollLength(Builder &builder, WideInt length) {

@@ -19,6 +19,14 @@ std::vector<Object> unrolledItems(Builder &builder, const Object &iterable);
 /// The first `count` items, whose existence is the caller's to check.
 std::vector<Object> firstItems(Builder &builder, const Object &iterable, size_t count);
 
+/// Python's generators, `zip`, `map` and the like are empty once they have been read. Here they are lists and
+/// views, with a mark by which a second reading is refused.
+Object asIterator(Builder &builder, Object items);
+/// Tells iterators apart. Other objects have none.
+std::optional<uint64_t> iteratorNumber(const Object &object);
+/// Notes that the user's code reads `object`, if it is an iterator.
+void readIterator(Builder &builder, const Object &object);
+
 /// Refuses a sequence that is too long to exist at compile time.
 void checkUnrollLength(Builder &builder, WideInt length);
 

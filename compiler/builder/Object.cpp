@@ -48,6 +48,12 @@ Object Object::compound(Kind kind, std::vector<Object> items) {
   return object;
 }
 
+Object Object::withWeakness(Value flag) const {
+  Object object = *this;
+  object.weakIf = flag;
+  return object;
+}
+
 Object::Contents &Object::edit() {
   if (contents.use_count() != 1)
     contents = contents ? std::make_shared<Contents>(*contents) : std::make_shared<Contents>();

@@ -73,6 +73,10 @@ public:
   bool hasItems() const { return tag >= Kind::Tuple; }
 
   Value tensor() const { return value; }
+  /// Of a scalar that got its narrow integer dtype from a join: a bool that says whether Python would have a
+  /// weak integer here. Else null. See JoinedIntegers.h.
+  Value weakness() const { return weakIf; }
+  Object withWeakness(Value flag) const;
   /// Of anything numeric.
   int64_t rank() const { return isTensor() ? rankOf(value) : 0; }
   /// Of anything numeric, or the one that a DType names.
@@ -116,7 +120,7 @@ private:
   DType element = DType::F64;
   double fraction = 0;
   WideInt whole = 0;
-  Value value;
+  Value value, weakIf;
   std::shared_ptr<Contents> contents;
 };
 

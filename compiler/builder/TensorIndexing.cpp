@@ -117,7 +117,7 @@ private:
       for (const Object &positions : found.items())
         addIndices(positions.tensor());
     } else {
-      Value position = builder.index(toTensor(builder, item, DType::I64), builder.dim(tensor, axis), axis);
+      Value position = builder.index(toPositions(builder, item), builder.dim(tensor, axis), axis);
       if (isAdvanced)
         addIndices(position);
       else
@@ -131,6 +131,8 @@ private:
       constexpr WideInt far = WideInt(1) << 60;
       if (given.is(Kind::Int))
         return builder.integer(static_cast<int64_t>(std::clamp(given.integer(), -far, far)));
+      if (given.isTensor() && given.rank() == 0 && isInteger(given.dtype()))
+        return toPositions(builder, given);
       return given.isAbsent() ? nullptr : toSize(builder, given, "a bound of a slice");
     };
     if (!llvm::all_of(slice.items(), [](const Object &part) { return part.isAbsent(); })) {

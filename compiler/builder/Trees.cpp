@@ -57,6 +57,12 @@ Object mapWithPrefix(Builder &builder, const Object &tree, const Object &prefix,
   return result;
 }
 
+bool isSameMetadata(const Object &a, const Object &b) {
+  if (!a.hasItems() || a.kind() != b.kind() || a.keys() != b.keys())
+    return a.isIdentical(b);
+  return llvm::equal(a.items(), b.items(), isSameMetadata);
+}
+
 const Object *findNonTree(const Object &object) {
   if (!object.isContainer())
     return object.hasItems() || object.is(Object::Kind::Function) ? &object : nullptr;

@@ -28,4 +28,7 @@ bool holdsFunction(const Object &object);
 /// The structure of a function's result. Appends its leaves, as tensors.
 TreeDef flattenResult(Builder &builder, const Object &result, SmallVector<Value> &leaves);
 
+/// Whether two pieces of metadata are the same, or the same values stand in the same places.
+bool isSameMetadata(const Object &a, const Object &b);
+
 } // namespace cofactor

@@ -119,9 +119,12 @@ TreeDef outlineOf(const Annotation &type) {
   if (type.isContainer())
     return type.kind == Annotation::Kind::Dict ? TreeDef::dict(type.keys, children)
                                                : TreeDef::tuple(children);
-  return TreeDef::string(type.kind == Annotation::Kind::Tensor ? std::string(nameOf(type.dtype))
-                         : type.isConstant()                   ? type.str()
-                                                               : "");
+  if (type.kind != Annotation::Kind::Tensor)
+    return TreeDef::string(type.isConstant() ? type.str() : "");
+  std::string words(nameOf(type.dtype));
+  for (const ast::Expr *size : type.sizes)
+    words += " " + (size->kind == ast::Expr::Kind::Name ? size->text : "_");
+  return TreeDef::string(words);
 }
 
 } // namespace

@@ -1,11 +1,17 @@
-// Walks the syntax of one call, and has the builder make its ops. Expressions.cpp, Statements.cpp and
-// Flow.cpp each hold a part.
+// Walks the syntax of one call, and has the builder make its ops. Expressions.cpp, Comprehensions.cpp,
+// Statements.cpp and Flow.cpp each hold a part.
 #pragma once
 
 #include "compiler/builder/ControlFlow.h"
 #include "compiler/frontend/Modules.h"
 
+#include <map>
+
 namespace cofactor {
+
+/// Whether the expression compares names and literals alone. That can neither fail at run time nor cost
+/// anything, so it needs no branch, and stays a condition that the shape analysis can read.
+bool isPlainComparison(const ast::Expr &expr);
 
 class Evaluator {
 public:
@@ -49,8 +55,18 @@ private:
   std::vector<Object> evaluateItems(ArrayRef<const Expr *> items);
   void addEntry(Object &dict, const Expr &entry);
   Arguments evaluateArguments(const Expr &call);
+  Object evaluateCall(const Expr &expr);
+  /// Evaluates an expression whose items are about to be read.
+  Object evaluateIterable(const Expr &expr);
+  /// Refuses an iterator whose items would be others in Python.
+  void read(const Object &iterable);
+  /// Gives the iterators among `arguments` to a callee, who may read each once.
+  void handOver(Arguments &arguments);
   Object comprehension(const Expr &expr);
-  void runClauses(const Expr &expr, size_t index, Object &result);
+  /// Calls `addItem` with the variables set for each item, until it returns false. Returns false then.
+  bool runClauses(const Expr &expr, size_t index, llvm::function_ref<bool()> addItem);
+  /// `any` or `all` of a generator, which computes no item after the one that decides.
+  Object shortCircuit(const Object &builtin, const Expr &generator);
   /// The truth of an expression. Unlike its value, that has one dtype whichever side of an `and` gives it.
   Object condition(const Expr &expr);
   Object logical(const Expr &expr, bool asCondition);
@@ -59,8 +75,9 @@ private:
 
   void assign(const Expr &target, const Object &value);
   void unpack(const Expr &target, const Object &value);
-  /// Rebinds the name at the root of `target`, with the part that `target` stands for changed.
-  void modify(const Expr &target, llvm::function_ref<Object(Object)> change);
+  /// Rebinds the name at the root of `target`, with the part that `target` stands for changed. With
+  /// `changesItem`, the change is to something that one of its items holds.
+  void modify(const Expr &target, llvm::function_ref<Object(Object)> change, bool changesItem = false);
   void remove(const Expr &target);
   void augment(const Stmt &stmt);
   void runExpression(const Stmt &stmt);
@@ -90,6 +107,8 @@ private:
   const ast::Function *function;
   /// How often code has been run again for another path, in this call or iteration.
   int copies = 0;
+  /// By the number of each generator of this call, the variables that its items were computed from.
+  std::map<uint64_t, Scope::Variables> generatorSources;
 };
 
 } // namespace cofactor

@@ -9,8 +9,6 @@
 #include "compiler/frontend/Closure.h"
 #include "compiler/frontend/Evaluator.h"
 
-#include "llvm/Support/SaveAndRestore.h"
-
 namespace cofactor {
 
 using Kind = ast::Expr::Kind;
@@ -78,12 +76,8 @@ Object Evaluator::evaluate(const Expr &expr) {
   }
   case Kind::Lambda:
     return makeClosure(*expr.function);
-  case Kind::Call: {
-    Object callee = evaluate(expr[0]);
-    Arguments arguments = evaluateArguments(expr);
-    moveTo(expr.position);
-    return call(builder, callee, std::move(arguments));
-  }
+  case Kind::Call:
+    return evaluateCall(expr);
   case Kind::Attribute:
     return attribute(expr);
   case Kind::Subscript:
@@ -155,7 +149,7 @@ std::vector<Object> Evaluator::evaluateItems(ArrayRef<const Expr *> items) {
       values.push_back(evaluate(*item));
       continue;
     }
-    Object iterable = evaluate((*item)[0]);
+    Object iterable = evaluateIterable((*item)[0]);
     moveTo(item->position);
     llvm::append_range(values, unrolledItems(builder, iterable));
     checkUnrollLength(builder, values.size());
@@ -190,50 +184,35 @@ Arguments Evaluator::evaluateArguments(const Expr &call) {
   return arguments;
 }
 
-Object Evaluator::comprehension(const Expr &expr) {
-  llvm::SaveAndRestore inner(scope, std::make_shared<Scope>(scope));
-  Object result = expr[0].kind == Kind::Pair ? Object::dict() : Object::list({});
-  runClauses(expr, 1, result);
-  return result;
-}
-
-void Evaluator::runClauses(const Expr &expr, size_t index, Object &result) {
-  if (index == expr.operands.size()) {
-    checkUnrollLength(builder, result.size() + 1);
-    if (expr[0].kind == Kind::Pair)
-      return addEntry(result, expr[0]);
-    return result.editItems().push_back(evaluate(expr[0]));
-  }
-  const Expr &clause = expr[index];
-  if (clause.kind == Kind::IfClause) {
-    std::optional<bool> keeps = knownTruth(builder, condition(clause[0]));
-    if (!keeps)
-      builder.error(
-          "a comprehension is unrolled, so its condition must be known at compile time; use a mask, as in "
-          "`x[x > 0]`, or `where`");
-    if (*keeps)
-      runClauses(expr, index + 1, result);
-    return;
-  }
-  Object iterable = evaluate(clause[1]);
-  moveTo(clause[1].position);
-  for (const Object &item : unrolledItems(builder, iterable)) {
-    assign(clause[0], item);
-    runClauses(expr, index + 1, result);
-  }
+Object Evaluator::evaluateCall(const Expr &expr) {
+  Object callee = evaluate(expr[0]);
+  auto isBuiltin = [&](std::initializer_list<StringRef> names) {
+    return !module.isLibrary && callee.is(Object::Kind::Function) &&
+           llvm::is_contained(names, callee.callable().name()) &&
+           callee.isIdentical(modules.findBuiltin(builder, callee.callable().name()));
+  };
+  if (expr.operands.size() == 2 && expr[1].kind == Kind::Comprehension && expr[1].integer &&
+      isBuiltin({"any", "all"}))
+    return shortCircuit(callee, expr[1]);
+  Arguments arguments = evaluateArguments(expr);
+  moveTo(expr.position);
+  if (!isBuiltin({"len", "isinstance"}))
+    handOver(arguments);
+  Object result = call(builder, callee, std::move(arguments));
+  return isBuiltin({"zip", "map", "filter", "enumerate", "reversed"}) ? asIterator(builder, result) : result;
 }
 
 Object Evaluator::condition(const Expr &expr) {
   Object value = expr.kind == Kind::Logical ? logical(expr, true) : evaluate(expr);
   moveTo(expr.position);
+  if (!module.isLibrary && iteratorNumber(value))
+    builder.error("in Python an iterator is true even if it has no items; write `list(...)` or `any(...)`");
   return truthOf(builder, value);
 }
 
 static bool isAtom(const ast::Expr &expr) { return expr.kind <= Kind::Bool; }
 
-/// Whether the expression compares names and literals alone. That can neither fail at run time nor cost
-/// anything, so it needs no branch, and stays a condition that the shape analysis can read.
-static bool isPlainComparison(const ast::Expr &expr) {
+bool isPlainComparison(const ast::Expr &expr) {
   if (expr.kind == Kind::Comparison)
     return isAtom(expr[0]) && expr.text != "in" && expr.text != "not in";
   return expr.kind == Kind::Compare && isAtom(expr[0]) &&
@@ -261,6 +240,8 @@ Object Evaluator::logical(const Expr &expr, bool asCondition) {
 Object Evaluator::compare(const Expr &chain, size_t link, const Object &left) {
   Object right = evaluate(chain[link][0]);
   moveTo(chain[link].position);
+  if (chain[link].text == "in" || chain[link].text == "not in")
+    read(right);
   Object result = binary(builder, chain[link].text, left, right);
   if (link + 1 == chain.operands.size())
     return result;

@@ -132,7 +132,7 @@ Object Evaluator::choose(const Stmt &stmt, const Object &truth, const Continuati
 }
 
 Object Evaluator::runLoop(const Stmt &loop, const Continuation *next) {
-  Object iterable = loop.kind == Stmt::Kind::For ? evaluate(*loop.value) : Object();
+  Object iterable = loop.kind == Stmt::Kind::For ? evaluateIterable(*loop.value) : Object();
   moveTo(loop.value->position);
   Object broke;
   if (loop.kind == Stmt::Kind::While || isIteratedAtRunTime(iterable))

@@ -82,6 +82,7 @@ void Evaluator::assign(const Expr &target, const Object &value) {
 
 void Evaluator::unpack(const Expr &target, const Object &value) {
   moveTo(target.position);
+  read(value);
   size_t count = target.operands.size();
   size_t starred =
       llvm::find_if(target.operands, [](const Expr *item) { return item->kind == Expr::Kind::Starred; }) -
@@ -113,13 +114,30 @@ void Evaluator::unpack(const Expr &target, const Object &value) {
   }
 }
 
-void Evaluator::modify(const Expr &target, llvm::function_ref<Object(Object)> change) {
+/// Whether NumPy copies what this index, or this part of one, selects.
+static bool selectsCopy(const Object &part) {
+  return part.rank() > 0 || part.isSequence() || part.is(Object::Kind::Range);
+}
+
+void Evaluator::modify(const Expr &target, llvm::function_ref<Object(Object)> change, bool changesItem) {
   if (target.kind == Expr::Kind::Subscript) {
     Object index = evaluate(target[1]);
-    return modify(target[0], [&](Object container) {
-      Object part = change(getItem(builder, container, index));
-      return withItem(builder, std::move(container), index, part);
-    });
+    auto changePart = [&](Object container) {
+      Object part = getItem(builder, container, index);
+      // A slice of a list is a copy too, but it shares its items.
+      if (container.isTensor()
+              ? llvm::any_of(index.is(Object::Kind::Tuple) ? ArrayRef(index.items()) : ArrayRef(index),
+                             selectsCopy)
+              : index.is(Object::Kind::Slice) && !changesItem) {
+        moveTo(target.position);
+        builder.error("in Python this index makes a copy, so the write would be lost; {}",
+                      container.isTensor()
+                          ? "select the elements with one index, as in `x[nonzero(mask)[0][0]] = v`"
+                          : "index the list itself");
+      }
+      return withItem(builder, std::move(container), index, change(std::move(part)));
+    };
+    return modify(target[0], changePart, changesItem || !index.is(Object::Kind::Slice));
   }
   Object value = lookUp(target);
   // With the variable's own copy gone, a list grows in place.
@@ -147,9 +165,10 @@ void Evaluator::augment(const Stmt &stmt) {
   Object operand = evaluate(*stmt.value);
   auto combine = [&](Object old) {
     moveTo(stmt.position);
-    if (old.is(Object::Kind::List) && stmt.text == "+")
-      return mutated(builder, std::move(old), "extend", {{operand}});
-    return binary(builder, stmt.text, old, operand);
+    if (!old.is(Object::Kind::List) || stmt.text != "+")
+      return binary(builder, stmt.text, old, operand);
+    read(operand);
+    return mutated(builder, std::move(old), "extend", {{operand}});
   };
   if (target.kind == Expr::Kind::Name)
     return modify(target, combine);
@@ -168,6 +187,9 @@ void Evaluator::runExpression(const Stmt &stmt) {
   const Expr &expr = *stmt.value, *target = mutatedTarget(stmt);
   if (target && (target->kind != Expr::Kind::Name || lookUp(*target).isContainer())) {
     Arguments arguments = evaluateArguments(expr);
+    moveTo(expr.position);
+    if (expr[0].text == "extend" || expr[0].text == "update")
+      handOver(arguments);
     return modify(*target, [&](Object container) {
       return mutated(builder, std::move(container), expr[0].text, arguments);
     });

@@ -28,9 +28,12 @@ public:
     if (clamped && clamped.getFirst() == first && clamped.getLength() == length &&
         clamped.getStep() == step && isAxisSize(clamped.getSize()))
       return;
-    Value last = apply<AddOp>(first, apply<MulOp>(apply<SubOp>(length, number(1)), step));
-    Value fits =
-        apply<AndOp>(compare<LtOp>(number(0), length), apply<AndOp>(isInside(first), isInside(last)));
+    Value steps = apply<SubOp>(length, number(1)), last = apply<AddOp>(first, apply<MulOp>(steps, step));
+    // With the distance bounded by a quotient, `last` cannot have wrapped around.
+    Value mostSteps = apply<FloorDivOp>(size(), apply<MaximumOp>(step, apply<SubOp>(number(0), step)));
+    Value isShort = apply<OrOp>(compare<EqOp>(step, number(0)), compare<LeOp>(steps, mostSteps));
+    Value fits = apply<AndOp>(apply<AndOp>(compare<LtOp>(number(0), length), isShort),
+                              apply<AndOp>(isInside(first), isInside(last)));
     demand(apply<OrOp>(compare<EqOp>(length, number(0)), fits));
   }
 
@@ -56,9 +59,10 @@ private:
     return Op::create(builder, loc, flag(), a, b);
   }
 
+  Value size() { return DimOp::create(builder, loc, integer(), tensor, axis, nullptr); }
+
   Value isInside(Value index) {
-    Value size = DimOp::create(builder, loc, integer(), tensor, axis, nullptr);
-    return apply<AndOp>(compare<LeOp>(number(0), index), compare<LtOp>(index, size));
+    return apply<AndOp>(compare<LeOp>(number(0), index), compare<LtOp>(index, size()));
   }
 
   void demand(Value condition) {

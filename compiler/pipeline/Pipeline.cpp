@@ -46,7 +46,7 @@ static CpuTarget cpuFor(const CompileOptions &options) {
     throw Error::plain(
         options.cpu == "native"
             ? "LLVM does not know this machine's CPU"
-            : fmt::format("there is no CPU `{}`; give `native` or one of LLVM's names, such as "
+            : fmt::format("there is no CPU `{}` of 64 bits; give `native` or one of LLVM's names, such as "
                           "`x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `znver4` or `neoverse-n1`",
                           options.cpu));
   return *target;

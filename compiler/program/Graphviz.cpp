@@ -4,15 +4,28 @@
 #include "cofactor/tree.h"
 #include "dialects/cof/ShapeAnalysis.h"
 
+#include "llvm/Support/JSON.h"
+
 #include <fmt/format.h>
 
 namespace cofactor {
 namespace {
 
-std::string quoted(StringRef text) {
+/// Graphviz reads entities and escapes in a label, and XML has no way to hold most control characters.
+std::string quoted(StringRef given) {
+  constexpr size_t longest = 1000;
+  std::string text = given.size() > longest ? given.take_front(longest).str() + "..." : given.str();
   std::string result = "\"";
-  for (char c : text)
-    result += c == '\n' ? "\\n" : c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+  for (char c : llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text)) {
+    if (c == '\n')
+      result += "\\n";
+    else if (c == '&')
+      result += "&amp;";
+    else if (static_cast<unsigned char>(c) < ' ' || c == '\x7F')
+      result += fmt::format("\\\\x{:02x}", c);
+    else
+      result += c == '"' || c == '\\' ? std::string{'\\', c} : std::string{c};
+  }
   return result + '"';
 }
 

@@ -41,7 +41,7 @@ struct Expr {
     Attribute,     ///< `operands[0].text`
     Subscript,     ///< Container and index.
     Slice,         ///< Start, stop and step; an omitted one is a None.
-    Comprehension, ///< The item (a Pair for a dict), then ForClauses and IfClauses.
+    Comprehension, ///< The item (a Pair for a dict), then clauses; `integer` is 1 in a generator.
     ForClause,     ///< Target and iterable.
     IfClause,      ///< The condition.
   };

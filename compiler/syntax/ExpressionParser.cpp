@@ -343,7 +343,7 @@ const ast::Expr *ExpressionParser::call(const Expr *callee) {
       if (sawKeyword)
         throw SyntaxError(position, "a positional argument cannot follow a keyword argument");
       const Expr *argument = expression();
-      operands.push_back(at("for") ? comprehension(argument) : argument);
+      operands.push_back(at("for") ? comprehension(argument, true) : argument);
     }
     if (!at(")") && !accept(","))
       unexpected("`,` or `)`");
@@ -402,7 +402,7 @@ const ast::Expr *ExpressionParser::sequence(Kind kind, Position position, std::s
     const Expr *item = starredExpression();
     bool alone = items.empty() && item->kind != Kind::Starred;
     if (alone && (at("for") || (kind == Kind::Tuple && at(end)))) {
-      item = at("for") ? comprehension(item) : item;
+      item = at("for") ? comprehension(item, kind == Kind::Tuple) : item;
       expect(end);
       return item;
     }
@@ -426,7 +426,7 @@ const ast::Expr *ExpressionParser::dict(Position position) {
         throw SyntaxError(position, "sets are not supported; write a tuple or a list");
       const Expr *pair = make(Kind::Pair, entryPosition, {key, expression()});
       if (entries.empty() && at("for")) {
-        const Expr *result = comprehension(pair);
+        const Expr *result = comprehension(pair, false);
         expect("}");
         return result;
       }
@@ -438,7 +438,7 @@ const ast::Expr *ExpressionParser::dict(Position position) {
   return make(Kind::Dict, position, std::move(entries));
 }
 
-const ast::Expr *ExpressionParser::comprehension(const Expr *item) {
+const ast::Expr *ExpressionParser::comprehension(const Expr *item, bool isGenerator) {
   std::vector<const Expr *> operands{item};
   while (at("for") || at("if")) {
     const Token &keyword = take();
@@ -452,7 +452,9 @@ const ast::Expr *ExpressionParser::comprehension(const Expr *item) {
     expect("in");
     operands.push_back(make(Kind::ForClause, keyword.position, {target, logical(true)}));
   }
-  return make(Kind::Comprehension, item->position, std::move(operands));
+  Expr *result = make(Kind::Comprehension, item->position, std::move(operands));
+  result->integer = isGenerator;
+  return result;
 }
 
 const ast::Expr *ExpressionParser::strings() {

@@ -66,7 +66,7 @@ private:
   const Expr *atom();
   const Expr *sequence(Expr::Kind kind, Position position, std::string_view end);
   const Expr *dict(Position position);
-  const Expr *comprehension(const Expr *item);
+  const Expr *comprehension(const Expr *item, bool isGenerator);
   const Expr *strings();
   void formatPieces(const Token &token, std::vector<const Expr *> &pieces);
 

@@ -50,11 +50,24 @@ std::string quote(mlir::ModuleOp module, Location loc) {
     rest = rest.split('\n').second;
   StringRef line = rest.split('\n').first.rtrim('\r');
 
-  std::string caret;
-  for (char c : line)
-    if ((c & 0xC0) != 0x80 && caret.size() + 1 < place.getColumn())
+  // Columns count characters. Of a long line, only those near the place are shown.
+  constexpr size_t mostOnEachSide = 120;
+  size_t column = std::max(place.getColumn(), 1U) - 1, first = column - std::min(column, mostOnEachSide);
+  std::string shown = first > 0 ? "..." : "", caret(shown.size(), ' ');
+  size_t count = 0;
+  for (char c : line) {
+    bool starts = (c & 0xC0) != 0x80;
+    count += starts;
+    if (count > first + 2 * mostOnEachSide) {
+      shown += "...";
+      break;
+    }
+    if (count > first)
+      shown += c;
+    if (starts && count > first && count <= column)
       caret += c == '\t' ? '\t' : ' ';
-  return "\n" + line.str() + "\n" + caret + "^";
+  }
+  return "\n" + shown + "\n" + caret + "^";
 }
 
 Frame frameOf(mlir::ModuleOp module, Location loc, StringRef severity) {

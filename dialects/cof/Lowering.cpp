@@ -37,6 +37,8 @@ void Lowering::onInferred(Operation *op) {
 
 kernel::Scalar Lowering::symbolValue(SymbolId id) {
   const ShapeAnalysis::Symbol &symbol = analysis.symbol(id);
+  if (symbol.definition)
+    return e.size(*symbol.definition);
   if (symbol.kind != ShapeAnalysis::Symbol::Kind::Entry)
     return symbol.axis < 0 ? scalar(symbol.value) : lengths.at(symbol.value);
   return e.pure<kernel::InputDimOp>(DType::I64, e.builder.getI64Type(),

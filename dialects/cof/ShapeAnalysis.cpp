@@ -142,8 +142,10 @@ std::string ShapeAnalysis::typeStr(Value tensor) const {
 
 std::vector<std::string> ShapeAnalysis::entryConditions() const {
   auto function = llvm::cast<cof::FuncOp>(scopes.front().block->getParentOp());
-  auto spelling = [&](SymbolId id) {
+  SymbolNames spelling = [&](SymbolId id) -> std::string {
     const Symbol &symbol = symbols[id];
+    if (symbol.definition)
+      return "_";
     if (!symbol.name.empty())
       return symbol.name;
     mlir::Attribute leaf = function.getNames()[llvm::cast<mlir::BlockArgument>(symbol.value).getArgNumber()];
@@ -236,6 +238,13 @@ Operation *ShapeAnalysis::placeOfCheck(size_t depth) const {
 }
 
 void ShapeAnalysis::record(const Condition &condition, size_t depth) {
+  // A symbol with a definition may be younger than one that exists in fewer places, and must not give way to
+  // it.
+  if (condition.kind == Condition::Kind::Equal &&
+      condition.anySymbol([&](SymbolId id) { return symbols[id].definition.has_value(); }))
+    return record(Condition::all({Condition::lessEqual(condition.lhs, condition.rhs),
+                                  Condition::lessEqual(condition.rhs, condition.lhs)}),
+                  depth);
   while (!hasOwnScope(*scopes[depth].block->getParent()))
     --depth;
   scopes[depth].facts.push_back(condition);
@@ -245,6 +254,20 @@ void ShapeAnalysis::record(const Condition &condition, size_t depth) {
 }
 
 void ShapeAnalysis::assume(const Condition &condition) { record(condition, scopes.size() - 1); }
+
+void ShapeAnalysis::announceCheck(const Condition &condition, size_t depth, LazyMessage message) {
+  if (!listener)
+    return;
+  // The message may show sizes that exist only further in. Then a plainer check goes first.
+  Message text = message();
+  size_t messageDepth = depth;
+  for (const Size &size : text.sizes())
+    messageDepth = std::max(messageDepth, scopeFor(Condition::equal(size, 0)));
+  Operation *place = placeOfCheck(depth);
+  if (place != placeOfCheck(messageDepth))
+    text = Message() << "the sizes here do not meet the condition " << condition.str(names());
+  listener->onCheck(place, current->getLoc(), condition, text);
+}
 
 void ShapeAnalysis::require(const Condition &condition, LazyMessage message) {
   if (fixed || fault)
@@ -259,17 +282,7 @@ void ShapeAnalysis::require(const Condition &condition, LazyMessage message) {
 
   Condition open = condition.simplified(known);
   size_t depth = scopeFor(open);
-  if (listener) {
-    // The message may show sizes that exist only further in. Then a plainer check goes first.
-    Message text = message();
-    size_t messageDepth = depth;
-    for (const Size &size : text.sizes())
-      messageDepth = std::max(messageDepth, scopeFor(Condition::equal(size, 0)));
-    Operation *place = placeOfCheck(depth);
-    if (place != placeOfCheck(messageDepth))
-      text = Message() << "the sizes here do not meet the condition " << open.str(names());
-    listener->onCheck(place, current->getLoc(), open, text);
-  }
+  announceCheck(open, depth, message);
   if (truth == Truth::False)
     return;
   if (depth == 0 && !open.anySymbol([&](SymbolId id) { return symbols[id].kind != Symbol::Kind::Entry; })) {
@@ -289,6 +302,11 @@ void ShapeAnalysis::requireEqual(const Size &a, const Size &b, LazyMessage messa
 void ShapeAnalysis::requireSize(const Size &size) {
   require(Condition::lessEqual(0, size),
           [&] { return Message() << "a size cannot be negative, but this is " << size; });
+  // This leaves room to add to the size. It is no fact for the prover, whose own sums would overflow.
+  constexpr int64_t largest = int64_t{1} << 62;
+  if (Condition fits = Condition::lessEqual(size, largest); !fixed && !fault && mayWrap(size))
+    announceCheck(fits, scopeFor(fits),
+                  [&] { return Message() << "out of memory: a size of " << size << " is too large"; });
 }
 
 void ShapeAnalysis::fail(const Message &message) {

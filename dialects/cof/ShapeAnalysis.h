@@ -6,6 +6,8 @@
 
 #include "llvm/ADT/DenseMap.h"
 
+#include <unordered_map>
+
 namespace cofactor {
 
 using Shape = SmallVector<Size, 4>;
@@ -41,6 +43,11 @@ public:
     Value value;
     int64_t axis;
     std::string name;
+    /// If set, the symbol stands for this instead, as 64-bit arithmetic gives it, and `value` only says in
+    /// which region it exists.
+    std::optional<Size> definition;
+    /// Of one with a definition: whether it can be any integer.
+    bool isUnbounded = false;
   };
   struct Fault {
     Location loc;
@@ -104,6 +111,21 @@ public:
   /// `to` is another name for `from`.
   void forward(Value from, Value to);
   Size makeSymbol(Symbol symbol, bool nonNegative);
+
+  // The prover reasons about true integers, and the machine wraps around. These keep the two in step.
+
+  /// Whether the machine may give `size`, or a sum with it, another value than the true one.
+  bool mayWrap(const Size &size) const;
+  /// A symbol for what the machine makes of `size`, of which the prover knows at most the sign. Equal sizes
+  /// get one symbol, which exists wherever theirs do.
+  Size named(const Size &size, bool nonNegative = false);
+  /// The value of an i64 scalar, in a form that never wraps around.
+  Size exactSizeOf(Value scalar);
+  /// The value of an operand that gives the length of an axis.
+  Size lengthOf(Value scalar) { return fixed ? sizeOf(scalar) : exactSizeOf(scalar); }
+  /// Gives `scalar` the length of an axis as its value.
+  void setLength(Value scalar, const Size &length);
+
   /// Ends the list of the entry's symbols.
   void sealEntrySymbols() { known.setInterchangeable(symbols.size()); }
 
@@ -145,11 +167,14 @@ private:
     Shape shape;
     std::optional<Size> size;
     std::shared_ptr<const Condition> condition;
+    bool isLength = false;
   };
 
   bool visitBlock(Block &block);
   /// The outermost scope that needs `condition` whenever the current one does.
   size_t scopeFor(const Condition &condition) const;
+  /// Tells the listener to check `condition` for the scope at `depth`.
+  void announceCheck(const Condition &condition, size_t depth, LazyMessage message);
   /// The op before which a check that belongs to that scope is made.
   Operation *placeOfCheck(size_t depth) const;
   void record(const Condition &condition, size_t depth);
@@ -158,6 +183,8 @@ private:
   ShapeListener *listener;
   SizeFacts known;
   std::vector<Symbol> symbols;
+  /// By definition; the second has those that are known not to be negative.
+  std::unordered_map<Size, Size, SizeHash> namedSizes[2];
   llvm::DenseMap<Value, Info> infos;
   std::vector<Scope> scopes;
   llvm::DenseMap<Block *, Scope> leftScopes;

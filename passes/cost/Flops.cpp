@@ -42,6 +42,8 @@ private:
     using Kind = SizeAtom::Kind;
     if (atom.kind == Kind::Symbol) {
       const ShapeAnalysis::Symbol &symbol = shapes.symbol(atom.symbol);
+      if (symbol.definition)
+        return symbol.isUnbounded ? Estimate::unknown() : of(*symbol.definition);
       if (symbol.kind == ShapeAnalysis::Symbol::Kind::Entry)
         return Estimate::variable(
             names[llvm::cast<mlir::BlockArgument>(symbol.value).getArgNumber()][symbol.axis]);

@@ -27,6 +27,9 @@ static std::optional<CpuTarget> describe(const llvm::Triple &triple, std::string
                        ->isCPUStringValid(cpu))
     return std::nullopt;
   std::unique_ptr<llvm::MCSubtargetInfo> info(backend->createMCSubtargetInfo(triple, cpu, features));
+  // LLVM also knows the CPUs of 32 bits, and ends the process when it is asked for their 64-bit code.
+  if (triple.isX86() && !info->checkFeatures("+64bit"))
+    return std::nullopt;
 
   CpuTarget target{triple.str(), std::move(cpu), std::move(features)};
   for (const llvm::SubtargetFeatureKV &feature : info->getEnabledProcessorFeatures())

@@ -1,4 +1,5 @@
 #include "passes/cpu/LoopCosts.h"
+#include "passes/cpu/FirstFault.h"
 
 namespace cofactor {
 
@@ -183,7 +184,7 @@ VectorPlan VectorPlanner::plan(Operation *loop) {
     if (tripsOf(loop->getOperand(axis)) < 2)
       continue;
     Lanes lanes(loop, axis);
-    if (!lanes.isFeasible())
+    if (!lanes.isFeasible() || (reordersFaults(lanes) && !canRepeatChecks(loop)))
       continue;
     VectorPlan candidate = planAxis(lanes);
     // Loops whose lengths are not known count as long, but here they are known to be short.

@@ -1,9 +1,12 @@
 #include "passes/Passes.h"
 #include "passes/Surgery.h"
 #include "passes/cpu/CpuPass.h"
+#include "passes/cpu/FirstFault.h"
 #include "passes/cpu/LoopCosts.h"
 #include "passes/cpu/Shuffles.h"
 #include "passes/cpu/Widener.h"
+
+#include "mlir/IR/Matchers.h"
 
 namespace cofactor {
 
@@ -54,11 +57,45 @@ SmallVector<Stretch, 2> cutAxis(mlir::OpBuilder &builder, Location loc, Value si
           {whole, size, {plan.lanes}, size}};
 }
 
+void scalarize(Operation *loop) {
+  mlir::OpBuilder builder(loop);
+  Location loc = loop->getLoc();
+  auto reduce = llvm::dyn_cast<ReduceOp>(loop);
+  Carried inits;
+  if (reduce)
+    inits.push_back(identityOf(builder, loc, reduce.getCombiner(), reduce.getType()));
+  loop->replaceAllUsesWith(
+      emitLoopNest(builder, loc, loop->getOperands(), inits, [&](ValueRange index, ValueRange carried) {
+        Carried terms = moveBody(loop->getRegion(0), builder, index);
+        return reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms[0])} : terms;
+      }));
+  loop->erase();
+}
+
+/// Makes the failures of lanes in `code`, which is `loop` over vectors, look for an earlier one first.
+void findFirstFaults(Operation *loop, llvm::iterator_range<Block::iterator> code) {
+  SmallVector<CheckOp> failures;
+  for (Operation &op : code)
+    op.walk([&](CheckOp check) {
+      if (mlir::matchPattern(check.getCondition(), mlir::m_Zero()))
+        failures.push_back(check);
+    });
+  for (CheckOp failure : failures) {
+    SmallVector<Operation *> nests;
+    repeatChecks(loop, failure)->walk([&](Operation *op) {
+      if (llvm::isa<ParallelOp, ReduceOp>(op))
+        nests.push_back(op);
+    });
+    llvm::for_each(nests, scalarize);
+  }
+}
+
 /// The vector axis goes innermost. A reduction keeps partial results for each vector.
 void vectorize(Operation *loop, unsigned axis, const VectorPlan &plan) {
   mlir::OpBuilder builder(loop);
   Location loc = loop->getLoc();
   Lanes lanes(loop, axis);
+  Operation *previous = loop->getPrevNode();
   auto reduce = llvm::dyn_cast<ReduceOp>(loop);
   SmallVector<Stretch, 2> stretches = cutAxis(builder, loc, loop->getOperand(axis), plan);
   Carried inits;
@@ -94,6 +131,10 @@ void vectorize(Operation *loop, unsigned axis, const VectorPlan &plan) {
     return next;
   });
 
+  if (reordersFaults(lanes))
+    findFirstFaults(loop, {previous ? std::next(previous->getIterator()) : loop->getBlock()->begin(),
+                           loop->getIterator()});
+
   Value total;
   for (Value partial : partials) {
     Value part = reduceLanes(builder, loc, reduce.getCombiner(), partial);
@@ -101,21 +142,6 @@ void vectorize(Operation *loop, unsigned axis, const VectorPlan &plan) {
   }
   if (reduce)
     reduce.replaceAllUsesWith(total);
-  loop->erase();
-}
-
-void scalarize(Operation *loop) {
-  mlir::OpBuilder builder(loop);
-  Location loc = loop->getLoc();
-  auto reduce = llvm::dyn_cast<ReduceOp>(loop);
-  Carried inits;
-  if (reduce)
-    inits.push_back(identityOf(builder, loc, reduce.getCombiner(), reduce.getType()));
-  loop->replaceAllUsesWith(
-      emitLoopNest(builder, loc, loop->getOperands(), inits, [&](ValueRange index, ValueRange carried) {
-        Carried terms = moveBody(loop->getRegion(0), builder, index);
-        return reduce ? Carried{combine(builder, loc, reduce.getCombiner(), carried[0], terms[0])} : terms;
-      }));
   loop->erase();
 }
 

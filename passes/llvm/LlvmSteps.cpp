@@ -1,6 +1,8 @@
 #include "passes/llvm/LlvmSteps.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
@@ -48,7 +50,36 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef firs
   passes.run(module, modules);
 }
 
+/// LLVM selects instructions a block at a time. In a block of many thousands it gives up its searches for
+/// cycles, and can then crash.
+static void cutLongBlocks(llvm::Function &function) {
+  // A wide vector may become several instructions.
+  constexpr uint64_t heaviestBlock = 2000, bitsOfRegister = 256;
+  SmallVector<llvm::Instruction *> cuts;
+  for (llvm::BasicBlock &block : function) {
+    size_t cutsBefore = cuts.size();
+    uint64_t weight = 0;
+    for (llvm::Instruction &instruction : block) {
+      // These must stay in the first part.
+      if (llvm::isa<llvm::PHINode, llvm::AllocaInst>(instruction)) {
+        cuts.truncate(cutsBefore);
+        continue;
+      }
+      weight += std::max<uint64_t>(instruction.getType()->getPrimitiveSizeInBits() / bitsOfRegister, 1);
+      if (weight > heaviestBlock) {
+        cuts.push_back(&instruction);
+        weight = 0;
+      }
+    }
+  }
+  // The back end would join the parts again, unless their addresses are taken.
+  for (llvm::Instruction *first : llvm::reverse(cuts))
+    llvm::BlockAddress::get(first->getParent()->splitBasicBlock(first));
+}
+
 std::optional<std::string> emitMachineCode(llvm::Module &module, llvm::TargetMachine &machine, bool asText) {
+  if (!machine.getTargetTriple().isNVPTX())
+    llvm::for_each(module, cutLongBlocks);
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   {

@@ -45,8 +45,20 @@ std::optional<Place> findBinding(const Declared &declared, StringRef symbol) {
   return std::nullopt;
 }
 
-/// `text` with each symbol that is bound no longer replaced by what took its place.
-std::string followLostSymbols(const std::string &text, const Declared &before, const Declared &after) {
+/// `stem`, or a longer name if some size holds that.
+std::string unusedName(std::string stem, const Declared &declared) {
+  auto holdsStem = [&](const auto &dims) {
+    return llvm::any_of(dims, [&](StringRef text) { return text.contains(stem); });
+  };
+  while (llvm::any_of(declared, holdsStem))
+    stem += "_";
+  return stem;
+}
+
+/// `text` with each symbol that no leaf of `untouched` binds replaced by what took its place in `after`,
+/// where that gets a name if it has none.
+std::string followLostSymbols(const std::string &text, const Declared &before, const Declared &untouched,
+                              Declared &after) {
   std::vector<std::string> names;
   auto named = [&](StringRef name) -> std::optional<Size> {
     if (!llvm::is_contained(names, name))
@@ -56,10 +68,13 @@ std::string followLostSymbols(const std::string &text, const Declared &before, c
   bool changed = false;
   std::optional<Size> size = parseSize(text, [&](StringRef name) {
     std::optional<Place> place = findBinding(before, name);
-    if (!place || findBinding(after, name) || after[place->leaf][place->axis] == "_")
+    if (!place || findBinding(untouched, name))
       return named(name);
-    changed = true;
-    return parseSize(after[place->leaf][place->axis], named);
+    std::string &successor = after[place->leaf][place->axis];
+    if (successor == "_")
+      successor = findBinding(after, name) ? unusedName(name.str(), after) : name.str();
+    changed |= successor != name;
+    return parseSize(successor, named);
   });
   return size && changed ? size->str([&](SymbolId id) { return names[id]; }) : text;
 }
@@ -84,7 +99,7 @@ mlir::LogicalResult replaceDeclaredSizes(cof::FuncOp function, ArrayRef<NewSizes
   }
   for (auto [leaf, dims] : llvm::enumerate(untouched))
     for (auto [axis, text] : llvm::enumerate(dims))
-      after[leaf][axis] = followLostSymbols(text, before, after);
+      after[leaf][axis] = followLostSymbols(text, before, untouched, after);
   declare(function, after);
 
   function.walk([&](cof::DimOp dim) {
@@ -93,6 +108,11 @@ mlir::LogicalResult replaceDeclaredSizes(cof::FuncOp function, ArrayRef<NewSizes
     if (std::optional<Place> place = findBinding(untouched, *dim.getSymbol())) {
       dim.getInputMutable().set(function.getBody().getArgument(place->leaf));
       dim.setAxis(place->axis);
+    } else if (auto leaf = llvm::dyn_cast<mlir::BlockArgument>(dim.getInput());
+               leaf && leaf.getOwner()->getParentOp() == function) {
+      // A later retyping must find it under its new name.
+      StringRef successor = after[leaf.getArgNumber()][dim.getAxis()];
+      dim.setSymbol(successor != "_" && isSymbolName(successor) ? std::optional(successor) : std::nullopt);
     }
   });
   return mlir::success();

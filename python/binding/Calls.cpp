@@ -1,5 +1,6 @@
 // Compiled functions, and the quick way from Python's arguments to one of them.
 #include "python/binding/Arrays.h"
+#include "python/binding/Gil.h"
 #include "python/binding/Interrupts.h"
 #include "python/binding/Trees.h"
 
@@ -52,9 +53,8 @@ private:
   void add(nb::handle object, int depth) {
     PyObject *given = object.ptr();
     put(reinterpret_cast<uintptr_t>(Py_TYPE(given)));
-    if (depth > TreeDef::maxDepth) {
-      isComplete = false;
-    } else if (PyTuple_Check(given) || PyList_CheckExact(given)) {
+    requireShallow(depth);
+    if (PyTuple_Check(given) || PyList_CheckExact(given)) {
       put(Py_SIZE(given));
       for (Py_ssize_t i = 0; i < Py_SIZE(given); ++i)
         add(PySequence_Fast_GET_ITEM(given, i), depth + 1);
@@ -110,7 +110,7 @@ public:
         route = nullptr;
     }
     if (!route)
-      return self.h.attr("_call")(args, kwargs);
+      return callMethod(self.h, "_call", args, kwargs);
     return unflatten(route->results, run(route->function, refs));
   }
 
@@ -171,8 +171,17 @@ void bindCalls(nb::module_ &module) {
       .def_static("open", Function::open)
       .def_prop_ro("signature", [](const Function &self) { return self.signature(); })
       .def("__call__", callFlat)
-      .def("bind", [](const Function &self, size_t position, nb::handle value) {
-        return self.bind(position, Tensor::copyOf(Input::require(value).ref()));
+      .def("bind",
+           [](const Function &self, size_t position, nb::handle value) {
+             return self.bind(position, Tensor::copyOf(Input::require(value).ref()));
+           })
+      .def("bind_shared", [](const Function &self, size_t position, nb::handle value) {
+        Input input = Input::require(value);
+        TensorRef ref = input.ref();
+        if (!input.array.is_valid() || !ref.strides.empty())
+          return self.bind(position, Tensor::copyOf(ref));
+        return self.bind(position, Tensor::view(ref.dtype, {ref.shape.begin(), ref.shape.end()}, ref.data,
+                                                share(input.array)));
       });
   nb::class_<Dispatcher>(module, "Dispatcher")
       .def(nb::init<>())

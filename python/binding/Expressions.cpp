@@ -1,6 +1,7 @@
 // Expr and Source. What makes an Expr lets go of the GIL, since it may call Python back, or wait for one that
 // does.
 #include "python/binding/Arrays.h"
+#include "python/binding/Gil.h"
 #include "python/binding/Trees.h"
 
 #include <nanobind/stl/map.h>
@@ -33,7 +34,7 @@ template <typename... Args>
 void defineAt(nb::module_ &module, const char *name, Expr (*make)(Place, Args...)) {
   auto call = [make](nb::handle where, Args... arguments) {
     Place place = placeOf(where);
-    nb::gil_scoped_release released;
+    GilReleased released;
     return make(place, arguments...);
   };
   module.def(name, call, nb::arg().none(), (static_cast<void>(sizeof(Args)), nb::arg())...);
@@ -77,13 +78,15 @@ Expr container(const std::string &kind, const std::vector<std::string> &keys, co
 /// `function` takes the arguments, and a keyword or nothing for each.
 Expr callback(nb::handle function) {
   return Expr::functionWithKeywords([held = share(function)](const std::vector<Operand> &arguments) {
-    nb::gil_scoped_acquire gil;
+    if (!Py_IsInitialized())
+      throw Error::plain("Python has ended");
+    GilHeld gil;
     nb::list values, keywords;
     for (const Operand &argument : arguments) {
       values.append(Expr(argument.value));
       keywords.append(argument.keyword);
     }
-    return nb::cast<Expr>((*held)(values, keywords));
+    return nb::cast<Expr>(callMethod(*held, "__call__", values, keywords));
   });
 }
 
@@ -131,7 +134,7 @@ void bindOperations(nb::module_ &module) {
 } // namespace
 
 void bindExpressions(nb::module_ &module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  using WithoutGil = nb::call_guard<GilReleased>;
   nb::class_<LeafType>(module, "Type")
       .def("__init__",
            [](LeafType *self, nb::handle dtype, std::vector<std::string> dims) {
@@ -183,7 +186,7 @@ void bindExpressions(nb::module_ &module) {
                      return files;
                    })
       .def("__getitem__", &Source::operator[], WithoutGil())
-      .def("parameters", &Source::parameters, WithoutGil());
+      .def("parameters", &Source::parametersWithSizes, WithoutGil());
 }
 
 } // namespace cofactor::python

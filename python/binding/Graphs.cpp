@@ -1,10 +1,10 @@
 // Graph and Signature. The compiler runs on a thread of its own, which may call Python back.
-#include "python/binding/Binding.h"
+#include "python/binding/Gil.h"
 
 namespace cofactor::python {
 
 void bindGraphs(nb::module_ &module) {
-  using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+  using WithoutGil = nb::call_guard<GilReleased>;
   using Text = const std::string &;
   nb::class_<Parameter>(module, "Parameter")
       .def_ro("name", &Parameter::name)

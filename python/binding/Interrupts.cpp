@@ -1,6 +1,8 @@
 // Python's handler of a signal only sets a flag, which compiled code cannot see. Ours goes in front of it.
 #include "python/binding/Interrupts.h"
 
+#include "python/binding/Gil.h"
+
 #include <atomic>
 #include <csignal>
 #include <pthread.h>
@@ -56,8 +58,8 @@ std::vector<Tensor> callWithoutGil(const Function &function, std::span<const Ten
         throw nb::python_error();
     }
     try {
-      nb::gil_scoped_release released;
-      return function.callBorrowed(inputs, isMain ? &interruption : nullptr);
+      GilReleased released;
+      return function.callBorrowed(inputs, isMain ? &interruption : &exitCancellation());
     } catch (const Cancelled &) {
       continue;
     }

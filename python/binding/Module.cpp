@@ -1,11 +1,12 @@
 #include "python/binding/Arrays.h"
+#include "python/binding/Gil.h"
 
 namespace cofactor::python {
 
 std::shared_ptr<nb::object> share(nb::handle object) {
   return {new nb::object(nb::borrow(object)), [](nb::object *held) {
-            if (nb::is_alive()) {
-              nb::gil_scoped_acquire gil;
+            if (Py_IsInitialized()) {
+              GilHeld gil;
               held->reset();
             }
             held->release();
@@ -14,6 +15,9 @@ std::shared_ptr<nb::object> share(nb::handle object) {
 }
 
 static void translate(const std::exception_ptr &thrown, void *errors) {
+  // This is no exception of C++, but the end of a daemon thread.
+  if (!thrown)
+    sleepForever();
   try {
     std::rethrow_exception(thrown);
   } catch (const Error &error) {
@@ -29,6 +33,7 @@ static void bindAll(nb::module_ &module) {
   // A symbolic tensor among a module's globals may be in a cycle through one of its functions.
   nb::set_leak_warnings(false);
   importNumpy();
+  waitForThreadsAtExit();
   nb::register_exception_translator(translate, nb::module_::import_("cofactor._errors").release().ptr());
   module.attr("version") = COFACTOR_VERSION;
   module.def("set_thread_count", setThreadCount, nb::arg("count"),

@@ -210,6 +210,7 @@ void bindTrees(nb::module_ &module) {
   bindMakers(tree);
   bindQueries(tree);
   bindEdits(tree);
+  module.def("require_shallow", requireShallow);
   module.def(
       "flatten",
       [](nb::handle given, nb::handle isLeaf) {

@@ -1,23 +1,34 @@
 #include "python/binding/Trees.h"
 
 #include "python/binding/Arrays.h"
+#include "python/binding/Gil.h"
 
 namespace cofactor::python {
 namespace {
 
+nb::handle statics() {
+  static const nb::handle module = nb::module_::import_("cofactor._statics").release();
+  return module;
+}
+
 class PythonObject : public HostObject {
 public:
-  explicit PythonObject(nb::handle value) : held(share(value)) {}
+  explicit PythonObject(nb::handle value)
+      : state(share(callMethod(statics(), "state_of", value))),
+        held(share(callMethod(statics(), "snapshot", value))) {}
 
   bool equals(const HostObject &other) const override {
-    return nb::cast<bool>(records().attr("same")(*held, *static_cast<const PythonObject &>(other).held));
+    const auto &that = static_cast<const PythonObject &>(other);
+    return nb::cast<bool>(callMethod(statics(), "same", nb::make_tuple(*held, *state),
+                                     nb::make_tuple(*that.held, *that.state)));
   }
   size_t hash() const override {
-    return static_cast<size_t>(nb::cast<int64_t>(records().attr("digest")(*held)));
+    return static_cast<size_t>(nb::cast<int64_t>(callMethod(statics(), "digest", *held)));
   }
   std::string str() const override { return nb::repr(*held).c_str(); }
 
-  std::shared_ptr<nb::object> held;
+  /// An object that cannot be copied may change, so its attributes are kept as they were.
+  std::shared_ptr<nb::object> state, held;
 };
 
 bool isGathered(nb::handle value) {
@@ -31,7 +42,8 @@ Metadata toMetadata(nb::handle value, int depth) {
     return {};
   if (PyUnicode_CheckExact(given))
     return nb::cast<std::string>(value);
-  if ((PyList_CheckExact(given) || isGathered(value)) && depth <= Metadata::maxDepth) {
+  if (PyList_CheckExact(given) || isGathered(value)) {
+    requireShallow(depth);
     std::vector<Metadata> items;
     for (nb::handle item : value)
       items.push_back(toMetadata(item, depth + 1));
@@ -45,7 +57,7 @@ Metadata toMetadata(nb::handle value, int depth) {
     return integer;
   if (std::optional<Input> array = isArray(value) ? Input::of(value) : std::nullopt)
     return Tensor::copyOf(array->ref());
-  return Metadata::opaque(std::make_shared<PythonObject>(records().attr("snapshot")(value)));
+  return Metadata::opaque(std::make_shared<PythonObject>(value));
 }
 
 struct Flattener {
@@ -59,9 +71,7 @@ struct Flattener {
 
   TreeDef visit(nb::handle node, int depth) const {
     PyObject *given = node.ptr();
-    if (depth > TreeDef::maxDepth)
-      throw Error::plain("the tree is nested more than " + std::to_string(TreeDef::maxDepth) +
-                         " deep, or holds itself");
+    requireShallow(depth);
     if (isArray(node) || PyFloat_CheckExact(given) || PyLong_CheckExact(given) ||
         (!isLeaf.is_none() && nb::cast<bool>(nb::bool_(isLeaf(node)))))
       return leaf(node);
@@ -89,7 +99,7 @@ struct Flattener {
   }
 
   TreeDef visitRecord(nb::handle node, int depth) const {
-    nb::object parts = records().attr("take_apart")(node);
+    nb::object parts = callMethod(records(), "take_apart", node);
     if (parts.is_none())
       return leaf(node);
     TreeDef::Fields fields;
@@ -112,7 +122,7 @@ nb::object build(const TreeDef &tree, const nb::object *&next) {
     for (size_t i = 0; i < children.size(); ++i)
       items[nb::cast(tree.keys()[i])] = build(children[i], next);
     return tree.kind() == TreeDef::Kind::Dict ? items
-                                              : records().attr("put_together")(tree.typeName(), items);
+                                              : callMethod(records(), "put_together", tree.typeName(), items);
   }
   Py_ssize_t count = std::ssize(children);
   nb::object items = checked(tree.kind() == TreeDef::Kind::List ? PyList_New(count) : PyTuple_New(count));
@@ -122,6 +132,12 @@ nb::object build(const TreeDef &tree, const nb::object *&next) {
 }
 
 } // namespace
+
+void requireShallow(int depth) {
+  if (depth > TreeDef::maxDepth)
+    throw Error::plain("the tree is nested more than " + std::to_string(TreeDef::maxDepth) +
+                       " deep, or holds itself");
+}
 
 nb::handle records() {
   static const nb::handle module = nb::module_::import_("cofactor._records").release();
@@ -150,7 +166,7 @@ nb::object toPython(const Metadata &value) {
     nb::list items;
     for (const Metadata &item : value.items())
       items.append(toPython(item));
-    return value.kind() == Metadata::Kind::List ? items : records().attr("Gathered")(items);
+    return value.kind() == Metadata::Kind::List ? items : callMethod(records(), "Gathered", items);
   }
 }
 

@@ -10,6 +10,9 @@ namespace cofactor::python {
 TreeDef flatten(nb::handle tree, nb::list &leaves, nb::handle isLeaf);
 nb::object unflatten(const TreeDef &tree, const std::vector<nb::object> &leaves);
 
+/// Throws Error for a node that lies deeper than any tree may be.
+void requireShallow(int depth);
+
 Metadata toMetadata(nb::handle value);
 nb::object toPython(const Metadata &value);
 

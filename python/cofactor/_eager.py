@@ -6,8 +6,12 @@ all agree, it calls the same code. Arrays and most floats are inputs of that cod
 """
 
 import collections
+import contextlib
 import dataclasses
+import functools
+import io
 import threading
+import types
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
@@ -38,6 +42,8 @@ class _Step:
 class _Tape:
     # Whether every number is compiled in, because some builtin needed one at compile time.
     is_static: bool
+    # Whether no other run follows, whatever happens.
+    is_last_run: bool = False
     steps: list[_Step] = dataclasses.field(default_factory=list)
     numbers: list[Any] = dataclasses.field(default_factory=list)
     # The positions in `numbers` that are inputs because they changed between calls.
@@ -47,6 +53,31 @@ class _Tape:
 class _Diverged(BaseException):
     def __init__(self, at_constant: bool = False) -> None:
         self.at_constant = at_constant
+
+
+class _MustRunOnce(BaseException):
+    """A Python function can reach an iterator, which a second run would find used up."""
+
+
+def _reaches_iterator(value: Any, seen: set[int]) -> bool:
+    """Looks at the variables that a function names, and at those of the functions of its module that it names."""
+    if isinstance(value, functools.partial):
+        return any(_reaches_iterator(part, seen) for part in (value.func, *value.args, *value.keywords.values()))
+    if type(value) is not types.FunctionType:
+        return hasattr(type(value), "__next__") and not isinstance(value, io.IOBase)
+    seen.add(id(value))
+    parts, codes = [*(value.__defaults__ or ())], [value.__code__]
+    for cell in value.__closure__ or ():
+        with contextlib.suppress(ValueError):
+            parts.append(cell.cell_contents)
+    for code in codes:
+        codes += [inner for inner in code.co_consts if type(inner) is types.CodeType]
+        parts += [value.__globals__[name] for name in code.co_names if name in value.__globals__]
+    return any(
+        _reaches_iterator(part, seen)
+        for part in parts
+        if type(part) is not types.FunctionType or (id(part) not in seen and part.__globals__ is value.__globals__)
+    )
 
 
 def _small_array(dtype: DType, shape: tuple[int, ...], data: bytes) -> Expr:
@@ -69,6 +100,10 @@ class _Eager(Staging):
     def place(self) -> Place:
         """Outside callbacks one tape serves every line that makes the call, and the traceback shows which did."""
         return super().place() if self.depth else None
+
+    def meet(self, value: object) -> None:
+        if not self.depth and not self.tape.is_last_run and _reaches_iterator(value, set()):
+            raise _MustRunOnce
 
     def number(self, value: bool | int | float) -> Expr:
         position, self.number_count = self.number_count, self.number_count + 1
@@ -101,25 +136,25 @@ class _Eager(Staging):
             function = None
             if outputs or (self.effects and not any(map(callable, leaves))):
                 function = self.run(self.do, _compiled, self.inputs, self.after_effects(self.tuple(outputs)))
-            inputs, captured = self.inputs, self.captured
+            made = self.inputs, self.captured, self.shells
         finally:
             self.close()
 
         def compute() -> Any:
-            results = iter(function(*captured) if function else ())
-            return tree.unflatten([_concrete(leaf, results, inputs, captured) for leaf in leaves])
+            results = iter(function(*made[1]) if function else ())
+            return tree.unflatten([_concrete(leaf, results, made) for leaf in leaves])
 
         return compute
 
 
-def _concrete(leaf: Any, results: Any, inputs: Sequence[Expr], captured: Sequence[Any]) -> Any:
+def _concrete(leaf: Any, results: Any, made: tuple[Any, ...]) -> Any:
     """Weak integers are Python's, whether they were known at compile time or not."""
     if type(leaf) is _tensor.Tensor:
         array = next(results)
         return array.item() if array.dtype.kind in "iu" and leaf._expr.is_weak else array
     if type(leaf) in (float, np.bool_):
         return np.asarray(leaf)
-    return leaf._detached(inputs, captured) if hasattr(leaf, "_detached") else leaf
+    return leaf._detached(*made) if hasattr(leaf, "_detached") else leaf
 
 
 class _Recorder(_Eager):
@@ -211,7 +246,10 @@ def _record_static(body: Body) -> tuple[_Tape, Callable[[], Any]]:
 
 
 def compute(key: Hashable, body: Body) -> Any:
-    tape, result = _find(key, body)
+    try:
+        tape, result = _find(key, body)
+    except _MustRunOnce:
+        return _Recorder(_Tape(is_static=True, is_last_run=True)).stage(body)()
     _keep(key, tape)
     try:
         return result()

@@ -4,6 +4,7 @@ import linecache
 import re
 
 _PLACE = re.compile(r"(.+?):(\d+):(\d+): error: ")
+_MOST_QUOTED = 240
 
 
 class Error(ValueError):
@@ -19,6 +20,9 @@ class Error(ValueError):
         if place and not re.search(r"^\s*\^$", message, re.MULTILINE):
             if line := linecache.getline(place[1], int(place[2])).rstrip():
                 before = line.encode()[: int(place[3]) - 1].decode(errors="ignore")
+                # Of a long line, only the part near the place is shown.
+                start = max(len(before) - _MOST_QUOTED // 2, 0)
+                line, before = line[start : start + _MOST_QUOTED], before[start:]
                 caret = re.sub(r"[^\t]", " ", before) + "^"
                 first, *notes = message.split("\n")
                 message = "\n".join([first, line, caret, *notes])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from . import _core, _eager, _values
-from ._core import Expr
+from ._core import Expr, TreeDef
 from ._trace import Symbolic, Trace, current
 from ._types import as_array, is_array
 
@@ -47,10 +47,13 @@ class Function:
         return result
 
     def _emit(self, trace: Trace, args: Args, kwargs: Kwargs) -> Any:
+        return self._lifted(trace, self._apply(trace, args, kwargs), args, kwargs)
+
+    def _lifted(self, trace: Trace, result: Expr, args: Args, kwargs: Kwargs) -> Any:
         def derive(path: tuple[int, ...], expr: Expr) -> Function:
             return Derived(self, args, kwargs, path, (trace, expr))
 
-        return _values.lift(trace, self._apply(trace, args, kwargs), derive)
+        return _values.lift(trace, result, derive)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if trace := current.get():
@@ -111,10 +114,22 @@ class Closure(Function):
     """A function that an eager call gave beside its values, as `vjp` does. It runs no Python again, which might read
     other data by now."""
 
-    def __init__(self, expr: Expr, inputs: Sequence[Expr], values: Sequence[Any]) -> None:
+    def __init__(self, expr: Expr, inputs: Sequence[Expr], values: Sequence[Any], shells: dict[str, TreeDef]) -> None:
         self._expr, self._inputs, self._values = expr, inputs, [np.array(value) for value in values]
+        self._shells = shells
+
+    def _emit(self, trace: Trace, args: Args, kwargs: Kwargs) -> Any:
+        result, shells = self._apply(trace, args, kwargs), trace.shells
+        # The records in the result are those of the call that made this function.
+        trace.shells = shells | self._shells
+        try:
+            return self._lifted(trace, result, args, kwargs)
+        finally:
+            trace.shells = shells
 
     def _as_expr(self, trace: Trace) -> Expr:
+        for name, shell in self._shells.items():
+            trace.shells.setdefault(name, shell)
         pairs = [(old, trace.array(value, value)) for old, value in zip(self._inputs, self._values, strict=True)]
         return trace.do(_core.replace, None, self._expr, pairs)
 
@@ -137,10 +152,10 @@ class Derived(Function):
         if callable(inner) and not path:
             functools.update_wrapper(self, inner, updated=())
 
-    def _detached(self, inputs: Sequence[Expr], values: Sequence[Any]) -> Function:
+    def _detached(self, inputs: Sequence[Expr], values: Sequence[Any], shells: dict[str, TreeDef]) -> Function:
         """For use after its trace, which had those inputs. It gets copies of the arrays that it was made of."""
         if self._path and self._made:
-            return Closure(self._made[1], inputs, values)
+            return Closure(self._made[1], inputs, values, shells)
         leaves, tree = _core.flatten((self._args, self._kwargs))
         args, kwargs = tree.unflatten(np.array(as_array(leaf)) if is_array(leaf) else leaf for leaf in leaves)
         return Derived(self._maker, args, kwargs, self._path)

@@ -11,13 +11,16 @@ import numpy as np
 
 from . import _core
 from ._core import TreeDef
+from ._errors import Error
 from ._functions import Args, Function, Kwargs
 from ._graph import Graph, Options, build
 from ._pickling import dumps, loads
+from ._readings import Readings
 from ._tensor import Tensor
-from ._trace import Staging, Symbolic, current
+from ._trace import Staging, Symbolic, Trace, current
 from ._types import NUMBERS, DType, Size, as_array, is_array
 from ._values import lower
+from ._versions import Version, Versions, weakly
 
 Shape = Sequence[Size] | None
 
@@ -29,6 +32,8 @@ class Role(NamedTuple):
     dtype: DType | None = None
     shape: Shape = None
     name: str = "an argument"
+    # For each of the last axes that a type declares, the name of its size or `_`.
+    declared: Sequence[str] = ()
 
 
 class _Input(NamedTuple):
@@ -44,6 +49,16 @@ def _is_fixed(leaf: object) -> bool:
     return is_plain or isinstance(leaf, functions | np.dtype | enum.Enum | slice | range)
 
 
+def _example(leaf: Any) -> Any:
+    """A number or an array of the type of a traced tensor. Anything else stays as it is."""
+    if type(leaf) is not Tensor:
+        return leaf
+    if not all(type(size) is int for size in leaf.type.shape):
+        raise TypeError
+    zero = np.zeros((), leaf.dtype)
+    return zero.item() if leaf._expr.is_weak else np.broadcast_to(zero, leaf.shape)
+
+
 class Request:
     """A call's arguments, sorted into those that the code takes and those that it has compiled in."""
 
@@ -51,7 +66,17 @@ class Request:
         self.leaves, self.tree = leaves, tree
         self.arrays: list[np.ndarray] = []
         self.inputs: list[_Input | None] = []
-        symbols = (f"n{i}" for i in itertools.count())
+        symbols: set[str] = set()
+
+        def symbol(name: str) -> str:
+            """One that no other size has. The function's own types say which are equal."""
+            stem = "n" if name == "_" else name
+            names = itertools.chain(
+                [] if name == "_" else [name], (f"{stem}{i}" for i in itertools.count(len(symbols)))
+            )
+            symbols.add(name := next(each for each in names if each not in symbols))
+            return name
+
         for leaf, role in zip(leaves, roles, strict=True):
             if type(leaf) is Tensor:
                 raise Symbolic
@@ -67,12 +92,17 @@ class Request:
             array = as_array(leaf, role.dtype, role.name)
             shape: Shape = array.shape if role.shape is None else role.shape
             if is_generic and role.shape is None:
-                shape = [1 if size == 1 else next(symbols) for size in array.shape]
+                shape = [1 if size == 1 else symbol("_") for size in array.shape]
+            if 0 < len(role.declared) <= array.ndim:
+                shape = [*(shape or ())[: -len(role.declared)], *map(symbol, role.declared)]
             self.arrays.append(array)
             is_weak = type(leaf) in NUMBERS and role.dtype is None and array.dtype.kind != "u"
             self.inputs.append(_Input(array.dtype, tuple(shape or ()), is_weak))
-        constants = [leaf for leaf, input in zip(leaves, self.inputs) if input is None]
-        self.key: Hashable = tree, tuple(self.inputs), TreeDef.metadata(constants)
+        # As on the command line, shapes are inferred from the declared sizes, and only then is the code specialized.
+        self.specializes = not is_generic and any(role.declared for role in roles)
+        shapes = tuple(array.shape for array in self.arrays) if self.specializes else ()
+        self.constants = [weakly(leaf) for leaf, input in zip(leaves, self.inputs) if input is None]
+        self.key: Hashable = tree, tuple(self.inputs), shapes, TreeDef.metadata(self.constants)
 
 
 class Staged(_core.Dispatcher):
@@ -83,7 +113,7 @@ class Staged(_core.Dispatcher):
     def __init__(self, is_generic: bool, options: Options) -> None:
         super().__init__()
         self._is_generic, self._options = is_generic, options
-        self._versions: dict[Hashable, tuple[_core.Function, TreeDef]] = {}
+        self._versions = Versions()
 
     def _inline(self, args: Args, kwargs: Kwargs) -> Any:
         raise NotImplementedError
@@ -91,14 +121,14 @@ class Staged(_core.Dispatcher):
     def _request(self, args: Args, kwargs: Kwargs) -> Request:
         raise NotImplementedError
 
-    def _trace(self, request: Request) -> tuple[_core.Graph, TreeDef, list[np.ndarray]]:
+    def _trace(self, request: Request, readings: Readings) -> tuple[_core.Graph, TreeDef, list[np.ndarray]]:
         """Also gives the tree of the results, and the values of the graph's last inputs."""
         trace = Staging()
 
         def body() -> tuple[_core.Graph, TreeDef, list[np.ndarray]]:
             pairs = zip(request.leaves, request.inputs)
             leaves = [Tensor(trace.input(*input), trace) if input else leaf for leaf, input in pairs]
-            results, tree = _core.flatten(self._inline(*request.tree.unflatten(leaves)))
+            results, tree = _core.flatten(readings.record(trace, lambda: self._inline(*request.tree.unflatten(leaves))))
             for result in results:
                 if not isinstance(result, NUMBERS) and not is_array(result):
                     raise TypeError(f"a compiled function can give only trees of arrays, but this gives {result!r}")
@@ -110,31 +140,40 @@ class Staged(_core.Dispatcher):
         finally:
             trace.close()
 
-    def _version(self, request: Request) -> tuple[_core.Function, TreeDef]:
-        if request.key not in self._versions:
-            graph, tree, captured = self._trace(request)
-            function = self._options.compile(graph)
-            for array in captured:
-                function = function.bind(len(request.arrays), array)
-            self._versions[request.key] = function, tree
-        return self._versions[request.key]
+    def _version(self, request: Request) -> Version:
+        if version := self._versions.find(request.key):
+            return version
+        readings = Readings()
+        graph, tree, captured = self._trace(request, readings)
+        shapes = [array.shape for array in (*request.arrays, *captured)] if request.specializes else ()
+        function = self._options.compile(graph, shapes)
+        for array in captured:
+            function = function.bind_shared(len(request.arrays), array)
+        version = Version(function, tree, readings)
+        self._versions.add(request.key, version, request.tree, request.constants)
+        return version
+
+    def _nested(self, trace: Trace, args: Args, kwargs: Kwargs) -> Any:
+        """A call from a function that is being traced."""
+        return self._inline(args, kwargs)
 
     def _call(self, args: Args, kwargs: Kwargs) -> Any:
+        if trace := current.get():
+            return self._nested(trace, args, kwargs)
         try:
-            request = None if current.get() else self._request(args, kwargs)
-            if request:
-                function, tree = self._version(request)
+            request = self._request(args, kwargs)
+            version: Version | None = self._version(request)
         except Symbolic:
-            request = None
-        if not request:
+            version = None
+        if not version:
             return self._inline(args, kwargs)
         dtypes = [input and input.dtype for input in request.inputs]
-        self._remember(args, kwargs, request.leaves, dtypes, function, tree)
-        return tree.unflatten(function(*request.arrays))
+        self._remember(args, kwargs, request.leaves, dtypes, version.function, version.results)
+        return version.results.unflatten(version.function(*request.arrays))
 
     def graph(self, *args: Any, **kwargs: Any) -> Graph:
         """The graph for arguments like these. Large arrays that the function reads from around it are further inputs."""
-        return Graph(self._trace(self._request(args, kwargs))[0])
+        return Graph(self._trace(self._request(args, kwargs), Readings())[0])
 
 
 class Jit(Staged):
@@ -160,6 +199,25 @@ class Jit(Staged):
 
     def _inline(self, args: Args, kwargs: Kwargs) -> Any:
         return self._fun(*args, **kwargs)
+
+    def _nested(self, trace: Trace, args: Args, kwargs: Kwargs) -> Any:
+        """If a plain call with such arguments has fixed what the function reads, this one reads the same."""
+        if not isinstance(trace, Staging) or not self._versions:
+            return self._inline(args, kwargs)
+        try:
+            leaves, tree = _core.flatten((args, kwargs))
+            request = self._request(*tree.unflatten(map(_example, leaves)))
+        except (TypeError, Error):
+            return self._inline(args, kwargs)
+        if not (version := self._versions.find(request.key)):
+            return self._inline(args, kwargs)
+        for i, (leaf, input) in enumerate(zip(leaves, request.inputs)):
+            if input and type(leaf) in NUMBERS:
+                trace.captured.append(as_array(trace.read(leaf)))
+                leaves[i] = Tensor(trace.input(*input), trace)
+            elif input:
+                leaves[i] = Tensor(lower(trace, leaf), trace)
+        return version.readings.replay(trace, lambda: self._inline(*tree.unflatten(leaves)))
 
     def _request(self, args: Args, kwargs: Kwargs) -> Request:
         leaves, tree = _core.flatten((args, kwargs))

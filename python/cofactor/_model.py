@@ -20,14 +20,15 @@ _ANY = TreeDef.metadata("")
 def _conform(value: Any, declared: TreeDef, name: str, roles: list[Role]) -> Any:
     """Makes an array of each list that is declared as a tensor, and appends a role for each leaf."""
     if declared.is_metadata:
-        dtype = DTYPES.get(declared.value)
+        word, *sizes = declared.value.split(" ")
+        dtype = DTYPES.get(word)
         leaves = _core.flatten(value)[0]
         if dtype is not None and type(value) in (list, tuple) and not any(type(leaf) is Tensor for leaf in leaves):
             leaves = [value := as_array(value, dtype, f"`{name}`")]
         is_constant = declared.value in ("int", "float")
         if is_constant and is_array(value) and type(value) is not Tensor and as_array(value).ndim == 0:
             value = as_array(value).item()
-        roles += [Role(is_constant, dtype, None, f"`{name}`")] * len(leaves)
+        roles += [Role(is_constant, dtype, None, f"`{name}`", sizes)] * len(leaves)
         return value
     children, tree = _core.flatten(value, lambda node: node is not value)
     if tree.kind == "leaf" or tree.is_metadata:
@@ -112,7 +113,7 @@ class Model:
             raise AttributeError(f"{self._source.path} defines no `{name}`; it has {', '.join(self._source.names)}")
         expr = self._source[name]
         if expr.kind != "function":
-            return _eager.compute((self, name), lambda trace: _values.lift(trace, expr))
+            return _eager.compute((self._source, name), lambda trace: _values.lift(trace, expr))
         return vars(self).setdefault(name, Definition(self, name, expr))
 
     def __dir__(self) -> list[str]:

@@ -1,15 +1,12 @@
 """The classes whose objects are nodes of trees. The C++ core knows each by a name, and asks here for the rest."""
 
 import collections
-import copy
 import dataclasses
 import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ._errors import Error
 
@@ -152,46 +149,3 @@ def put_together(name: str, fields: Fields) -> Any:
     for key, value in fields.items():
         object.__setattr__(node, key, value)
     return node
-
-
-def snapshot(value: Any) -> Any:
-    """A copy of what `same` looks into, so that a later change to a static value makes it another one."""
-    kind = type(value)
-    if kind is dict:
-        return {key: snapshot(item) for key, item in value.items()}
-    if kind is tuple or kind is list:
-        return kind(map(snapshot, value))
-    if isinstance(value, set | dict | bytearray | np.ndarray):
-        return copy.copy(value)
-    if dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__:
-        twin = copy.copy(value)
-        for field in dataclasses.fields(kind):
-            object.__setattr__(twin, field.name, snapshot(getattr(value, field.name)))
-        return twin
-    return value
-
-
-def same(a: Any, b: Any) -> bool:
-    """Equality of static values: arrays by their contents, and `1`, `1.0` and `True` all differ."""
-    if a is b or type(a) is not type(b):
-        return a is b
-    if isinstance(a, np.ndarray | np.generic):
-        if (a.dtype, a.shape) != (b.dtype, b.shape):
-            return False
-        return same(a.tolist(), b.tolist()) if a.dtype.kind in "OT" else a.tobytes() == b.tobytes()
-    if isinstance(a, float):
-        return a.hex() == b.hex()
-    if isinstance(a, tuple | list):
-        return len(a) == len(b) and all(map(same, a, b))
-    if isinstance(a, dict):
-        return same(list(a.items()), list(b.items()))
-    if dataclasses.is_dataclass(a) and type(a).__eq__ is not object.__eq__:
-        return all(same(getattr(a, field.name), getattr(b, field.name)) for field in dataclasses.fields(a))
-    return (a == b) is True
-
-
-def digest(value: Any) -> int:
-    """Equal for values that are the same."""
-    if isinstance(value, tuple):
-        return hash(tuple(map(digest, value)))
-    return hash(value) if isinstance(value, str | bytes | int) else hash(type(value))

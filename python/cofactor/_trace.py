@@ -1,17 +1,18 @@
 """Where operations on symbolic tensors go: to the open builder, or to a function that is about to be compiled."""
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from types import CodeType, FrameType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from . import _core
-from ._core import Expr
-from ._records import same
+from ._core import Expr, TreeDef
+from ._statics import same
 from ._types import DType, Size, declare
 
 T = TypeVar("T")
@@ -26,6 +27,12 @@ MOST_CONSTANT_ELEMENTS = 16
 
 class Symbolic(BaseException):
     """Ends an attempt to compute at once, since a tensor of the builder takes part."""
+
+
+class Fixed(NamedTuple):
+    """A private copy of an array, which never changes."""
+
+    array: np.ndarray
 
 
 def user_frame() -> FrameType:
@@ -58,6 +65,9 @@ class Trace:
 
     # Whether a size that is known is an int, and not a tensor that follows its source through `replace`.
     knows_sizes = False
+    # The classes and static fields of records, by the names that stand for them in marks. The builder's tensors
+    # outlive any trace, so all of its traces share these.
+    shells: dict[str, TreeDef] = {}
 
     def __init__(self) -> None:
         self.callbacks: list[Callback] = []
@@ -67,6 +77,8 @@ class Trace:
         self.hides_effects = False
         # Python's objects on their way through a transform, by the strings that stand for them.
         self.objects: dict[str, object] = {}
+        # What each number and each array that Python code hands over goes through, the last first.
+        self.readers: list[Callable[[Any], Any]] = []
 
     def run(self, body: Callable[..., T], *arguments: Any) -> T:
         token = current.set(self)
@@ -86,6 +98,21 @@ class Trace:
         """Raises unless this may use what `owner` made."""
         if owner.knows_sizes:
             raise TypeError("this tensor belongs to a traced function, and was kept past its end; return it instead")
+
+    def meet(self, value: object) -> None:
+        """Hears of each Python function, and of each object that is on its way to one."""
+
+    def read(self, value: Any) -> Any:
+        for reader in reversed(self.readers):
+            value = reader(value)
+        return value
+
+    def name_of(self, shell: TreeDef) -> str:
+        for count in itertools.count():
+            name = f"{hash(shell):x}.{count}"
+            if self.shells.setdefault(name, shell) == shell:
+                break
+        return name
 
     def constant(self, value: object) -> Expr:
         return self.do(constant, repr(value), value)
@@ -124,6 +151,7 @@ class Staging(Trace):
 
     def __init__(self) -> None:
         super().__init__()
+        self.shells = {}
         self.inputs: list[Expr] = []
         # The values of the last inputs, which the function did not take as arguments.
         self.captured: list[Any] = []
@@ -142,6 +170,7 @@ class Staging(Trace):
     def capture(self, value: np.ndarray, source: object, may_change: bool = True) -> Expr:
         """An array gives one input until it changes, so that rewrites can see that `u @ u.T` is symmetric."""
         known = self._arrays.get(id(source))
+        may_change &= not isinstance(source, Fixed)
         if not known or (may_change and not same(known[1], value)):
             self.captured.append(value.copy() if may_change else value)
             known = self._arrays[id(source)] = source, self.captured[-1], self.input(value.dtype, value.shape)

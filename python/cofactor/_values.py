@@ -1,6 +1,5 @@
 """Python's values as the language's, and back."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,24 +8,11 @@ import numpy as np
 from . import _core, _functions, _records, _tensor
 from ._core import Expr, TreeDef
 from ._errors import Error
-from ._trace import Trace
+from ._trace import Fixed, Trace
 from ._types import NUMBERS, as_array, is_array
 
 # Makes the function that stands at a path of positions in a result.
 Derive = Callable[[tuple[int, ...], Expr], object]
-
-# A record is a tuple or a dict in the language. Its mark has the number of its class and static fields in this list.
-_shells: list[TreeDef] = []
-_shell_numbers: dict[TreeDef, int] = {}
-_lock = threading.Lock()
-
-
-def _number_of(shell: TreeDef) -> int:
-    with _lock:
-        if shell not in _shell_numbers:
-            _shell_numbers[shell] = len(_shells)
-            _shells.append(shell)
-        return _shell_numbers[shell]
 
 
 def _items(container: Expr) -> list[Expr]:
@@ -43,7 +29,7 @@ def is_python_function(value: object) -> bool:
     return callable(value) and not isinstance(value, type) and not hasattr(value, "_as_expr")
 
 
-def lower(trace: Trace, value: Any, passes_objects: bool = False, passes_numbers: bool = False) -> Expr:
+def lower(trace: Trace, value: Any, passes_objects: bool = False, passes_numbers: bool = False, depth: int = 0) -> Expr:
     """With `passes_objects` the value is on its way to a Python function, so any object may stand in it.
 
     With `passes_numbers` nothing on that way computes with it, so its numbers arrive as they are.
@@ -55,12 +41,13 @@ def lower(trace: Trace, value: Any, passes_objects: bool = False, passes_numbers
     if passes_numbers and isinstance(value, (*NUMBERS, np.number, np.bool_)):
         return _token(trace, value)
     if kind in NUMBERS:
-        return trace.number(value)
+        return trace.number(trace.read(value))
     if value is None or value is Ellipsis or kind is str or isinstance(value, np.dtype):
         return trace.constant(value)
 
     def container(name: str, items: Any, keys: Sequence[str] = (), mark: str = "") -> Expr:
-        exprs = [lower(trace, item, passes_objects, passes_numbers) for item in items]
+        _core.require_shallow(depth)
+        exprs = [lower(trace, item, passes_objects, passes_numbers, depth + 1) for item in items]
         return trace.do(_core.container, name, keys, mark, exprs)
 
     if kind is tuple or kind is list:
@@ -71,16 +58,19 @@ def lower(trace: Trace, value: Any, passes_objects: bool = False, passes_numbers
         return container("dict", value.values(), list(value))
     if kind is not np.ndarray and (parts := _records.take_apart(value)):
         name, children, static = parts
-        number = _number_of(TreeDef.record(name, dict.fromkeys(children, TreeDef.leaf()), static))
+        # A record is a tuple or a dict in the language. Its mark names its class and static fields.
+        shell = trace.name_of(TreeDef.record(name, dict.fromkeys(children, TreeDef.leaf()), static))
         if _records.is_named_tuple(kind) and not static:
-            return container("tuple", children.values(), (), f"{' '.join(children)} @{number}")
-        return container("dict", children.values(), list(children), f"@{number}")
+            return container("tuple", children.values(), (), f"{' '.join(children)} @{shell}")
+        return container("dict", children.values(), list(children), f"@{shell}")
     if is_array(value):
-        return trace.array(as_array(value), value)
+        source = trace.read(value)
+        return trace.array(source.array if isinstance(source, Fixed) else as_array(source), source)
     return _token(trace, value) if passes_objects else _lower_other(trace, value)
 
 
 def _token(trace: Trace, value: object) -> Expr:
+    trace.meet(value)
     token = f"<{type(value).__name__} {len(trace.objects)}>"
     trace.objects[token] = value
     return trace.constant(token)
@@ -106,6 +96,7 @@ def _lower_other(trace: Trace, value: Any) -> Expr:
         result = value(*(each for keyword, each in given if not keyword), **{k: each for k, each in given if k})
         return lower(trace, result)
 
+    trace.meet(value)
     return trace.callback(call)
 
 
@@ -124,9 +115,9 @@ def lift(
     if kind == "other":
         raise Error("error: the result is a slice, a range or the like, which cannot be handed to Python")
     items = [lift(trace, item, derive, (*path, i), truth) for i, item in enumerate(trace.do(_items, expr))]
-    names, _, number = expr.mark.partition("@")
-    if number and _shells[int(number)].num_leaves == len(items):
-        shell = _shells[int(number)]
+    names, _, name = expr.mark.partition("@")
+    shell = trace.shells.get(name, Trace.shells.get(name))
+    if shell is not None and shell.num_leaves == len(items):
         if kind != "dict" or expr.keys == shell.keys[: len(items)]:
             return shell.unflatten(items)
     if kind == "dict":

@@ -79,6 +79,14 @@ const char *cof_function_signature(const cof_function_t *function) {
   return function ? function->signature.c_str() : nullptr;
 }
 
+cof_error_t *cof_function_expect_signature(const cof_function_t *function, const char *signature) {
+  return guarded([&] {
+    if (nonNull(function, "function")->signature != nonNull(signature, "signature"))
+      throw Error::plain("the function is `" + function->signature + "`, but the caller was written for `" +
+                         signature + "`; write the header and the library from the same program");
+  });
+}
+
 size_t cof_function_input_count(const cof_function_t *function) {
   return function ? function->inputs.size() : 0;
 }

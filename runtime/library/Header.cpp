@@ -25,6 +25,16 @@ std::string commentText(std::string_view text) {
   return safe;
 }
 
+/// A C string, which no trigraph can disturb either.
+std::string literalOf(std::string_view text) {
+  std::string literal = "\"";
+  for (char c : text)
+    literal += c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?'
+                   ? std::string{c}
+                   : fmt::format("\\{:03o}", static_cast<unsigned char>(c));
+  return literal + '"';
+}
+
 /// No list can hold every keyword and macro of C, C++ and the host, so each name gets a prefix for its role.
 class Identifiers {
 public:
@@ -59,7 +69,7 @@ std::string cTypeOf(DType dtype) {
 class Wrapper {
 public:
   Wrapper(const Signature &signature, const std::string &prefix)
-      : prefix(prefix), names(prefix + "_library") {
+      : prefix(prefix), expected(signature.str()), names(prefix + "_library") {
     for (const Parameter &parameter : signature.parameters) {
       std::vector<std::string> paths = parameter.tree.leafPaths(parameter.name);
       for (size_t i = 0; i < paths.size(); ++i)
@@ -75,17 +85,19 @@ public:
     all.insert(all.end(), sizeArguments.begin(), sizeArguments.end());
     all.insert(all.end(), leafArguments.begin(), leafArguments.end());
     return fmt::format(
-        R"(/* Calls `function`, which came from {0}_load() or from cof_function_open() of the same library. Arrays are
-   contiguous and row-major, and results overlap nothing. Safe from many threads. Returns NULL, or an error
-   for cof_error_release(). */
+        R"(/* Calls `function`, which came from {0}_load() or from cof_function_open() of the same library; one with
+   another signature is refused. Arrays are contiguous and row-major, and results overlap nothing. Safe from
+   many threads. Returns NULL, or an error for cof_error_release(). */
 static inline cof_error_t *{0}_call(
     {1}) {{
-{2}{3}{4}  return cof_function_call_sized(function, {5}, {6}, {7}, NULL);
+{2}{3}{4}  cof_error_t *error = cof_function_expect_signature(function, {8});
+  return error ? error : cof_function_call_sized(function, {5}, {6}, {7}, NULL);
 }}
 )",
         prefix, fmt::join(all, ",\n    "), array("const int64_t sizes", sizes),
         array("const void *const inputs", inputs), array("void *const results", results),
-        argument("sizes", sizes), argument("inputs", inputs), argument("results", results));
+        argument("sizes", sizes), argument("inputs", inputs), argument("results", results),
+        literalOf(expected));
   }
 
 private:
@@ -125,7 +137,7 @@ private:
     addLeaf(results, false, names.add("out", std::string_view(path).substr(3)), path, type);
   }
 
-  std::string prefix;
+  std::string prefix, expected;
   Identifiers names;
   Items symbols, sizeArguments, leafArguments, sizes, inputs, results;
   std::set<int64_t> given;

@@ -2,12 +2,14 @@
 
 #include "runtime/Room.h"
 
+#include <atomic>
 #include <climits>
 #include <cstdlib>
 #include <dlfcn.h>
 #include <filesystem>
 #include <fmt/format.h>
 #include <link.h>
+#include <pthread.h>
 #include <sched.h>
 #include <tuple>
 
@@ -58,6 +60,26 @@ void *openWithoutThreads(const char *path) {
   return handle;
 }
 
+/// OpenBLAS has a fixed table of buffers, and corrupts its memory when more threads are in it than it was
+/// built for. The pool, and the host's own threads, can be more.
+class Admission {
+public:
+  Admission() {
+    constexpr int mostThreads = 64;
+    for (int seen = inside; seen >= mostThreads || !inside.compare_exchange_weak(seen, seen + 1);
+         seen = inside)
+      if (seen >= mostThreads)
+        inside.wait(seen);
+  }
+  Admission(const Admission &) = delete;
+  ~Admission() {
+    --inside;
+    inside.notify_all();
+  }
+
+  static inline std::atomic<int> inside = 0;
+};
+
 class Library {
 public:
   Library() {
@@ -66,6 +88,7 @@ public:
       problem = dlerror();
       return;
     }
+    pthread_atfork(nullptr, nullptr, [] { Admission::inside = 0; });
     bind(std::get<Blas<float>>(routines), 's');
     bind(std::get<Blas<double>>(routines), 'd');
     if (void *setThreads = find("openblas_set_num_threads"))
@@ -81,23 +104,29 @@ private:
     return prefixed ? prefixed : dlsym(handle, name.c_str());
   }
 
-  template <typename Function>
-  void require(Function *&function, const std::string &name) {
-    function = reinterpret_cast<Function *>(find(name));
-    if (!function)
+  /// Sets `function`, which is the routine's `member`, to one that waits for its admission.
+  template <auto member, typename... Args>
+  void require(void (*&function)(Args...), const std::string &name) {
+    static void (*routine)(Args...);
+    routine = reinterpret_cast<void (*)(Args...)>(find(name));
+    if (!routine)
       problem = fmt::format("the library has no `{}`", name);
+    function = [](Args... arguments) {
+      Admission admission;
+      routine(arguments...);
+    };
   }
 
   template <typename T>
   void bind(Blas<T> &blas, char letter) {
-    require(blas.gemm, fmt::format("cblas_{}gemm", letter));
-    require(blas.syrk, fmt::format("cblas_{}syrk", letter));
-    require(blas.geqrf, fmt::format("{}geqrf_", letter));
-    require(blas.larft, fmt::format("{}larft_", letter));
-    require(blas.larfb, fmt::format("{}larfb_", letter));
-    require(blas.sytrd, fmt::format("{}sytrd_", letter));
-    require(blas.stedc, fmt::format("{}stedc_", letter));
-    require(blas.gesdd, fmt::format("{}gesdd_", letter));
+    require<&Blas<T>::gemm>(blas.gemm, fmt::format("cblas_{}gemm", letter));
+    require<&Blas<T>::syrk>(blas.syrk, fmt::format("cblas_{}syrk", letter));
+    require<&Blas<T>::geqrf>(blas.geqrf, fmt::format("{}geqrf_", letter));
+    require<&Blas<T>::larft>(blas.larft, fmt::format("{}larft_", letter));
+    require<&Blas<T>::larfb>(blas.larfb, fmt::format("{}larfb_", letter));
+    require<&Blas<T>::sytrd>(blas.sytrd, fmt::format("{}sytrd_", letter));
+    require<&Blas<T>::stedc>(blas.stedc, fmt::format("{}stedc_", letter));
+    require<&Blas<T>::gesdd>(blas.gesdd, fmt::format("{}gesdd_", letter));
   }
 
   void *handle = nullptr;

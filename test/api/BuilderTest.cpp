@@ -20,8 +20,8 @@ TEST_F(Builder, InfersTypesAsItGoes) {
 TEST_F(Builder, AFaultPointsAtTheHostsLine) {
   cf::Expr a = cf::input("a", cf::f64, {3}), b = cf::input("b", cf::f64, {4});
   EXPECT_TRUE(failsWith([&] { (void)(a + b); }, lineOf(__LINE__)));
-  EXPECT_TRUE(failsWith([&] { cf::matmul(a, b); }, "inner sizes differ"));
-  EXPECT_TRUE(failsWith([&] { cf::input("c", cf::f64, {"n +"}); }, "is not a size"));
+  EXPECT_TRUE(failsWith([&] { return cf::matmul(a, b); }, "inner sizes differ"));
+  EXPECT_TRUE(failsWith([&] { return cf::input("c", cf::f64, {"n +"}); }, "is not a size"));
   EXPECT_TRUE(failsWith([&] { cf::compile({a}, {cf::sum(a) + b}); }, "`b`, which is not among the inputs"));
   EXPECT_TRUE(failsWith([&] { cf::compile({a + 1}, {a}); }, "does not come from `input()`"));
   EXPECT_TRUE(failsWith([&] { evaluate(x, x[5], {1, 2}); }, lineOf(__LINE__)));
@@ -54,7 +54,7 @@ TEST_F(Builder, ABrokenPinIsReportedAtThePin) {
   cf::Expr a = cf::input("a", cf::f64, {4});
   int line = __LINE__ + 1;
   cf::Expr pinned = cf::specify_shape(a, {4});
-  EXPECT_TRUE(failsWith([&] { cf::replace(pinned * 2, {{a, cf::ones(6)}}); }, lineOf(line)));
+  EXPECT_TRUE(failsWith([&] { return cf::replace(pinned * 2, {{a, cf::ones(6)}}); }, lineOf(line)));
 }
 
 TEST_F(Builder, CompositesAreGenericAndBatch) {
@@ -63,7 +63,7 @@ TEST_F(Builder, CompositesAreGenericAndBatch) {
   EXPECT_EQ(evaluate(x, centred(x), {1, 3}), (Numbers{-1, 1}));
   EXPECT_EQ(evaluate(x, cf::blockwise(centred)(cf::reshape(x, {2, 2})), {1, 3, 10, 20}),
             (Numbers{-1, 1, -5, 5}));
-  EXPECT_TRUE(failsWith([&] { centred(cf::eye(2)); }, "needs 1 dimension"));
+  EXPECT_TRUE(failsWith([&] { return centred(cf::eye(2)); }, "needs 1 dimension"));
 }
 
 TEST_F(Builder, ControlFlow) {

@@ -79,7 +79,7 @@ TEST_F(Calls, MisuseThrows) {
   EXPECT_ERROR(Tensor::view(values, {-1}), "negative");
   EXPECT_ERROR(Tensor::view(values, {3, 2}, {1}), "needs 2 strides");
   EXPECT_ERROR(Tensor::view(values, {3}, {INT64_MAX}), "beyond any memory");
-  EXPECT_ERROR(Tensor(a).withShape({7}), "cannot be viewed as f64[7]");
+  EXPECT_ERROR(std::ignore = Tensor(a).withShape({7}), "cannot be viewed as f64[7]");
   EXPECT_ERROR(function({a}), "`affine` takes 3 tensors, but was given 1");
   EXPECT_ERROR(Function(affineSignature(), nullptr), "has no code");
   EXPECT_ERROR(Function({"f", {{"x", {}, {}}}, TreeDef::none(), {}}, affine),
@@ -94,10 +94,10 @@ TEST_F(Calls, BindingLeavesAFunctionOfTheRest) {
   EXPECT_EQ(withBias({a, w})[0].str(), "[121. 143. 165.]");
   values[0] = 2;
   EXPECT_EQ(withData.bind(1, b).bind(0, w)({})[0].str(), "[122. 143. 165.]");
-  EXPECT_ERROR(function.bind("q", a), "no input `q`; it takes `a`, `p.w`, `p.b`");
-  EXPECT_ERROR(function.bind(3, a), "none has position 3");
-  EXPECT_ERROR(function.bind("p.w", a), "the rank is 2, not 1");
-  EXPECT_ERROR(withData.bind("p.w", Tensor::view(values, {3})), "axis 0 has size 3, not 2");
+  EXPECT_ERROR(std::ignore = function.bind("q", a), "no input `q`; it takes `a`, `p.w`, `p.b`");
+  EXPECT_ERROR(std::ignore = function.bind(3, a), "none has position 3");
+  EXPECT_ERROR(std::ignore = function.bind("p.w", a), "the rank is 2, not 1");
+  EXPECT_ERROR(std::ignore = withData.bind("p.w", Tensor::view(values, {3})), "axis 0 has size 3, not 2");
   EXPECT_ERROR(withData({Tensor::view(values, {3}), b}), "since n = 2 from axis 1 of `a`");
 }
 

@@ -54,7 +54,7 @@ TEST_F(CudaDriver, RefusesEveryUseOfTheGpuAfterAFork) {
                 EXPECT_THROW(resultOf(f, {}), DeviceError);
                 EXPECT_ERROR(resultOf(f, {}), "forked after CUDA had started");
                 EXPECT_ERROR(takeFromGpu(8), "forked after CUDA had started");
-                EXPECT_ERROR(held.to(Residence::host()), "forked after CUDA had started");
+                EXPECT_ERROR(std::ignore = held.to(Residence::host()), "forked after CUDA had started");
                 held = {};
                 releaseIdleDeviceMemory();
               }),

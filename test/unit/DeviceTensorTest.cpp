@@ -26,7 +26,7 @@ TEST(DeviceTensor, CopiesAreExplicit) {
   EXPECT_EQ(onDevice.to(host).data<double>()[0], 1);
   EXPECT_EQ(Tensor().to(device).to(host).typeText(), "f64[0]");
   EXPECT_ERROR(onDevice.data<double>(), "the tensor is on cuda-sim:0, so the host cannot use its elements");
-  EXPECT_ERROR(onHost.to({Target::CudaSim, 1}), "there is no device cuda-sim:1");
+  EXPECT_ERROR(std::ignore = onHost.to({Target::CudaSim, 1}), "there is no device cuda-sim:1");
   EXPECT_ERROR(Tensor::allocate(f64, {int64_t{1} << 40}, device), "the device is full");
 }
 
@@ -103,14 +103,15 @@ TEST(DeviceTensor, OtherTargetsAndMixedDevicesAreRefused) {
   Tensor b = Tensor::scalar(1.0);
   EXPECT_ERROR(cpu({on(host, {0, 0}), on(device, {0}), b}),
                "`p.w` is on cuda-sim:0, but `affine` was compiled for another target");
-  EXPECT_ERROR(cpu.bind("p.w", on(Residence::cuda(), {0})), "`p.w` is on cuda:0, but");
+  EXPECT_ERROR(std::ignore = cpu.bind("p.w", on(Residence::cuda(), {0})), "`p.w` is on cuda:0, but");
   EXPECT_ERROR(cpu.callInto(std::vector{on(host, {0, 0}), on(host, {0}), b},
                             std::vector{on(device, {0}), Tensor::scalar(uint64_t{0})}),
                "`out.0` is on cuda-sim:0, but");
   EXPECT_ERROR(gpu({on(device, {0, 0}), on(host, {0}), b}), "another target");
   EXPECT_ERROR(gpu({on(Residence::cuda(0), {0, 0}), on(Residence::cuda(1), {0}), b}),
                "`p.w` is on cuda:1, but another tensor of the call is on cuda:0");
-  EXPECT_ERROR(gpu.bind("a", on(Residence::cuda(1), {0, 0})).bind("p.w", on(Residence::cuda(0), {0})),
+  EXPECT_ERROR(std::ignore =
+                   gpu.bind("a", on(Residence::cuda(1), {0, 0})).bind("p.w", on(Residence::cuda(0), {0})),
                "`p.w` is on cuda:0, but another tensor of the call is on cuda:1");
 }
 

@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
 
 namespace cofactor {
 
@@ -17,7 +19,8 @@ usage: cofactor run     FILE [INPUTS] [-o OUT.npz]   compile and run; print the 
        cofactor bench   FILE [INPUTS] [--json]       time the compiled function
 
 FILE is a .cof program, or a graph saved by --emit graph (.mlir).
-STAGE is graph, optimized, loops, llvm, asm, ptx, dot, object or header.
+STAGE is graph, optimized, loops, llvm, asm, ptx, dot, object or header. Without --emit, the extension of OUT
+chooses it: .mlir, .ll, .s, .ptx, .dot, .o or .h.
 
 INPUTS
   --inputs all.npz      arrays by name; a tree's leaves are named by path, as in params.w
@@ -92,6 +95,24 @@ void addOperand(CommandLine &line, const std::string &word) {
     line.inputs.addOperand(word);
 }
 
+/// The stage that a file's extension stands for. Any other name is that of a shared library.
+std::string stageOfFile(const std::string &path) {
+  static const std::map<std::string, std::string> stages = {
+      {".mlir", "graph"}, {".ll", "llvm"},  {".s", "asm"},     {".asm", "asm"},
+      {".ptx", "ptx"},    {".dot", "dot"},  {".gv", "dot"},    {".o", "object"},
+      {".obj", "object"}, {".h", "header"}, {".hh", "header"}, {".hpp", "header"}};
+  static const Words others = {".a",     ".bc",  ".c",   ".cc",     ".cof", ".cpp", ".cu",
+                               ".cubin", ".csv", ".exe", ".json",   ".lib", ".npy", ".npz",
+                               ".pdf",   ".png", ".py",  ".mlirbc", ".svg", ".txt", ".wasm"};
+  std::string extension = std::filesystem::path(path).extension();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (std::ranges::count(others, extension))
+    throw UsageError(fmt::format(
+        "`compile` writes no {} file; name a shared library .so, or choose a stage with --emit", extension));
+  auto found = stages.find(extension);
+  return found == stages.end() ? "" : found->second;
+}
+
 void checkCombination(const CommandLine &line) {
   auto allow = [&](bool isGiven, std::string_view option, bool isAllowed) {
     if (isGiven && !isAllowed)
@@ -153,6 +174,8 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       setOption(line, option, value);
     }
   }
+  if (line.command == "compile" && line.emit.empty())
+    line.emit = stageOfFile(line.output);
   if (line.target.empty())
     line.target = line.emit == "ptx" ? "cuda" : "cpu";
   checkCombination(line);

@@ -5,7 +5,6 @@
 #include "compiler/pipeline/Explain.h"
 #include "compiler/program/Graphviz.h"
 #include "compiler/program/Program.h"
-#include "passes/cpu/CpuTarget.h"
 #include "runtime/command/Results.h"
 #include "runtime/command/Timing.h"
 #include "runtime/io/Files.h"
@@ -93,13 +92,7 @@ std::string compiled(const CommandLine &line, mlir::ModuleOp graph, const Signat
         "--name takes a C identifier that starts with a letter, and not with `cof_`, but got `{}`", prefix));
   if (line.emit == "header")
     return headerFor(signature, prefix);
-  if (std::optional<CpuTarget> target = CpuTarget::find(line.cpu);
-      line.emit.empty() && target && target->isForeign())
-    throw Error::plain(fmt::format(
-        "a library for `{}` needs that architecture's C library; give `--emit object`, and link it there",
-        line.cpu));
-  std::string object = compileToObject(graph, options, prefix);
-  return line.emit == "object" ? object : linkLibrary(object, prefix);
+  return (line.emit == "object" ? compileToObject : compileToLibrary)(graph, options, prefix);
 }
 
 void compile(const CommandLine &line) {

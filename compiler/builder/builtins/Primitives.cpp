@@ -81,7 +81,7 @@ void defineQuestions(NativeTable &table) {
     return marked;
   });
   table.define("_is_marked", "container", [](Builder &, Args a) {
-    return Object::boolean(!a[0].text().empty() && a[0].text() != viewMark);
+    return Object::boolean(!a[0].text().empty() && a[0].text() != viewMark && !iteratorNumber(a[0]));
   });
 }
 
@@ -134,9 +134,8 @@ void defineOps(NativeTable &table) {
                                        [&](const Object &index) { return toTensor(b, index, DType::I64); });
     return b.gather(a[0].tensor(), indices, toAxes(b, a[2], a[0].rank()));
   });
-  define("_checked_index", "index, size, axis", [](Builder &b, Args a) {
-    return b.index(toTensor(b, a[0], DType::I64), toSize(b, a[1]), a[2].integer());
-  });
+  define("_checked_index", "index, size, axis",
+         [](Builder &b, Args a) { return b.index(toPositions(b, a[0]), toSize(b, a[1]), a[2].integer()); });
   define("_add_at", "x, index, value",
          [](Builder &b, Args a) { return writeTensor(b, a[0].tensor(), a[1], a[2], true); });
   define("_reduce", "combiner, x, axes", [](Builder &b, Args a) {

@@ -88,12 +88,13 @@ struct Builtin : detail::Calls<Builtin> {
 /// A tensor, a tree of them, a compile-time constant or a function. It never changes, copies are cheap, and
 /// any thread may use it. Whatever makes one infers its shape at once, and throws Error if that finds a
 /// fault.
-class COF_API Expr : public detail::Calls<Expr> {
+class [[nodiscard, gnu::visibility("default")]] Expr : public detail::Calls<Expr> {
 public:
   using Callback = std::function<Expr(const std::vector<Expr> &)>;
 
   /// `None`.
   Expr();
+  COF_ASSIGNS_TO_VARIABLES(Expr);
   /// Numbers are weak, as in the language.
   template <typename T>
     requires std::is_arithmetic_v<T>
@@ -107,16 +108,18 @@ public:
   /// A constant. The elements are copied.
   Expr(const Tensor &tensor);
   Expr(const Builtin &builtin);
-  /// A function of up to eight Exprs. It runs when it is first called, and what it did is then replayed. It
-  /// runs again only for arguments of other types, which a later replace() can bring about, so capture by
-  /// value.
+  /// A function of up to eight Exprs. It runs while an expression that calls it is made, and that expression
+  /// replays what it did from then on. Only one that has asked for the type or the value of an Expr runs
+  /// again, for arguments of other types. That is an error if it refers to variables of the thread that made
+  /// it.
   template <typename F>
     requires(!std::derived_from<F, detail::Calls<Expr>> && !std::is_same_v<F, Builtin> &&
              !std::is_same_v<F, Operand> && detail::isCallback<F>())
-  Expr(F f) : Expr(function([f = std::move(f)](const std::vector<Expr> &all) { return spread(f, all); })) {}
-  /// The same, for any number of arguments.
+  Expr(F f) : Expr(ofLambda(std::move(f))) {}
+  /// The same, for any number of arguments. What it refers to must stay as it is if it may run again.
   static Expr function(Callback callback);
-  /// The same, where arguments may come with keywords.
+  /// One whose arguments may come with keywords, for a host in another language. It runs once for each types
+  /// of its arguments, whichever expression calls it.
   static Expr functionWithKeywords(std::function<Expr(const std::vector<Operand> &)> callback);
 
   /// A Number is known at compile time. Other is a slice, a range and the like.
@@ -186,10 +189,10 @@ public:
 #undef COF_OPERATOR
   friend Expr operator-(const Operand &a) { return unary("-", a); }
   friend Expr operator~(const Operand &a) { return unary("~", a); }
-  Expr &operator+=(const Operand &other);
-  Expr &operator-=(const Operand &other);
-  Expr &operator*=(const Operand &other);
-  Expr &operator/=(const Operand &other);
+  Expr &operator+=(const Operand &other) &;
+  Expr &operator-=(const Operand &other) &;
+  Expr &operator*=(const Operand &other) &;
+  Expr &operator/=(const Operand &other) &;
 
   /// Whether the two are copies of one expression.
   bool isSameAs(const Expr &other) const { return node == other.node; }
@@ -201,6 +204,18 @@ private:
   static Expr ofInteger(uint64_t bits, bool isSigned);
   static Expr ofReal(double number);
   static void requireCount(size_t wanted, size_t count, const char *what);
+
+  /// Whether some word of `closure` is an address on this thread's stack, outside `closure` itself.
+  static bool refersToLocals(const void *closure, size_t bytes);
+  static Expr function(Callback callback, bool refersToLocals);
+
+  template <typename F>
+  static Expr ofLambda(F f) {
+    bool refers = false;
+    if constexpr (std::is_class_v<F>)
+      refers = refersToLocals(std::addressof(f), sizeof f);
+    return function([f = std::move(f)](const std::vector<Expr> &all) { return spread(f, all); }, refers);
+  }
 
   template <typename F, size_t N = 0>
   static Expr spread(const F &f, const std::vector<Expr> &all) {
@@ -260,7 +275,7 @@ COF_API Expr replace(const Expr &output, const Replacements &replacements, Place
 
 /// A function with the graph from `inputs` to `outputs` as its body. It is generic in its shapes: only the
 /// inputs' ranks are fixed, and blockwise() takes them as the core ranks. Several outputs make a tuple.
-class COF_API Composite : public Expr {
+class [[nodiscard, gnu::visibility("default")]] Composite : public Expr {
 public:
   Composite(const std::vector<Expr> &inputs, const std::vector<Expr> &outputs,
             const std::string &name = "composite");
@@ -285,16 +300,16 @@ inline Expr pow(const Operand &a, const Operand &b) { return Expr::binary("**", 
 inline Expr floor_divide(const Operand &a, const Operand &b) { return Expr::binary("//", a, b); }
 
 inline Expr Expr::shape(int axis, Place place) const { return shape(place)[Operand(axis, place)]; }
-inline Expr &Expr::operator+=(const Operand &other) {
+inline Expr &Expr::operator+=(const Operand &other) & {
   return *this = binary("+", Operand(*this, other.place), other);
 }
-inline Expr &Expr::operator-=(const Operand &other) {
+inline Expr &Expr::operator-=(const Operand &other) & {
   return *this = binary("-", Operand(*this, other.place), other);
 }
-inline Expr &Expr::operator*=(const Operand &other) {
+inline Expr &Expr::operator*=(const Operand &other) & {
   return *this = binary("*", Operand(*this, other.place), other);
 }
-inline Expr &Expr::operator/=(const Operand &other) {
+inline Expr &Expr::operator/=(const Operand &other) & {
   return *this = binary("/", Operand(*this, other.place), other);
 }
 

@@ -47,7 +47,7 @@ public:
   const std::vector<std::string> &conditions() const;
   const std::vector<std::string> &warnings() const;
   /// With other sizes for some parameters, as in `x: f64[6]`, and every shape inferred again.
-  Graph retyped(const std::vector<std::string> &types) const;
+  [[nodiscard]] Graph retyped(const std::vector<std::string> &types) const;
 
   /// The saved form, which parse() reads.
   std::string str() const;

@@ -29,6 +29,8 @@ public:
   /// For each parameter of a `def` up to any `*rest`, its name and its annotation, in which a string stands
   /// for each leaf: a dtype's name, `int`, `float`, `str`, or nothing. Other functions declare none.
   TreeDef::Fields parameters(const std::string &name) const;
+  /// The same, with a word for each declared size after a dtype: a name, or `_` for anything else.
+  TreeDef::Fields parametersWithSizes(const std::string &name) const;
 
 private:
   struct State;

@@ -12,6 +12,12 @@ Value SizeWriter::constant(mlir::TypedAttr scalar) {
 Value SizeWriter::atom(const SizeAtom &atom) {
   if (atom.kind == SizeAtom::Kind::Symbol) {
     const ShapeAnalysis::Symbol &symbol = analysis.symbol(atom.symbol);
+    if (symbol.definition) {
+      if (Value written = definitions.lookup(atom.symbol))
+        return written;
+      Value written = size(*symbol.definition);
+      return definitions[atom.symbol] = written;
+    }
     if (symbol.axis < 0)
       return symbol.value;
     return DimOp::create(builder, loc, mlir::RankedTensorType::get({}, builder.getI64Type()), symbol.value,
@@ -54,6 +60,12 @@ Value SizeWriter::condition(const Condition &condition) {
     return value ? value : constant(builder.getBoolAttr(isAll));
   }
   auto type = mlir::RankedTensorType::get({}, builder.getI1Type());
+  // `k + 1 <= n` would hold for the largest k.
+  if (condition.kind == Condition::Kind::LessEqual && condition.lhs.offset() == 1 &&
+      !condition.lhs.constant()) {
+    Value lhs = size(condition.lhs - 1), rhs = size(condition.rhs);
+    return LtOp::create(builder, loc, type, lhs, rhs);
+  }
   Value lhs = size(condition.lhs), rhs = size(condition.rhs);
   if (condition.kind == Condition::Kind::LessEqual)
     return LeOp::create(builder, loc, type, lhs, rhs);

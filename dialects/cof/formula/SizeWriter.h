@@ -32,6 +32,7 @@ private:
   }
 
   const ShapeAnalysis &analysis;
+  llvm::SmallDenseMap<SymbolId, Value> definitions;
 };
 
 } // namespace cofactor

@@ -168,7 +168,7 @@ void LoopOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
     return shapes.markUnreachable();
   if (!getCount())
     return;
-  Size count = shapes.sizeOf(getCount());
+  Size count = shapes.exactSizeOf(getCount());
   if (shapes.provablyLessEqual(count, 0))
     return shapes.markUnreachable();
   shapes.assume(Condition::lessEqual(iteration + 1, count));
@@ -212,8 +212,11 @@ void LoopOp::inferShapes(ShapeAnalysis &shapes) {
     } else if (isJoined(i)) {
       setOwnLength(result, shapes);
     } else {
-      Size steps =
-          getScan() ? shapes.sizeOf(getCount()) : shapes.facts().simplify(max(shapes.sizeOf(getCount()), 0));
+      Size steps = shapes.lengthOf(getCount());
+      if (getScan())
+        shapes.requireSize(steps);
+      else
+        steps = shapes.facts().simplify(max(steps, 0));
       shapes.setShape(result, stackedShape(yielded[i], {steps}, getRegion(), shapes, "steps of a `scan`"));
     }
   }

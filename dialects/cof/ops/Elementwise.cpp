@@ -62,33 +62,57 @@ static std::optional<Condition> logic(Operation *op, ShapeAnalysis &shapes) {
       .Default(std::nullopt);
 }
 
-/// Whether `size` may wrap around in practice, as a hash does. Sums and products of it still are what the
-/// polynomial says, modulo 2^64, but quotients and comparisons are not.
-static bool mayWrap(const Size &size, ShapeAnalysis &shapes) {
-  constexpr int64_t large = int64_t{1} << 32;
-  auto isLarge = [&](int64_t value) { return value > large || value < -large; };
-  if (!size.constant() && isLarge(size.offset()))
+static bool isHugeConstant(const Size &size) {
+  constexpr int64_t huge = int64_t{1} << 59;
+  return size.constant() && (size.offset() > huge || size.offset() < -huge);
+}
+
+/// The value of an op that is no sum or product, where an operand can be any integer. It gets a name, since a
+/// canonical form such as `max(k - 1, 0)` for `max(k, 1) - 1` wraps around at other values.
+static std::optional<Size> namedResult(Operation *op, ArrayRef<Size> x, ShapeAnalysis &shapes) {
+  bool divides = llvm::isa<FloorDivOp, ModOp>(op);
+  // The canonical forms of these negate their operand.
+  if (llvm::isa<AbsOp>(op) || (divides && x[1].constant().value_or(0) < 0))
+    return std::nullopt;
+  std::optional<Size> size = sizeResult(op, x);
+  if (!size || !size->isValid())
+    return std::nullopt;
+  // The least integer over -1 is the one quotient that wraps around.
+  bool isTrue = !llvm::isa<FloorDivOp>(op) || shapes.provablyLessEqual(0, x[1]);
+  if (Size simple = isTrue ? shapes.facts().simplify(*size) : *size;
+      simple.constant() || llvm::is_contained(x, simple))
+    return simple;
+  Size symbol = shapes.named(*size, SizeFacts().isLessEqual(0, *size) == Truth::True);
+  if (isTrue && !shapes.isFixed() && llvm::none_of(x, isHugeConstant))
+    shapes.assume(Condition::equal(symbol, *size));
+  return symbol;
+}
+
+/// Follows sizes, and conditions on them, through an op whose operands are all sizes. Returns whether it
+/// could.
+static bool inferFromSizes(Operation *op, ShapeAnalysis &shapes) {
+  Value result = op->getResult(0);
+  bool isRing = llvm::isa<AddOp, SubOp, MulOp, NegOp, ShiftLeftOp, PowOp>(op);
+  auto sizes = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) {
+    return isRing ? shapes.sizeOf(operand) : shapes.exactSizeOf(operand);
+  });
+  bool mayWrap = llvm::any_of(sizes, [&](const Size &size) { return shapes.mayWrap(size); });
+  if (dtypeOf(result) == DType::Bool) {
+    std::optional<Condition> condition = comparison(op, sizes);
+    if (!condition || (mayWrap && llvm::any_of(sizes, isHugeConstant)))
+      return false;
+    shapes.setCondition(result, *condition);
     return true;
-  int dataTerms = 0;
-  for (const SizeTerm &term : size.terms()) {
-    int data = 0, indices = 0;
-    for (const SizeAtom &factor : term.factors) {
-      auto uses = [&](ShapeAnalysis::Symbol::Kind kind) {
-        auto isOfKind = [&](SymbolId id) { return shapes.symbol(id).kind == kind; };
-        return factor.kind == SizeAtom::Kind::Symbol
-                   ? isOfKind(factor.symbol)
-                   : llvm::any_of(factor.operands,
-                                  [&](const Size &operand) { return operand.anySymbol(isOfKind); });
-      };
-      data += uses(ShapeAnalysis::Symbol::Kind::Data);
-      indices += uses(ShapeAnalysis::Symbol::Kind::LoopIndex);
-    }
-    dataTerms += data;
-    if (isLarge(term.coefficient) || indices > 2 ||
-        (data && (term.factors.size() > 1 || std::abs(term.coefficient) > 1)))
-      return true;
   }
-  return dataTerms > 2;
+  std::optional<Size> size = mayWrap && !isRing ? namedResult(op, sizes, shapes) : sizeResult(op, sizes);
+  if (size && !size->isValid()) {
+    for (Size &operand : sizes)
+      operand = shapes.named(operand);
+    size = sizeResult(op, sizes);
+  }
+  if (size)
+    shapes.setSize(result, *size);
+  return size.has_value();
 }
 
 /// Follows sizes, and conditions on them, through scalar arithmetic.
@@ -98,22 +122,12 @@ static void inferScalar(Operation *op, ShapeAnalysis &shapes) {
     if (Truth truth = shapes.decide(select.getCondition()); truth != Truth::Unknown)
       return shapes.forward(truth == Truth::True ? select.getOnTrue() : select.getOnFalse(), result);
 
-  std::optional<Condition> condition;
   if (llvm::all_of(op->getOperands(), isSizeLike)) {
-    auto sizes =
-        llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return shapes.sizeOf(operand); });
-    bool isRing = llvm::isa<AddOp, SubOp, MulOp, NegOp, EqOp, NeOp, ShiftLeftOp, PowOp>(op);
-    if (!isRing && llvm::any_of(sizes, [&](const Size &size) { return mayWrap(size, shapes); }))
-      return shapes.setShape(result, {});
-    if (std::optional<Size> size = sizeResult(op, sizes))
-      return shapes.setSize(result, *size);
-    if (dtypeOf(result) == DType::Bool)
-      condition = comparison(op, sizes);
-  } else {
-    condition = logic(op, shapes);
-  }
-  if (condition)
+    if (inferFromSizes(op, shapes))
+      return;
+  } else if (std::optional<Condition> condition = logic(op, shapes)) {
     return shapes.setCondition(result, *condition);
+  }
   shapes.setShape(result, {});
 }
 

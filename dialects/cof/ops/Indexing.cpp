@@ -26,18 +26,27 @@ static Size clampBound(const Size &bound, const Size &size, int64_t low, ShapeAn
   return min(max(fromStart(bound, size, shapes), low), high);
 }
 
-void SliceRangeOp::inferShapes(ShapeAnalysis &shapes) {
-  Size size = shapes.sizeOf(getSize()), step = shapes.sizeOf(getStep());
-  shapes.require(Condition::notEqual(step, 0), [] { return Message() << "the step of a slice cannot be 0"; });
+/// A bound or a step that selects the same as `operand`, and is small enough to be added to and negated.
+static Size moderated(Value operand, ShapeAnalysis &shapes) {
+  constexpr int64_t far = int64_t{1} << 60;
+  Size size = shapes.exactSizeOf(operand);
+  if (!size.constant() && !shapes.mayWrap(size))
+    return size;
+  bool nonNegative = shapes.provablyLessEqual(0, size);
+  return shapes.named(min(max(shapes.named(size), nonNegative ? 0 : -far), far), nonNegative);
+}
 
+/// The first position and the length that `op` selects of an axis of `size`.
+static std::array<Size, 2> selectedRange(SliceRangeOp op, const Size &size, const Size &step,
+                                         llvm::function_ref<Size(Value)> boundOf, ShapeAnalysis &shapes) {
   auto select = [&](bool forward) {
     int64_t low = forward ? 0 : -1;
     auto bound = [&](Value written, bool atLowEnd) {
-      return shapes.facts().simplify(written    ? clampBound(shapes.sizeOf(written), size, low, shapes)
+      return shapes.facts().simplify(written    ? clampBound(boundOf(written), size, low, shapes)
                                      : atLowEnd ? Size(low)
                                                 : size + low);
     };
-    Size first = bound(getStart(), forward), stop = bound(getStop(), !forward);
+    Size first = bound(op.getStart(), forward), stop = bound(op.getStop(), !forward);
     Size stride = forward ? step : -step;
     auto steps = [&](const Size &distance) {
       return shapes.facts().simplify(max(floorDiv((forward ? distance : -distance) - 1, stride) + 1, 0));
@@ -45,8 +54,8 @@ void SliceRangeOp::inferShapes(ShapeAnalysis &shapes) {
     Size length = steps(stop - first);
     // `x[i:i + 1]` has at most one element wherever i lies. Bounds in the wrong order may still select many,
     // as `x[0:-1]` does.
-    if (getStart() && getStop() && !length.constant()) {
-      Size distance = shapes.sizeOf(getStop()) - shapes.sizeOf(getStart());
+    if (op.getStart() && op.getStop() && !length.constant()) {
+      Size distance = shapes.sizeOf(op.getStop()) - shapes.sizeOf(op.getStart());
       if (distance.constant() && (forward ? *distance.constant() >= 0 : *distance.constant() <= 0) &&
           !shapes.provablyLessEqual(length, steps(distance)))
         length = min(length, steps(distance));
@@ -57,23 +66,44 @@ void SliceRangeOp::inferShapes(ShapeAnalysis &shapes) {
   Size forward = shapes.facts().simplify(isPositive(step));
   if (std::optional<int64_t> known = forward.constant()) {
     auto [first, length] = select(*known != 0);
-    return shapes.settle(*this, {first, length});
+    return {first, length};
   }
   auto [up, down] = std::pair(select(true), select(false));
-  shapes.settle(*this, {forward * up.first + (1 - forward) * down.first,
-                        max(forward * up.second + (1 - forward) * down.second, 0)});
+  return {forward * up.first + (1 - forward) * down.first,
+          max(forward * up.second + (1 - forward) * down.second, 0)};
+}
+
+void SliceRangeOp::inferShapes(ShapeAnalysis &shapes) {
+  shapes.require(Condition::notEqual(shapes.exactSizeOf(getStep()), 0),
+                 [] { return Message() << "the step of a slice cannot be 0"; });
+  Size size = shapes.exactSizeOf(getSize()), step = moderated(getStep(), shapes);
+  auto boundOf = [&](Value bound) { return moderated(bound, shapes); };
+  std::array<Size, 2> range = selectedRange(*this, size, step, boundOf, shapes);
+  // Slices of slices soon outgrow the prover, which then sees only names for the operands.
+  if (!range[0].isValid() || !range[1].isValid())
+    range = selectedRange(
+        *this, shapes.named(size, true), shapes.named(step),
+        [&](Value bound) { return shapes.named(boundOf(bound)); }, shapes);
+  shapes.settle(*this, range);
+  shapes.setLength(getLength(), range[1]);
 }
 
 void IndexOp::inferShapes(ShapeAnalysis &shapes) {
   if (rankOf(getIndex()) > 0)
     return shapes.setShape(*this, shapes.shapeOf(getIndex()));
-  Size index = shapes.sizeOf(getIndex()), size = shapes.sizeOf(getSize());
-  shapes.require(Condition::all({Condition::lessEqual(-size, index), Condition::lessEqual(index + 1, size)}),
-                 [&] {
-                   return Message() << "index " << index << " is out of range for axis "
-                                    << std::to_string(getAxis()) << ", of size " << size;
-                 });
-  shapes.settle(*this, {fromStart(index, size, shapes)});
+  Size index = shapes.exactSizeOf(getIndex()), size = shapes.exactSizeOf(getSize());
+  // No axis reaches to the ends of the range, which the prover cannot add to.
+  constexpr int64_t far = int64_t{1} << 62;
+  Size compared = index.constant() ? std::clamp(index.offset(), -far - 1, far) : index;
+  shapes.require(
+      Condition::all({Condition::lessEqual(-size, compared), Condition::lessEqual(compared + 1, size)}), [&] {
+        return Message() << "index " << index << " is out of range for axis " << std::to_string(getAxis())
+                         << ", of size " << size;
+      });
+  Size position = fromStart(compared, size, shapes);
+  shapes.settle(
+      *this,
+      {position.isValid() ? position : fromStart(shapes.named(index), shapes.named(size, true), shapes)});
 }
 
 /// The shape of the elements that a gather reads and a scatter writes.

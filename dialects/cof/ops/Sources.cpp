@@ -112,12 +112,13 @@ void ConstantOp::inferShapes(ShapeAnalysis &shapes) {
 
 void DimOp::inferShapes(ShapeAnalysis &shapes) {
   if (shapes.expect(getAxis() < static_cast<uint64_t>(rankOf(getInput())), "no such axis"))
-    shapes.setSize(*this, shapes.dimOf(getInput(), getAxis()));
+    shapes.setLength(*this, shapes.dimOf(getInput(), getAxis()));
 }
 
 void IotaOp::inferShapes(ShapeAnalysis &shapes) {
-  shapes.requireSize(shapes.sizeOf(getSize()));
-  shapes.setShape(*this, {shapes.sizeOf(getSize())});
+  Size length = shapes.lengthOf(getSize());
+  shapes.requireSize(length);
+  shapes.setShape(*this, {length});
 }
 
 void FuncOp::lower(Lowering &lowering) {

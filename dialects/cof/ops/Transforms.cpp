@@ -57,7 +57,25 @@ void CustomOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
   }
 }
 
-void CustomOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion(0), shapes); }
+/// The frontend has checked this in its own words, but a saved graph may have lost that check.
+static void requireSameShape(Value given, Value wanted, ShapeAnalysis &shapes) {
+  if (shapes.isFixed() || !shapes.expect(rankOf(given) == rankOf(wanted), "a derivative has another rank"))
+    return;
+  for (auto [a, b] : llvm::zip_equal(shapes.shapeOf(given), shapes.shapeOf(wanted)))
+    shapes.requireEqual(a, b, [&] {
+      return Message() << "a derivative is " << shapes.describe(given) << ", but stands for "
+                       << shapes.describe(wanted);
+    });
+}
+
+void CustomOp::inferShapes(ShapeAnalysis &shapes) {
+  shapes.resume(getRule());
+  ValueRange targets = getRule().getArguments().drop_front(getReverse() ? 0 : getInputs().size());
+  for (auto [given, wanted] : llvm::zip_first(yieldsOf(getRule()), targets))
+    requireSameShape(given, wanted, shapes);
+  shapes.leave();
+  exportResults(getRegion(0), shapes);
+}
 
 /// Runs the rule on the derivatives of `from`, and adds what it gives to those of `to`.
 static void applyRule(CustomOp op, Derivatives &derivatives, ValueRange from, ValueRange to) {
@@ -101,8 +119,10 @@ void StopGradientOp::pushForward(Derivatives &tangents) {
 }
 
 void WithDerivativeOp::inferShapes(ShapeAnalysis &shapes) {
-  if (shapes.expect(rankOf(getModel()) == rankOf(getInput()), "its model has another shape"))
-    inferMark(*this, shapes);
+  if (!shapes.expect(rankOf(getModel()) == rankOf(getInput()), "its model has another shape"))
+    return;
+  requireSameShape(getModel(), getInput(), shapes);
+  inferMark(*this, shapes);
 }
 
 void WithDerivativeOp::pushForward(Derivatives &tangents) { tangents.set(*this, tangents.of(getModel())); }

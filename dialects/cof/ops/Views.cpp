@@ -7,7 +7,7 @@
 namespace cofactor::cof {
 
 static Shape sizesOf(ValueRange values, ShapeAnalysis &shapes) {
-  return llvm::map_to_vector<4>(values, [&](Value value) { return shapes.sizeOf(value); });
+  return llvm::map_to_vector<4>(values, [&](Value value) { return shapes.lengthOf(value); });
 }
 
 void BroadcastOp::inferShapes(ShapeAnalysis &shapes) {
@@ -38,9 +38,31 @@ static bool mergesAxes(ArrayRef<Size> source, ArrayRef<Size> target) {
   return elementCount(source) == Size(1);
 }
 
+/// The product of sizes that are not negative, with a check wherever it could wrap around.
+static Size checkedCount(ArrayRef<Size> sizes, ShapeAnalysis &shapes, LazyMessage message) {
+  if (llvm::is_contained(sizes, Size(0)))
+    return 0;
+  Size count = 1;
+  for (const Size &size : sizes) {
+    Size product = count * size;
+    if (!product.isValid())
+      product = shapes.named(count, true) * shapes.named(size, true);
+    if (count != Size(1) && size != Size(1) && shapes.mayWrap(product))
+      shapes.require(Condition::any({Condition::equal(size, 0),
+                                     Condition::equal(floorDiv(shapes.named(product), size), count)}),
+                     message);
+    count = product;
+  }
+  return count;
+}
+
 void ReshapeOp::inferShapes(ShapeAnalysis &shapes) {
   const Shape written = sizesOf(getSizes(), shapes);
-  Size total = elementCount(shapes.shapeOf(getInput()));
+  const Shape source = shapes.shapeOf(getInput());
+  Size total = elementCount(source);
+  if (!total.isValid())
+    total =
+        elementCount(llvm::map_to_vector(source, [&](const Size &size) { return shapes.named(size, true); }));
   auto cannot = [&] {
     Message text;
     text << "cannot reshape " << shapes.describe(getInput()) << ", which has " << total << " elements, to (";
@@ -57,9 +79,10 @@ void ReshapeOp::inferShapes(ShapeAnalysis &shapes) {
     if (open != target.end())
       *open = 1;
     for (const Size &size : target)
-      shapes.requireSize(size);
+      if (!llvm::is_contained(source, size))
+        shapes.requireSize(size);
     if (open != target.end()) {
-      Size rest = elementCount(target);
+      Size rest = checkedCount(target, shapes, cannot);
       std::optional<Size> quotient = exactQuotient(total, rest);
       if (!quotient) {
         auto divides = Condition::equal(mod(total, rest), 0);
@@ -68,8 +91,8 @@ void ReshapeOp::inferShapes(ShapeAnalysis &shapes) {
       }
       *open = shapes.facts().simplify(quotient.value_or(floorDiv(total, rest)));
       shapes.settle(getSizesMutable()[open - target.begin()], *open);
-    } else if (total.isValid() || !mergesAxes(shapes.shapeOf(getInput()), target)) {
-      shapes.requireEqual(total, elementCount(target), cannot);
+    } else if (total != elementCount(target) && !mergesAxes(source, target)) {
+      shapes.requireEqual(total, checkedCount(target, shapes, cannot), cannot);
     }
   }
   if (target.empty() && rankOf(getInput()) == 0)
@@ -131,13 +154,15 @@ void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
     if (part.size() != shape.size())
       return shapes.fail(cannot() << ": their numbers of dimensions differ");
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (axis == getAxis())
-        shape[axis] = shape[axis] + part[axis];
-      else
+      if (axis == getAxis()) {
+        Size sum = shape[axis] + part[axis];
+        shape[axis] = sum.isValid() ? sum : shapes.named(shape[axis], true) + shapes.named(part[axis], true);
+      } else {
         shapes.requireEqual(shape[axis], part[axis], [&] {
           return cannot() << " along axis " << std::to_string(getAxis()) << ": sizes " << shape[axis]
                           << " and " << part[axis] << " differ";
         });
+      }
     }
   }
   shapes.setShape(*this, shape);

@@ -94,6 +94,9 @@ COF_API const cof_leaf_t *cof_function_input(const cof_function_t *function, siz
 /// NULL if there is no such result.
 COF_API const cof_leaf_t *cof_function_result(const cof_function_t *function, size_t index);
 
+/// An error unless cof_function_signature() gives `signature`. Safe from any thread.
+COF_API cof_error_t *cof_function_expect_signature(const cof_function_t *function, const char *signature);
+
 /// Writes to `out_shape` a size for each axis of result `index`, and -1 where only the inputs' values decide
 /// it. Safe from any thread.
 COF_API cof_error_t *cof_function_result_shape(const cof_function_t *function, const cof_dl_tensor_t *inputs,

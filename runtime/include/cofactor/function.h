@@ -50,9 +50,9 @@ public:
 
   /// A function of the other inputs. `name` is the path of a leaf. It shares the elements of a contiguous
   /// `value`, and copies those of a strided one now. A function for a device copies a host tensor to it now.
-  Function bind(std::string_view name, const Tensor &value) const;
+  [[nodiscard]] Function bind(std::string_view name, const Tensor &value) const;
   /// `position` indexes signature().inputNames().
-  Function bind(size_t position, const Tensor &value) const;
+  [[nodiscard]] Function bind(size_t position, const Tensor &value) const;
 
   /// Takes the leaves of the parameters and gives those of the result. `peakWorkspaceBytes` receives the most
   /// memory that the call held beyond inputs and results, on the device if it has one. The results are on the

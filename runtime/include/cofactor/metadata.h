@@ -28,6 +28,7 @@ public:
   /// The most lists that may stand inside one another.
   static constexpr int maxDepth = 200;
 
+  COF_ASSIGNS_TO_VARIABLES(Metadata);
   Metadata() = default;
   template <std::integral T>
   Metadata(T value) {

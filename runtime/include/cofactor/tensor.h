@@ -50,6 +50,7 @@ class COF_API Tensor {
 public:
   /// An `f64[0]`.
   Tensor() = default;
+  COF_ASSIGNS_TO_VARIABLES(Tensor);
 
   /// Uninitialized and aligned to 64 bytes. Throws Error for a negative size or for lack of memory.
   static Tensor allocate(DType dtype, Extents shape, Residence residence = {});
@@ -93,9 +94,9 @@ public:
   bool isContiguous() const { return steps.empty(); }
   Residence residence() const { return home; }
   /// This tensor if it is at `residence`, and else a copy there.
-  Tensor to(Residence residence) const;
+  [[nodiscard]] Tensor to(Residence residence) const;
   /// This tensor if it is contiguous, and else a row-major copy.
-  Tensor contiguous() const;
+  [[nodiscard]] Tensor contiguous() const;
   /// Valid while this tensor lives and is not assigned to.
   TensorRef ref() const { return {elementType, sizes, steps, elements, home}; }
   /// The element whose indices are all 0. The others follow it only if isContiguous(). It is a device
@@ -113,10 +114,10 @@ public:
   }
 
   /// The first elements under another shape, which must not need more of them.
-  Tensor withShape(Extents shape) &&;
+  [[nodiscard]] Tensor withShape(Extents shape) &&;
   /// The same values as `dtype`, or nothing if `dtype` is not a float and one of them does not fit it
   /// exactly.
-  std::optional<Tensor> convert(DType dtype) const;
+  [[nodiscard]] std::optional<Tensor> convert(DType dtype) const;
   std::string typeText() const { return cofactor::typeText(elementType, sizes); }
   /// As NumPy's `print` writes it. Lines after the first are indented by `indent` more columns.
   std::string str(size_t indent = 0) const;

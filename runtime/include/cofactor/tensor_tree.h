@@ -13,6 +13,7 @@ public:
 
   /// None.
   Tree() = default;
+  COF_ASSIGNS_TO_VARIABLES(Tree);
   Tree(Tensor leaf);
   static Tree tuple(const std::vector<Tree> &children);
   static Tree list(const std::vector<Tree> &children);

@@ -61,6 +61,7 @@ public:
 
   /// A leaf.
   TreeDef() = default;
+  COF_ASSIGNS_TO_VARIABLES(TreeDef);
   static TreeDef leaf() { return {}; }
   static TreeDef tuple(std::vector<TreeDef> children);
   static TreeDef list(std::vector<TreeDef> children);

@@ -1,0 +1,20 @@
+// Weak integers that a loop, a branch or `max` has joined with a tensor of a narrow dtype.
+//
+// After `prev = 0`, a loop that sets `prev` to a u8 must hold it as a u8 throughout. In the first iteration
+// Python's `prev - 1` is -1, which a u8 cannot hold, and later it is NumPy's and wraps around. So such a
+// scalar comes with a run-time flag, and arithmetic that would wrap around while that is set is an error.
+#pragma once
+
+#include "compiler/builder/Builder.h"
+#include "compiler/builder/Promotion.h"
+
+namespace cofactor {
+
+/// Whether a join that gives `number` this type needs the flag.
+bool needsWeakness(const Object &number, NumberType joined);
+/// The flag of any scalar.
+Value weaknessOf(Builder &builder, const Object &number);
+/// `result`, which is that of an elementwise op, with its flag and the check that it calls for.
+Object followWeakness(Builder &builder, StringRef op, ArrayRef<Object> operands, const Object &result);
+
+} // namespace cofactor

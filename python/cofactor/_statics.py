@@ -1,0 +1,113 @@
+"""Static values: those that are compiled in, and so must be told apart from others, and from what they were before."""
+
+import collections
+import contextlib
+import copy
+import dataclasses
+import sys
+from typing import Any
+
+import numpy as np
+
+from ._errors import Error
+
+_MOST_DEPTH = 200
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes})
+_NAMESPACES = frozenset({"SimpleNamespace", "Namespace", "UserDict", "UserList", "ChainMap"})
+
+
+def snapshot(value: Any, depth: int = 0) -> Any:
+    """A copy of what `same` looks into, so that a later change to a static value makes it another one."""
+    if depth > _MOST_DEPTH:
+        raise Error(f"error: a static value is nested more than {_MOST_DEPTH} deep, or holds itself")
+    kind, depth = type(value), depth + 1
+    if kind is dict:
+        return {key: snapshot(item, depth) for key, item in value.items()}
+    if kind is tuple or kind is list:
+        return kind([snapshot(item, depth) for item in value])
+    if isinstance(value, set | dict | bytearray | np.ndarray):
+        return copy.copy(value)
+    if dataclasses.is_dataclass(kind) and kind.__eq__ is not object.__eq__:
+        twin = copy.copy(value)
+        for field in dataclasses.fields(kind):
+            object.__setattr__(twin, field.name, snapshot(getattr(value, field.name), depth))
+        return twin
+    return value
+
+
+def _has_attributes_that_count(value: Any) -> bool:
+    """Those of a function, a logger or a compiled model are caches and the like."""
+    kind = type(value)
+    package = kind.__module__.partition(".")[0]
+    is_library = package in sys.stdlib_module_names or package in ("cofactor", "numpy")
+    return not isinstance(value, type) and (not is_library or kind.__name__ in _NAMESPACES)
+
+
+def _parts_of(value: Any) -> list[Any]:
+    parts: list[Any] = []
+    if isinstance(value, dict):
+        parts += [part for item in value.items() for part in item]
+    elif isinstance(value, tuple | list | collections.deque):
+        parts += value
+    if _has_attributes_that_count(value):
+        # This has the attributes of both `__dict__` and `__slots__`.
+        with contextlib.suppress(TypeError):
+            attributes = object.__getstate__(value)
+            groups = attributes if isinstance(attributes, tuple) else [attributes]
+            parts += [part for group in groups if group for item in group.items() for part in item]
+    return parts
+
+
+def state_of(value: Any) -> list[Any]:
+    """All that can be reached from `value` through items and attributes, with copies of the arrays."""
+    state: list[Any] = []
+    pending = [value]
+    seen: dict[int, int] = {}
+    while pending:
+        part = pending.pop()
+        if type(part) in _PLAIN:
+            state.append(part)
+        elif id(part) in seen:
+            state.append(state[seen[id(part)]])
+        else:
+            seen[id(part)] = len(state)
+            state.append(_outline_of(part, pending, part is value))
+    return state
+
+
+def _outline_of(value: Any, pending: list[Any], is_root: bool) -> Any:
+    """What `state_of` keeps of one object. Its parts go to `pending`."""
+    if isinstance(value, set | bytearray):
+        return copy.copy(value)
+    if hasattr(type(value), "__array__"):
+        with contextlib.suppress(Exception):
+            return np.asarray(value).copy()
+    parts = _parts_of(value)
+    pending += parts
+    return (type(value), len(parts)) if parts or is_root or isinstance(value, list | dict) else value
+
+
+def same(a: Any, b: Any) -> bool:
+    """Equality of static values: arrays by their contents, and `1`, `1.0` and `True` all differ."""
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, np.ndarray | np.generic):
+        if (a.dtype, a.shape) != (b.dtype, b.shape):
+            return False
+        return same(a.tolist(), b.tolist()) if a.dtype.kind in "OT" else a.tobytes() == b.tobytes()
+    if isinstance(a, float):
+        return a.hex() == b.hex()
+    if isinstance(a, tuple | list):
+        return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, dict):
+        return same(list(a.items()), list(b.items()))
+    if dataclasses.is_dataclass(a) and type(a).__eq__ is not object.__eq__:
+        return all(same(getattr(a, field.name), getattr(b, field.name)) for field in dataclasses.fields(a))
+    return (a == b) is True
+
+
+def digest(value: Any) -> int:
+    """Equal for values that are the same."""
+    if isinstance(value, tuple):
+        return hash(tuple(map(digest, value)))
+    return hash(value) if isinstance(value, str | bytes | int) else hash(type(value))
