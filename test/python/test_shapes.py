@@ -118,6 +118,7 @@ def test_a_saved_graph_that_lost_its_checks_is_refused(program, body, options):
     [
         "vmap(lambda row: row[k:2 * k + 1:k])(a)",
         "vmap(lambda row: row[:3 * k // 2])(a)",
+        "vmap(lambda row: row[k % -3::abs(k)][:(k + 1) // -2 + 3])(a)",
         "scan(lambda c, row: (c, row[-k:]), 0.0, a)[1]",
         "grad(lambda a: sum(vmap(lambda row: row[::k] ** 2)(a)))(a)",
         "a[::k, ::k][::k, k:][:k, ::-k].reshape(-1)[::k]",

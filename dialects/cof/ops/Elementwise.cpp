@@ -70,10 +70,14 @@ static bool isHugeConstant(const Size &size) {
 /// The value of an op that is no sum or product, where an operand can be any integer. It gets a name, since a
 /// canonical form such as `max(k - 1, 0)` for `max(k, 1) - 1` wraps around at other values.
 static std::optional<Size> namedResult(Operation *op, ArrayRef<Size> x, ShapeAnalysis &shapes) {
-  bool divides = llvm::isa<FloorDivOp, ModOp>(op);
-  // The canonical forms of these negate their operand.
-  if (llvm::isa<AbsOp>(op) || (divides && x[1].constant().value_or(0) < 0))
-    return std::nullopt;
+  // The magnitude of the least integer wraps around, so the prover learns nothing of these.
+  if (llvm::isa<AbsOp>(op))
+    return shapes.named(max(x[0], shapes.named(-x[0])));
+  if (llvm::isa<FloorDivOp, ModOp>(op) && x[1].constant().value_or(0) < 0) {
+    Size rest = shapes.named(mod(x[0], -x[1])), isInexact = min(rest, 1);
+    return shapes.named(llvm::isa<ModOp>(op) ? rest + x[1] * isInexact
+                                             : -shapes.named(floorDiv(x[0], -x[1])) - isInexact);
+  }
   std::optional<Size> size = sizeResult(op, x);
   if (!size || !size->isValid())
     return std::nullopt;
