@@ -132,20 +132,26 @@ static void requireIntegerScalar(Builder &builder, const Object &object, StringR
                                                          : "");
 }
 
+Value asI64(Builder &builder, Value tensor, bool saturates) {
+  mlir::OpBuilder::InsertionGuard resume(builder.raw());
+  if (rankOf(tensor) == 0 && builder.isConditional() && !builder.isLocal(tensor))
+    builder.raw().setInsertionPointAfterValue(tensor);
+  if (saturates && dtypeOf(tensor) == DType::U64)
+    tensor = builder.elementwise("minimum", {tensor, builder.integer(INT64_MAX, DType::U64)});
+  return builder.cast(tensor, DType::I64);
+}
+
 Value toSize(Builder &builder, const Object &object, StringRef what) {
   requireIntegerScalar(builder, object, what);
   if (object.isTensor() && object.dtype() == DType::U64)
     builder.check(binary(builder, "<=", object, Object::integer(INT64_MAX)),
                   Object::string(fmt::format("{} does not fit i64", what)));
-  return toTensor(builder, object, DType::I64);
+  return toPositions(builder, object);
 }
 
 Value toPositions(Builder &builder, const Object &integers) {
-  if (integers.isTensor() && integers.dtype() == DType::U64)
-    return builder.cast(
-        builder.elementwise("minimum", {integers.tensor(), builder.integer(INT64_MAX, DType::U64)}),
-        DType::I64);
-  return toTensor(builder, integers, DType::I64);
+  return integers.isTensor() ? asI64(builder, integers.tensor(), true)
+                             : toTensor(builder, integers, DType::I64);
 }
 
 SmallVector<Value> toSizes(Builder &builder, const Object &shape) {

@@ -11,6 +11,9 @@ namespace cofactor {
 Object toNumeric(Builder &builder, const Object &object);
 /// NumPy's `asarray`. A weak integer must fit the dtype.
 Value toTensor(Builder &builder, const Object &object, std::optional<DType> dtype = {});
+/// A cast, in which a u64 wraps around unless it `saturates`. That of a scalar from outside a map or a loop
+/// is made there, so a size that comes from it is known to be the same for all members.
+Value asI64(Builder &builder, Value tensor, bool saturates);
 /// An i64 scalar from an integer of any dtype.
 Value toSize(Builder &builder, const Object &object, StringRef what = "a size");
 /// Indices or the bound of a slice as i64. A u64 that does not fit stays beyond the end of every axis.

@@ -42,7 +42,9 @@ ArrayRef<FloatFunction> floatFunctions() {
 
 Object castToWeak(Builder &builder, const Object &number, DType dtype) {
   if (number.isTensor())
-    return Object(builder.cast(number.tensor(), dtype), true);
+    return Object(dtype == DType::I64 ? asI64(builder, number.tensor(), false)
+                                      : builder.cast(number.tensor(), dtype),
+                  true);
   if (dtype != DType::I64)
     return isFloat(dtype) ? Object::real(number.real()) : Object::boolean(number.real() != 0);
   if (!number.is(Object::Kind::Float))

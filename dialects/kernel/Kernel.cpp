@@ -41,10 +41,11 @@ std::optional<int64_t> AllocOp::getStaticBytes() {
 static mlir::TypedAttr scalarIdentity(Combiner combiner, mlir::Type type) {
   if (type.isFloat()) {
     constexpr double inf = std::numeric_limits<double>::infinity();
-    return mlir::FloatAttr::get(type, combiner == Combiner::Sum    ? 0 : combiner == Combiner::SignedSum ? -0.0
-                                      : combiner == Combiner::Prod ? 1
-                                      : combiner == Combiner::Max  ? -inf
-                                                                   : inf);
+    return mlir::FloatAttr::get(type, combiner == Combiner::Sum         ? 0
+                                      : combiner == Combiner::SignedSum ? -0.0
+                                      : combiner == Combiner::Prod      ? 1
+                                      : combiner == Combiner::Max       ? -inf
+                                                                        : inf);
   }
   unsigned bits = type.getIntOrFloatBitWidth();
   return mlir::IntegerAttr::get(type, combiner == Combiner::Max   ? llvm::APInt::getSignedMinValue(bits)

@@ -61,14 +61,19 @@ void Flows::addPlain(Operation *op) {
 llvm::DenseSet<Value> Flows::reached(const Edges &edges, ValueRange starts, Filter passes) {
   llvm::DenseSet<Value> seen;
   for (SmallVector<Value> pending(starts); !pending.empty();)
-    if (Value value = pending.pop_back_val(); isFloat(dtypeOf(value)) && seen.insert(value).second && (!passes || passes(value)))
+    if (Value value = pending.pop_back_val();
+        isFloat(dtypeOf(value)) && seen.insert(value).second && (!passes || passes(value)))
       pending.append(edges.lookup(value));
   return seen;
 }
 
-llvm::DenseSet<Value> Flows::after(ValueRange starts, Filter passes) const { return reached(forward, starts, passes); }
+llvm::DenseSet<Value> Flows::after(ValueRange starts, Filter passes) const {
+  return reached(forward, starts, passes);
+}
 
-llvm::DenseSet<Value> Flows::before(ValueRange ends, Filter passes) const { return reached(backward, ends, passes); }
+llvm::DenseSet<Value> Flows::before(ValueRange ends, Filter passes) const {
+  return reached(backward, ends, passes);
+}
 
 llvm::DenseSet<Value> Flows::active(ValueRange sources, ValueRange sinks) const {
   llvm::DenseSet<Value> varied = after(sources), both;

@@ -11,8 +11,8 @@ public:
   explicit Flows(ArrayRef<Operation *> ops);
 
   using Filter = llvm::function_ref<bool(Value)>;
-  /// The values that `starts` reach, or that reach `ends`, with those themselves. A walk goes on only from the
-  /// values that `passes` accepts.
+  /// The values that `starts` reach, or that reach `ends`, with those themselves. A walk goes on only from
+  /// the values that `passes` accepts.
   llvm::DenseSet<Value> after(ValueRange starts, Filter passes = nullptr) const;
   llvm::DenseSet<Value> before(ValueRange ends, Filter passes = nullptr) const;
   /// The values that depend differentiably on one of `sources`, and that one of `sinks` depends on. A loop's

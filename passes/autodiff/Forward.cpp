@@ -14,8 +14,10 @@ namespace {
 class ForwardPass {
 public:
   ForwardPass(Recording &recording, const Derivatives &analysis, bool silent)
-      : recording(recording), rewriter(recording.rewriter), graph(rewriter.graph()),
-        analysis(analysis), silent(silent) { tangents.isOnlyOrder = analysis.isOnlyOrder; }
+      : recording(recording), rewriter(recording.rewriter), graph(rewriter.graph()), analysis(analysis),
+        silent(silent) {
+    tangents.isOnlyOrder = analysis.isOnlyOrder;
+  }
 
   void bind(Value original, Value copy, Formula tangent) {
     copies.map(original, copy);
@@ -49,7 +51,9 @@ private:
     SmallVector<Value> all = llvm::map_to_vector(values, [&](Value value) { return copyOf(value); });
     for (auto [value, partner] : llvm::zip_equal(values, deciding))
       if (isActive(partner))
-        all.push_back((tangentOf(value) ? tangentOf(value) : analysis.zeros(partner, rewriter.of(copyOf(value)))).value);
+        all.push_back(
+            (tangentOf(value) ? tangentOf(value) : analysis.zeros(partner, rewriter.of(copyOf(value))))
+                .value);
     return all;
   }
 
@@ -217,7 +221,8 @@ Duals pushForward(Recording &recording, Region &region, ArrayRef<Formula> tangen
     results.primals.push_back(recording.rewriter.of(pass.copyOf(value)));
   for (Value value : yields.take_front(wanted))
     // Adding 0 turns the -0 of a seed into 0.
-    results.tangents.push_back(hasPoles && pass.tangentOf(value) ? pass.tangentOf(value) + 0 : pass.tangentOf(value));
+    results.tangents.push_back(hasPoles && pass.tangentOf(value) ? pass.tangentOf(value) + 0
+                                                                 : pass.tangentOf(value));
   return results;
 }
 

@@ -26,15 +26,16 @@ bool isProduct(Operation *op) {
 
 /// Whether an op only moves entries, or picks among them.
 bool isMove(Operation *op) {
-  return llvm::isa<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, UpdateOp, ConcatOp, GatherOp, ScatterOp, SelectOp,
-                   CastOp, BarrierOp, WithDerivativeOp>(op);
+  return llvm::isa<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, UpdateOp, ConcatOp, GatherOp, ScatterOp,
+                   SelectOp, CastOp, BarrierOp, WithDerivativeOp>(op);
 }
 
 bool hasKink(Operation *op) {
   auto reduction = llvm::dyn_cast<ReduceOp>(op);
   auto contraction = llvm::dyn_cast<EinsumOp>(op);
   return (reduction && llvm::is_contained({Combiner::Max, Combiner::Min}, reduction.getCombiner())) ||
-         (contraction && contraction.getSemiring() == Semiring::Max) || llvm::isa<AbsOp, MaximumOp, MinimumOp>(op);
+         (contraction && contraction.getSemiring() == Semiring::Max) ||
+         llvm::isa<AbsOp, MaximumOp, MinimumOp>(op);
 }
 
 /// Whether the power of a constant exponent is in [least, most].
@@ -132,7 +133,8 @@ private:
     if (llvm::isa<Log1pOp>(op))
       return signOf(operands[0]).nonnegative ? ValueRange() : operands;
     bool isAtZero = llvm::isa<SqrtOp, LogOp, Log2Op, Log10Op, PowOp>(op);
-    return isPower(op, 1) || isPower(op, 0, 0) || (isAtZero && signOf(operands[0]).nonzero) ? ValueRange() : operands;
+    return isPower(op, 1) || isPower(op, 0, 0) || (isAtZero && signOf(operands[0]).nonzero) ? ValueRange()
+                                                                                            : operands;
   }
 
   static bool selects(Operation *op) {
@@ -166,8 +168,9 @@ private:
   void markNorms() {
     auto isTerm = [&](Value value) {
       Operation *op = value.getDefiningOp();
-      return derivatives.isActive(value) && (!op || isControl(op) || isMove(op) || isSum(op) || isProduct(op) ||
-                                             hasKink(op) || llvm::isa<DivOp>(op) || isPower(op, 1));
+      return derivatives.isActive(value) &&
+             (!op || isControl(op) || isMove(op) || isSum(op) || isProduct(op) || hasKink(op) ||
+              llvm::isa<DivOp>(op) || isPower(op, 1));
     };
     for (Value term : flows.before(radicands, isTerm))
       if (auto product = term.getDefiningOp<MulOp>(); isTerm(term) && (!product || isSquare(product)))
@@ -177,7 +180,8 @@ private:
   Derivatives &derivatives;
   Flows flows;
   bool isDifferentiatedAgain;
-  SmallVector<Value> poleOperands, poleResults, roughResults, radicands, selected, overflowing, arithmetic, curved;
+  SmallVector<Value> poleOperands, poleResults, roughResults, radicands, selected, overflowing, arithmetic,
+      curved;
 };
 
 } // namespace

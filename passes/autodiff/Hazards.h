@@ -7,13 +7,13 @@
 namespace cofactor {
 
 /// Fills in the active values of the derivative of `sinks` in `sources`, and their hazards. Of `around`,
-/// `afterPole` holds for the sources, and `beforePole` and `beforeSelection` for the sinks. Returns whether there
-/// is a pole.
+/// `afterPole` holds for the sources, and `beforePole` and `beforeSelection` for the sinks. Returns whether
+/// there is a pole.
 bool analyze(Derivatives &derivatives, ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks,
              Hazards around);
 
-/// Whether each entry of an op's derivative depends on all the others, so that its rule need not tell its zeros
-/// apart.
+/// Whether each entry of an op's derivative depends on all the others, so that its rule need not tell its
+/// zeros apart.
 inline bool mixesAllEntries(Operation *op) {
   return llvm::isa<cof::CholeskyOp, cof::QrOp, cof::EighOp, cof::SvdOp, cof::LuLogDetOp>(op);
 }

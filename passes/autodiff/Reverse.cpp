@@ -100,10 +100,13 @@ void Sweep::reversePlain(Operation *op) {
   around.beforePole &= !mixesAllEntries(op);
   for (auto [operand, term] :
        llvm::zip_equal(operands, transposed(recording, operands.getArrayRef(), linear, seeds, around)))
-    cotangents.add(operand, term && mixesAllEntries(op) && isSigned(operand) ? cotangents.signedAsOne(term, op->getResults()) : term);
+    cotangents.add(operand, term && mixesAllEntries(op) && isSigned(operand)
+                                ? cotangents.signedAsOne(term, op->getResults())
+                                : term);
 }
 
-Formulas Sweep::runFrom(ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks, ArrayRef<Formula> seeds) {
+Formulas Sweep::runFrom(ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks,
+                        ArrayRef<Formula> seeds) {
   for (auto [sink, seed] : llvm::zip_equal(sinks, seeds))
     cotangents.add(sink, seed);
   run(ops);
@@ -130,7 +133,8 @@ Formulas pullBack(Recording &recording, ArrayRef<Operation *> ops, ValueRange so
 /// The transpose of a linear function is its backward pass, at any point. Nothing reads the function's values
 /// at the zeros that it is written for, so they go away.
 Formulas transposed(Recording &recording, ValueRange like,
-                    llvm::function_ref<Formulas(ArrayRef<Formula>)> linear, ArrayRef<Formula> seeds, Hazards around) {
+                    llvm::function_ref<Formulas(ArrayRef<Formula>)> linear, ArrayRef<Formula> seeds,
+                    Hazards around) {
   Rewriter &rewriter = recording.rewriter;
   auto zeros = llvm::map_to_vector<2>(like, [&](Value value) { return zerosLike(rewriter.of(value)); });
   mlir::OpBuilder &builder = rewriter.graph().raw();

@@ -15,7 +15,8 @@ Formulas pullBack(Recording &recording, ArrayRef<Operation *> ops, ValueRange so
 /// Applies to `seeds` the transpose of the linear function that `linear` writes, whose arguments have the
 /// types of `like`. `around` is as for analyze().
 Formulas transposed(Recording &recording, ValueRange like,
-                    llvm::function_ref<Formulas(ArrayRef<Formula>)> linear, ArrayRef<Formula> seeds, Hazards around = {});
+                    llvm::function_ref<Formulas(ArrayRef<Formula>)> linear, ArrayRef<Formula> seeds,
+                    Hazards around = {});
 
 /// Reports that an op has no rule.
 void refuseDerivative(Operation *op, Derivatives &derivatives);

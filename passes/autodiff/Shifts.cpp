@@ -39,7 +39,8 @@ public:
     std::priority_queue<Operation *, std::vector<Operation *>, decltype(isLater)> pending(isLater);
     llvm::DenseSet<Operation *> seen;
     for (Value value = start; value;) {
-      for (Operation *user : of(value).weight ? llvm::to_vector(value.getUsers()) : SmallVector<Operation *>()) {
+      for (Operation *user :
+           of(value).weight ? llvm::to_vector(value.getUsers()) : SmallVector<Operation *>()) {
         if (user->getBlock() != shift->getBlock() || user->getNumResults() != 1)
           return false;
         if (isFloat(dtypeOf(user->getResult(0))) && seen.insert(user).second)
@@ -69,7 +70,8 @@ private:
   }
 
   static bool areAligned(const Response &a, const Response &b) {
-    return llvm::equal(a.axes, b.axes, [](int64_t x, int64_t y) { return x == y || std::min(x, y) == AxisView::lost; });
+    return llvm::equal(a.axes, b.axes,
+                       [](int64_t x, int64_t y) { return x == y || std::min(x, y) == AxisView::lost; });
   }
 
   static Known ifAlike(const Response &a, const Response &b) {
@@ -83,11 +85,13 @@ private:
     if (llvm::isa<WithDerivativeOp>(op))
       return last;
     if (llvm::isa<ExpOp, LogOp>(op))
-      return first.isFactor == llvm::isa<LogOp>(op) ? Known({first.weight, !first.isFactor, first.axes}) : std::nullopt;
+      return first.isFactor == llvm::isa<LogOp>(op) ? Known({first.weight, !first.isFactor, first.axes})
+                                                    : std::nullopt;
     if (llvm::isa<NegOp>(op))
       return first.isFactor ? first : combined({}, first, -1, false);
     if (llvm::isa<AddOp, SubOp>(op))
-      return first.isFactor && first.weight ? ifAlike(first, last) : combined(first, last, llvm::isa<AddOp>(op) ? 1 : -1, false);
+      return first.isFactor && first.weight ? ifAlike(first, last)
+                                            : combined(first, last, llvm::isa<AddOp>(op) ? 1 : -1, false);
     if (llvm::isa<MulOp, DivOp>(op))
       return combined(first, last, llvm::isa<MulOp>(op) ? 1 : -1, true);
     if (auto select = llvm::dyn_cast<SelectOp>(op)) {

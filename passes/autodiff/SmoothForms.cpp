@@ -62,15 +62,16 @@ bool hasLogarithm(Value value, int depth = 0) {
     Sign sign = signOf(op->getOperand(0));
     return !(llvm::isa<LogOp>(op) ? sign.nonzero : sign.nonnegative) && mayVary(value);
   }
-  return llvm::isa<AddOp, SelectOp, ConcatOp>(op) ? llvm::any_of(op->getOperands(), has)
-                                                  : (isView(op) || llvm::isa<SubOp>(op)) && has(op->getOperand(0));
+  return llvm::isa<AddOp, SelectOp, ConcatOp>(op)
+             ? llvm::any_of(op->getOperands(), has)
+             : (isView(op) || llvm::isa<SubOp>(op)) && has(op->getOperand(0));
 }
 
 /// The base of `x ** p` for p >= 2, of `x * x`, of `a * x * x` and of `x @ x`, if it has a root.
 Value raisedRoot(Operation *op) {
   auto contraction = llvm::dyn_cast<EinsumOp>(op);
-  if (!llvm::isa<PowOp, MulOp>(op) && !(contraction && contraction.getSemiring() == Semiring::Real &&
-                                        op->getNumOperands() == 2))
+  if (!llvm::isa<PowOp, MulOp>(op) &&
+      !(contraction && contraction.getSemiring() == Semiring::Real && op->getNumOperands() == 2))
     return {};
   Value a = op->getOperand(0), b = op->getOperand(1);
   auto inner = a.getDefiningOp<MulOp>();
@@ -122,15 +123,18 @@ private:
       return einsum((inputs.split(',').first + "->" + output).str(), squareOf(base));
     }
     if (llvm::isa<MulOp>(op))
-      return op->getOperand(0) == base ? squareOf(base)
-                                       : of(op->getOperand(0).getDefiningOp()->getOperand(0)) * squareOf(base);
+      return op->getOperand(0) == base
+                 ? squareOf(base)
+                 : of(op->getOperand(0).getDefiningOp()->getOperand(0)) * squareOf(base);
     double exponent = *numberOf(op->getOperand(1));
     Formula square = broadcast(squareOf(base), of(op->getResult(0)).shape());
     if (exponent == 2)
       return square;
     // An odd power keeps the sign of its base.
     Formula size = power(square, exponent / 2);
-    return signOf(base).nonnegative || std::fmod(exponent, 2) == 0 ? size : size * power(select(of(base) < 0, size.like(-1), size.like(1)), exponent);
+    return signOf(base).nonnegative || std::fmod(exponent, 2) == 0
+               ? size
+               : size * power(select(of(base) < 0, size.like(-1), size.like(1)), exponent);
   }
 
   Formula squareOf(Value value) {
@@ -153,7 +157,8 @@ private:
     // Two products in turn do not overflow where the square of the plain factor would.
     if (!hasRoot(x.value))
       std::swap(x, other);
-    return hasRoot(other.value) ? squareOf(x.value) * squareOf(other.value) : squareOf(x.value) * other * other;
+    return hasRoot(other.value) ? squareOf(x.value) * squareOf(other.value)
+                                : squareOf(x.value) * other * other;
   }
 
   /// A norm has the derivative 0 at 0, and no higher one.
@@ -189,9 +194,9 @@ private:
     }
     if (!llvm::isa<AddOp>(op))
       return {copyOf(op, weights), copyOf(op, rests)};
-    Formula weight = numberOf(weights[0].value) == 1 ? weights[1]
-                     : numberOf(weights[1].value) == 1                                ? weights[0]
-                                                                                      : weights[0] * weights[1];
+    Formula weight = numberOf(weights[0].value) == 1   ? weights[1]
+                     : numberOf(weights[1].value) == 1 ? weights[0]
+                                                       : weights[0] * weights[1];
     return {weight, copyOf(op, rests)};
   }
 
@@ -207,7 +212,8 @@ private:
 } // namespace
 
 mlir::LogicalResult modelSmoothForms(FuncOp function) {
-  bool hasWork = anyOp(function, [](Operation *op) { return derivativeOrder(op->getBlock()) > 0 && isCandidate(op); });
+  bool hasWork =
+      anyOp(function, [](Operation *op) { return derivativeOrder(op->getBlock()) > 0 && isCandidate(op); });
   if (hasWork && mlir::failed(Smoother(function).run()))
     return mlir::failure();
   function.walk([](WithSquareOp op) {

@@ -5,7 +5,8 @@
 
 namespace cofactor {
 
-/// Gives each such formula under a derivative the derivatives of the function that it spells. No value changes.
+/// Gives each such formula under a derivative the derivatives of the function that it spells. No value
+/// changes.
 mlir::LogicalResult modelSmoothForms(cof::FuncOp function);
 
 } // namespace cofactor

@@ -8,8 +8,8 @@ namespace cofactor {
 class Sweep {
 public:
   explicit Sweep(Recording &recording)
-      : cotangents(recording.rewriter, Derivatives::Mode::Reverse), recording(recording), rewriter(recording.rewriter),
-        graph(rewriter.graph()) {}
+      : cotangents(recording.rewriter, Derivatives::Mode::Reverse), recording(recording),
+        rewriter(recording.rewriter), graph(rewriter.graph()) {}
 
   /// Goes through `ops` from the last to the first.
   void run(ArrayRef<Operation *> ops);

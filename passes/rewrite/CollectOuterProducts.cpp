@@ -130,7 +130,8 @@ private:
     for (; value != carried; value = chain.back().before) {
       std::optional<Addition> plain = additionOf(value, body),
                               found = plain ? plain : guardedAdditionOf(value, body);
-      if (!found || !found->before.hasNUses(plain ? 1 : 2) || llvm::any_of(found->factors.vectors, mayVaryInLength))
+      if (!found || !found->before.hasNUses(plain ? 1 : 2) ||
+          llvm::any_of(found->factors.vectors, mayVaryInLength))
         return {};
       found->position = position;
       chain.push_back(*found);
@@ -160,7 +161,8 @@ private:
     for (auto [position, before] : llvm::enumerate(carried))
       next.push_back(isCollected(position) ? before : results[position]);
     for (auto [i, addition] : llvm::enumerate(additions))
-      next[addition.position] = next[addition.position] + einsum("ki,kj->ij", stacks.slice(2 * i, 2), addition.factors.rules);
+      next[addition.position] =
+          next[addition.position] + einsum("ki,kj->ij", stacks.slice(2 * i, 2), addition.factors.rules);
     return next;
   }
 
@@ -177,8 +179,8 @@ private:
       } else {
         mapping.map(op.getResult(0), mapping.lookup(found->before));
         for (int axis : {0, 1})
-          vectors[2 * (found - additions.begin()) + axis] =
-              reshape(of(mapping.lookupOrDefault(found->factors.vectors[axis])), carried[found->position].dim(axis));
+          vectors[2 * (found - additions.begin()) + axis] = reshape(
+              of(mapping.lookupOrDefault(found->factors.vectors[axis])), carried[found->position].dim(axis));
       }
     }
     return llvm::map_to_vector<2>(yieldsOf(region),

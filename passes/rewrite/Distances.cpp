@@ -37,7 +37,8 @@ bool collect(Value value, double weight, SmallVector<Term, 3> &terms, int depth 
     return collect(op->getOperand(0), weight, terms, depth + 1) &&
            collect(op->getOperand(1), llvm::isa<AddOp>(op) ? weight : -weight, terms, depth + 1);
   if (auto reduction = llvm::dyn_cast<ReduceOp>(op))
-    return reduction.getCombiner() == Combiner::Sum && collect(reduction.getInput(), weight, terms, depth + 1);
+    return reduction.getCombiner() == Combiner::Sum &&
+           collect(reduction.getInput(), weight, terms, depth + 1);
   // The diagonal of the Gram matrix holds the squares.
   if (auto gather = llvm::dyn_cast<GatherOp>(op))
     return llvm::all_equal(gather.getIndices()) && collect(gather.getInput(), weight, terms, depth + 1);

@@ -15,7 +15,9 @@ constexpr Sign positive{true, true}, nonnegative{true, false};
 Sign both(Sign a, Sign b) { return {a.nonnegative && b.nonnegative, a.nonzero && b.nonzero}; }
 
 /// Of a sum, whose terms must not cancel.
-Sign added(Sign a, Sign b) { return a.nonnegative && b.nonnegative ? Sign{true, a.nonzero || b.nonzero} : Sign(); }
+Sign added(Sign a, Sign b) {
+  return a.nonnegative && b.nonnegative ? Sign{true, a.nonzero || b.nonzero} : Sign();
+}
 
 class Finder {
 public:
@@ -29,18 +31,21 @@ public:
     auto second = [&] { return of(op->getOperand(1)); };
     return llvm::TypeSwitch<Operation *, Sign>(op)
         .Case<ExpOp, CoshOp, ErfcOp>([](Operation *) { return positive; })
-        .Case<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, StopGradientOp, WithDerivativeOp, BarrierOp>(first)
+        .Case<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, StopGradientOp, WithDerivativeOp, BarrierOp>(
+            first)
         .Case<Log1pOp, Expm1Op, TanhOp>(first)
         .Case([&](CastOp cast) { return isFloat(dtypeOf(cast.getInput())) ? first(op) : Sign(); })
         .Case<SqrtOp, AbsOp>([&](Operation *) { return Sign{true, first(op).nonzero}; })
         .Case([&](NegOp) { return Sign{false, first(op).nonzero}; })
         .Case([&](AddOp) { return added(first(op), second()); })
         .Case<MulOp, DivOp>([&](Operation *) {
-          return op->getOperand(0) == op->getOperand(1) ? Sign{true, first(op).nonzero} : both(first(op), second());
+          return op->getOperand(0) == op->getOperand(1) ? Sign{true, first(op).nonzero}
+                                                        : both(first(op), second());
         })
         .Case([&](PowOp power) {
           Sign base = first(op);
-          return Sign{base.nonnegative || std::fmod(numberOf(power.getRhs()).value_or(1), 2) == 0, base.nonzero};
+          return Sign{base.nonnegative || std::fmod(numberOf(power.getRhs()).value_or(1), 2) == 0,
+                      base.nonzero};
         })
         .Case([&](MaximumOp) {
           Sign a = first(op), b = second();

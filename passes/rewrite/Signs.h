@@ -5,8 +5,8 @@
 
 namespace cofactor {
 
-/// Each holds for every entry that is not NaN, in exact arithmetic: an exponential counts as positive even though
-/// it may underflow.
+/// Each holds for every entry that is not NaN, in exact arithmetic: an exponential counts as positive even
+/// though it may underflow.
 struct Sign {
   bool nonnegative = false, nonzero = false;
 

@@ -18,7 +18,7 @@ TEST(Sources, GiveDefinitionsAsExpressions) {
 
   cf::Expr x = cf::input("x", cf::f64, {"m"});
   EXPECT_EQ(evaluate(x, source["scale"](x + 1), {1, 2}), (Numbers{6, 9}));
-  EXPECT_TRUE(failsWith([&] { source["scales"]; }, "`scales`"));
+  EXPECT_TRUE(failsWith([&] { return source["scales"]; }, "`scales`"));
   EXPECT_TRUE(failsWith([] { cf::Source::parse("def f(:"); }, "program.cof:1:"));
 }
 

@@ -36,7 +36,9 @@ def expect(f, arguments, reference):
         assert_array_equal(f(X, *arguments), want, err_msg=str(arguments))
 
 
-@pytest.mark.parametrize("index", ["k", "k - 1", "2 * k", "-k", "abs(k)", "k // -1", "k // -3", "k % -4", "max(k, 1) - 1"])
+@pytest.mark.parametrize(
+    "index", ["k", "k - 1", "2 * k", "-k", "abs(k)", "k // -1", "k // -3", "k % -4", "max(k, 1) - 1"]
+)
 def test_an_index_is_checked(compiled, index):
     f = compiled("k: i64", f"return x[{index}]")
     for k in EXTREMES:

@@ -52,6 +52,7 @@ def test_seven_perfect_shuffles_keep_the_length(program, options):
     path = program(
         "def main(x: f64[n]):\n    for _ in unroll(range(7)):\n        x = concatenate([x[::2], x[1::2]])\n    return x\n"
     )
+    assert command("check", path).stdout.strip().endswith("-> f64[n]")
     want = x = np.arange(11.0)
     for _ in range(7):
         want = np.concatenate([want[::2], want[1::2]])
@@ -131,6 +132,12 @@ def test_sizes_from_a_run_time_integer_agree_with_those_from_a_constant(body, ge
     variable = cf.loads(f"def main(a: f64[m, n], k: i64):\n    return {body}\n", generic=generic).main
     constant = cf.loads(f"def main(a, k: int):\n    return {body}\n").main
     assert_array_equal(variable(a, 2), constant(a, 2), strict=True)
+
+
+@pytest.mark.parametrize("dtype, bound", [("i32", "k"), ("u64", "k"), ("f64", "int(k)")])
+def test_mapped_rows_are_cut_at_a_length_of_any_dtype(dtype, bound):
+    main = cf.loads(f"def main(a: f64[m, n], k: {dtype}):\n    return vmap(lambda row: row[:{bound}])(a)\n").main
+    assert_array_equal(main(np.eye(3), 2), np.eye(3)[:, :2])
 
 
 def test_python_broadcasts_what_the_command_line_does():

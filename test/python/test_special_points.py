@@ -48,7 +48,9 @@ def expanded_distances(p):
 
 def masked_loop(x):
     roots = cf.sqrt(x)
-    return cf.scan(lambda total, item: (total + cf.where(item[1], item[0], 0.0), None), 0.0, (roots, A([False, True])))[0]
+    return cf.scan(lambda total, item: (total + cf.where(item[1], item[0], 0.0), None), 0.0, (roots, A([False, True])))[
+        0
+    ]
 
 
 AT_UNIT_SCALE = np.vstack([POINTS, np.ones(2)])
@@ -81,12 +83,16 @@ TRUE_SLOPES = {
     "matrix before a root": (lambda x: cf.sqrt(SPARSE @ x).sum(), A([1.0, 2.0]), [0, 0.5]),
     "GEMM after a root": (lambda x: (WIDE @ cf.sqrt(x)).sum(), WIDE.T, 10 * WIDE.T),
     "GEMM before a root": (lambda x: cf.sqrt(WIDE.T @ (x * np.ones((20, 20)))).sum(), 5.0, 19 * 20),
-    "selected factor": (lambda x: (cf.where(x[0] > 5, x[0], 0.0) * cf.sqrt(x[1])), A([1.0, 0.0]), [0, 0]),
+    "selected factor": (lambda x: cf.where(x[0] > 5, x[0], 0.0) * cf.sqrt(x[1]), A([1.0, 0.0]), [0, 0]),
     "vanishing factor": (lambda x: x * cf.sqrt(x), 0.0, 0),
     "Weibull at the time 0": (lambda p: ((A([0.0, 1.0]) / p[0]) ** p[1]).sum(), A([1.0, 0.5]), [-0.5, 0]),
     "overflow": (lambda x: cf.exp(-cf.exp(x)), 800.0, 0),
     "impossible state": (lambda x: cf.logsumexp(cf.log(A([1.0, 0.0])) + x), np.zeros(2), [1, 0]),
-    "masked softmax": (lambda x: cf.exp(2 * cf.log(x[0] * cf.exp(x + A([0, -np.inf])))).sum(), A([1.0, 0]), [4 * np.e**2, 0]),
+    "masked softmax": (
+        lambda x: cf.exp(2 * cf.log(x[0] * cf.exp(x + A([0, -np.inf])))).sum(),
+        A([1.0, 0]),
+        [4 * np.e**2, 0],
+    ),
     "Matern in its scale": (
         lambda s: matern(cf.sqrt(((GAPS / s) ** 2).sum(-1))),
         1.0,
@@ -105,7 +111,9 @@ TRUE_SLOPES = {
         MATERN_SLOPES,
     ),
     "Matern by a quadratic form": (
-        lambda p: matern(cf.vmap(lambda d: cf.sqrt(d @ cf.solve(cf.diag(p[-1] ** 2), d)))((p[:-1, None] - p[:-1]).reshape(-1, 2))),
+        lambda p: matern(
+            cf.vmap(lambda d: cf.sqrt(d @ cf.solve(cf.diag(p[-1] ** 2), d)))((p[:-1, None] - p[:-1]).reshape(-1, 2))
+        ),
         AT_UNIT_SCALE,
         MATERN_SLOPES,
     ),
@@ -114,7 +122,11 @@ TRUE_SLOPES = {
     "squared multiple of a root": (lambda v: ((cf.sqrt(v) * T / 2) ** 2).sum(), 0.0, 3.5),
     "root times itself": (lambda v: 3 * v**0.5 * v**0.5, 0.0, 3),
     "mixture": (lambda w: cf.logsumexp(cf.log(w) + T), WEIGHTS, MIXTURE_SLOPES),
-    "mixture of rows": (lambda w: cf.logsumexp(np.stack([T, T]) + cf.log(w), axis=1).sum(), WEIGHTS, 2 * MIXTURE_SLOPES),
+    "mixture of rows": (
+        lambda w: cf.logsumexp(np.stack([T, T]) + cf.log(w), axis=1).sum(),
+        WEIGHTS,
+        2 * MIXTURE_SLOPES,
+    ),
     "mixture of two": (lambda w: cf.logaddexp(cf.log(w) + 1, cf.log1p(-w)), 0.0, np.e - 1),
     "mixture by log_matmul": (lambda w: cf.log_matmul(cf.log(w)[None], T[:, None]).sum(), WEIGHTS, MIXTURE_SLOPES),
     "tiny determinant": (cf.det, 1e-200 * np.eye(2), 1e-200 * np.eye(2)),
@@ -165,7 +177,11 @@ LOST_SLOPES = {
     "cosine of a root": (lambda v: cf.cos(cf.sqrt(v)), 0.0, -0.5),
     "terms that cancel": (lambda v: cf.exp(cf.sqrt(v)) - cf.sqrt(v), 0.0, 0.5),
     "entries that cancel": (lambda v: cf.exp(cf.sqrt(v) * A([1.0, -1.0])).sum(), 0.0, 1),
-    "products that cancel": (lambda v: cf.exp(np.ones((20, 20)) * (-1) ** np.arange(20)[:, None] @ cf.sqrt(v * np.eye(20))).sum(), 0.0, 200),
+    "products that cancel": (
+        lambda v: cf.exp(np.ones((20, 20)) * (-1) ** np.arange(20)[:, None] @ cf.sqrt(v * np.eye(20))).sum(),
+        0.0,
+        200,
+    ),
     "loop": (accumulated, 0.0, -7),
     "root of a cube": (lambda x: (x * x * x) ** (1 / 3), 0.0, 1),
     "cube of a root": (lambda x: (x ** (1 / 3)) ** 3, 0.0, 1),
@@ -292,7 +308,9 @@ def test_rows_that_are_masked_out_may_hold_nan(rng, losses, size):
         assert_allclose(got, want, rtol=0, atol=1e-12 * np.abs(want).max())
 
 
-@pytest.mark.parametrize("use", [lambda k, y: y @ cf.solve(k, y), lambda k, y: cf.slogdet(k)[1], lambda k, y: y @ cf.cholesky(k) @ y])
+@pytest.mark.parametrize(
+    "use", [lambda k, y: y @ cf.solve(k, y), lambda k, y: cf.slogdet(k)[1], lambda k, y: y @ cf.cholesky(k) @ y]
+)
 def test_a_promise_about_a_kronecker_product_keeps_mixed_derivatives(rng, use):
     a, b = (m @ m.T + np.eye(2) for m in rng.standard_normal((2, 2, 2)))
     y = rng.standard_normal(4)

@@ -67,7 +67,9 @@ Formula isLastingZero(Formula t) {
 void pushLinear(Operation *op, Derivatives &tangents, size_t count) {
   mlir::IRMapping operands;
   for (Value operand : op->getOperands().take_front(count))
-    operands.map(operand, (tangents.of(operand) ? tangents.of(operand) : tangents.zeros(op->getResult(0), tangents.primal(operand))).value);
+    operands.map(operand, (tangents.of(operand) ? tangents.of(operand)
+                                                : tangents.zeros(op->getResult(0), tangents.primal(operand)))
+                              .value);
   tangents.set(op->getResult(0), tangents.primal(tangents.rewriter.clone(*op, operands)->getResult(0)));
 }
 

@@ -6,12 +6,13 @@
 namespace cofactor {
 
 /// What a derivative may meet on its way through a value. "Before" and "after" are in the order of the
-/// program, in either mode. A pole is a point where a slope is infinite, or jumps and is differentiated again.
+/// program, in either mode. A pole is a point where a slope is infinite, or jumps and is differentiated
+/// again.
 struct Hazards {
   /// The op that gives the value has a pole that its operands may reach.
   bool atPole = false;
-  /// The value depends on such an op, or is one's result. A pole other than a quotient's makes it `rough`: it may
-  /// leave 0 faster than the inputs change.
+  /// The value depends on such an op, or is one's result. A pole other than a quotient's makes it `rough`: it
+  /// may leave 0 faster than the inputs change.
   bool afterPole = false, rough = false;
   /// Such an op depends on the value.
   bool beforePole = false;
@@ -37,14 +38,16 @@ public:
   /// Null for 0.
   Formula of(Value value) const { return known.lookup(value); }
   Formula orZeros(Value value) const { return of(value) ? of(value) : zeros(value, primal(value)); }
-  /// Whether a pole lies ahead of the value's derivative, whose zeros then have the signs that Zeros.h describes.
+  /// Whether a pole lies ahead of the value's derivative, whose zeros then have the signs that Zeros.h
+  /// describes.
   bool isSigned(Value value) const;
   /// The scalar 0 of a selection, for the derivative of `value`.
   Formula zero(Value value, Formula like) const { return like.like(isSigned(value) ? -0.0 : 0.0); }
   Formula zeros(Value value, Formula like) const { return broadcast(zero(value, like), like.shape()); }
   /// A given derivative of `value`. Its zeros are constants, and so they last.
   Formula seed(Value value, Formula given) const;
-  /// For a rule that loses the signs: the zeros of `term` last only if all the derivatives of `sources` are such zeros.
+  /// For a rule that loses the signs: the zeros of `term` last only if all the derivatives of `sources` are
+  /// such zeros.
   Formula signedAsOne(Formula term, ValueRange sources) const;
   /// Both do nothing if the value is not active. A term may be null.
   void set(Value value, Formula derivative);
@@ -59,8 +62,8 @@ public:
   llvm::DenseSet<Value> active;
   llvm::DenseMap<Value, Hazards> hazards;
   Mode mode;
-  /// Set while a forward rule is written for its transpose, and while that is taken. The factors in a rule are
-  /// not active then, but they vary all the same.
+  /// Set while a forward rule is written for its transpose, and while that is taken. The factors in a rule
+  /// are not active then, but they vary all the same.
   bool isInRule = false;
   /// Whether this derivative is neither taken of another nor differentiated itself.
   bool isOnlyOrder = false;

@@ -148,7 +148,8 @@ Formula triangle(Formula matrices, bool lower, int64_t offset, Formula rest) {
   Formula rows = column(iota(*matrices.rewriter, matrices.dim(matrices.rank() - 2)));
   Formula columns = iota(*matrices.rewriter, matrices.dim(matrices.rank() - 1));
   auto margin = static_cast<double>(offset);
-  return select(lower ? columns + margin <= rows : rows + margin <= columns, matrices, rest ? rest : matrices.like(0));
+  return select(lower ? columns + margin <= rows : rows + margin <= columns, matrices,
+                rest ? rest : matrices.like(0));
 }
 
 Formula symmetrized(Formula matrices) {

@@ -91,7 +91,8 @@ inline Formula column(Formula v) { return insertAxes(v, 1); }
 Formula diagonalOf(Formula matrix);
 /// The square matrix with `d` on its diagonal.
 Formula diagonalMatrix(Formula d);
-/// The entries of the last two axes that lie `offset` or more below the diagonal, or above it, and else `rest` or 0.
+/// The entries of the last two axes that lie `offset` or more below the diagonal, or above it, and else
+/// `rest` or 0.
 Formula triangle(Formula matrices, bool lower, int64_t offset = 0, Formula rest = {});
 /// The mean of the matrices on the last two axes and their transposes.
 Formula symmetrized(Formula matrices);

@@ -103,8 +103,8 @@ Formula Link::factor(Formula t, Formula other) const {
     ofT &= ~Zero::Beats;
   // Where a is 0 and b is not, a * b changes only as a does. The term of da alone shows whether a stays 0.
   Formula own = derivatives.primal(op->getOperand(operand));
-  if (to.beforePole && !derivatives.isInRule && derivatives.isActive(other.value) && own.value != other.value &&
-      !(flags & (Zero::Signed | overLaterPoles())))
+  if (to.beforePole && !derivatives.isInRule && derivatives.isActive(other.value) &&
+      own.value != other.value && !(flags & (Zero::Signed | overLaterPoles())))
     return product(t, ofT, signZeros(~equal(own, 0), other), flags | Zero::Signed);
   return product(t, ofT, other, flags);
 }
@@ -116,7 +116,9 @@ Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t pos
   for (auto [i, flags] : llvm::enumerate(rules.factors))
     if (i != position)
       flags = flagsOfFactor(isOwn ? op->getOperand(i) : operands[i].value, flags);
-  rules.factors[position] = isSelected ? flagsOfDerivative() | Zero::Selected : signsOut ? flagsOfDerivative() : 0;
+  rules.factors[position] = isSelected ? flagsOfDerivative() | Zero::Selected
+                            : signsOut ? flagsOfDerivative()
+                                       : 0;
   rules.keepsSigns = signsOut;
   return einsum(spec, operands, rules);
 }

@@ -30,8 +30,10 @@ Formula shareOfLarger(const Link &d, Formula t, Formula own, Formula other) {
 }
 
 Formula meanOfWinners(const Link &d, Formula t, Formula x, Formula extreme, ArrayRef<int64_t> axes) {
-  Formula spread = insertAxes(extreme, axes), wins = equal(x, spread), ties = sum(cast(wins, x.dtype()), axes);
-  Formula weight = jumpingAt(x.like(1), [&] { return select(insertAxes(ties, axes) > 1, x - spread, x.like(1)); });
+  Formula spread = insertAxes(extreme, axes), wins = equal(x, spread),
+          ties = sum(cast(wins, x.dtype()), axes);
+  Formula weight =
+      jumpingAt(x.like(1), [&] { return select(insertAxes(ties, axes) > 1, x - spread, x.like(1)); });
   Formula total = d.sum(select(wins, weight.rank() ? d.slope(t, weight) : t, d.zero(t)), axes);
   // Nothing equals a NaN. Only a contraction over no terms has no winner otherwise.
   return d.slope(total, 1 / maximum(ties, 1));

@@ -36,7 +36,8 @@ class Contraction {
 public:
   Contraction(EinsumOp op, Lowering &lowering)
       : op(op), lowering(lowering), e(lowering.emitter()), spec(EinsumSpec::parse(op.getSpec())),
-        semiring(op.getSemiring()), dtype(dtypeOf(op.getResult())), isInMap(e.isInParallel()), rules(ZeroRules::of(op)) {}
+        semiring(op.getSemiring()), dtype(dtypeOf(op.getResult())), isInMap(e.isInParallel()),
+        rules(ZeroRules::of(op)) {}
 
   Array lower();
 
@@ -61,7 +62,8 @@ private:
   /// The terms of a pair's contraction, with the axes `letters`.
   Array summandsOf(const Term &a, const Term &b, StringRef letters) const;
   /// Gives the result of GEMM what the rules for zeros ask, where that differs.
-  void mend(const Term &result, const Term &a, const Term &b, llvm::function_ref<Term(const Term &, const Term &)> multiply);
+  void mend(const Term &result, const Term &a, const Term &b,
+            llvm::function_ref<Term(const Term &, const Term &)> multiply);
   Array total(const Array &terms, size_t kept);
   /// For a product with a vector. The routine chooses its loops by the sizes, and suits large matrices.
   bool suitsRoutine(const Term &matrix) const;
@@ -159,15 +161,16 @@ void Contraction::mend(const Term &result, const Term &a, const Term &b,
       auto count = [zeros = term.zeros](Index x) { return (~ZeroRules::lasts(x[0], zeros)).as(x[0].dtype); };
       return Term{mapped(dtype, term.array.shape, term.array, 2, count), term.letters};
     };
-    write(entries, mapped(dtype, entries.shape, {entries, multiply(counted(a), counted(b)).array}, 3, [](Index x) {
-            return select(equal(x[0], 0) & equal(x[1], 0), x[0].like(-0.0), x[0] + 0);
-          }));
+    write(entries,
+          mapped(dtype, entries.shape, {entries, multiply(counted(a), counted(b)).array}, 3,
+                 [](Index x) { return select(equal(x[0], 0) & equal(x[1], 0), x[0].like(-0.0), x[0] + 0); }));
   };
   if (rules.keepsSigns)
     e.when(holds([](Scalar x) { return equal(x, 0); }), signZeros);
   e.when(holds(kernel::isNan), [&] {
     std::string letters = filtered(result.letters + a.letters, [](char) { return true; });
-    auto inner = llvm::to_vector(llvm::seq<int64_t>(static_cast<int64_t>(entries.rank()), static_cast<int64_t>(letters.size())));
+    auto inner = llvm::to_vector(
+        llvm::seq<int64_t>(static_cast<int64_t>(entries.rank()), static_cast<int64_t>(letters.size())));
     write(entries, reduced(summandsOf(a, b, letters), rules.sum(), inner));
   });
 }
@@ -301,7 +304,9 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
   bool isMatrixTimesVector = batch.empty() && (m > 1) != (n > 1) && k > 1;
   if (isFloat(dtype) && !isOnDemand &&
       (isLargeProduct || (isMatrixTimesVector && suitsRoutine(m > 1 ? a : b)))) {
-    auto multiply = [&](const Term &left, const Term &right) { return gemm(left, right, batch, rows, columns, inner); };
+    auto multiply = [&](const Term &left, const Term &right) {
+      return gemm(left, right, batch, rows, columns, inner);
+    };
     Term result = multiply(a, b);
     if (!rulesFor(a, b).isPlain())
       mend(result, a, b, multiply);
@@ -313,9 +318,7 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
     if (term->array.cost > cheapCost && (repeats || semiring == Semiring::Log))
       term->array = copied(term->array);
   std::string letters = kept.str() + inner;
-  return {
-      total(summandsOf(a, b, letters), kept.size()),
-      kept.str()};
+  return {total(summandsOf(a, b, letters), kept.size()), kept.str()};
 }
 
 Array Contraction::lower() {

@@ -135,7 +135,12 @@ void EinsumOp::pushForward(Derivatives &tangents) {
       seed = withoutRepeats(seed, letters);
   spec.takeDiagonals(operands);
   if (getSemiring() != Semiring::Real)
-    return tangents.set(*this, weighTerms(*this, Link(tangents, *this, llvm::find_if(seeds, [](const Formula &t) { return bool(t); }) - seeds.begin()), spec, operands, seeds));
+    return tangents.set(
+        *this,
+        weighTerms(*this,
+                   Link(tangents, *this,
+                        llvm::find_if(seeds, [](const Formula &t) { return bool(t); }) - seeds.begin()),
+                   spec, operands, seeds));
   for (auto [i, seed] : llvm::enumerate(seeds)) {
     if (!seed)
       continue;

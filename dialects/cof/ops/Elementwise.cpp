@@ -163,7 +163,8 @@ void inferElementwise(Operation *op, ShapeAnalysis &shapes) {
   shapes.setShape(op->getResult(0), common);
 }
 
-void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost, Scalar (*scalar)(Operation *, Index, DType)) {
+void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost,
+                      Scalar (*scalar)(Operation *, Index, DType)) {
   Value result = op->getResult(0);
   auto operands =
       llvm::map_to_vector<3>(op->getOperands(), [&](Value operand) { return lowering.array(operand); });
@@ -195,7 +196,9 @@ void pullElementwise(Operation *op, Derivatives &cotangents, Partial partial) {
       continue;
     Link d(cotangents, op, i);
     if (Formula term = partial(d, cotangents.of(y.value), i, x, y))
-      cotangents.add(operand.value, cast(operand.rank() < term.rank() ? d.sum(term, allAxes(term.rank())) : term, operand.dtype()));
+      cotangents.add(
+          operand.value,
+          cast(operand.rank() < term.rank() ? d.sum(term, allAxes(term.rank())) : term, operand.dtype()));
   }
 }
 

@@ -131,7 +131,9 @@ struct Solve {
     Formula t = tangents.of(op->getOperands().back());
     Link d(tangents, op, 0);
     if (Formula ofMatrix = tangents.of(op->getOperand(0)))
-      t = plus(t, d.negated(d.contraction("ik,kj->ij", {matrixOf(ofMatrix, d.zero(ofMatrix)), tangents.primal(op->getResult(0))}, 0)));
+      t = plus(
+          t, d.negated(d.contraction(
+                 "ik,kj->ij", {matrixOf(ofMatrix, d.zero(ofMatrix)), tangents.primal(op->getResult(0))}, 0)));
     tangents.set(op->getResult(0), solved(t, false, d.keepsSigns()));
   }
 
@@ -139,7 +141,9 @@ struct Solve {
     Formula g = solved(cotangents.of(op->getResult(0)), true, cotangents.isSigned(op->getResult(0)));
     cotangents.add(op->getOperands().back(), g);
     if (Link d(cotangents, op, 0); cotangents.isActive(op->getOperand(0)))
-      cotangents.add(op->getOperand(0), matrixOf(d.contraction("ik,jk->ij", {d.negated(g), g.with(op->getResult(0))}, 0), d.zero(g)));
+      cotangents.add(
+          op->getOperand(0),
+          matrixOf(d.contraction("ik,jk->ij", {d.negated(g), g.with(op->getResult(0))}, 0), d.zero(g)));
     return true;
   }
 };
@@ -166,8 +170,8 @@ Solve solveOf(TriangularSolveOp op) {
   return {op, inverse, [=](Formula a, Formula zero) { return triangle(a, lower, unit, zero); }};
 }
 
-/// `1 / gaps`, or NaN where a gap is so small beside the `values` that their rounding errors could have made it.
-/// Those errors are some ulps of the largest, and grow with about the root of the order.
+/// `1 / gaps`, or NaN where a gap is so small beside the `values` that their rounding errors could have made
+/// it. Those errors are some ulps of the largest, and grow with about the root of the order.
 Formula inverseUnlessRounding(Formula gaps, Formula values) {
   constexpr double ulps = 64;
   Formula order = cast(values.rewriter->size(values.dim(0)), values.dtype());
@@ -178,11 +182,12 @@ Formula inverseUnlessRounding(Formula gaps, Formula values) {
 /// `1 / (values[j] - values[i])` off the diagonal, and 0 on it. Tied values give NaN.
 Formula inverseGaps(Formula values) {
   Formula steps = iota(*values.rewriter, values.dim(0));
-  return select(equal(column(steps), steps), values.like(0), inverseUnlessRounding(values - column(values), values));
+  return select(equal(column(steps), steps), values.like(0),
+                inverseUnlessRounding(values - column(values), values));
 }
 
-/// `t * inverses`. A tangent that does not couple two tied vectors leaves them as they are. But a cotangent that
-/// cancels between them says only that the result is smooth there, and not that this term is 0.
+/// `t * inverses`. A tangent that does not couple two tied vectors leaves them as they are. But a cotangent
+/// that cancels between them says only that the result is smooth there, and not that this term is 0.
 Formula overGaps(const Derivatives &tangents, Formula t, Formula inverses) {
   if (tangents.isInRule)
     return scale(t, inverses, {{ZeroRules::Signed, ZeroRules::Pole}});
@@ -245,7 +250,8 @@ void EighOp::pushForward(Derivatives &tangents) {
   Formula v = eigen[1], moved = matmul(symmetrized(tangents.of(getInput())), v);
   tangents.set(getValues(), einsum("ki,ki->i", {v, moved}));
   if (getVectors() && tangents.isActive(getVectors()))
-    tangents.set(getVectors(), matmul(v, overGaps(tangents, transposedTimes(v, moved), inverseGaps(eigen[0]))));
+    tangents.set(getVectors(),
+                 matmul(v, overGaps(tangents, transposedTimes(v, moved), inverseGaps(eigen[0]))));
 }
 
 void SvdOp::pushForward(Derivatives &tangents) {

@@ -287,7 +287,8 @@ bool ScatterOp::pullBack(Derivatives &cotangents) {
   GraphBuilder &graph = cotangents.rewriter.graph();
   Formula whole = cotangents.of(*this), part = whole.with(graph.gather(whole.value, getIndices(), getAxes()));
   if (!getAccumulate()) {
-    whole.value = graph.scatter(whole.value, getIndices(), getAxes(), cotangents.zeros(getInput(), part).value, false);
+    whole.value =
+        graph.scatter(whole.value, getIndices(), getAxes(), cotangents.zeros(getInput(), part).value, false);
     Formula isLast = isLastWrite(*this, cotangents.rewriter);
     part = select(insertAxes(isLast, llvm::to_vector(llvm::seq(isLast.rank(), part.rank()))), part,
                   cotangents.zero(getValue(), part));

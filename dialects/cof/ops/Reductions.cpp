@@ -139,7 +139,9 @@ void CumulateOp::pushForward(Derivatives &tangents) {
 bool CumulateOp::pullBack(Derivatives &cotangents) {
   auto axis = static_cast<int64_t>(getAxis());
   if (getCombiner() == Combiner::Sum)
-    cotangents.add(getInput(), flip(runningSum(Link(cotangents, *this, 0), flip(cotangents.of(*this), axis), axis), axis));
+    cotangents.add(
+        getInput(),
+        flip(runningSum(Link(cotangents, *this, 0), flip(cotangents.of(*this), axis), axis), axis));
   return getCombiner() == Combiner::Sum;
 }
 

@@ -141,6 +141,16 @@ void UpdateOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.setShape(*this, shapes.shapeOf(getInput()));
 }
 
+/// The lengths of strided slices add up to that of the whole, as in `(n + 1) // 2 + n // 2`.
+static Size rejoined(const Size &sum, ShapeAnalysis &shapes) {
+  for (const SizeTerm &term : sum.terms())
+    if (const SizeAtom &atom = term.factors.front(); atom.kind == SizeAtom::Kind::FloorDiv) {
+      Size whole = atom.operands[0] - atom.operands[0].offset();
+      return shapes.provablyEqual(sum, whole) ? whole : sum;
+    }
+  return sum;
+}
+
 void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
   Value first = getInputs().front();
   Shape shape = shapes.shapeOf(first);
@@ -165,6 +175,7 @@ void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
       }
     }
   }
+  shape[getAxis()] = rejoined(shape[getAxis()], shapes);
   shapes.setShape(*this, shape);
 }
 
@@ -288,7 +299,8 @@ bool BroadcastOp::pullBack(Derivatives &cotangents) {
     axes.push_back(added + axis);
   // A stretched axis may have the size 0.
   cotangents.add(getInput(),
-                 broadcast(insertAxes(Link(cotangents, *this, 0).sum(cotangents.of(*this), axes), stretched), input.shape()));
+                 broadcast(insertAxes(Link(cotangents, *this, 0).sum(cotangents.of(*this), axes), stretched),
+                           input.shape()));
   return true;
 }
 
@@ -320,7 +332,8 @@ bool UpdateOp::pullBack(Derivatives &cotangents) {
   GraphBuilder &graph = cotangents.rewriter.graph();
   Formula whole = cotangents.of(*this), part = whole.with(graph.slice(whole.value, Window::of(*this)));
   cotangents.add(getValue(), part);
-  cotangents.add(getInput(), whole.with(graph.update(whole.value, Window::of(*this), cotangents.zeros(getInput(), part).value)));
+  cotangents.add(getInput(), whole.with(graph.update(whole.value, Window::of(*this),
+                                                     cotangents.zeros(getInput(), part).value)));
   return true;
 }
 

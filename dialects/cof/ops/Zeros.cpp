@@ -25,9 +25,7 @@ bool ZeroRules::isPlain() const {
   return !keepsSigns && llvm::none_of(factors, [](int flags) { return flags & (Signed | Beats); });
 }
 
-int ZeroRules::ofProduct() const {
-  return (keepsSigns ? Signed : 0) | ((factors[0] | factors[1]) & Beats);
-}
+int ZeroRules::ofProduct() const { return (keepsSigns ? Signed : 0) | ((factors[0] | factors[1]) & Beats); }
 
 static Scalar isNegativeZero(Scalar x) {
   DType bits = x.dtype == DType::F32 ? DType::I32 : DType::I64;
@@ -67,7 +65,8 @@ Scalar ZeroRules::times(Scalar a, Scalar b) const {
 Scalar ZeroRules::summand(Scalar a, Scalar b) const {
   if (keepsSigns)
     return times(a, b);
-  return fusibleProduct(select(beats(b, factors[1]), a.like(0), a), select(beats(a, factors[0]), b.like(0), b));
+  return fusibleProduct(select(beats(b, factors[1]), a.like(0), a),
+                        select(beats(a, factors[0]), b.like(0), b));
 }
 
 } // namespace cofactor::cof

@@ -1,9 +1,10 @@
 // What the products in a derivative make of 0 times inf or NaN.
 //
-// A zero *lasts* if it stays 0 around the point: it comes from a selection, from a seed, or from a factor that
-// is not differentiated. Only such a zero may cancel the infinite slope at a pole. Where a pole lies ahead, a
-// derivative holds it as -0, and any other zero as 0. Addition needs no help with that, since a sum is -0
-// exactly if all its terms are, so loops, maps and scatters carry the distinction as they carry the numbers.
+// A zero *lasts* if it stays 0 around the point: it comes from a selection, from a seed, or from a factor
+// that is not differentiated. Only such a zero may cancel the infinite slope at a pole. Where a pole lies
+// ahead, a derivative holds it as -0, and any other zero as 0. Addition needs no help with that, since a sum
+// is -0 exactly if all its terms are, so loops, maps and scatters carry the distinction as they carry the
+// numbers.
 #pragma once
 
 #include "dialects/cof/Cof.h"
@@ -36,7 +37,8 @@ struct ZeroRules {
   /// Whether the result holds its zeros that last as -0.
   bool keepsSigns = false;
 
-  /// A `cof.scale` without attributes is that of the standard library: a tangent times a slope that may have poles.
+  /// A `cof.scale` without attributes is that of the standard library: a tangent times a slope that may have
+  /// poles.
   static ZeroRules of(Operation *op);
   void setOn(Operation *op) const;
 

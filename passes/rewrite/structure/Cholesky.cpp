@@ -61,7 +61,8 @@ std::optional<Matrix> choleskyOf(const Matrix &a) {
     return std::nullopt;
   if (hasSymmetricCrossTerms(core)) {
     declined(a.rewriter(), Rule::KronCholesky,
-             "a second derivative is taken, and the factors are not known to be symmetric; `assume(a, \"symmetric\")` on each would allow it");
+             "a second derivative is taken, and the factors are not known to be symmetric; `assume(a, "
+             "\"symmetric\")` on each would allow it");
     return std::nullopt;
   }
   if (core.hasSquareParts())

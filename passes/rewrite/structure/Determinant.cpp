@@ -7,8 +7,8 @@ namespace cofactor {
 
 using cof::Combiner;
 
-/// Equals the determinant around a regular matrix. Its slopes are det(a) * inv(a).T, and they may be in range where
-/// it is not. Then the root of its size multiplies once before the inverse, and once after it.
+/// Equals the determinant around a regular matrix. Its slopes are det(a) * inv(a).T, and they may be in range
+/// where it is not. Then the root of its size multiplies once before the inverse, and once after it.
 static Formula throughLogarithm(const Matrix &a, const Solver &solver, Formula value) {
   Rewriter &rewriter = a.rewriter();
   auto inRange = [&] {

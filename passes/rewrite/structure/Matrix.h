@@ -69,8 +69,8 @@ std::optional<Matrix> choleskyOf(const Matrix &a);
 Matrix converted(const Matrix &a, DType dtype);
 /// With `function` of each float that the matrix is made of.
 Matrix withValues(Matrix a, llvm::function_ref<Formula(Formula)> function);
-/// Whether a second derivative is taken of a Kronecker product with two factors that may become skew. The product of
-/// two skew changes is symmetric, so the factors cannot be made symmetric one by one.
+/// Whether a second derivative is taken of a Kronecker product with two factors that may become skew. The
+/// product of two skew changes is symmetric, so the factors cannot be made symmetric one by one.
 bool hasSymmetricCrossTerms(const Matrix &kron);
 /// `fast` if `condition` holds, else the result of `plain`, which is computed only then.
 Matrix guarded(Formula condition, const Matrix &fast, llvm::function_ref<Formula()> plain, Facts plainFacts);

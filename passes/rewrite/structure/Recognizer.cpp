@@ -41,9 +41,12 @@ static Matrix assumed(const Matrix &matrix, AssumeOp op) {
     return mean();
   // The factors of a definite Kronecker product are symmetric.
   if (matrix.is(Kind::Kron) && matrix.hasSquareParts() && wanted.definite && !isTriangular) {
-    Matrix product = withFacts(kronOf(llvm::map_to_vector<0>(matrix.parts, [](const Matrix &part) {
-                                 return denseMatrix(symmetrized(dense(part)), {.symmetric = true});
-                               })), op);
+    Matrix product = withFacts(kronOf(llvm::map_to_vector<0>(matrix.parts,
+                                                             [](const Matrix &part) {
+                                                               return denseMatrix(symmetrized(dense(part)),
+                                                                                  {.symmetric = true});
+                                                             })),
+                               op);
     if (!hasSymmetricCrossTerms(matrix))
       return product;
     Matrix whole = mean();

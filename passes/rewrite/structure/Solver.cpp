@@ -229,8 +229,8 @@ Solver inverseSolver(const Matrix &a) {
                    Rule::OfInverse, Rule::OfInverse);
 }
 
-/// The difference from the nearby matrix is of the second order, and so is what each step of refinement adds. Its
-/// share of the determinant is a product of traces of skew matrices, which is of the fourth.
+/// The difference from the nearby matrix is of the second order, and so is what each step of refinement adds.
+/// Its share of the determinant is a product of traces of skew matrices, which is of the fourth.
 Solver nearbySolver(const Matrix &a) {
   Solver solver = solverFor(a.nearby[0]);
   solver.solve = [a, near = solver.solve](Formula b) {
