@@ -12,7 +12,7 @@ import functools
 import io
 import threading
 import types
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -59,25 +59,34 @@ class _MustRunOnce(BaseException):
     """A Python function can reach an iterator, which a second run would find used up."""
 
 
-def _reaches_iterator(value: Any, seen: set[int]) -> bool:
-    """Looks at the variables that a function names, and at those of the functions of its module that it names."""
-    if isinstance(value, functools.partial):
-        return any(_reaches_iterator(part, seen) for part in (value.func, *value.args, *value.keywords.values()))
-    if type(value) is not types.FunctionType:
-        return hasattr(type(value), "__next__") and not isinstance(value, io.IOBase)
-    seen.add(id(value))
-    parts, codes = [*(value.__defaults__ or ())], [value.__code__]
-    for cell in value.__closure__ or ():
+@functools.lru_cache(maxsize=_MOST_KEYS)
+def _names_in(code: types.CodeType) -> frozenset[str]:
+    return frozenset(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if type(inner) is type(code)))
+
+
+def _variables_of(function: types.FunctionType) -> list[Any]:
+    scope = function.__globals__
+    values = [scope[name] for name in _names_in(function.__code__) if name in scope]
+    for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):
-            parts.append(cell.cell_contents)
-    for code in codes:
-        codes += [inner for inner in code.co_consts if type(inner) is types.CodeType]
-        parts += [value.__globals__[name] for name in code.co_names if name in value.__globals__]
-    return any(
-        _reaches_iterator(part, seen)
-        for part in parts
-        if type(part) is not types.FunctionType or (id(part) not in seen and part.__globals__ is value.__globals__)
-    )
+            values.append(cell.cell_contents)
+    return [*values, *(function.__defaults__ or ())]
+
+
+def _reaches_iterator(root: Any) -> bool:
+    """Looks at the variables that a function names, and at those of the functions of its module that it names."""
+    values, seen, scope = [root], set(), None
+    for value in values:
+        if type(value) is types.FunctionType:
+            scope = scope or value.__globals__
+            if value.__globals__ is scope and value not in seen:
+                seen.add(value)
+                values += _variables_of(value)
+        elif type(value) is functools.partial:
+            values += (value.func, *value.args, *value.keywords.values())
+        elif isinstance(value, Iterator) and not isinstance(value, io.IOBase):
+            return True
+    return False
 
 
 def _small_array(dtype: DType, shape: tuple[int, ...], data: bytes) -> Expr:
@@ -102,7 +111,7 @@ class _Eager(Staging):
         return super().place() if self.depth else None
 
     def meet(self, value: object) -> None:
-        if not self.depth and not self.tape.is_last_run and _reaches_iterator(value, set()):
+        if not self.depth and not self.tape.is_last_run and _reaches_iterator(value):
             raise _MustRunOnce
 
     def number(self, value: bool | int | float) -> Expr:

@@ -20,7 +20,7 @@ from ._tensor import Tensor
 from ._trace import Staging, Symbolic, Trace, current
 from ._types import NUMBERS, DType, Size, as_array, is_array
 from ._values import lower
-from ._versions import Version, Versions, weakly
+from ._versions import Statics, Version, Versions
 
 Shape = Sequence[Size] | None
 
@@ -101,8 +101,8 @@ class Request:
         # As on the command line, shapes are inferred from the declared sizes, and only then is the code specialized.
         self.specializes = not is_generic and any(role.declared for role in roles)
         shapes = tuple(array.shape for array in self.arrays) if self.specializes else ()
-        self.constants = [weakly(leaf) for leaf, input in zip(leaves, self.inputs) if input is None]
-        self.key: Hashable = tree, tuple(self.inputs), shapes, TreeDef.metadata(self.constants)
+        self.statics = Statics([leaf for leaf, input in zip(leaves, self.inputs) if input is None])
+        self.key: Hashable = tree, tuple(self.inputs), shapes, self.statics.key
 
 
 class Staged(_core.Dispatcher):
@@ -150,7 +150,7 @@ class Staged(_core.Dispatcher):
         for array in captured:
             function = function.bind_shared(len(request.arrays), array)
         version = Version(function, tree, readings)
-        self._versions.add(request.key, version, request.tree, request.constants)
+        self._versions.add(request.key, version, request.tree, request.statics)
         return version
 
     def _nested(self, trace: Trace, args: Args, kwargs: Kwargs) -> Any:

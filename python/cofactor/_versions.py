@@ -1,9 +1,9 @@
 """What a staged function has compiled, kept without keeping the user's objects alive."""
 
-import contextlib
 import dataclasses
 import enum
 import itertools
+import types
 import weakref
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -17,16 +17,28 @@ from ._statics import state_of
 
 # An object that is compared by value must be held, since an equal one may come later.
 _MOST_THAT_HOLD_OBJECTS = 32
-_SMALL = (type(None), int, float, str, bytes, slice, range, type, enum.Enum, np.generic, np.dtype, weakref.ref)
+_SMALL = (type(None), int, float, str, bytes, slice, range, type, enum.Enum, np.generic, np.dtype)
 _clock = itertools.count()
 
 
-def weakly(value: Any) -> Any:
-    """What stands for a static argument in a key. One that is equal only to itself cannot come back once it is dead."""
-    if type(value).__eq__ is object.__eq__ and not isinstance(value, _SMALL):
-        with contextlib.suppress(TypeError):
-            return weakref.ref(value), state_of(value)
-    return value
+class Statics:
+    """The static arguments of a call, as a key.
+
+    One that is equal only to itself cannot come back once it is dead, so the key refers to it weakly.
+    """
+
+    def __init__(self, values: list[Any]) -> None:
+        self.references: list[weakref.ref[Any]] = []
+        self.held: list[Any] = []
+        places = []
+        for i, value in enumerate(values):
+            kind = type(value)
+            if kind.__eq__ is object.__eq__ and kind.__hash__ is object.__hash__ and kind.__weakrefoffset__:
+                places.append(i)
+                self.references.append(weakref.ref(value))
+                value = None if kind is types.FunctionType else state_of(value)
+            self.held.append(value)
+        self.key: Hashable = *places, *self.references, TreeDef.metadata(self.held)
 
 
 def _holds_objects(value: Any) -> bool:
@@ -55,11 +67,11 @@ class Versions:
             version.last_use = next(_clock)
         return version
 
-    def add(self, key: Hashable, version: Version, tree: TreeDef, constants: list[Any]) -> None:
-        """`key` is made of `tree` and `constants`."""
-        pairs = [each for each in constants if type(each) is tuple and each and type(each[0]) is weakref.ref]
-        version.references, version.last_use = [pair[0] for pair in pairs], next(_clock)
-        version.holds_objects = _holds_objects([constants, [node.value for _, node in tree.walk() if node.is_metadata]])
+    def add(self, key: Hashable, version: Version, tree: TreeDef, statics: Statics) -> None:
+        """`key` is made of `tree` and `statics`."""
+        fields = [node.value for _, node in tree.walk() if node.is_metadata]
+        version.references, version.last_use = statics.references, next(_clock)
+        version.holds_objects = _holds_objects([statics.held, fields])
         # A list, since another thread may add to the dict.
         others = list(self._all.items())
         dead = [old for old, each in others if any(reference() is None for reference in each.references)]
