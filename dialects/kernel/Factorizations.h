@@ -24,8 +24,8 @@ std::pair<Array, Array> emitQr(const Array &matrix, const Size &inner);
 /// The same, by the portable kernel whatever the size.
 std::pair<Array, Array> emitHouseholderQr(const Array &matrix, const Size &inner);
 
-/// The values, and the vectors if they are wanted. `isGraded` asks for the portable kernel whatever the size, since
-/// its errors follow the units of the rows.
+/// The values, and the vectors if they are wanted. `isGraded` asks for the portable kernel whatever the size,
+/// since its errors follow the units of the rows.
 SmallVector<Array, 0> emitEigh(const Array &matrix, bool withVectors, bool isGraded);
 /// The values, and U and the transpose of V if they are wanted.
 SmallVector<Array, 0> emitSvd(const Array &matrix, bool withVectors, bool isComplete);

@@ -31,7 +31,8 @@ std::vector<Step> planSteps(EinsumSpec spec, llvm::function_ref<double(StringRef
 
 } // namespace
 
-Formula contractInPairs(const EinsumSpec &spec, const Formulas &operands, cof::Semiring semiring, bool mindsRange) {
+Formula contractInPairs(const EinsumSpec &spec, const Formulas &operands, cof::Semiring semiring,
+                        bool mindsRange) {
   if (operands.size() <= 2)
     return spec.inputs.size() == 1 && spec.inputs[0] == spec.output ? operands[0]
                                                                     : einsum(spec.str(), operands, semiring);
@@ -62,7 +63,8 @@ Formula contractInPairs(const EinsumSpec &spec, const Formulas &operands, cof::S
         auto contract = [=](Rescale rescale) {
           Formulas left = operands;
           for (const Step &step : steps) {
-            left[step.first] = einsum(step.spec.str(), {rescale(left[step.first]), rescale(left[step.second])}, semiring);
+            left[step.first] =
+                einsum(step.spec.str(), {rescale(left[step.first]), rescale(left[step.second])}, semiring);
             left.erase(left.begin() + step.second);
           }
           return left[0];

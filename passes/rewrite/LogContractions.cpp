@@ -102,25 +102,29 @@ private:
     else if (isSplit)
       result = einsum(spec.str(), operands, Semiring::Log);
     if (!regrouped.empty())
-      result = choose(cancelsLittle(regrouped, result), [&] { return Formulas{result}; },
-                      [&] { return Formulas{logSumExp(whole, spec)}; })[0];
+      result = choose(
+          cancelsLittle(regrouped, result), [&] { return Formulas{result}; },
+          [&] { return Formulas{logSumExp(whole, spec)}; })[0];
     if (result)
       replace(op, result);
   }
 
-  /// Whether a summed letter belongs to one operand. Its logarithm would be rounded before the others cancel it.
+  /// Whether a summed letter belongs to one operand. Its logarithm would be rounded before the others cancel
+  /// it.
   static bool sumsOneAlone(const EinsumSpec &spec) {
     return llvm::any_of(spec.summed(), [&](char letter) { return llvm::count(spec.str(), letter) == 1; });
   }
 
-  /// Whether no term is far larger than the result. Terms that cancel, such as two times since a distant origin,
-  /// must be added in the order as written. One of them is positive, unlike a mask or a log-probability.
+  /// Whether no term is far larger than the result. Terms that cancel, such as two times since a distant
+  /// origin, must be added in the order as written. One of them is positive, unlike a mask or a
+  /// log-probability.
   static Formula cancelsLittle(ArrayRef<Formula> terms, Formula result) {
     constexpr double harmless = 64;
     Formula peak = result.like(0);
     for (const Formula &term : terms)
       peak = maximum(peak, largest(stopGradient(term)));
-    return ~(peak > harmless * (1 + largest(select(isFinite(result), abs(stopGradient(result)), result.like(0)))));
+    return ~(peak >
+             harmless * (1 + largest(select(isFinite(result), abs(stopGradient(result)), result.like(0)))));
   }
 
   static bool hasInvariantMatrix(ArrayRef<Formula> operands, Operation *user) {
@@ -137,8 +141,10 @@ private:
     return Term{logOfTotal(total, shift.value), shift.letters}.as(spec.output);
   }
 
-  /// Adds the terms of a sum of broadcasts, whose axes have `letters`, to those with the same letters, and to `leaves`.
-  void collectTerms(Value value, StringRef letters, bool negated, std::vector<Term> &terms, Formulas &leaves, int depth = 0) {
+  /// Adds the terms of a sum of broadcasts, whose axes have `letters`, to those with the same letters, and to
+  /// `leaves`.
+  void collectTerms(Value value, StringRef letters, bool negated, std::vector<Term> &terms, Formulas &leaves,
+                    int depth = 0) {
     constexpr int deepest = 6;
     AxisView view = viewOf(value, shapes());
     Term term{of(view.base), ""};
@@ -151,7 +157,8 @@ private:
     Operation *op = view.base.getDefiningOp();
     if (llvm::isa_and_nonnull<AddOp, SubOp>(op) && rankOf(view.base) > 0 && depth < deepest) {
       collectTerms(op->getOperand(0), term.letters, negated, terms, leaves, depth + 1);
-      return collectTerms(op->getOperand(1), term.letters, negated != llvm::isa<SubOp>(op), terms, leaves, depth + 1);
+      return collectTerms(op->getOperand(1), term.letters, negated != llvm::isa<SubOp>(op), terms, leaves,
+                          depth + 1);
     }
     llvm::erase(term.letters, '.');
     term.value = reshape(negated ? -term.value : term.value, shape);
@@ -164,7 +171,8 @@ private:
       same->value = same->value + term.as(same->letters);
   }
 
-  /// logsumexp(a[:, :, None] + b, axis=1) = log_matmul(a, b). If more than two terms are added in another order, they go to `regrouped`.
+  /// logsumexp(a[:, :, None] + b, axis=1) = log_matmul(a, b). If more than two terms are added in another
+  /// order, they go to `regrouped`.
   bool splitSum(EinsumSpec &spec, Formulas &operands, Operation *op, Formulas &regrouped) {
     constexpr size_t mostTerms = 8;
     std::vector<Term> terms;

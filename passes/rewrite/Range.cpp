@@ -19,7 +19,8 @@ Formula keepingRange(llvm::function_ref<Formula(Rescale)> compute) {
     Formula total = plain.like(0);
     Formula result = compute([&](Formula x) {
       Formula size = abs(stopGradient(x)), peak = largest(select(isFinite(size), size, x.like(0)));
-      Formula exponent = apply("round", apply("log2", select(peak > leastNormalOf(x.dtype()), peak, x.like(1))));
+      Formula exponent =
+          apply("round", apply("log2", select(peak > leastNormalOf(x.dtype()), peak, x.like(1))));
       total = total + exponent;
       return timesPowerOfTwo(x, -exponent, 2);
     });
@@ -28,7 +29,8 @@ Formula keepingRange(llvm::function_ref<Formula(Rescale)> compute) {
   // Only a factor in the top quarter of the exponents lifts what has underflowed above this.
   double least = std::pow(leastNormalOf(plain.dtype()), 0.25);
   Formula peak = largest(abs(stopGradient(plain)));
-  return plain.rewriter->choose((peak > least) & isFinite(peak), [&] { return Formulas{plain}; }, rescaled)[0];
+  return plain.rewriter->choose((peak > least) & isFinite(peak), [&] { return Formulas{plain}; },
+                                rescaled)[0];
 }
 
 } // namespace cofactor

@@ -84,7 +84,8 @@ Formula sigmoid(Formula x) {
 
 /// log(erfc(x) / 2), which is log(ndtr(-x * sqrt(2))).
 Formula logOfTail(Formula x) {
-  // Beyond this, erfc nears underflow, and the next term of its asymptotic series is below 1e-18 (2e-11 in f32).
+  // Beyond this, erfc nears underflow, and the next term of its asymptotic series is below 1e-18 (2e-11 in
+  // f32).
   double far = x.dtype() == DType::F32 ? 9 : 25;
   Formula tail = 0.5 * apply("erfc", select(x < 0, -x, x)), large = select(x > far, x, x.like(far));
   Formula ratio = -0.5 / large / large, series = x.like(0);
@@ -98,7 +99,8 @@ Formula logOfTail(Formula x) {
 Value tailOf(Value value) {
   if (auto product = value.getDefiningOp<MulOp>())
     for (unsigned side : {0, 1})
-      if (numberOf(product->getOperand(side)) == 0.5 && rankOf(product->getOperand(1 - side)) == rankOf(value))
+      if (numberOf(product->getOperand(side)) == 0.5 &&
+          rankOf(product->getOperand(1 - side)) == rankOf(value))
         return operandOf<ErfcOp>(product->getOperand(1 - side));
   return {};
 }

@@ -89,6 +89,18 @@ def test_a_u64_beyond_i64_is_not_negative(compiled):
             compiled("k: u64", f"return {body}")(X, k)
 
 
+def test_diagonals_and_shifts_take_any_offset(compiled):
+    texts = "tril(a, k)", "triu(a, k)", "diagonal(a, k)", "stack(tril_indices(3, k, 4))", "stack(triu_indices(3, k))"
+    f = compiled("k: i64", f"a = outer(x, x)\n    return roll(x, k), {', '.join(texts)}")
+    for k in EXTREMES:
+        rolled, *others = f(X, k)
+        assert_array_equal(rolled, np.roll(X, k % 5))
+        for got, text in zip(others, texts):
+            assert_array_equal(
+                got, eval(text, vars(np) | {"a": np.outer(X, X), "k": max(-9, min(k, 9))}), f"{text} {k}"
+            )
+
+
 def test_the_length_of_a_range_does_not_wrap_around(compiled):
     f = compiled("a: i64, b: i64, c: i64", "return len(range(a, b, c)), len(arange(min(a, 3))[1:])")
     for a, b, c in itertools.product([LEAST, -1, 2, MOST], [LEAST, 0, 7, MOST], [LEAST, -2, 1, 3, MOST]):

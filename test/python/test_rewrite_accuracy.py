@@ -137,10 +137,18 @@ def test_a_low_rank_matrix(dtype, f, kind):
 
 
 def shifted_kron(a, b, shift, y):
-    matrix = lambda a, shift: cf.kron(cf.assume(a, "symmetric"), cf.assume(b, "symmetric")) + shift * cf.eye(y.shape[0], dtype=a.dtype)
+    matrix = lambda a, shift: (
+        cf.kron(cf.assume(a, "symmetric"), cf.assume(b, "symmetric")) + shift * cf.eye(y.shape[0], dtype=a.dtype)
+    )
     in_a, in_shift = cf.grad(lambda a, shift: cf.slogdet(matrix(a, shift))[1], (0, 1))(a, shift)
     x = cf.solve(matrix(a, shift), y)
-    return {"solve": x, "quadratic": y @ x, "logdet": cf.slogdet(matrix(a, shift))[1], "in a": in_a, "in shift": in_shift}
+    return {
+        "solve": x,
+        "quadratic": y @ x,
+        "logdet": cf.slogdet(matrix(a, shift))[1],
+        "in a": in_a,
+        "in shift": in_shift,
+    }
 
 
 def shifted_kron_reference(a, b, shift, y):
@@ -224,7 +232,9 @@ def peak_memory(f, *arguments):
     """Runs `f` as well, since a guard's other side takes its memory only then."""
     with open("/proc/self/clear_refs", "w") as counters:
         counters.write("5")
-    read = lambda field: int(next(line for line in open("/proc/self/status") if line.startswith(field)).split()[1]) << 10
+    read = lambda field: (
+        int(next(line for line in open("/proc/self/status") if line.startswith(field)).split()[1]) << 10
+    )
     before, result = read("VmRSS"), f(*arguments)
     return result, read("VmHWM") - before
 

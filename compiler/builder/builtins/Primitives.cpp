@@ -85,6 +85,15 @@ void defineQuestions(NativeTable &table) {
   });
 }
 
+/// Whether a weak integer may be so large that sums and products with it wrap around.
+bool isExtreme(Builder &builder, const Object &integer) {
+  const ShapeAnalysis &shapes = builder.shapes();
+  if (integer.isConstant())
+    return !fitsIn(integer.integer(), DType::I32);
+  Size size = shapes.sizeOf(integer.tensor());
+  return size.constant() ? !fitsIn(size.offset(), DType::I32) : shapes.mayWrap(size);
+}
+
 void defineConversions(NativeTable &table) {
   table.define("_number", "x", [](Builder &b, Args a) { return toNumeric(b, a[0]); });
   table.define("_tensor", "x, dtype?", [](Builder &b, Args a) -> Object {
@@ -99,8 +108,19 @@ void defineConversions(NativeTable &table) {
     NumberType type = commonType(a[1].items());
     return type.weak && a[0].rank() == 0 ? castToWeak(b, a[0], type.dtype) : toTensor(b, a[0], type.dtype);
   });
+  // The least integer becomes the next one, so that the result can be negated.
   table.define("_size", "x, what", [](Builder &b, Args a) {
-    return a[0].is(Kind::Int) ? a[0] : Object(toSize(b, a[0], a[1].text()), true);
+    if (a[0].is(Kind::Int))
+      return a[0];
+    Object size(toSize(b, a[0], a[1].text()), true);
+    return isExtreme(b, size) ? elementwise(b, "maximum", {size, Object::integer(-INT64_MAX)}) : size;
+  });
+  // The offset of a diagonal, for which all values beyond `limit` mean the same.
+  table.define("_offset", "k, limit", [](Builder &b, Args a) {
+    Object k = a[0].is(Kind::Int) ? a[0] : Object(toSize(b, a[0], "`k`"), true);
+    if (!isExtreme(b, k))
+      return k;
+    return elementwise(b, "minimum", {elementwise(b, "maximum", {k, unary(b, "-", a[1])}), a[1]});
   });
 }
 

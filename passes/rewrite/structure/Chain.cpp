@@ -115,10 +115,10 @@ Formula multiplyChain(ArrayRef<Matrix> factors, bool isRegrouped) {
   return emitCheapest(factors[0].rewriter(), sizes, [&](const Guess &guess) {
     Order order = cheapestOrder(factors, guess);
     return Alternative{order.cost, isLeftToRight(order), [=] {
-      if (isLeftToRight(order) && !isRegrouped)
-        return emit(order, factors, [](Formula x) { return x; });
-      return keepingRange([&](Rescale rescale) { return emit(order, factors, rescale); });
-    }};
+                         if (isLeftToRight(order) && !isRegrouped)
+                           return emit(order, factors, [](Formula x) { return x; });
+                         return keepingRange([&](Rescale rescale) { return emit(order, factors, rescale); });
+                       }};
   });
 }
 

@@ -34,7 +34,8 @@ static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Formula scal
   constexpr double ulps = 8;
   constexpr int64_t largestBuilt = 1024;
   double epsilon = epsilonOf(scale.dtype());
-  Formula tolerance = select(rewriter.size(whole.rows) <= largestBuilt, scale.like(ulps * epsilon), scale.like(std::sqrt(epsilon)));
+  Formula tolerance = select(rewriter.size(whole.rows) <= largestBuilt, scale.like(ulps * epsilon),
+                             scale.like(std::sqrt(epsilon)));
   Formula no = rewriter.of(rewriter.graph().boolean(false)), isSkew = no, fails = ~(scale > 0);
   std::vector<Matrix> factors;
   for (const Matrix &part : kron.parts) {

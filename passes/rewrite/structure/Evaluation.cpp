@@ -89,7 +89,7 @@ Formula multiply(const Matrix &a, Formula x) {
     fired(rewriter, Rule::KronApply);
     return keepingRange([&](Rescale rescale) {
       return alongFactors(llvm::map_to_vector(a.parts, [](const Matrix &part) { return part.columns; }), x,
-                        [&](size_t i, Formula y) { return multiply(a.parts[i], rescale(y)); });
+                          [&](size_t i, Formula y) { return multiply(a.parts[i], rescale(y)); });
     });
   case Kind::Blocks: {
     fired(rewriter, Rule::BlockApply);

@@ -32,7 +32,8 @@ std::optional<std::pair<Formula, Formula>> lowRankFactors(const Matrix &a) {
 /// The identity, with `capacitance = eye(k) + v.T @ (u / d)`.
 class Woodbury {
 public:
-  explicit Woodbury(const LowRank &matrix) : a(matrix), rewriter(*a.d.rewriter), one(identity(a.d, a.u.dim(1))) {
+  explicit Woodbury(const LowRank &matrix)
+      : a(matrix), rewriter(*a.d.rewriter), one(identity(a.d, a.u.dim(1))) {
     Formula least = reduce(abs(a.d), Combiner::Min);
     isSingular = ~isFinite(1 / least);
     // Higher derivatives go back through the small system even if it is not used, so it must be finite.
@@ -45,9 +46,11 @@ public:
     // By Cauchy and Schwarz, outer(ofV, ofU) bounds the terms that were summed into the capacitance matrix.
     auto weightedSquares = [&](Formula x) { return Formulas{sum(x * x * abs(reciprocal), 0)}; };
     // For a covariance they are the diagonal of `update`, which saves a pass over `u`.
-    Formula ofU = sqrt(a.isSymmetric() ? rewriter.choose(reduce(a.d, Combiner::Min) > 0, [&] { return Formulas{diagonalOf(update)}; },
-                                                         [&] { return weightedSquares(a.u); })[0]
-                                       : weightedSquares(a.u)[0]);
+    Formula ofU = sqrt(a.isSymmetric()
+                           ? rewriter.choose(
+                                 reduce(a.d, Combiner::Min) > 0, [&] { return Formulas{diagonalOf(update)}; },
+                                 [&] { return weightedSquares(a.u); })[0]
+                           : weightedSquares(a.u)[0]);
     Formula ofV = a.isSymmetric() ? ofU : sqrt(weightedSquares(a.v)[0]);
     growth = sum(ofU * ofV);
     sensitivity = sum(abs(transpose(inverse)) * (one + column(ofV) * ofU));
@@ -60,8 +63,8 @@ public:
     auto count = [&](const Size &size) { return cast(rewriter.size(size), a.d.dtype()); };
     // Building the matrix would make n errors of growth / n each, with random signs.
     Formula allowed = harmless * count(a.u.dim(1)) + growth / sqrt(count(a.d.dim(0)));
-    // A row with a leverage near 1 has a direction to itself, as a variable in large units does. Then its entries
-    // cancel, once for each order of derivative, where a dense factorization loses nothing.
+    // A row with a leverage near 1 has a direction to itself, as a variable in large units does. Then its
+    // entries cancel, once for each order of derivative, where a dense factorization loses nothing.
     Formula left = leastUnexplained();
     return ~isSingular & (growth <= mostGrowth) & (sensitivity <= allowed * left) &
            (left > std::pow(harmless, -1.0 / std::max(rewriter.order(), 1)));
@@ -71,18 +74,21 @@ public:
     return (b - matmul(a.u, capacitance.solve(matmul(transpose(a.v), b * reciprocal)))) * reciprocal;
   }
 
-  /// Whether the difference in solveOnce() cancelled enough to show its errors, as it does for a `b` in the span of `u`.
+  /// Whether the difference in solveOnce() cancelled enough to show its errors, as it does for a `b` in the
+  /// span of `u`.
   Formula hasCancelled(Formula b, Formula x) const {
     auto byColumn = [&] {
       Formula each = sensitivity / cast(rewriter.size(a.u.dim(1)), b.dtype());
-      return Formulas{any(each * each * sum(b * b * abs(reciprocal), 0) > harmless * sum(x * x * abs(column(a.d)), 0))};
+      return Formulas{
+          any(each * each * sum(b * b * abs(reciprocal), 0) > harmless * sum(x * x * abs(column(a.d)), 0))};
     };
     Formula isTame = growth <= harmless;
     return evenChoice(isTame, [&] { return Formulas{~isTame}; }, byColumn);
   }
 
   Formula refined(Formula b, Formula x, Formula refines) const {
-    return evenChoice(~refines, [&] { return Formulas{x}; }, [&] { return Formulas{x + solveOnce(b - a.times(x))}; });
+    return evenChoice(
+        ~refines, [&] { return Formulas{x}; }, [&] { return Formulas{x + solveOnce(b - a.times(x))}; });
   }
 
   LogDet logDet() const {
@@ -99,7 +105,8 @@ public:
   }
 
 private:
-  Formula evenChoice(Formula condition, llvm::function_ref<Formulas()> onTrue, llvm::function_ref<Formulas()> onFalse) const {
+  Formula evenChoice(Formula condition, llvm::function_ref<Formulas()> onTrue,
+                     llvm::function_ref<Formulas()> onFalse) const {
     Formula result = rewriter.choose(condition, onTrue, onFalse)[0];
     // Neither side is rare.
     result.value.getDefiningOp()->removeAttr(guardAttr);
@@ -112,7 +119,9 @@ private:
   /// The least size of those, or 1/2 if a cheap bound shows that none is smaller.
   Formula leastUnexplained() const {
     Formula half = a.d.like(0.5);
-    auto exactly = [&] { return Formulas{minimum(reduce(abs(stopGradient(unexplained())), Combiner::Min), half)}; };
+    auto exactly = [&] {
+      return Formulas{minimum(reduce(abs(stopGradient(unexplained())), Combiner::Min), half)};
+    };
     // A derivative is likely to need the product anyway.
     if (rewriter.order() > 0)
       return exactly()[0];
@@ -124,8 +133,8 @@ private:
   Rewriter &rewriter;
   Formula one, isSingular, reciprocal, inverse;
   Solver capacitance;
-  /// The rounding errors of the capacitance matrix reach a solve amplified by the first, and the determinant by the
-  /// second.
+  /// The rounding errors of the capacitance matrix reach a solve amplified by the first, and the determinant
+  /// by the second.
   Formula growth, sensitivity;
 };
 
@@ -152,7 +161,8 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
   // One derivative has a closed form, which needs nothing of how the solution was found.
   bool hasClosedForm = rewriter.order() == 1;
   LowRank fixed = hasClosedForm ? moving.with(stopGradient) : moving;
-  Woodbury fast(fixed.with([&](Formula x) { return x.rank() == 2 && rank != width ? slice(x, 1, 0, rank) : x; }));
+  Woodbury fast(
+      fixed.with([&](Formula x) { return x.rank() == 2 && rank != width ? slice(x, 1, 0, rank) : x; }));
   Formula trusted = pays & fast.isTrusted();
   PivotedLowRank careful(fixed, rank, trusted);
 
@@ -188,7 +198,9 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
   };
   auto logDet = [=] {
     fired(*trusted.rewriter, Rule::DeterminantLemma);
-    LogDet plain = eitherSolver(trusted, {nullptr, [=] { return fast.logDet(); }, nullptr}, [=] { return careful.solver(); }).logDet();
+    LogDet plain = eitherSolver(trusted, {nullptr, [=] { return fast.logDet(); }, nullptr}, [=] {
+                     return careful.solver();
+                   }).logDet();
     if (!hasClosedForm)
       return plain;
     return LogDet{plain.sign, withDerivative(plain.logAbs, [&] {

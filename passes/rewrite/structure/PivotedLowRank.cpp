@@ -24,8 +24,8 @@ Formula written(Formula x, Formula position, Formula entry) {
   return x.with(x.rewriter->graph().update(x.value, window, entry.value));
 }
 
-/// Fills `rows` with the heavy rows, by Gram and Schmidt's method with pivoting. A row's weight is how far its
-/// low-rank part exceeds its diagonal, in the directions that the rows before it do not span.
+/// Fills `rows` with the heavy rows, by Gram and Schmidt's method with pivoting. A row's weight is how far
+/// its low-rank part exceeds its diagonal, in the directions that the rows before it do not span.
 Formula heavyRows(const LowRank &a, Formula rows, double heavy) {
   Rewriter &rewriter = *rows.rewriter;
   auto lengths = [](Formula x) { return sqrt(sum(x * x, 1)); };
@@ -35,11 +35,13 @@ Formula heavyRows(const LowRank &a, Formula rows, double heavy) {
     directions = concatenate({directions, over(a.v, column(ofV))}, 1);
   Formula weights = select(equal(a.d, 0), a.d.like(INFINITY), ofU * ofV / abs(a.d));
   auto step = [&](Formula i, ArrayRef<Formula> before) {
-    Formula left = before[1], scores = select(isFinite(before[2]), before[2] * sum(left * left, 1), before[2]);
+    Formula left = before[1],
+            scores = select(isFinite(before[2]), before[2] * sum(left * left, 1), before[2]);
     Formula row = left.with(rewriter.graph().argReduce(scores.value, Combiner::Max, 0));
     Formula pivot = memberAt(left, row), unit = over(pivot, sqrt(sum(pivot * pivot)));
     return Formulas{written(before[0], i, select(memberAt(scores, row) > heavy, row, row.like(-1))),
-                    left - column(einsum("ij,j->i", {left, unit})) * unit, written(before[2], row, left.like(0))};
+                    left - column(einsum("ij,j->i", {left, unit})) * unit,
+                    written(before[2], row, left.like(0))};
   };
   Formula count = select(largest(weights) > heavy, rewriter.size(directions.dim(1)), rewriter.size(0));
   return rewriter.loop(count, {rows, directions, weights}, step)[0];
@@ -65,14 +67,18 @@ struct PivotedLowRank::Factors {
   Formula addedToBlock(Formula x, Formula part) const {
     return x.with(x.rewriter->graph().scatter(x.value, positions().value, 0, part.value, true));
   }
-  Formula isInBlock() const { return addedToBlock(broadcast(rows.like(0), whole.d.shape()), cast(~(rows < 0), DType::I64)) > 0; }
+  Formula isInBlock() const {
+    return addedToBlock(broadcast(rows.like(0), whole.d.shape()), cast(~(rows < 0), DType::I64)) > 0;
+  }
   Formula reciprocals() const { return column(select(isInBlock(), whole.d.like(0), 1 / whole.d)); }
 
   void factor() {
-    Formula d = ofBlock(whole.d, 1), u = ofBlock(narrow.u), v = ofBlock(narrow.v), one = identity(d, u.dim(1));
+    Formula d = ofBlock(whole.d, 1), u = ofBlock(narrow.u), v = ofBlock(narrow.v),
+            one = identity(d, u.dim(1));
     block = luOf(diagonalMatrix(d) + einsum("ik,jk->ij", {ofBlock(whole.u), ofBlock(whole.v)}));
     Solver ofRows = luSolver(block[0], block[1], false);
-    // The difference cancels to almost nothing. A step of refinement of d * x = u @ middle restores its digits.
+    // The difference cancels to almost nothing. A step of refinement of d * x = u @ middle restores its
+    // digits.
     Formula x = ofRows.solve(u), rough = one - innerProducts(v, x);
     middle = rough - innerProducts(v, ofRows.solve(matmul(u, rough) - column(d) * x));
     // A zero that is left on the diagonal makes the matrix singular, which its pivot shows.
@@ -95,17 +101,21 @@ struct PivotedLowRank::Factors {
   /// The second step refines the first.
   Formula solve(Formula b, bool isTransposed) const {
     LowRank a = isTransposed ? whole.transposed() : whole;
-    auto step = [&](Formula, ArrayRef<Formula> x) { return Formulas{x[0] + solveOnce(b - a.times(x[0]), isTransposed)}; };
+    auto step = [&](Formula, ArrayRef<Formula> x) {
+      return Formulas{x[0] + solveOnce(b - a.times(x[0]), isTransposed)};
+    };
     return b.rewriter->loop(b.rewriter->size(2), zerosLike(b), step)[0];
   }
 
   LogDet logDet() const {
     return LogDet::ofProduct(select(isInBlock(), whole.d.like(1), whole.d)) *
-           luSolver(block[0], block[1], false).logDet() * luSolver(capacitance[0], capacitance[1], false).logDet();
+           luSolver(block[0], block[1], false).logDet() *
+           luSolver(capacitance[0], capacitance[1], false).logDet();
   }
 };
 
-PivotedLowRank::PivotedLowRank(const LowRank &matrix, const Size &lowRank, Formula isNeedless) : matrix(matrix) {
+PivotedLowRank::PivotedLowRank(const LowRank &matrix, const Size &lowRank, Formula isNeedless)
+    : matrix(matrix) {
   Rewriter &rewriter = *isNeedless.rewriter;
   Formula n = rewriter.size(matrix.d.dim(0)), none = rewriter.size(0);
   isDense = (n <= largestDense) | (rewriter.size(lowRank) < rewriter.size(matrix.u.dim(1)));
@@ -115,19 +125,23 @@ PivotedLowRank::PivotedLowRank(const LowRank &matrix, const Size &lowRank, Formu
   // What is left to the identity costs up to this factor in rounding errors, of which f32 does not see 2^29.
   double heavy = matrix.d.dtype() == DType::F32 ? 1 << 24 : 64;
   Formula real = widened(none);
-  SmallVector<Shape> shapes = {{blockOrder}, {blockOrder, blockOrder}, {blockOrder}, {rank, rank}, {rank}, {rank, rank}};
+  SmallVector<Shape> shapes = {{blockOrder}, {blockOrder, blockOrder}, {blockOrder}, {rank, rank}, {rank},
+                               {rank, rank}};
   standby = unless(isNeedless, {none, real, none, real, none, real}, shapes, [&] {
     Factors factors = unpacked();
     Formula rows = select(isDense, iota(rewriter, blockOrder), none.like(-1));
     factors.rows = rank == Size(0) ? rows : heavyRows(factors.narrow.with(stopGradient), rows, heavy);
     factors.factor();
-    return Formulas{factors.rows, factors.block[0], factors.block[1], factors.capacitance[0], factors.capacitance[1], factors.middle};
+    return Formulas{factors.rows,           factors.block[0],       factors.block[1],
+                    factors.capacitance[0], factors.capacitance[1], factors.middle};
   });
 }
 
 PivotedLowRank::Factors PivotedLowRank::unpacked() const {
   LowRank whole = matrix.with(widened);
-  Factors factors{whole, whole.with([&](Formula x) { return x.rank() == 2 && x.dim(1) != rank ? slice(x, 1, 0, rank) : x; })};
+  Factors factors{whole, whole.with([&](Formula x) {
+                    return x.rank() == 2 && x.dim(1) != rank ? slice(x, 1, 0, rank) : x;
+                  })};
   if (standby.empty())
     return factors;
   factors.rows = reshape(standby[0], blockOrder);
@@ -154,7 +168,8 @@ LowRankSlopes PivotedLowRank::slopes() const {
   Formula both = factors.solve(concatenate({a.u, cast(isOwn, DType::F64)}, 1), false);
   Formula ofV = slice(both, 1, 0, a.u.dim(1)), ofBlock = slice(both, 1, a.u.dim(1), blockOrder);
   // Outside the block, this is the diagonal of inv(a) @ a = 1.
-  Formula ofD = select(factors.isInBlock(), sum(select(isOwn, ofBlock, a.d.like(0)), 1), (1 - sum(ofV * a.v, 1)) / a.d);
+  Formula ofD =
+      select(factors.isInBlock(), sum(select(isOwn, ofBlock, a.d.like(0)), 1), (1 - sum(ofV * a.v, 1)) / a.d);
   Formulas slopes = {ofD, ofV};
   if (!a.isSymmetric())
     slopes.push_back(factors.solve(a.v, true));

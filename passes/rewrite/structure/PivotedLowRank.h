@@ -16,13 +16,13 @@ struct LowRank {
   Formula times(Formula x) const { return column(d) * x + matmul(u, matmul(transpose(v), x)); }
 };
 
-/// The slopes of log |det| in `d`, `v` and `u`: the diagonal of inv(a), inv(a) @ u and inv(a).T @ v. A symmetric
-/// matrix has no third.
+/// The slopes of log |det| in `d`, `v` and `u`: the diagonal of inv(a), inv(a) @ u and inv(a).T @ v. A
+/// symmetric matrix has no third.
 using LowRankSlopes = Formulas;
 
-/// Elimination with pivoting takes the rows whose diagonal is smallest beside their low-rank part first, and then
-/// the rest is tame. So those few rows are factored as a dense block, in f64, and the identity serves for the
-/// others. In a small matrix, or one of high rank, the block has all the rows.
+/// Elimination with pivoting takes the rows whose diagonal is smallest beside their low-rank part first, and
+/// then the rest is tame. So those few rows are factored as a dense block, in f64, and the identity serves
+/// for the others. In a small matrix, or one of high rank, the block has all the rows.
 class PivotedLowRank {
 public:
   /// Factors nothing if `isNeedless`. `rank` is that of `matrix`, or 0 if that is high.

@@ -43,9 +43,9 @@ struct ShiftedKron {
     return largest(abs(spectrum - stopGradient(shift))) / reduce(abs(spectrum), cof::Combiner::Min);
   }
 
-  /// A dense factorization does not mind variables in mixed units, but `eigh` loses the small ones. So a factor
-  /// whose diagonal is uneven is decomposed again: in f64, or else by Jacobi's method. That is so slow that a large
-  /// factor gets it only if half the digits are at stake.
+  /// A dense factorization does not mind variables in mixed units, but `eigh` loses the small ones. So a
+  /// factor whose diagonal is uneven is decomposed again: in f64, or else by Jacobi's method. That is so slow
+  /// that a large factor gets it only if half the digits are at stake.
   void mindUnits() {
     constexpr double unevenSpread = 16, harmless = 64;
     constexpr int64_t largestQuick = 64;
@@ -55,7 +55,8 @@ struct ShiftedKron {
       if (!basis)
         continue;
       Formula a = stopGradient(dense(factor)), units = abs(diagonalOf(a));
-      Formula isUneven = (largest(units) > unevenSpread * reduce(units, cof::Combiner::Min)) & ~(loss <= harmless);
+      Formula isUneven =
+          (largest(units) > unevenSpread * reduce(units, cof::Combiner::Min)) & ~(loss <= harmless);
       Formula isDire = ~(loss <= 1 / std::sqrt(epsilonOf(DType::F64)));
       auto inDouble = [&](ArrayRef<StringRef> flags) {
         return llvm::map_to_vector<2>(matrixOp("eigh", cast(a, DType::F64), 2, flags),
@@ -63,9 +64,13 @@ struct ShiftedKron {
       };
       auto graded = [&] { return inDouble({"graded"}); };
       bool isSingle = a.dtype() == DType::F32;
-      auto again = [&] { return isSingle ? rewriter.choose(~isDire, [&] { return inDouble({}); }, graded) : graded(); };
-      Formula redoes = isSingle ? isUneven : isUneven & (isDire | (rewriter.size(factor.rows) <= largestQuick));
-      Formulas eigen = rewriter.choose(~redoes, [&, &w = values, &q = basis] { return Formulas{w, q}; }, again);
+      auto again = [&] {
+        return isSingle ? rewriter.choose(~isDire, [&] { return inDouble({}); }, graded) : graded();
+      };
+      Formula redoes =
+          isSingle ? isUneven : isUneven & (isDire | (rewriter.size(factor.rows) <= largestQuick));
+      Formulas eigen =
+          rewriter.choose(~redoes, [&, &w = values, &q = basis] { return Formulas{w, q}; }, again);
       std::tie(values, basis) = std::pair(eigen[0], eigen[1]);
     }
   }
@@ -105,8 +110,9 @@ struct ShiftedKron {
 
   LogDet logDet() const {
     LogDet plain = LogDet::ofProduct(fixedSpectrum());
-    // The rest e holds the errors of `eigh`, so the second-order term also corrects a first derivative. Without it,
-    // the slope in a factor errs by up to 0.4 eps times the amplification, and 300 eps are allowed.
+    // The rest e holds the errors of `eigh`, so the second-order term also corrects a first derivative.
+    // Without it, the slope in a factor errs by up to 0.4 eps times the amplification, and 300 eps are
+    // allowed.
     constexpr double mostUncorrected = 750;
     auto model = [&](bool isCurved) { return [=, this] { return Formulas{modelOfLogDet(isCurved)}; }; };
     return {plain.sign, withDerivative(plain.logAbs, [&] {

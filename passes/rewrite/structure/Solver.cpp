@@ -153,7 +153,9 @@ Solver kronSolver(const Matrix &a) {
     exponents.push_back(elementCount(ArrayRef(orders).take_front(i)) *
                         elementCount(ArrayRef(orders).drop_front(i + 1)));
   auto solve = [=](Formula x) {
-    return keepingRange([&](Rescale rescale) { return alongFactors(orders, x, [&](size_t i, Formula y) { return parts[i].solve(rescale(y)); }); });
+    return keepingRange([&](Rescale rescale) {
+      return alongFactors(orders, x, [&](size_t i, Formula y) { return parts[i].solve(rescale(y)); });
+    });
   };
   return reporting({solve, logDetOfParts(parts, exponents), nullptr}, a.rewriter(), Rule::KronSolve,
                    Rule::KronDet);
