@@ -2,6 +2,7 @@
 
 #include "compiler/builder/Conversions.h"
 #include "compiler/builder/Folding.h"
+#include "compiler/builder/JoinedIntegers.h"
 
 #include <cmath>
 
@@ -41,7 +42,9 @@ ArrayRef<FloatFunction> floatFunctions() {
 
 Object castToWeak(Builder &builder, const Object &number, DType dtype) {
   if (number.isTensor())
-    return Object(builder.cast(number.tensor(), dtype), true);
+    return Object(dtype == DType::I64 ? asI64(builder, number.tensor(), false)
+                                      : builder.cast(number.tensor(), dtype),
+                  true);
   if (dtype != DType::I64)
     return isFloat(dtype) ? Object::real(number.real()) : Object::boolean(number.real() != 0);
   if (!number.is(Object::Kind::Float))
@@ -146,7 +149,7 @@ Object elementwise(Builder &builder, StringRef op, ArrayRef<Object> objects) {
                   : op == "xor"             ? "; a power is `**`"
                                             : "");
   if (isOneOf(op, {"and", "or", "xor", "not", "minimum", "maximum"}))
-    return apply(builder, op, operands, type);
+    return followWeakness(builder, op, operands, apply(builder, op, operands, type));
   if (isBool && !type.weak && isOneOf(op, {"add", "mul"}))
     return apply(builder, op == "add" ? "or" : "and", operands, type);
   if ((isBool && op == "abs") || (!isFloat(type.dtype) && isOneOf(op, {"floor", "ceil", "round"})))
@@ -157,7 +160,9 @@ Object elementwise(Builder &builder, StringRef op, ArrayRef<Object> objects) {
     type = isBool ? boolArithmetic(builder, op, type) : type;
   else if (!isFloat(type.dtype))
     type.dtype = type.weak || op == "div" ? DType::F64 : floatFor(type.dtype);
-  return op == "pow" ? power(builder, operands[0], operands[1], type) : apply(builder, op, operands, type);
+  return followWeakness(builder, op, operands,
+                        op == "pow" ? power(builder, operands[0], operands[1], type)
+                                    : apply(builder, op, operands, type));
 }
 
 } // namespace cofactor

@@ -57,7 +57,25 @@ void CustomOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
   }
 }
 
-void CustomOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion(0), shapes); }
+/// The frontend has checked this in its own words, but a saved graph may have lost that check.
+static void requireSameShape(Value given, Value wanted, ShapeAnalysis &shapes) {
+  if (shapes.isFixed() || !shapes.expect(rankOf(given) == rankOf(wanted), "a derivative has another rank"))
+    return;
+  for (auto [a, b] : llvm::zip_equal(shapes.shapeOf(given), shapes.shapeOf(wanted)))
+    shapes.requireEqual(a, b, [&] {
+      return Message() << "a derivative is " << shapes.describe(given) << ", but stands for "
+                       << shapes.describe(wanted);
+    });
+}
+
+void CustomOp::inferShapes(ShapeAnalysis &shapes) {
+  shapes.resume(getRule());
+  ValueRange targets = getRule().getArguments().drop_front(getReverse() ? 0 : getInputs().size());
+  for (auto [given, wanted] : llvm::zip_first(yieldsOf(getRule()), targets))
+    requireSameShape(given, wanted, shapes);
+  shapes.leave();
+  exportResults(getRegion(0), shapes);
+}
 
 /// Whether the rule applies to its derivatives only ops that keep the signs of their zeros, as those of the
 /// standard library do.
@@ -120,8 +138,11 @@ void StopGradientOp::pushForward(Derivatives &tangents) {
 }
 
 static void inferModelled(Operation *op, ShapeAnalysis &shapes) {
-  if (shapes.expect(rankOf(op->getOperand(1)) == rankOf(op->getOperand(0)), "its model has another shape"))
-    inferMark(op, shapes);
+  Value input = op->getOperand(0), model = op->getOperand(1);
+  if (!shapes.expect(rankOf(model) == rankOf(input), "its model has another shape"))
+    return;
+  requireSameShape(model, input, shapes);
+  inferMark(op, shapes);
 }
 
 void WithDerivativeOp::inferShapes(ShapeAnalysis &shapes) { inferModelled(*this, shapes); }
