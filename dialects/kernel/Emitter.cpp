@@ -1,5 +1,7 @@
 #include "dialects/kernel/Emitter.h"
 
+#include "dialects/kernel/Accumulator.h"
+
 #include "mlir/IR/OperationSupport.h"
 
 namespace cofactor::kernel {
@@ -245,8 +247,8 @@ Scalar Emitter::reduce(Combiner combiner, DType dtype, Index sizes, llvm::functi
   if (extents.empty())
     return term(Scalars(sizes.size(), integer(0)));
 
-  // Adding n terms in a row loses up to n/2 ulps. A contraction may lose as much as BLAS does on one panel.
-  constexpr double longestSingleSum = 64, longestSingleContraction = 256;
+  // A contraction may lose as much as BLAS does on one panel.
+  constexpr double longestSingleContraction = 256;
   double count = 1;
   for (const Scalar &size : sizes)
     count *= size.constant() ? static_cast<double>(*size.constant()) : longestSingleContraction + 1;

@@ -1,5 +1,6 @@
 #include "dialects/kernel/Scan.h"
 
+#include "dialects/kernel/Accumulator.h"
 #include "dialects/kernel/MatrixKernel.h"
 
 namespace cofactor::kernel {
@@ -11,6 +12,8 @@ struct Scan {
   const Array &input, &result;
   size_t axis;
   Combiner combiner;
+  /// That of the totals, which are rounded to the result's only as they are stored.
+  DType dtype;
   Emitter &e;
   /// The sizes of the other axes.
   Shape lines;
@@ -20,15 +23,16 @@ struct Scan {
     index.insert(index.begin() + axis, i);
     return index;
   }
+  Scalar term(Index line, Scalar i) const { return input.at(indexOf(line, i)).as(dtype); }
   void store(Index line, Scalar i, Scalar total) const {
-    e.store(result.layout->buffer, result.layout->offsetOf(indexOf(line, i)), total);
+    e.store(result.layout->buffer, result.layout->offsetOf(indexOf(line, i)), total.as(result.dtype));
   }
 
   void inOrder() const {
     e.parallel(e.sizes(lines), [&](Index line) {
-      e.carry(e.integer(0), e.size(result.shape[axis]), e.identity(combiner, input.dtype),
+      e.carry(e.integer(0), e.size(result.shape[axis]), e.identity(combiner, dtype),
               [&](Scalar i, Index before) {
-                Scalar total = e.combined(combiner, before[0], input.at(indexOf(line, i)));
+                Scalar total = e.combined(combiner, before[0], term(line, i));
                 store(line, i, total);
                 return Scalars{total};
               });
@@ -37,11 +41,10 @@ struct Scan {
 
   /// Each step doubles the number of terms in every total. Returns the last total.
   Scalar scanTile(Index line, Scalar first, Scalar end, Scalar before) const {
-    Buffer tile = e.allocate(input.dtype, {2, tileLength});
-    Scalar length = e.integer(tileLength), nothing = e.identity(combiner, input.dtype);
+    Buffer tile = e.allocate(dtype, {2, tileLength});
+    Scalar length = e.integer(tileLength), nothing = e.identity(combiner, dtype);
     e.parallel(length, [&](Index i) {
-      e.store(tile, i[0],
-              select(first + i[0] < end, input.at(indexOf(line, minimum(first + i[0], end - 1))), nothing));
+      e.store(tile, i[0], select(first + i[0] < end, term(line, minimum(first + i[0], end - 1)), nothing));
     });
     e.loop(e.integer(0), e.integer(tileSteps), [&](Scalar step) {
       Scalar from = (step & 1) * length, distance = shiftLeft(step.like(1), step);
@@ -60,20 +63,19 @@ struct Scan {
     constexpr int64_t shortestPart = 2048, mostParts = 512;
     Shape shape = lines;
     shape.push_back(min(floorDiv(result.shape[axis], shortestPart) + 1, mostParts));
-    Array totals = allocateLike(input, shape);
+    Array totals = Array::in(e, e.allocate(dtype, shape), shape);
     Scalar length = e.size(result.shape[axis]), partLength = partsIn(length, e.size(shape.back()));
     auto edge = [&](Scalar part) { return minimum(part * partLength, length); };
     e.members("block_scan", e.sizes(shape), [&](Index part) {
       Scalar begin = edge(part.back());
-      Workspace(totals).set(
-          part, e.reduce(combiner, input.dtype, edge(part.back() + 1) - begin,
-                         [&](Index i) { return input.at(indexOf(part.drop_back(), begin + i[0])); }));
+      Workspace(totals).set(part, e.reduce(combiner, dtype, edge(part.back() + 1) - begin,
+                                           [&](Index i) { return term(part.drop_back(), begin + i[0]); }));
     });
     e.members("block_scan", e.sizes(shape), [&](Index part) {
       Index line = part.drop_back();
       Scalar begin = edge(part.back()), end = edge(part.back() + 1);
       Scalar start =
-          e.reduce(combiner, input.dtype, part.back(), [&](Index i) { return member(totals, line).at(i); });
+          e.reduce(combiner, dtype, part.back(), [&](Index i) { return member(totals, line).at(i); });
       e.carry(e.integer(0), partsIn(end - begin, e.integer(tileLength)), start,
               [&](Scalar tile, Index before) {
                 return Scalars{scanTile(line, begin + tile * tileLength, end, before[0])};
@@ -86,7 +88,8 @@ struct Scan {
 
 void emitScan(const Array &input, size_t axis, Combiner combiner, const Array &result) {
   Emitter &e = *input.emitter;
-  Scan scan{input, result, axis, combiner, e, result.shape};
+  DType dtype = combiner == Combiner::Sum ? accumulatorFor(input.dtype, result.shape[axis]) : input.dtype;
+  Scan scan{input, result, axis, combiner, dtype, e, result.shape};
   scan.lines.erase(scan.lines.begin() + axis);
   // Out of order, a product may overflow where the running one is 0, and so give NaN.
   if (!e.isForDevice || (combiner == Combiner::Prod && isFloat(input.dtype)))

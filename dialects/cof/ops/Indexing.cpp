@@ -1,6 +1,8 @@
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
+#include "dialects/kernel/Accumulator.h"
+#include "dialects/kernel/MatrixKernel.h"
 
 namespace cofactor::cof {
 
@@ -160,44 +162,148 @@ void GatherOp::lower(Lowering &lowering) {
   lowering.define(*this, result);
 }
 
-/// All the writes at once. Of those that replace one element, a first pass finds the last.
-static void scatterAtOnce(ScatterOp op, const Array &result, ArrayRef<Array> indices, const Array &value) {
-  kernel::Emitter &e = *result.emitter;
-  const Shape &writes = indices.front().shape;
-  Shape all = writes, places;
-  all.append(without(result.shape, op.getAxes()));
-  for (int64_t axis : op.getAxes())
-    places.push_back(result.shape[axis]);
-  auto offsetOf = [&](Index i) { return result.layout->offsetOf(positionOf(i, indices, op.getAxes())); };
-  if (op.getAccumulate())
-    return e.parallel(e.sizes(all), [&](Index i) {
-      e.combineAtomically(kernel::Combiner::Sum, result.layout->buffer, offsetOf(i), value.at(i));
-    });
+namespace {
 
-  Array last = Array::in(e, e.allocate(DType::I64, places), places);
-  auto placeOf = [&](Index write) {
+/// The writes of one scatter. A target has a layout, and the shape of the scatter's result.
+struct Writes {
+  kernel::Emitter &e;
+  ArrayRef<Array> indices;
+  ArrayRef<int64_t> axes;
+  const Array &value;
+
+  const Shape &shape() const { return indices.front().shape; }
+  /// The sizes of the axes that are indexed.
+  Shape placesIn(const Array &target) const {
+    return llvm::map_to_vector<4>(axes, [&](int64_t axis) { return target.shape[axis]; });
+  }
+  Scalars placeOf(Index write) const {
     return llvm::map_to_vector<4>(indices, [&](const Array &index) { return index.at(write); });
-  };
-  auto numberOf = [&](Index write) {
-    Scalar number = e.integer(0);
-    for (auto [i, size] : llvm::zip_equal(write, writes))
-      number = number * e.size(size) + i;
-    return number;
-  };
-  write(last, Array::of(e.integer(0)));
-  e.parallel(e.sizes(writes), [&](Index i) {
-    e.combineAtomically(kernel::Combiner::Max, last.layout->buffer, last.layout->offsetOf(placeOf(i)),
-                        numberOf(i));
-  });
-  e.parallel(e.sizes(all), [&](Index i) {
-    Index write = i.take_front(writes.size());
-    e.when(equal(last.at(placeOf(write)), numberOf(write)),
-           [&] { e.store(result.layout->buffer, offsetOf(i), value.at(i)); });
-  });
-}
+  }
+  /// The position of an index in row-major order.
+  Scalar flattened(Index index, const Shape &sizes) const {
+    Scalar position = e.integer(0);
+    for (auto [i, size] : llvm::zip_equal(index, sizes))
+      position = position * e.size(size) + i;
+    return position;
+  }
+  Scalar offsetIn(const Array &target, Index i) const {
+    return target.layout->offsetOf(positionOf(i, indices, axes));
+  }
+  Scalar load(const Array &target, Index i) const {
+    return e.load(target.layout->buffer, offsetIn(target, i));
+  }
+  void store(const Array &target, Index i, Scalar element) const {
+    e.store(target.layout->buffer, offsetIn(target, i), element.as(target.dtype));
+  }
+  bool areAtOnce() const {
+    constexpr int64_t fewWrites = 8;
+    return e.isForDevice && elementCount(shape()).constant().value_or(fewWrites + 1) > fewWrites;
+  }
+
+  /// Gives `body` the index of each element that is written. Indices may repeat, so they go in order.
+  void inOrder(const Array &target, llvm::function_ref<void(Index)> body) const {
+    e.loops(e.sizes(shape()), [&](Index leading) {
+      // The positions are emitted here, and so are not computed again for each element of a row.
+      placeOf(leading);
+      e.parallel(e.sizes(without(target.shape, axes)), [&](Index rest) {
+        Scalars index(leading);
+        index.append(rest.begin(), rest.end());
+        body(index);
+      });
+    });
+  }
+
+  void atOnce(const Array &target, llvm::function_ref<void(Index)> body) const {
+    Shape all = shape();
+    all.append(without(target.shape, axes));
+    e.parallel(e.sizes(all), body);
+  }
+
+  /// Of the writes that replace one element at once, a first pass finds the last.
+  void replaceIn(const Array &target) const {
+    if (!areAtOnce())
+      return inOrder(target, [&](Index i) { store(target, i, value.at(i)); });
+    Shape places = placesIn(target);
+    Array last = Array::in(e, e.allocate(DType::I64, places), places);
+    auto numberOf = [&](Index write) { return flattened(write, shape()); };
+    write(last, Array::of(e.integer(0)));
+    e.parallel(e.sizes(shape()), [&](Index i) {
+      e.combineAtomically(kernel::Combiner::Max, last.layout->buffer, last.layout->offsetOf(placeOf(i)),
+                          numberOf(i));
+    });
+    atOnce(target, [&](Index i) {
+      Index write = i.take_front(shape().size());
+      e.when(equal(last.at(placeOf(write)), numberOf(write)), [&] { store(target, i, value.at(i)); });
+    });
+  }
+
+  void addInDTypeOf(const Array &target) const {
+    auto term = [&](Index i) { return value.at(i).as(target.dtype); };
+    if (areAtOnce())
+      return atOnce(target, [&](Index i) {
+        e.combineAtomically(kernel::Combiner::Sum, target.layout->buffer, offsetIn(target, i), term(i));
+      });
+    inOrder(target,
+            [&](Index i) { store(target, i, e.combined(kernel::Combiner::Sum, load(target, i), term(i))); });
+  }
+
+  /// All the terms may go to one place, so many f32 terms are added in an f64 copy of the target. So are
+  /// those that a GPU adds at once, since its atomic f32 sum flushes subnormal numbers.
+  void addTo(const Array &target) const {
+    if (target.dtype != DType::F32 ||
+        (!areAtOnce() && kernel::accumulatorFor(target.dtype, elementCount(shape())) == target.dtype))
+      return addInDTypeOf(target);
+    if (areAtOnce())
+      return addInWideCopyOf(target);
+    // Where the writes are sparse, counting them costs far less than widening them.
+    Scalars isCrowded = e.branch(
+        areDenseIn(target), [&] { return Scalars{e.integer(1, DType::Bool)}; },
+        [&] { return Scalars{mostToOnePlaceIn(target) > kernel::longestSingleSum}; });
+    kernel::either(isCrowded[0], [&] { addInWideCopyOf(target); }, [&] { addInDTypeOf(target); });
+  }
+
+  /// Whether a pass over all of the target costs little beside the writes.
+  Scalar areDenseIn(const Array &target) const {
+    return e.size(elementCount(shape())) >= 4 * e.size(elementCount(placesIn(target)));
+  }
+
+  /// A bound from above. Places share counters by a multiplicative hash, about eight writes to each.
+  Scalar mostToOnePlaceIn(const Array &target) const {
+    Scalar zero = e.integer(0), bits = e.integer(32), count = e.size(elementCount(shape()));
+    Scalar counters = minimum(kernel::partsIn(count, e.integer(8)), 0x1p31);
+    kernel::Buffer counts = e.allocateElements(DType::I64, counters);
+    e.parallel(counters, [&](Index i) { e.store(counts, i[0], zero); });
+    e.loops(e.sizes(shape()), [&](Index write) {
+      Scalar place = flattened(placeOf(write), placesIn(target));
+      // The factor is 2^32 over the golden ratio.
+      Scalar counter = shiftRight(((place * 0x9E3779B9) & 0xFFFFFFFF) * counters, bits);
+      e.store(counts, counter, e.load(counts, counter) + 1);
+    });
+    return e.reduce(kernel::Combiner::Max, DType::I64, counters,
+                    [&](Index i) { return e.load(counts, i[0]); });
+  }
+
+  void addInWideCopyOf(const Array &target) const {
+    Array totals = Array::in(e, e.allocate(DType::F64, target.shape), target.shape);
+    auto copy = [&](const Array &to, const Array &from) {
+      auto whole = [&] {
+        write(to, mapped(to.dtype, to.shape, from, 1, [&](Index x) { return x[0].as(to.dtype); }));
+      };
+      if (areAtOnce())
+        return whole();
+      // A few writes to a large target must not cost a pass over all of it.
+      kernel::either(areDenseIn(target), whole,
+                     [&] { inOrder(to, [&](Index i) { store(to, i, load(from, i)); }); });
+    };
+    copy(totals, target);
+    addInDTypeOf(totals);
+    copy(target, totals);
+  }
+};
+
+} // namespace
 
 void ScatterOp::lower(Lowering &lowering) {
-  kernel::Emitter &e = lowering.emitter();
   std::optional<Layout> before = lowering.array(getInput()).layout;
   auto apart = [&](Value operand) {
     Array array = lowering.array(operand);
@@ -206,26 +312,11 @@ void ScatterOp::lower(Lowering &lowering) {
   Array value = apart(getValue());
   auto indices = llvm::map_to_vector<0>(getIndices(), apart);
   Array result = lowering.writable(getInput(), *this);
-  constexpr int64_t fewWrites = 8;
-  if (e.isForDevice && elementCount(indices.front().shape).constant().value_or(fewWrites + 1) > fewWrites) {
-    scatterAtOnce(*this, result, indices, value);
-    return lowering.define(*this, result);
-  }
-
-  // Indices may repeat, so they go in order.
-  e.loops(e.sizes(indices.front().shape), [&](Index leading) {
-    for (const Array &index : indices)
-      index.at(leading);
-    e.parallel(e.sizes(without(result.shape, getAxes())), [&](Index rest) {
-      Scalars index(leading);
-      index.append(rest.begin(), rest.end());
-      Scalar offset = result.layout->offsetOf(positionOf(index, indices, getAxes()));
-      Scalar element = value.at(index);
-      if (getAccumulate())
-        element = e.combined(kernel::Combiner::Sum, e.load(result.layout->buffer, offset), element);
-      e.store(result.layout->buffer, offset, element);
-    });
-  });
+  Writes writes{lowering.emitter(), indices, getAxes(), value};
+  if (getAccumulate())
+    writes.addTo(result);
+  else
+    writes.replaceIn(result);
   lowering.define(*this, result);
 }
 
