@@ -14,8 +14,11 @@ from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.link.vm import VMLinker
 from pytensor.raise_op import Assert
+from pytensor.scalar import ScalarOp
+from pytensor.scan.op import Scan
 from pytensor.scan.utils import until
 
+import cofactor as cf
 from cofactor.pytensor import UntranslatedWarning
 
 pytestmark = pytest.mark.filterwarnings("error::cofactor.pytensor.UntranslatedWarning", "ignore::RuntimeWarning")
@@ -335,3 +338,148 @@ def test_batched_convolutions(mode, lengths, rng):
     rows, kernel = rng.normal(size=(2, lengths[0])), rng.normal(size=lengths[1])
     got = pytensor.function([a, b], pt.signal.convolve1d(a, b, mode), mode="COFACTOR")(rows, kernel)
     assert_allclose(got, [np.convolve(row, kernel, mode) for row in rows])
+
+
+class Counted(Op):
+    """Doubles its input, and notes each call."""
+
+    def __init__(self):
+        self.calls = 0
+
+    def make_node(self, x):
+        return Apply(self, [x], [x.type()])
+
+    def perform(self, node, inputs, outputs):
+        self.calls += 1
+        outputs[0][0] = 2 * inputs[0]
+
+
+@pytest.mark.parametrize("mode", ["COFACTOR", Mode("cofactor", None)], ids=["rewritten", "as written"])
+def test_only_the_branch_that_is_taken_is_performed(mode):
+    x, k, (inner, other, shared) = pt.vector(), pt.lscalar(), (Counted() for _ in range(3))
+    common = shared(x + 1)
+    nested = ifelse(k > 1, inner(pt.exp(x[::k]))[0] + x, common)
+    with pytest.warns(UntranslatedWarning, match="Counted"):
+        f = pytensor.function([x, k], [ifelse(k > 0, nested, other(x)) + 1, ifelse(pt.eq(k, 1), -common, x)], mode=mode)
+    for case, wanted, calls in [(0, [1, 0], (0, 1, 0)), (1, [3, -2], (0, 1, 1)), (2, [3, 0], (1, 1, 1))]:
+        assert_array_equal(np.ravel(f([0.0], case)), wanted)
+        assert (inner.calls, other.calls, shared.calls) == calls
+
+
+def test_a_branch_waits_for_a_condition_that_is_performed():
+    x, k = pt.vector(), pt.lscalar()
+    with pytest.warns(UntranslatedWarning, match="Median"):
+        f = pytensor.function([x, k], ifelse(Median()(x) > 0, x[k], x.sum()), mode="COFACTOR")
+    assert [f([-1.0, -2.0], 9), f([1.0, 2.0], 1)] == [-3, 2]
+
+
+def test_shapes_may_fail_a_check_in_the_branch_that_is_not_taken():
+    x, y, k = pt.vector(), pt.vector(), pt.lscalar()
+    f = pytensor.function([x, y, k], ifelse(k, (x + y).sum() + x[5], x.sum()), mode="COFACTOR")
+    assert f([1.0, 2.0], [1.0, 2.0, 3.0], 0) == 3
+    with pytest.raises((ValueError, IndexError)) as caught:
+        f([1.0, 2.0], [1.0, 2.0, 3.0], 1)
+    assert not isinstance(caught.value, cf.Error)
+
+
+@pytest.mark.parametrize("message", ["error: the linker failed", "model.cof:1:1: error: the graph is too large"])
+def test_a_failure_to_compile_is_raised(message, monkeypatch):
+    def fail(*_):
+        raise cf.Error(message)
+
+    x = pt.vector()
+    f = pytensor.function([x], 2 * x, mode="COFACTOR")
+    with monkeypatch.context() as patch:
+        patch.setattr("cofactor._graph.Options.compile", fail)
+        with pytest.raises(cf.Error, match=message):
+            f([1.0])
+    assert f([1.0]) == 2
+
+
+def test_running_out_of_memory_is_not_tried_again():
+    n = pt.lscalar()
+    f = pytensor.function([n], pt.ones(n), mode="COFACTOR")
+    with pytest.raises(MemoryError, match="out of memory") as caught:
+        f(2**55)
+    assert isinstance(caught.value, cf.Error)
+    assert_array_equal(f(2), [1, 1])
+
+
+@pytest.mark.parametrize("kept", [1, 3])
+def test_a_scan_stores_only_the_states_that_are_used(kept):
+    start = pt.vector("start", shape=(4,))
+    f = pytensor.function([start], scan(pt.cos, None, [start], n_steps=500)[-kept:], mode="COFACTOR")
+    [loop] = (node for node in f.maker.fgraph.apply_nodes if isinstance(node.op, Scan))
+    assert_allclose(f(np.zeros(4)), np.full((kept, 4), 0.7390851332151607))
+    assert all(buffer.type.shape[0] <= kept + 1 for buffer in loop.op.outer_sitsot(loop.inputs))
+
+
+def test_a_scan_keeps_only_the_last_rows_of_its_other_results():
+    """All the rows would take 80 TB. The loop fails a check early, so it is known to have started without them."""
+    x, k = pt.vector(), pt.lscalar()
+    step = lambda i: (Assert("started")(i, i < 3) + 1, i * x)
+    rows = scan(step, None, [pt.constant(0, dtype="int64"), None], n_steps=k)[1]
+    f = pytensor.function([x, k], rows[-2:], mode="COFACTOR")
+    assert_array_equal(f([1.0], 3), [[1], [2]])
+    with pytest.raises(AssertionError, match="started"):
+        f(np.ones(10**6), 10**7)
+
+
+@pytest.mark.parametrize("stops", [False, True])
+def test_short_buffers_hold_the_last_states(stops):
+    p, k = pt.vector(), pt.lscalar()
+
+    def step(a, b, c):
+        results = a + b, 2 * c, a - c
+        return (results, until(c > 4)) if stops else results
+
+    traces = scan(step, None, [{"initial": p[:3], "taps": [-3, -1]}, p[3], None], n_steps=k)
+    outputs = [trace[-kept:] for trace, kept in zip(traces, (2, 1, 3))]
+    # After too few steps, PyTensor's rewrites make each of its modes pad a loop's rows with zeros, unless the loop can stop.
+    modes = "COFACTOR", REFERENCE if stops else Mode(REFERENCE.linker, "fast_run")
+    own, reference = (pytensor.function([p, k], outputs, mode=mode) for mode in modes)
+    for steps in (1, 2, 3, 4, 9):
+        for got, wanted in zip(own(VALUES["p"], steps), reference(VALUES["p"], steps)):
+            assert_allclose(got, wanted, strict=True, err_msg=f"{steps} steps")
+
+
+def test_a_scalar_op_with_only_perform_runs():
+    class Halve(ScalarOp):
+        def make_node(self, x):
+            return Apply(self, [x], [x.type()])
+
+        def perform(self, node, inputs, outputs):
+            outputs[0][0] = inputs[0] / 2
+
+    x = pt.vector()
+    with pytest.warns(UntranslatedWarning, match="Halve"):
+        f = pytensor.function([x], pt.elemwise.Elemwise(Halve())(x), mode="COFACTOR")
+    assert_array_equal(f([2.0, 5.0]), [1, 2.5])
+
+
+def test_the_warning_for_complex_numbers_names_the_dtype():
+    a = pt.matrix(dtype="complex128")
+    with pytest.warns(UntranslatedWarning, match="complex128"):
+        pytensor.function([a], pt.dot(a, a), mode="COFACTOR")
+
+
+@pytest.mark.parametrize(
+    "values", [np.array([True, True, False, True]), np.full(4, 100, "int8"), np.full(4, 200, "uint8")]
+)
+def test_running_totals_of_a_vector_have_64_bits(values):
+    x = pt.vector(dtype=values.dtype)
+    outputs = [x.cumsum(), x.cumprod(), x.cumsum()[-1], x.cumsum()[::-1].sort(), 0.5 * x.cumsum().astype("float64")]
+    totals = values.cumsum()
+    wanted = [totals, values.cumprod(), totals[-1], totals, 0.5 * totals]
+    for got, reference in zip(pytensor.function([x], outputs, mode="COFACTOR")(values), wanted, strict=True):
+        assert_array_equal(got, reference, strict=True)
+
+
+def test_a_singular_solve_is_all_nan_and_a_singular_inverse_raises():
+    t, b = pt.tensor3(), pt.vector()
+    matrices = np.array([np.eye(2), np.diag([1.0, 0.0])])
+    solves = [la.solve(t, b, assume_a=kind, b_ndim=1) for kind in ("gen", "sym", "pos", "tridiagonal")]
+    f = pytensor.function([t, b], [*solves, la.solve_triangular(t, b, b_ndim=1)], mode="COFACTOR")
+    assert_array_equal(f(matrices, [1.0, 3.0]), [[[1, 3], [np.nan, np.nan]]] * 5)
+    with pytest.raises(np.linalg.LinAlgError):
+        pytensor.function([t], la.inv(t), mode="COFACTOR")(matrices)

@@ -116,7 +116,7 @@ def _loop(w: Writer, node: Apply, steps: Value, *inputs: Value) -> list[str]:
     return state
 
 
-def _scalar_node(node: Apply) -> Apply:
+def scalar_node(node: Apply) -> Apply:
     inputs, outputs = ([get_scalar_type(v.type.dtype)() for v in side] for side in (node.inputs, node.outputs))
     return Apply(node.op.scalar_op, inputs, outputs)
 
@@ -124,13 +124,13 @@ def _scalar_node(node: Apply) -> Apply:
 def _item_by_item(w: Writer, node: Apply, inputs: Sequence[Value], count: int) -> list[Value]:
     """Keeps the sizes in a shape apart."""
     columns = [(value.items or ()) * (count if value.shape == (1,) else 1) for value in inputs]
-    rows = [w.apply(_scalar_node(node), row) for row in zip(*columns)]
+    rows = [w.apply(scalar_node(node), row) for row in zip(*columns)]
     return [vector((row[i] for row in rows), output.type.dtype) for i, output in enumerate(node.outputs)]
 
 
 @rule("Elemwise")
 def _elemwise(w: Writer, node: Apply, *inputs: Value) -> list[Value]:
-    core = _scalar_node(node)
+    core = scalar_node(node)
     lengths = {value.shape[0] for value in inputs if value.items is not None}
     if all(value.items is not None for value in inputs) and len(lengths - {1}) <= 1:
         return _item_by_item(w, node, inputs, next(iter(lengths - {1}), 1) or 0)

@@ -24,10 +24,15 @@ _ASSUMPTIONS = {
 
 def _solve(op: Any, a: Value, b: Value) -> str:
     if op.assume_a in _STRUCTURES:
-        return f"solve({_STRUCTURES[op.assume_a].format(a)}, {b})"
+        # PyTensor turns a diagonal solve into a division, which gives inf for a 0.
+        solver = "solve" if op.assume_a == "diagonal" else "ops.solve_or_nan"
+        return f"{solver}({_STRUCTURES[op.assume_a].format(a)}, {b})"
     if op.assume_a not in _ASSUMPTIONS:
         raise Untranslatable(op)
-    return f"solve({a}, {b}, lower={bool(op.lower)}, assume_a={_ASSUMPTIONS[op.assume_a]!r})"
+    kind = _ASSUMPTIONS[op.assume_a]
+    if kind == "pos":
+        return f"solve({a}, {b}, lower={bool(op.lower)}, assume_a='pos')"
+    return f"ops.solve_or_nan({a if kind == 'gen' else f'ops.symmetric({a}, {bool(op.lower)})'}, {b})"
 
 
 def _qr(op: Any, a: Value) -> str:
@@ -50,12 +55,12 @@ _CALLS: dict[str, Any] = {
     "BlockDiagonal": lambda op, *blocks: f"block_diag({listed(blocks)})",
     "Det": lambda op, a: f"det({a})",
     "SLogDet": lambda op, a: f"slogdet({a})",
-    "MatrixInverse": lambda op, a: f"inv({a})",
+    "MatrixInverse": lambda op, a: f"ops.inv_or_raise({a})",
     "MatrixPinv": lambda op, a: f"ops.pinv({a}, {bool(op.hermitian)})",
     "Expm": lambda op, a: f"expm({a})",
     "Cholesky": lambda op, a: f"ops.cholesky_or_nan({a}, {bool(op.lower)})",
     "CholeskySolve": lambda op, c, b: f"cho_solve(({c}, {bool(op.lower)}), {b})",
-    "SolveTriangular": lambda op, a, b: f"solve_triangular({a}, {b}, 0, {bool(op.lower)}, {bool(op.unit_diagonal)})",
+    "SolveTriangular": lambda op, a, b: f"ops.substituted({a}, {b}, {bool(op.lower)}, {bool(op.unit_diagonal)})",
     "Solve": _solve,
     "QR": _qr,
     "SVD": lambda op, a: f"svd({a}, {bool(op.full_matrices)}, {bool(op.compute_uv)})",

@@ -52,9 +52,11 @@ def _softmax_grad(w: Writer, node: Apply, cotangent: Value, y: Value) -> Value:
 
 
 @rule("CumOp")
-def _running(w: Writer, node: Apply, x: Value) -> str:
+def _running(w: Writer, node: Apply, x: Value) -> Value:
+    """For a vector of bools or small integers, PyTensor's default mode gives NumPy's 64 bits, whatever the type says."""
     name = "cumsum" if node.op.mode == "add" else "cumprod"
-    return f"{name}({x}, {node.op.axis}, {dtype_name(node.outputs[0].type.dtype)})"
+    dtype = np.zeros(0, x.dtype).cumsum().dtype.name if x.ndim == 1 else x.dtype
+    return Value(f"{name}({x}, {node.op.axis}, {dtype_name(dtype)})", dtype, x.shape, is_wider=dtype != x.dtype)
 
 
 @rule("SortOp", "ArgSortOp")

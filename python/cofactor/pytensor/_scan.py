@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from pytensor.graph.basic import Apply
 
-from ._writer import Value, Writer, cast, integer, listed, rule, tupled
+from ._writer import Value, Writer, cast, integer, rule, tupled
 
 
 def _row(tensor: Value, text: str) -> Value:
@@ -79,9 +79,9 @@ class _Loop:
 
     def run_all(self, step: str) -> list[str]:
         w, stacks = self.w, [self.w.name() for _ in self.lengths]
-        w.line(f"{self.carried}, {tupled(stacks)} = ops.repeated({step}, {self.carried}, {self.steps})")
-        kept = (s if n == self.steps_given else f"ops.last({s}, {integer(n)})" for s, n in zip(stacks, self.lengths))
-        return [*self.buffers, *kept]
+        lengths = tupled(None if length == self.steps_given else integer(length) for length in self.lengths)
+        w.line(f"{self.carried}, {tupled(stacks)} = ops.repeated({step}, {self.carried}, {self.steps}, {lengths})")
+        return [*self.buffers, *stacks]
 
     def run_until(self, step: str) -> list[str]:
         w = self.w
@@ -89,9 +89,7 @@ class _Loop:
         call = f"ops.repeated_until({step}, {self.carried}, {self.steps}, {tupled(map(integer, self.lengths))})"
         w.line(f"{self.carried}, {tupled(stacks)}, {count} = {call}")
         rings = zip([*self.buffers, *stacks], [*map(len, self.states), *[0] * len(stacks)])
-        return [
-            f"ops.unwound({listed([ring, f'{count} + {depth}', f'{self.steps} - {count}'])})" for ring, depth in rings
-        ]
+        return [f"ops.unwound({ring}, {count} + {depth})" for ring, depth in rings]
 
 
 @rule("Scan")

@@ -7,7 +7,7 @@ size stays one.
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,6 +41,8 @@ class Value:
     items: tuple["Value", ...] | None = None
     # What a constant scalar equals.
     known: Any = None
+    # Whether it keeps its dtype, though that is wider than its variable's. PyTensor returns such values for `cumsum`.
+    is_wider: bool = False
 
     def __str__(self) -> str:
         return self.text
@@ -159,7 +161,7 @@ def branches(node: Apply) -> tuple[list[Variable], list[Variable]]:
     return node.inputs[1 : 1 + len(node.outputs)], node.inputs[1 + len(node.outputs) :]
 
 
-def _certain(outputs: Iterable[Variable], given: Mapping[Variable, Value]) -> list[Apply]:
+def certain(outputs: Sequence[Variable], given: Collection[Variable]) -> list[Apply]:
     """The nodes that run whichever branches are taken, in order."""
     in_both: dict[Apply, set[Apply]] = {}
 
@@ -177,8 +179,19 @@ def _certain(outputs: Iterable[Variable], given: Mapping[Variable, Value]) -> li
     order = list(toposort(outputs, blockers=given))
     for node in filter(is_lazy, order):
         in_both[node] = set.intersection(*map(reach, branches(node)))
-    certain = reach(outputs)
-    return [node for node in order if node in certain]
+    always = reach(outputs)
+    return [node for node in order if node in always]
+
+
+def _for_dtypes(node: Apply, inputs: Sequence[Value]) -> Apply:
+    """An op that only moves elements passes a wider dtype on, so it gets a node for the dtypes that its inputs have."""
+    converts = is_lazy(node) or any(
+        hasattr(node.op, name) for name in ("scalar_op", "core_op", "fgraph", "inner_graphs")
+    )
+    if converts or not any(value.is_wider for value in inputs):
+        return node
+    variables = (v.type.clone(dtype=value.dtype)() if value.is_wider else v for v, value in zip(node.inputs, inputs))
+    return node.op.make_node(*variables)
 
 
 class Writer:
@@ -246,7 +259,7 @@ class Writer:
         if not value.dtype:
             return value
         wanted = like(variable, "")
-        value = cast(value, wanted.dtype)
+        value = dataclasses.replace(cast(value, wanted.dtype), is_wider=False)
         if any(size is not None and size != own for size, own in zip(wanted.shape, value.shape, strict=True)):
             value = dataclasses.replace(wanted, text=f"specify_shape({value}, {wanted.shape})")
         if value.text.isidentifier() or value.known is not None or value.items is not None:
@@ -255,18 +268,22 @@ class Writer:
 
     def apply(self, node: Apply, inputs: Sequence[Value]) -> list[Value]:
         """A rule's plain text has the output's dtype, but perhaps not its static shape."""
+        declared, node = node.outputs, _for_dtypes(node, inputs)
         made = look_up(_rules, node.op)(self, node, *inputs)
         results = []
-        for result, output in zip(made if isinstance(made, list) else [made], node.outputs, strict=True):
+        for result, output, own in zip(made if isinstance(made, list) else [made], node.outputs, declared, strict=True):
             if isinstance(result, str):
                 value = like(output, result)
                 result = dataclasses.replace(value, shape=(None,) * value.ndim)
-            results.append(self.conform(result, output))
+            if result.is_wider and all(result is not value for value in inputs):
+                output = output.type.clone(dtype=result.dtype)()
+            result = self.conform(result, output)
+            results.append(dataclasses.replace(result, is_wider=output is not own and result.dtype != own.type.dtype))
         return results
 
     def compute(self, outputs: Sequence[Variable]) -> list[Value]:
         outer = self._node
-        for node in _certain(outputs, self.values):
+        for node in certain(outputs, self.values):
             self._node = outer or node
             inputs = [self.value(variable) for variable in (node.inputs[:1] if is_lazy(node) else node.inputs)]
             for output, value in zip(node.outputs, self.apply(node, inputs)):

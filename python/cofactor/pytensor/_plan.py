@@ -1,0 +1,156 @@
+"""Cuts a graph into compiled segments at the ops that have no translation, and runs the parts in turn."""
+
+import collections
+import copy
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from pytensor.graph.basic import Apply, Constant, Variable
+from pytensor.graph.fg import FunctionGraph
+from pytensor.graph.traversal import toposort
+
+from .._graph import Options
+from ._steps import Refused, Segment, Storage, UntranslatedWarning, obstacle, performed
+from ._writer import branches, certain, is_lazy, is_numeric
+
+Thunk = Callable[[], Any]
+
+
+def _operands(variables: Iterable[Variable]) -> Iterable[Variable]:
+    """A slice is no tensor, so each segment that uses one makes it again."""
+    for variable in variables:
+        is_slice = variable.owner and type(variable.owner.op).__name__ == "MakeSlice"
+        yield from variable.owner.inputs if is_slice else [variable]
+
+
+class Plan:
+    """The thunks of one function. They pass values to each other through the cells of `storage`."""
+
+    def __init__(self, graph: FunctionGraph, storage: Storage, options: Options) -> None:
+        self._graph, self._storage, self._options = graph, storage, options
+        # The nodes that Python performs, each with the reason.
+        self._foreign = {node: reason for node in graph.toposort() if (reason := obstacle(node))}
+        self._reported: set[str] = set()
+        # The branches of two `IfElse`s may share a node. It still runs once in a call, so those that ran are kept here.
+        self._performed: set[Apply] = set()
+        # The cells that only pass values between thunks.
+        self._inner: Storage = {}
+
+    def function(self, allow_gc: bool) -> Thunk:
+        """It fills the cells of the outputs, and returns their values."""
+        thunk = self._thunk(self._graph.inputs, self._graph.outputs)
+        outputs = [self._storage[output] for output in self._graph.outputs]
+
+        def run() -> list[Any]:
+            try:
+                thunk()
+            finally:
+                self._performed.clear()
+                for cell in self._inner.values() if allow_gc else ():
+                    cell[0] = None
+            return [cell[0] for cell in outputs]
+
+        return run
+
+    def _thunk(self, given: Sequence[Variable], outputs: Sequence[Variable], refused: Refused | None = None) -> Thunk:
+        while True:
+            if refused:
+                self._foreign[refused.node] = f"cannot compile `{refused.node.op}` here ({refused.reason})"
+            try:
+                thunks = self._steps(given, outputs)
+                break
+            except Refused as refusal:
+                refused = refusal
+        # Copying a generator or the like is no work that could be compiled.
+        for node, reason in self._foreign.items():
+            if type(node.op).__name__ != "DeepCopyOp" and reason not in self._reported:
+                self._reported.add(reason)
+                message = f"Cofactor {reason}, so its own `perform` runs it, in Python"
+                warnings.warn(message, UntranslatedWarning, stacklevel=2)
+
+        def run() -> None:
+            for thunk in thunks:
+                thunk()
+
+        return thunks[0] if len(thunks) == 1 else run
+
+    def _steps(self, given: Sequence[Variable], outputs: Sequence[Variable]) -> list[Thunk]:
+        """Each node that is sure to run is in the earliest segment that it can be. An `IfElse` stands for its branches."""
+        order = certain(outputs, set(given))
+        known = {*given, *(output for node in order for output in node.outputs)}
+        reads: dict[Apply, list[Variable]] = {}
+        apart: set[Apply] = set()
+        for node in order:
+            group = [node, *(toposort(node.inputs, blockers=known) if is_lazy(node) else ())]
+            if any(inner in self._foreign for inner in group) or not is_numeric(node.outputs[0]):
+                apart.add(node)
+            inputs = [v for inner in group for v in inner.inputs]
+            reads[node] = [v for v in (*(inputs if node in apart else ()), *_operands(inputs)) if v in known]
+
+        needed = set(outputs)
+        for node in reversed(order):
+            if needed.intersection(node.outputs):
+                needed.update(reads[node])
+        # Segments have the even stages, and the other nodes the odd ones.
+        stage: dict[Variable, int] = {}
+        stages: dict[int, list[Apply]] = collections.defaultdict(list)
+        for node in order:
+            if needed.intersection(node.outputs):
+                own = max((stage.get(v, 0) for v in reads[node]), default=0)
+                own += own % 2 != (node in apart)
+                stages[own].append(node)
+                stage.update(dict.fromkeys(node.outputs, own))
+
+        thunks: list[Thunk] = []
+        later = dict.fromkeys(outputs)
+        for own, nodes in sorted(stages.items(), reverse=True):
+            read = (v for node in nodes for v in reads[node])
+            sources = dict.fromkeys(v for v in read if stage.get(v) != own and not isinstance(v, Constant))
+            if own % 2:
+                self._note(output for node in nodes for output in node.outputs)
+                thunks += [self._choice(n, reads[n]) if is_lazy(n) else self._once(n) for n in reversed(nodes)]
+            else:
+                thunks.append(self._compiled(list(sources), [v for v in later if stage.get(v) == own]))
+            later |= sources
+        return thunks[::-1]
+
+    def _compiled(self, inputs: list[Variable], outputs: list[Variable]) -> Thunk:
+        thunk = Segment(inputs, outputs, self._options).thunk(self._storage)
+
+        def run() -> None:
+            nonlocal thunk
+            try:
+                thunk()
+            except Refused as refusal:
+                thunk = self._thunk(inputs, outputs, refusal)
+                thunk()
+
+        self._note(outputs)
+        return run
+
+    def _note(self, filled: Iterable[Variable]) -> None:
+        self._inner.update({v: self._storage[v] for v in filled if v not in self._graph.outputs})
+
+    def _once(self, node: Apply) -> Thunk:
+        perform = performed(self._graph, node, self._storage)
+
+        def run() -> None:
+            if node not in self._performed:
+                perform()
+                self._performed.add(node)
+
+        return run
+
+    def _choice(self, node: Apply, given: list[Variable]) -> Thunk:
+        """An `IfElse` that is not compiled as a whole has a plan for each branch, and runs only one."""
+        condition, sides = self._storage[node.inputs[0]], branches(node)
+        thunks = [self._thunk(given, side) for side in sides]
+
+        def run() -> None:
+            taken = int(not condition[0])
+            thunks[taken]()
+            for output, variable in zip(node.outputs, sides[taken]):
+                self._storage[output][0] = copy.deepcopy(self._storage[variable][0])
+
+        return run
