@@ -22,9 +22,10 @@ wheel:
 	.deps/python/bin/pip wheel --no-deps --wheel-dir dist .
 
 # The generated pages.
-docs: all
+docs: python
 	$(BUILD)/tools/cofactor-builtin-tables reference docs/builtins.md
 	python3 test/passes/rewrite/Inputs/rule_table.py --update
+	PYTHONPATH=$(BUILD)/python .deps/python/bin/python -B test/accuracy/run --points 150 --update
 
 test: python
 	ctest --test-dir $(BUILD) --output-on-failure --parallel $(JOBS) --label-exclude long
