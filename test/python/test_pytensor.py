@@ -417,7 +417,10 @@ def test_a_scan_stores_only_the_states_that_are_used(kept):
 def test_a_scan_keeps_only_the_last_rows_of_its_other_results():
     """All the rows would take 80 TB. The loop fails a check early, so it is known to have started without them."""
     x, k = pt.vector(), pt.lscalar()
-    step = lambda i: (Assert("started")(i, i < 3) + 1, i * x)
+
+    def step(i):
+        return Assert("started")(i, i < 3) + 1, i * x
+
     rows = scan(step, None, [pt.constant(0, dtype="int64"), None], n_steps=k)[1]
     f = pytensor.function([x, k], rows[-2:], mode="COFACTOR")
     assert_array_equal(f([1.0], 3), [[1], [2]])
@@ -473,6 +476,13 @@ def test_running_totals_of_a_vector_have_64_bits(values):
     wanted = [totals, values.cumprod(), totals[-1], totals, 0.5 * totals]
     for got, reference in zip(pytensor.function([x], outputs, mode="COFACTOR")(values), wanted, strict=True):
         assert_array_equal(got, reference, strict=True)
+
+
+def test_running_totals_keep_their_bits_past_an_op_that_is_performed():
+    mask, x = pt.vector(dtype="bool"), pt.vector()
+    with pytest.warns(UntranslatedWarning, match="Median"):
+        f = pytensor.function([mask, x], mask.cumsum()[Median()(x).astype("int64")], mode="COFACTOR")
+    assert [f([True] * 3, [position]) for position in (2.0, 1.0)] == [3, 2]
 
 
 def test_a_singular_solve_is_all_nan_and_a_singular_inverse_raises():

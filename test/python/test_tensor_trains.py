@@ -68,7 +68,10 @@ def test_a_loss_may_rely_on_the_orthogonal_cores(rng):
 
 def test_a_retraction_starts_along_the_projection(rng):
     x, z = train(rng, (2, 2)), train(rng, (2, 2))
-    retracted = lambda t: tt.full(tt.round(tt.add(x, tt.scale(z, t)), 2))
+
+    def retracted(t):
+        return tt.full(tt.round(tt.add(x, tt.scale(z, t)), 2))
+
     slope = cf.jit(lambda t: cf.jvp(retracted, (t,), (1.0,))[1])(0.0)
     assert_allclose(slope, tt.full(tt.project(z, x)), rtol=0, atol=TOLERANCE)
 

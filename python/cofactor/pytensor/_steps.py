@@ -1,6 +1,7 @@
 """The parts that a function runs in turn: compiled segments, and ops that Python performs."""
 
 import copy
+import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -30,6 +31,8 @@ _MOST_VERSIONS = 2
 _RESOURCES = re.compile(r"out of memory|BLAS|LAPACK|CUDA|GPU|kernel|device|sm_\d")
 
 Storage = dict[Variable, list[Any]]
+# The positions of some inputs, each with a dtype.
+Widenings = tuple[tuple[int, str], ...]
 
 
 class UntranslatedWarning(UserWarning):
@@ -86,6 +89,16 @@ def _is_ours(error: Error) -> bool:
     return isinstance(error, DeviceError) or not error.filename or bool(_RESOURCES.search(_words(error)))
 
 
+def _exceeds(value: Any, dtype: np.dtype) -> bool:
+    """Whether an earlier step has given 64-bit integers for bools or smaller ones, as `cumsum` does."""
+    return (
+        isinstance(value, np.ndarray)
+        and value.dtype.kind in "iu"
+        and dtype.kind in "biu"
+        and dtype.itemsize < value.itemsize == 8
+    )
+
+
 def _in_python(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., list[Any]]:
     roots = {variable: variable.type() for variable in inputs}
     graph = FunctionGraph(list(roots.values()), clone_replace(list(outputs), roots), copy_inputs=False)
@@ -101,13 +114,17 @@ def _in_python(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Calla
 
 
 class Segment(_core.Dispatcher):
-    """Compiles when it is called, for the shapes that it gets."""
+    """Compiles when it is called, for the shapes that it gets. `wider` has the inputs that exceed their types' dtypes."""
 
-    def __init__(self, inputs: Sequence[Variable], outputs: Sequence[Variable], options: Options) -> None:
+    def __init__(
+        self, inputs: Sequence[Variable], outputs: Sequence[Variable], options: Options, wider: Widenings = ()
+    ) -> None:
         super().__init__()
         self.inputs, self.outputs, self._options = inputs, outputs, options
         w = Writer()
         self._parameters = [like(variable, w.name()) for variable in inputs]
+        for i, dtype in wider:
+            self._parameters[i] = dataclasses.replace(self._parameters[i], dtype=dtype, is_wider=True)
         w.values.update(zip(inputs, self._parameters))
         results = w.compute(outputs)
         self._constants = list(w.arrays.values())
@@ -121,6 +138,7 @@ class Segment(_core.Dispatcher):
         except Error as error:
             raise self._refusal(error) from None
         self._versions: dict[tuple[tuple[int, ...], ...], _core.Function] = {}
+        self._variants: dict[Widenings, Segment] = {}
         self._python: Callable[..., list[Any]] | None = None
 
     def _refusal(self, error: Error) -> Exception:
@@ -150,8 +168,11 @@ class Segment(_core.Dispatcher):
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         dtypes = [np.dtype(parameter.dtype) for parameter in self._parameters]
-        # An op's `perform` may give a wider dtype than its type says.
-        arrays = [as_array(np.asarray(value).astype(dtype, copy=False)) for value, dtype in zip(args, dtypes)]
+        if wider := tuple((i, value.dtype.name) for i, value in enumerate(args) if _exceeds(value, dtypes[i])):
+            if wider not in self._variants:
+                self._variants[wider] = Segment(self.inputs, self.outputs, self._options, wider)
+            return self._variants[wider](*args)
+        arrays = [as_array(value, dtype) for value, dtype in zip(args, dtypes)]
         function = self._version(tuple(array.shape for array in arrays))
         self._remember(args, kwargs, args, dtypes, function, self._graph.signature.result_tree)
         return function(*arrays)
