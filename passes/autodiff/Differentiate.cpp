@@ -6,8 +6,11 @@
 #include "passes/autodiff/Forward.h"
 #include "passes/autodiff/Reverse.h"
 #include "passes/autodiff/Rewinding.h"
+#include "passes/autodiff/Shifts.h"
+#include "passes/autodiff/SmoothForms.h"
 #include "passes/rewrite/Hoist.h"
 #include "passes/rewrite/Simplify.h"
+#include "passes/rewrite/Tidy.h"
 #include "passes/shape/GraphPass.h"
 
 namespace cofactor {
@@ -44,11 +47,7 @@ void addVectors(Operation *op) {
     return;
   SmallVector<mlir::Type> types(llvm::isa<EighOp>(op) ? 2 : 3, op->getOperand(0).getType());
   types[0] = op->getResult(0).getType();
-  mlir::OpBuilder builder(op);
-  op->replaceAllUsesWith(
-      builder.create(op->getLoc(), op->getName().getIdentifier(), op->getOperands(), types)
-          ->getResults()
-          .take_front());
+  op->replaceAllUsesWith(withResultTypes(op, types)->getResults().take_front());
   op->erase();
 }
 
@@ -169,15 +168,13 @@ void removeMarks(FuncOp function) {
 void dropUnusedVectors(Operation *op) {
   if (!llvm::isa<EighOp, SvdOp>(op) || op->getNumResults() == 1 || !op->getResults().drop_front().use_empty())
     return;
-  mlir::OpBuilder builder(op);
-  op->getResult(0).replaceAllUsesWith(
-      builder
-          .create(op->getLoc(), op->getName().getIdentifier(), op->getOperands(), op->getResult(0).getType())
-          ->getResult(0));
+  op->getResult(0).replaceAllUsesWith(withResultTypes(op, op->getResult(0).getType())->getResult(0));
   op->erase();
 }
 
 mlir::LogicalResult differentiate(FuncOp function, bool hoists) {
+  if (mlir::failed(detachShifts(function)) || mlir::failed(modelSmoothForms(function)))
+    return mlir::failure();
   while (Operation *first = firstDerivativeIn(function.getBody())) {
     SmallVector<LinearizeOp> ready;
     function.walk([&](LinearizeOp op) {

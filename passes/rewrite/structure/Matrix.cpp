@@ -176,6 +176,7 @@ Matrix productOf(const Matrix &a, const Matrix &b) {
   Matrix result = joined(Kind::Product, {a, b});
   result.rows = a.rows;
   result.columns = b.columns;
+  result.isRegrouped = a.isRegrouped || b.is(Kind::Product);
   const std::vector<Matrix> &parts = result.parts;
   result.facts.lower = allHave(parts, &Facts::lower);
   result.facts.upper = allHave(parts, &Facts::upper);
@@ -214,6 +215,7 @@ Matrix transposed(const Matrix &a) {
   result.parts = eachPart(a, transposed);
   if (a.is(Kind::Product))
     std::reverse(result.parts.begin(), result.parts.end());
+  result.isRegrouped = a.is(Kind::Product) && a.parts.size() > 2;
   result.original = a.original && !a.is(Kind::Dense) ? transpose(a.original) : Formula();
   return result;
 }
@@ -235,11 +237,26 @@ Matrix inverseOf(const Matrix &a) {
 Matrix converted(const Matrix &a, DType dtype) {
   Matrix result = a;
   result.original = {};
+  result.nearby.clear();
   if (a.value && !a.is(Kind::Guarded))
     result.value = cast(a.value, dtype);
   result.parts = eachPart(a, [&](const Matrix &part) { return converted(part, dtype); });
   result.facts.orthogonal = false;
   return result;
+}
+
+Matrix withValues(Matrix a, llvm::function_ref<Formula(Formula)> function) {
+  if (a.value && isFloat(a.value.dtype()))
+    a.value = function(a.value);
+  a.original = {};
+  for (Matrix &part : llvm::concat<Matrix>(a.parts, a.nearby))
+    part = withValues(part, function);
+  return a;
+}
+
+bool hasSymmetricCrossTerms(const Matrix &kron) {
+  return kron.rewriter().order() > 1 &&
+         llvm::count_if(kron.parts, [](const Matrix &part) { return !part.facts.symmetric; }) > 1;
 }
 
 Formulas unless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,

@@ -1,5 +1,7 @@
 #include "passes/rewrite/structure/Solver.h"
 
+#include "passes/rewrite/Range.h"
+
 namespace cofactor {
 
 using Kind = Matrix::Kind;
@@ -24,10 +26,7 @@ Formula Solver::det() const {
     return fromLogarithm()[0];
   // The product is exact for small integers, but its partial products can leave the range that it ends in.
   Formula product = reduce(pivots(), cof::Combiner::Prod);
-  double least =
-      product.dtype() == DType::F32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-  return product.rewriter->choose(
-      isFinite(product) & (abs(product) > least), [&] { return Formulas{product}; }, fromLogarithm)[0];
+  return product.rewriter->choose(isNormal(product), [&] { return Formulas{product}; }, fromLogarithm)[0];
 }
 
 static Solver fromPivots(std::function<Formula(Formula)> solve, const std::function<Formula()> &pivots) {
@@ -154,7 +153,7 @@ Solver kronSolver(const Matrix &a) {
     exponents.push_back(elementCount(ArrayRef(orders).take_front(i)) *
                         elementCount(ArrayRef(orders).drop_front(i + 1)));
   auto solve = [=](Formula x) {
-    return alongFactors(orders, x, [&](size_t i, Formula y) { return parts[i].solve(y); });
+    return keepingRange([&](Rescale rescale) { return alongFactors(orders, x, [&](size_t i, Formula y) { return parts[i].solve(rescale(y)); }); });
   };
   return reporting({solve, logDetOfParts(parts, exponents), nullptr}, a.rewriter(), Rule::KronSolve,
                    Rule::KronDet);
@@ -205,10 +204,13 @@ std::optional<Solver> productSolver(const Matrix &a) {
   if (!a.hasSquareParts() || llvm::count_if(a.parts, std::not_fn(hasCheapSolver)) > 1)
     return std::nullopt;
   SmallVector<Solver, 0> parts = solversOfParts(a);
-  auto solve = [=](Formula x) {
-    for (const Solver &part : parts)
-      x = part.solve(x);
-    return x;
+  auto solve = [=](Formula b) {
+    return keepingRange([&](Rescale rescale) {
+      Formula x = b;
+      for (const Solver &part : parts)
+        x = part.solve(rescale(x));
+      return x;
+    });
   };
   return reporting({solve, logDetOfParts(parts, Shape(parts.size(), 1)), nullptr}, a.rewriter(),
                    Rule::ProductSolve, Rule::ProductDet);
@@ -220,7 +222,10 @@ Solver scaledSolver(const Matrix &a) {
     LogDet total = inner.logDet() * LogDet{sign(a.value), log(abs(a.value))}.power(a.rows);
     return LogDet{total.sign + 0, total.logAbs};
   };
-  return {[=](Formula x) { return inner.solve(x) / a.value; }, logDet, nullptr};
+  auto solve = [=](Formula x) {
+    return keepingRange([&](Rescale rescale) { return rescale(inner.solve(rescale(x))) / a.value; });
+  };
+  return {solve, logDet, nullptr};
 }
 
 Solver inverseSolver(const Matrix &a) {
@@ -232,7 +237,20 @@ Solver inverseSolver(const Matrix &a) {
                    Rule::OfInverse, Rule::OfInverse);
 }
 
+/// The difference from the nearby matrix is of the second order, and so is what each step of refinement adds. Its
+/// share of the determinant is a product of traces of skew matrices, which is of the fourth.
+Solver nearbySolver(const Matrix &a) {
+  Solver solver = solverFor(a.nearby[0]);
+  solver.solve = [a, near = solver.solve](Formula b) {
+    Formula x = near(b);
+    return withDerivative(x, [&] { return x + near(b - multiply(a, x)); });
+  };
+  return solver;
+}
+
 std::optional<Solver> structuredSolver(const Matrix &a) {
+  if (!a.nearby.empty() && a.rewriter().order() < 4)
+    return nearbySolver(a);
   switch (a.kind) {
   case Kind::Dense:
     return std::nullopt;
