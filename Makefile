@@ -2,7 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 
-.PHONY: all demo python wheel docs test test-all gpu-kit test-gpu lint format bench bench-python sanitize thread-sanitize clean
+.PHONY: all demo python wheel docs test test-all soak planted gpu-kit test-gpu lint format bench bench-python sanitize thread-sanitize clean
 
 all: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --parallel $(JOBS)
@@ -33,6 +33,15 @@ test: python
 # Also every target and option, and the long random runs.
 test-all: python
 	ctest --test-dir $(BUILD) --output-on-failure --parallel $(JOBS)
+
+# The random testers, on new seeds. For example: make soak MINUTES=10
+MINUTES ?= 60
+soak: python
+	test/soak --build $(BUILD) --minutes $(MINUTES) --jobs $(JOBS)
+
+# How many planted faults those testers find.
+planted: python
+	test/planted/run --build $(BUILD) --jobs $(JOBS)
 
 # A folder, $(BUILD)/gpu-kit, that tests and times Cofactor on a machine with a GPU and no compiler.
 gpu-kit: $(BUILD)/build.ninja

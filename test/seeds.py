@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ["COFACTOR_VERIFY"] = "1"
@@ -54,3 +55,12 @@ def run(description, check, sharpness, least, add_options=lambda parser: None):
         if seed < end:
             print(f"to resume: --seeds {seed}:{end}")
     return int(failures > 0 or (results > 100 and sharp < least * results))
+
+
+def commands(build):
+    """The command of each tester, and its environment, for a build folder."""
+    here = Path(__file__).resolve().parent
+    python = here.parent / ".deps/python/bin/python"
+    testers = {name: [python, here / name / "run"] for name in ("differential", "singular", "soundness")}
+    testers["soundness"] += ["--cofactor", build / "bin/cofactor"]
+    return testers, os.environ | {"PYTHONPATH": str(build / "python"), "COFACTOR_CACHE": "off"}

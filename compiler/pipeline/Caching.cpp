@@ -37,12 +37,14 @@ static std::string buildIds() {
 
 std::string cachedObject(mlir::ModuleOp graph, const CompileOptions &options, const CpuTarget &target,
                          llvm::function_ref<std::string()> compile) {
-  std::optional<Cache> cache = std::getenv("COFACTOR_VERIFY") ? std::nullopt : Cache::fromEnvironment();
+  std::optional<Cache> cache = Cache::fromEnvironment();
   if (!cache)
     return compile();
   static const std::string compiler = LLVM_VERSION_STRING + buildIds();
   llvm::BLAKE3 hash;
   hash.update(compiler);
+  // Code that was made without the verifier must not stand in for a run with it.
+  hash.update(std::getenv("COFACTOR_VERIFY") ? "verified" : "");
   hash.update(fmt::format("{} {} {} {} {} {} {} {}\n", options.optimize, options.inputShapes.has_value(),
                           options.inputShapes.value_or(std::vector<Extents>()), options.target,
                           options.gpuArch, target.cpu, target.features, target.hasLibmvec));

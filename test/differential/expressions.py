@@ -29,7 +29,16 @@ def size(b):
 
 def bound(b):
     return b.one_of(
-        "", "", "1", "-1", "2", "-2", lambda: size(b) + " // 2", lambda: b.one_of("-7", "40", *EXTREMES), *b.indices, *(f"{i} + 1" for i in b.indices)
+        "",
+        "",
+        "1",
+        "-1",
+        "2",
+        "-2",
+        lambda: size(b) + " // 2",
+        lambda: b.one_of("-7", "40", *EXTREMES),
+        *b.indices,
+        *(f"{i} + 1" for i in b.indices),
     )
 
 

@@ -122,7 +122,12 @@ class Block:
     def chain(self):
         """Hundreds of ops in a row, which no single kernel or function holds. Each step shrinks what went before."""
         x, name = self.pick(lambda v: v.is_float), self.name()
-        step = self.one_of("tanh(0.5 * {0} + {1})", "0.5 * sin({0}) + {1}", "0.5 * flip({0}) - {1}", "where({0} > 1e9, {0}, 0.5 * {0}) + {1}")
+        step = self.one_of(
+            "tanh(0.5 * {0} + {1})",
+            "0.5 * sin({0}) + {1}",
+            "0.5 * flip({0}) - {1}",
+            "where({0} > 1e9, {0}, 0.5 * {0}) + {1}",
+        )
         count = self.one_of(20, 90, 250) // (1 + 4 * self.derivative_order)
         self.add(f"{name} = {x}\nfor _ in unroll(range({count})):\n    {name} = {step.format(name, x)}", name)
 

@@ -95,6 +95,12 @@ def laid_out(inputs, seed):
     """The same values, in memory as a caller may have them: by columns, backwards, or with gaps. Aliases stay."""
     rng, made = np.random.default_rng(seed), {}
     for x in inputs:
-        layouts = [lambda x: x, lambda x: x, np.asfortranarray, lambda x: x[::-1].copy()[::-1], lambda x: np.repeat(x, 2, -1)[..., ::2]]
+        layouts = [
+            lambda x: x,
+            lambda x: x,
+            np.asfortranarray,
+            lambda x: x[::-1].copy()[::-1],
+            lambda x: np.repeat(x, 2, -1)[..., ::2],
+        ]
         made.setdefault(id(x), layouts[rng.integers(len(layouts))](x) if x.ndim else x)
     return [made[id(x)] for x in inputs]

@@ -86,6 +86,7 @@ TRUE_SLOPES = {
     "selected factor": (lambda x: cf.where(x[0] > 5, x[0], 0.0) * cf.sqrt(x[1]), A([1.0, 0.0]), [0, 0]),
     "vanishing factor": (lambda x: x * cf.sqrt(x), 0.0, 0),
     "Weibull at the time 0": (lambda p: ((A([0.0, 1.0]) / p[0]) ** p[1]).sum(), A([1.0, 0.5]), [-0.5, 0]),
+    "open bound": (lambda mu: cf.exp(cf.log_ndtr(A([-np.inf, 0.0]) - mu)).sum(), 0.0, -((2 * np.pi) ** -0.5)),
     "overflow": (lambda x: cf.exp(-cf.exp(x)), 800.0, 0),
     "impossible state": (lambda x: cf.logsumexp(cf.log(A([1.0, 0.0])) + x), np.zeros(2), [1, 0]),
     "masked softmax": (

@@ -55,5 +55,7 @@ def generate(seed):
         lines.append(f"v{i} = {rng.choice(family(*operands))}")
         names.append(f"v{i}")
     last = names[-1]
-    total = rng.choice([f"sum({last})", f"sum(cos({last}))", f"{last}[0]", f"c @ {last}", f"sum(where(keep, {last}, 0.0))"])
+    total = rng.choice(
+        [f"sum({last})", f"sum(cos({last}))", f"{last}[0]", f"c @ {last}", f"sum(where(keep, {last}, 0.0))"]
+    )
     return "def f(x):\n" + "".join(f"    {line}\n" for line in [*lines, f"return {total}"]), data, np.abs(numbers(n))

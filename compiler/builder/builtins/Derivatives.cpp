@@ -1,9 +1,11 @@
 // The intrinsics on which the standard library builds the derivative transforms. Those that only steer a
 // derivative add nothing to the graph where none is being taken.
 #include "compiler/builder/Conversions.h"
+#include "compiler/builder/Elementwise.h"
 #include "compiler/builder/Operators.h"
 #include "compiler/builder/Trees.h"
 #include "compiler/builder/builtins/Natives.h"
+#include "dialects/cof/ops/Zeros.h"
 
 namespace cofactor {
 namespace {
@@ -213,6 +215,13 @@ void defineDerivatives(NativeTable &table) {
   table.define("_checkpoint", "f, inputs", checkpoint);
   table.define("_stop_gradient", "tree, refusal?", stopGradient);
   table.define("_with_derivative", "value, model", withDerivative);
+  table.define("_scale_past_overflow", "tangent, slope", [](Builder &b, Args a) {
+    using Rules = cof::ZeroRules;
+    Object product = elementwise(b, "scale", a);
+    if (auto op = product.isTensor() ? product.tensor().getDefiningOp<cof::ScaleOp>() : nullptr)
+      Rules{{Rules::Signed | Rules::Beats, 0}, true}.setOn(op);
+    return product;
+  });
   table.define("_with_square", "root, square", [](Builder &b, Args a) {
     return isDifferentiated(b) ? Object(b.withSquare(toTensor(b, a[0]), toTensor(b, a[1]))) : a[0];
   });
