@@ -52,7 +52,7 @@ def _parts_of(value: Any) -> list[Any]:
     if _has_attributes_that_count(value):
         # This has the attributes of both `__dict__` and `__slots__`.
         with contextlib.suppress(TypeError):
-            attributes = object.__getstate__(value)
+            attributes: Any = object.__getstate__(value)
             groups = attributes if isinstance(attributes, tuple) else [attributes]
             parts += [part for group in groups if group for item in group.items() for part in item]
     return parts

@@ -28,7 +28,7 @@ def wrapped(integer):
 def expect(f, arguments, reference):
     """`reference` works on lists, and raises IndexError where `f` must refuse."""
     try:
-        want = reference()
+        want = reference(*arguments)
     except IndexError:
         with pytest.raises(cf.Error):
             f(X, *arguments)
@@ -42,7 +42,7 @@ def expect(f, arguments, reference):
 def test_an_index_is_checked(compiled, index):
     f = compiled("k: i64", f"return x[{index}]")
     for k in EXTREMES:
-        expect(f, [k], lambda: X.tolist()[wrapped(eval(index, {"k": k}))])
+        expect(f, [k], lambda k: X.tolist()[wrapped(eval(index, {"k": k}))])
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_slices_take_any_bounds_and_steps(compiled):
 def test_slices_of_slices(compiled, text):
     f = compiled("k: i64", f"return {text}")
     for k in EXTREMES:
-        expect(f, [k], lambda: eval(text, {"x": X.tolist(), "k": k, "n": 5}))
+        expect(f, [k], lambda k: eval(text, {"x": X.tolist(), "k": k, "n": 5}))
 
 
 def test_a_u64_beyond_i64_is_not_negative(compiled):
@@ -90,7 +90,7 @@ def test_a_u64_beyond_i64_is_not_negative(compiled):
 
 
 def test_diagonals_and_shifts_take_any_offset(compiled):
-    texts = "tril(a, k)", "triu(a, k)", "diagonal(a, k)", "stack(tril_indices(3, k, 4))", "stack(triu_indices(3, k))"
+    texts = "tril(a, k)", "triu(a, k)", "eye(3, 4, k)", "stack(tril_indices(3, k, 4))", "stack(triu_indices(3, k))"
     f = compiled("k: i64", f"a = outer(x, x)\n    return roll(x, k), {', '.join(texts)}")
     for k in EXTREMES:
         rolled, *others = f(X, k)

@@ -82,7 +82,7 @@ def test_a_python_integer_does_not_wrap_around_in_a_loop_of_the_host(stage):
 def test_an_eager_call_reads_an_iterator_once():
     for weights in [1.0, 2.0], [1.0, 2.0, 4.0], [3.0]:
         items = iter(weights)
-        assert cf.grad(lambda x: x + sum(x * w for w in items))(1.0) == 1 + sum(weights)
+        assert cf.grad(lambda x, items=items: x + sum(x * w for w in items))(1.0) == 1 + sum(weights)
 
 
 def test_sum_of_a_list_is_numpys_when_it_is_given_no_axis_by_name():

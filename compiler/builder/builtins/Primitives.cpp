@@ -108,12 +108,8 @@ void defineConversions(NativeTable &table) {
     NumberType type = commonType(a[1].items());
     return type.weak && a[0].rank() == 0 ? castToWeak(b, a[0], type.dtype) : toTensor(b, a[0], type.dtype);
   });
-  // The least integer becomes the next one, so that the result can be negated.
   table.define("_size", "x, what", [](Builder &b, Args a) {
-    if (a[0].is(Kind::Int))
-      return a[0];
-    Object size(toSize(b, a[0], a[1].text()), true);
-    return isExtreme(b, size) ? elementwise(b, "maximum", {size, Object::integer(-INT64_MAX)}) : size;
+    return a[0].is(Kind::Int) ? a[0] : Object(toSize(b, a[0], a[1].text()), true);
   });
   // The offset of a diagonal, for which all values beyond `limit` mean the same.
   table.define("_offset", "k, limit", [](Builder &b, Args a) {
