@@ -19,6 +19,8 @@ public:
   /// result is active only if its argument is.
   llvm::DenseSet<Value> active(ValueRange sources, ValueRange sinks) const;
 
+  SmallVector<Value, 2> sourcesOf(Value value) const { return backward.lookup(value); }
+
   /// All the ops, but not those inside one that has a rule of its own.
   SmallVector<Operation *> ops;
 

@@ -260,9 +260,11 @@ private:
           factor = exp(term.value - itsShift.as(term.letters));
       return contract(again);
     };
-    return choose(
+    Formula result = choose(
         trusted, [&] { return Formulas{logOfTotal(withDerivative(total, model), shift)}; },
         [&] { return Formulas{contractInPairs(spec, operands, Semiring::Log)}; })[0];
+    result.value.getDefiningOp()->setAttr(finiteAttr, graph().raw().getUnitAttr());
+    return result;
   }
 
   bool enabled;

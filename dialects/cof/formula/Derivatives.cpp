@@ -25,6 +25,10 @@ bool Derivatives::isSigned(Value value) const {
   return mode == Mode::Reverse ? found.afterPole : found.beforePole;
 }
 
+bool Derivatives::mayStayZero(Value value) const {
+  return isActive(value) ? hazards.lookup(value).mayStayZero : scalarConstant(value).value_or(0) == 0;
+}
+
 Formula Derivatives::seed(Value value, Formula given) const {
   if (!given || !isSigned(value) || scalarConstant(given.value).value_or(0) != 0)
     return given;

@@ -22,6 +22,8 @@ struct Hazards {
   bool beforeSelection = false;
   /// It is a sum of products that vanish to the second order, and its root is taken. That root is a norm.
   bool underRoot = false;
+  /// A selection or a constant factor may hold it at 0, or it is a term of a norm.
+  bool mayStayZero = false;
   /// It is arithmetic on the inputs that is linear in them, so a tangent that is 0 stays 0.
   bool linear = false;
 };
@@ -41,6 +43,7 @@ public:
   /// Whether a pole lies ahead of the value's derivative, whose zeros then have the signs that Zeros.h
   /// describes.
   bool isSigned(Value value) const;
+  bool mayStayZero(Value value) const;
   /// The scalar 0 of a selection, for the derivative of `value`.
   Formula zero(Value value, Formula like) const { return like.like(isSigned(value) ? -0.0 : 0.0); }
   Formula zeros(Value value, Formula like) const { return broadcast(zero(value, like), like.shape()); }

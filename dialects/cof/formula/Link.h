@@ -14,6 +14,8 @@ public:
 
   /// Whether the terms must hold their zeros that last as -0.
   bool keepsSigns() const { return signsOut; }
+  /// Whether the value may be 0 all around a point.
+  bool mayStayZero(Formula value) const { return derivatives.mayStayZero(value.value); }
   /// For the side that a selection does not take.
   Formula zero(Formula t) const;
   Formula negated(Formula t) const;

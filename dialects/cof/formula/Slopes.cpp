@@ -3,8 +3,10 @@
 namespace cofactor {
 
 Formula quotientPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y) {
+  if (i == 0)
+    return d.slope(t, 1 / x[1]);
   // Where the numerator is 0, its own term shows whether the quotient stays 0.
-  return i ? d.pole(t, -y / x[1], [&] { return equal(x[0], 0); }) : d.slope(t, 1 / x[1]);
+  return d.mayStayZero(x[0]) ? d.pole(t, -y / x[1], [&] { return equal(x[0], 0); }) : d.pole(t, -y / x[1]);
 }
 
 Formula powerPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y) {

@@ -165,14 +165,19 @@ void Contraction::mend(const Term &result, const Term &a, const Term &b,
           mapped(dtype, entries.shape, {entries, multiply(counted(a), counted(b)).array}, 3,
                  [](Index x) { return select(equal(x[0], 0) & equal(x[1], 0), x[0].like(-0.0), x[0] + 0); }));
   };
-  if (rules.keepsSigns)
-    e.when(holds([](Scalar x) { return equal(x, 0); }), signZeros);
-  e.when(holds(kernel::isNan), [&] {
+  auto redo = [&] {
     std::string letters = filtered(result.letters + a.letters, [](char) { return true; });
     auto inner = llvm::to_vector(
         llvm::seq<int64_t>(static_cast<int64_t>(entries.rank()), static_cast<int64_t>(letters.size())));
     write(entries, reduced(summandsOf(a, b, letters), rules.sum(), inner));
-  });
+  };
+  auto rarely = [&](Scalar condition, llvm::function_ref<void()> body) {
+    e.branch(~condition, [] { return Scalars(); }, [&] { return body(), Scalars(); }, /*isGuard=*/true);
+  };
+  if (!rules.keepsSigns)
+    return rarely(holds(kernel::isNan), redo);
+  rarely(holds([](Scalar x) { return ~(abs(x) > 0); }),
+         [&] { kernel::either(holds(kernel::isNan), redo, signZeros); });
 }
 
 /// The semiring's sum over all but the first `kept` axes.

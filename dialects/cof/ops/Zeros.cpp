@@ -47,7 +47,8 @@ Scalar ZeroRules::times(Scalar a, Scalar b) const {
   if (!keepsSigns)
     return select(beats(a, factors[0]) | beats(b, factors[1]), zero, a * b);
   // Adding 0 turns -0 into 0.
-  Scalar product = select(beats(b, factors[1]), zero, a * b + 0);
+  Scalar product = a.emitter->combined(kernel::Combiner::Sum, fusibleProduct(a, b), zero);
+  product = select(beats(b, factors[1] & Beats), zero, product);
   auto markLasting = [&](Scalar factor, int flags) {
     if (flags & Lasts)
       product = select(equal(flags & Beats ? factor : product, 0) & equal(factor, 0), lasting, product);

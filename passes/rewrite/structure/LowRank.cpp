@@ -98,7 +98,7 @@ public:
 
   /// The rows of the last two still lack the factor 1 / d, so that `u / d` need not stay in the cache.
   LowRankSlopes slopes() const {
-    Formulas slopes = {unexplained() / a.d, matmul(a.u, inverse)};
+    Formulas slopes = {unexplained() * (1 / a.d), matmul(a.u, inverse)};
     if (!a.isSymmetric())
       slopes.push_back(matmul(a.v, transpose(inverse)));
     return slopes;
@@ -114,7 +114,7 @@ private:
   }
 
   /// One less each row's leverage. The diagonal of the inverse is this over d.
-  Formula unexplained() const { return 1 - sum(matmul(a.u, inverse) * a.v, 1) / a.d; }
+  Formula unexplained() const { return 1 - sum(matmul(a.u, inverse) * a.v, 1) * (1 / a.d); }
 
   /// The least size of those, or 1/2 if a cheap bound shows that none is smaller.
   Formula leastUnexplained() const {

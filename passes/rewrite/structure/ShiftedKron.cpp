@@ -15,6 +15,8 @@ struct ShiftedKron {
   Formula scale, shift;
   /// For each factor. A diagonal one has no basis.
   Formulas eigenvalues, bases;
+  /// How much the errors of the eigenvalues, which are ulps of the largest, are amplified.
+  Formula loss;
 
   static Formula kronOfAll(ArrayRef<Formula> vectors) {
     return vectors.size() == 1 ? vectors[0] : kron(kronOfAll(vectors.drop_back()), vectors.back());
@@ -37,10 +39,10 @@ struct ShiftedKron {
                         [&](size_t i, Formula y) { return bases[i] ? matmul(bases[i], y) : y; });
   }
 
-  /// How much the errors of the eigenvalues, which are ulps of the largest, are amplified.
-  Formula amplification() const {
-    Formula spectrum = fixedSpectrum();
-    return largest(abs(spectrum - stopGradient(shift))) / reduce(abs(spectrum), cof::Combiner::Min);
+  /// Unlike multiply(), this tests no range, and so a backward pass need not compute it.
+  Formula times(Formula x) const {
+    Formula product = alongFactors(orders(), x, [&](size_t i, Formula y) { return multiply(factors[i], y); });
+    return (scale ? scale * product : product) + shift * x;
   }
 
   /// A dense factorization does not mind variables in mixed units, but `eigh` loses the small ones. So a
@@ -50,7 +52,8 @@ struct ShiftedKron {
     constexpr double unevenSpread = 16, harmless = 64;
     constexpr int64_t largestQuick = 64;
     Rewriter &rewriter = whole.rewriter();
-    Formula loss = amplification();
+    Formula sizes = abs(fixedSpectrum());
+    loss = (largest(sizes) + abs(stopGradient(shift))) / reduce(sizes, cof::Combiner::Min);
     for (auto [factor, values, basis] : llvm::zip_equal(factors, eigenvalues, bases)) {
       if (!basis)
         continue;
@@ -79,7 +82,7 @@ struct ShiftedKron {
   Formula solve(Formula b) const {
     Formula value = stopGradient(applyFixedInverse(b)), x = value;
     for (int order = b.rewriter->order(); order > 0; --order)
-      x = withDerivative(value, [&] { return x + applyFixedInverse(b - multiply(whole, x)); });
+      x = withDerivative(value, [&] { return x + applyFixedInverse(b - times(x)); });
     return x;
   }
 
@@ -96,7 +99,9 @@ struct ShiftedKron {
         squares.push_back(rotated * transpose(rotated));
       }
     }
-    Formula model = sum(log(abs(spectrumFrom(diagonals))));
+    // A singular matrix has no derivative. Saying so spares the backward pass its care for poles.
+    Formula spectrum = spectrumFrom(diagonals);
+    Formula model = sum(log(abs(select(equal(spectrum, 0), notANumberLike(spectrum), spectrum))));
     if (!isCurved)
       return model;
     Formula weights = column(1 / fixedSpectrum());
@@ -118,7 +123,7 @@ struct ShiftedKron {
     return {plain.sign, withDerivative(plain.logAbs, [&] {
               if (shift.rewriter->order() > 1)
                 return modelOfLogDet(true);
-              return shift.rewriter->choose(amplification() <= mostUncorrected, model(false), model(true))[0];
+              return shift.rewriter->choose(loss <= mostUncorrected, model(false), model(true))[0];
             })};
   }
 };
