@@ -63,4 +63,5 @@ def commands(build):
     python = here.parent / ".deps/python/bin/python"
     testers = {name: [python, here / name / "run"] for name in ("differential", "singular", "soundness")}
     testers["soundness"] += ["--cofactor", build / "bin/cofactor"]
-    return testers, os.environ | {"PYTHONPATH": str(build / "python"), "COFACTOR_CACHE": "off"}
+    paths = {"PYTHONPATH": str(build / "python"), "LD_LIBRARY_PATH": str(build / "lib")}
+    return testers, os.environ | paths | {"COFACTOR_CACHE": "off"}

@@ -96,7 +96,8 @@ void Sweep::reversePlain(Operation *op) {
     around.beforeSelection |= cotangents.hazards.lookup(result).beforeSelection;
   }
   around.afterPole = !mixesAllEntries(op) && llvm::any_of(operands, isSigned);
-  around.beforeSelection &= !mixesAllEntries(op);
+  // A vector that is not used may have NaN for its derivative, at a tie.
+  around.beforeSelection &= !mixesAllEntries(op) || llvm::isa<EighOp, SvdOp>(op);
   around.beforePole &= !mixesAllEntries(op);
   for (auto [operand, term] :
        llvm::zip_equal(operands, transposed(recording, operands.getArrayRef(), linear, seeds, around)))

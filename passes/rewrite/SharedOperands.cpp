@@ -130,7 +130,8 @@ private:
     spec.output.insert(0, 1, EinsumSpec::alphabet[unused]);
     Formulas operands(2, of(matrix));
     operands[own] = stacks[member];
-    return einsum(spec.str(), operands, op.getSemiring());
+    return op.getSemiring() == Semiring::Real ? einsum(spec.str(), operands, ZeroRules::of(op))
+                                              : einsum(spec.str(), operands, op.getSemiring());
   }
 
   MapOp map;

@@ -52,7 +52,9 @@ def assert_as_accurate(f, problem, reference, dtype):
 
 
 def low_rank_results(d, u, v, y, matrix):
-    quadratic = lambda d, u: y @ cf.solve(matrix(d, u), y)
+    def quadratic(d, u):
+        return y @ cf.solve(matrix(d, u), y)
+
     logdet, (in_d, in_u) = cf.value_and_grad(lambda d, u: cf.slogdet(matrix(d, u))[1], (0, 1))(d, u)
     return {
         "solve": cf.solve(matrix(d, u), y),
@@ -137,9 +139,9 @@ def test_a_low_rank_matrix(dtype, f, kind):
 
 
 def shifted_kron(a, b, shift, y):
-    matrix = lambda a, shift: (
-        cf.kron(cf.assume(a, "symmetric"), cf.assume(b, "symmetric")) + shift * cf.eye(y.shape[0], dtype=a.dtype)
-    )
+    def matrix(a, shift):
+        return cf.kron(cf.assume(a, "symmetric"), cf.assume(b, "symmetric")) + shift * cf.eye(y.shape[0], dtype=a.dtype)
+
     in_a, in_shift = cf.grad(lambda a, shift: cf.slogdet(matrix(a, shift))[1], (0, 1))(a, shift)
     x = cf.solve(matrix(a, shift), y)
     return {
@@ -232,9 +234,10 @@ def peak_memory(f, *arguments):
     """Runs `f` as well, since a guard's other side takes its memory only then."""
     with open("/proc/self/clear_refs", "w") as counters:
         counters.write("5")
-    read = lambda field: (
-        int(next(line for line in open("/proc/self/status") if line.startswith(field)).split()[1]) << 10
-    )
+
+    def read(field):
+        return int(next(line for line in open("/proc/self/status") if line.startswith(field)).split()[1]) << 10
+
     before, result = read("VmRSS"), f(*arguments)
     return result, read("VmHWM") - before
 

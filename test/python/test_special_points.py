@@ -86,7 +86,8 @@ TRUE_SLOPES = {
     "selected factor": (lambda x: cf.where(x[0] > 5, x[0], 0.0) * cf.sqrt(x[1]), A([1.0, 0.0]), [0, 0]),
     "vanishing factor": (lambda x: x * cf.sqrt(x), 0.0, 0),
     "Weibull at the time 0": (lambda p: ((A([0.0, 1.0]) / p[0]) ** p[1]).sum(), A([1.0, 0.5]), [-0.5, 0]),
-    "open bound": (lambda mu: cf.exp(cf.log_ndtr(A([-np.inf, 0.0]) - mu)).sum(), 0.0, -((2 * np.pi) ** -0.5)),
+    "open bound with a scale": (lambda s: cf.log(cf.ndtr(A([np.inf, 0.0]) / s) - 0.25).sum(), 1.0, 0),
+    "overflow with a scale": (lambda p: cf.exp(-cf.exp((800 - p[0]) / p[1])), A([0.0, 1.0]), [0, 0]),
     "overflow": (lambda x: cf.exp(-cf.exp(x)), 800.0, 0),
     "impossible state": (lambda x: cf.logsumexp(cf.log(A([1.0, 0.0])) + x), np.zeros(2), [1, 0]),
     "masked softmax": (
@@ -145,6 +146,19 @@ def test_a_first_derivative_is_true(f, x, want):
     scale = np.abs(np.where(np.isfinite(want), want, 0)).max() or 1
     for way, got in derivatives(f, x, 1):
         assert_allclose(got / scale, want / np.float64(scale), **TOLERANCE, err_msg=way)
+
+
+OVERFLOWS = {
+    "open bound": (lambda mu: cf.exp(cf.log_ndtr(A([-np.inf, 0.0]) - mu)).sum(), 0.0, -((2 * np.pi) ** -0.5)),
+    "overflow of a power": (lambda p: cf.exp(-(p[0] ** p[1])), A([1e200, 3.0]), [0, 0]),
+    "overflow of a quotient": (lambda x: cf.exp(-1 / x), 1e-200, 0),
+}
+
+
+@cases(OVERFLOWS)
+def test_a_gradient_survives_an_overflow_in_an_op_that_also_has_a_pole(f, x, want):
+    """A forward pass meets the infinity first, cannot tell it from the pole's, and gives NaN."""
+    assert_allclose(cf.jit(cf.grad(f))(x), want, **TOLERANCE)
 
 
 def deviance(variance):
@@ -236,6 +250,7 @@ TRUE_CURVATURES = {
         1.0,
         (DISTANCES**2 * (DISTANCES - 3) * np.exp(-DISTANCES)).sum(),
     ),
+    "eigenvalue above a tie": (lambda t: cf.eigvalsh(np.diag([1.0, 1, 3]) + t * np.ones((3, 3)))[-1], 0.0, 2),
     "tanh near 0": (cf.tanh, 1e-9, -2e-9),
 }
 
@@ -279,7 +294,9 @@ def test_a_second_derivative_is_true_or_nan(f, x, want):
 
 @pytest.mark.parametrize("outer", [cf.jacfwd, cf.jacrev])
 def test_a_factor_that_only_the_outer_derivative_moves_is_no_constant_to_it(outer):
-    curvature = lambda v: cf.hessian(lambda u: cf.cos(cf.sqrt(v) * u))(1.0)
+    def curvature(v):
+        return cf.hessian(lambda u: cf.cos(cf.sqrt(v) * u))(1.0)
+
     assert_true_or_nan(cf.jit(outer(curvature))(0.0), -1, "")
 
 
@@ -307,6 +324,12 @@ def test_rows_that_are_masked_out_may_hold_nan(rng, losses, size):
     for got, want in zip(both(w, np.where(keep[:, None], x, np.nan)), both(w, x)):
         assert np.isfinite(want).all()
         assert_allclose(got, want, rtol=0, atol=1e-12 * np.abs(want).max())
+
+
+def test_a_product_that_leaves_the_map_of_a_hessian_still_ignores_masked_rows(rng):
+    x, keep = rng.standard_normal((30, 20)), np.arange(30) != 2
+    curvature = cf.jit(cf.jacrev(cf.grad(lambda w, x: cf.where(keep, cf.cos(x @ w), 0.0).sum())))
+    assert_allclose(curvature(np.zeros(20), np.where(keep[:, None], x, np.nan)), -x[keep].T @ x[keep], **TOLERANCE)
 
 
 @pytest.mark.parametrize(

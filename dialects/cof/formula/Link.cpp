@@ -40,23 +40,25 @@ Formula Link::product(Formula t, int ofT, Formula s, int ofS) const {
 
 Formula Link::slope(Formula t, Formula s) const { return product(t, flagsOfDerivative(), s, 0); }
 
-Formula Link::pole(Formula t, Formula s, llvm::function_ref<Formula()> stays) const {
+Formula Link::pole(Formula t, Formula s, Mask at, Mask stays) const {
   int ofT = flagsOfDerivative(), ofS = 0;
-  if (to.atPole) {
-    ofT &= ~(Zero::Beats | Zero::Lasts);
-    ofS = Zero::Pole;
+  if (stays && to.beforePole) {
+    s = signZeros(stays(), s);
+    ofS = Zero::Signed;
   }
-  if (stays && to.beforePole)
-    return product(t, ofT, signZeros(stays(), s), ofS | Zero::Signed);
-  return product(t, ofT, s, ofS);
+  if (!to.atPole)
+    return product(t, ofT, s, ofS);
+  Formula strict = product(t, ofT & ~(Zero::Beats | Zero::Lasts), s, ofS | Zero::Pole);
+  return at ? select(at(), strict, product(t, ofT, s, ofS)) : strict;
 }
 
 Formula Link::decay(Formula t, Formula s) const {
+  bool mayMeetInfinity = to.beforePole || (!isReverse && from.afterOverflow && isPastPole);
   // The logarithm of 0 is infinite too, but does not stay so.
-  if (from.rough)
+  if (from.rough || !mayMeetInfinity)
     return slope(t, s);
   Formula x = derivatives.primal(op->getOperand(operand));
-  return pole(t, s, [&] { return ~isFinite(x); });
+  return product(t, flagsOfDerivative(), signZeros(~isFinite(x), s), Zero::Signed);
 }
 
 Formula jumpingAt(Formula s, llvm::function_ref<Formula()> gap) {

@@ -23,9 +23,10 @@ public:
 
   /// `t * s`, for a slope that is infinite only by overflow. Any zero of `t` beats that.
   Formula slope(Formula t, Formula s) const;
-  /// For a slope that is infinite at a pole, which only a zero that lasts can cancel. `stays` may tell where
-  /// a zero of the slope lasts.
-  Formula pole(Formula t, Formula s, llvm::function_ref<Formula()> stays = nullptr) const;
+  using Mask = llvm::function_ref<Formula()>;
+  /// For a slope that is infinite at a pole, which only a zero that lasts can cancel. If it can overflow too,
+  /// `at` tells where the pole is. `stays` may tell where a zero of the slope lasts.
+  Formula pole(Formula t, Formula s, Mask at = nullptr, Mask stays = nullptr) const;
   /// For a slope whose 0 at an infinite operand lasts.
   Formula decay(Formula t, Formula s) const;
   /// For a slope that jumps where `gap` is 0, and is 0 there by convention.

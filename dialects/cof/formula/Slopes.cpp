@@ -6,24 +6,26 @@ Formula quotientPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x,
   if (i == 0)
     return d.slope(t, 1 / x[1]);
   // Where the numerator is 0, its own term shows whether the quotient stays 0.
-  return d.mayStayZero(x[0]) ? d.pole(t, -y / x[1], [&] { return equal(x[0], 0); }) : d.pole(t, -y / x[1]);
+  auto isZero = [&](size_t operand) { return [=] { return equal(x[operand], 0); }; };
+  return d.mayStayZero(x[0]) ? d.pole(t, -y / x[1], isZero(1), isZero(0)) : d.pole(t, -y / x[1], isZero(1));
 }
 
 Formula powerPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y) {
+  auto atZero = [&] { return equal(x[0], 0); };
   // 0**p is 0 for every positive p, and x**0 is 1 even at 0.
   if (i == 1) {
-    Formula stays = equal(x[0], 0) & (x[1] > 0);
-    return d.pole(t, log(select(stays, y.like(1), x[0])) * y, [&] { return stays; });
+    Formula stays = atZero() & (x[1] > 0);
+    return d.pole(t, log(select(stays, y.like(1), x[0])) * y, atZero, [&] { return stays; });
   }
   std::optional<double> n = scalarConstant(x[1].value);
   if (!n) {
-    Formula base = select(equal(x[0], 0) & equal(x[1], 0), y.like(1), x[0]);
-    return d.pole(t, x[1] * power(base, x[1] - 1), [&] { return equal(x[1], 0); });
+    Formula base = select(atZero() & equal(x[1], 0), y.like(1), x[0]);
+    return d.pole(t, x[1] * power(base, x[1] - 1), atZero, [&] { return equal(x[1], 0); });
   }
   if (*n == 0 || *n == 1)
     return *n == 0 ? Formula() : t;
   Formula slope = *n * (*n == 2 ? x[0] : power(x[0], *n - 1));
-  return *n >= 2 ? d.flat(t, slope) : d.pole(t, slope);
+  return *n >= 2 ? d.flat(t, slope) : d.pole(t, slope, atZero);
 }
 
 Formula shareOfLarger(const Link &d, Formula t, Formula own, Formula other) {
@@ -55,11 +57,12 @@ Formula slopeOfArcsinh(Formula x) {
   return 1 / select(size > large, size, sqrt(x * x + 1));
 }
 
-Formula slopeOfAngle(size_t i, ArrayRef<Formula> x) {
+Formula anglePartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula) {
   Formula unit = stopGradient(maximum(abs(x[0]), abs(x[1])));
   unit = select(isFinite(unit), unit, unit.like(1));
   Formula across = x[0] / unit, along = x[1] / unit;
-  return (i ? -across : along) / (across * across + along * along) / unit;
+  return d.pole(t, (i ? -across : along) / (across * across + along * along) / unit,
+                [&] { return equal(unit, 0); });
 }
 
 } // namespace cofactor

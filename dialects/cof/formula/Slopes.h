@@ -5,9 +5,10 @@
 
 namespace cofactor {
 
-/// These two are `cof::Partial`s.
+/// These three are `cof::Partial`s.
 Formula quotientPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);
 Formula powerPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);
+Formula anglePartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);
 
 /// `t` where `own` is the larger, and half of it at a tie.
 Formula shareOfLarger(const Link &d, Formula t, Formula own, Formula other);
@@ -16,7 +17,5 @@ Formula meanOfWinners(const Link &d, Formula t, Formula x, Formula extreme, Arra
 
 Formula slopeOfTanh(Formula x, Formula y);
 Formula slopeOfArcsinh(Formula x);
-/// Of `arctan2(x[0], x[1])` in `x[i]`.
-Formula slopeOfAngle(size_t i, ArrayRef<Formula> x);
 
 } // namespace cofactor

@@ -122,7 +122,7 @@ def Cof_MinimumOp : Cof_BinaryOp<"minimum", Cof_Tensor, "minimum(x[0], x[1])", "
 def Cof_MaximumOp : Cof_BinaryOp<"maximum", Cof_Tensor, "maximum(x[0], x[1])", "shareOfLarger(d, t, x[i], x[1 - i])">,
                     Cof_Sampled<["maximum(x, y)"]>;
 def Cof_Arctan2Op : Cof_BinaryOp<"arctan2", Cof_FloatTensor, "arctan2(x[0], x[1])",
-                                 "d.pole(t, slopeOfAngle(i, x))", 40, [Cof_Pole]>,
+                                 "anglePartial(d, t, i, x, y)", 40, [Cof_Pole]>,
                     Cof_Sampled<["arctan2(x, y - 0.5)"]>;
 def Cof_AndOp : Cof_BinaryOp<"and", Cof_BitsTensor, "x[0] & x[1]">;
 def Cof_OrOp : Cof_BinaryOp<"or", Cof_BitsTensor, "x[0] | x[1]">;
