@@ -1,5 +1,6 @@
 #include "passes/autodiff/Hazards.h"
 
+#include "dialects/cof/ops/EinsumSpec.h"
 #include "dialects/cof/ops/Regions.h"
 #include "passes/Surgery.h"
 #include "passes/autodiff/Activity.h"
@@ -44,6 +45,16 @@ bool isPower(Operation *op, double least, double most = std::numeric_limits<doub
   return exponent && *exponent >= least && *exponent <= most;
 }
 
+/// Whether an op gives `x * x`, an even power, or a sum of those.
+bool isPlainSquare(Operation *op) {
+  if (isPower(op, 2))
+    return std::fmod(*numberOf(op->getOperand(1)), 2) == 0;
+  if (!isProduct(op) || op->getNumOperands() != 2 || op->getOperand(0) != op->getOperand(1))
+    return false;
+  auto contraction = llvm::dyn_cast<EinsumOp>(op);
+  return !contraction || llvm::all_equal(EinsumSpec::parse(contraction.getSpec()).inputs);
+}
+
 class Analysis {
 public:
   Analysis(Derivatives &derivatives, ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks)
@@ -75,6 +86,8 @@ public:
     for (Value value : flows.before(selected, isActive))
       derivatives.hazards[value].beforeSelection = !shown.contains(value) && !isKnownFinite(value);
     markNorms();
+    if (!poleOperands.empty() || !poleResults.empty())
+      markZerosThatMayStay();
     if (derivatives.mode == Derivatives::Mode::Forward) {
       mark(flows.after(overflowing, isActive), &Hazards::afterOverflow);
       llvm::DenseSet<Value> bent = flows.after(curved, isActive);
@@ -100,14 +113,20 @@ private:
     if (isControl(op))
       return;
     SmallVector<Value, 2> operands = activeIn(op->getOperands()), results = activeIn(op->getResults());
+    bool isRoot = llvm::isa<SqrtOp>(op) || isPower(op, 0.5, 0.5);
+    bool isNorm = isRoot && !signOf(operands[0]).nonzero && isSumOfSquares(operands[0]);
+    if (isNorm)
+      derivatives.hazards[results[0]].isNorm = true;
     if (SmallVector<Value, 2> singular = activeIn(operandsAtPole(op)); !singular.empty()) {
       for (Value result : results)
         derivatives.hazards[result].atPole = true;
       poleOperands.append(singular);
       poleResults.append(results);
-      if (!llvm::isa<DivOp>(op) && !hasKink(op))
+      if (!llvm::isa<DivOp>(op) && !hasKink(op) && !isNorm)
         roughResults.append(results);
-      if (llvm::isa<SqrtOp>(op) || isPower(op, 0.5, 1))
+      if (hasKink(op) || isNorm || llvm::isa<JumpOp>(op) || isPower(op, 0, 0.49))
+        steep.append(singular);
+      else if (isRoot || isPower(op, 0.5, 1))
         radicands.push_back(op->getOperand(0));
     }
     if (selects(op))
@@ -118,15 +137,13 @@ private:
       overflowing.append(results);
     bool isLinear = isSum(op) || (isProduct(op) && operands.size() == 1) ||
                     (llvm::isa<DivOp>(op) && !derivatives.isActive(op->getOperand(1)));
-    if (mayStayZero(op))
-      derivatives.hazards[op->getResult(0)].mayStayZero = true;
     if (!isMove(op))
       (isLinear ? arithmetic : curved).append(results);
   }
 
   ValueRange operandsAtPole(Operation *op) const {
     ValueRange operands = op->getOperands();
-    if (hasKink(op))
+    if (hasKink(op) || derivatives.hazards.lookup(op->getResult(0)).isNorm)
       return isDifferentiatedAgain ? operands : ValueRange();
     if (llvm::isa<EighOp, SvdOp>(op))
       return activeIn(op->getResults().drop_front()).empty() ? ValueRange() : operands;
@@ -144,6 +161,21 @@ private:
     bool isAtZero = llvm::isa<SqrtOp, LogOp, Log2Op, Log10Op, PowOp>(op);
     return isPower(op, 1) || isPower(op, 0, 0) || (isAtZero && signOf(operands[0]).nonzero) ? ValueRange()
                                                                                             : operands;
+  }
+
+  /// Goes round until nothing changes, since a loop passes its values back to its start.
+  void markZerosThatMayStay() {
+    auto may = [&](Value source) { return derivatives.mayStayZero(source); };
+    for (bool changed = true; std::exchange(changed, false);) {
+      for (Operation *op : flows.ops) {
+        SmallVector<Value> values(op->getResults());
+        for (Region &region : isControl(op) ? op->getRegions() : llvm::MutableArrayRef<Region>())
+          llvm::append_range(values, region.getArguments());
+        for (Value value : activeIn(values))
+          if (!may(value) && (isControl(op) ? llvm::any_of(flows.sourcesOf(value), may) : mayStayZero(op)))
+            changed = derivatives.hazards[value].mayStayZero = true;
+      }
+    }
   }
 
   bool mayStayZero(Operation *op) const {
@@ -200,6 +232,37 @@ private:
            (hasKink(op) && !llvm::isa<AbsOp>(op));
   }
 
+  /// Whether the value is 0 only where all its squares are, and so has no slope there.
+  bool isSumOfSquares(Value radicand) const {
+    constexpr size_t most = 256;
+    llvm::SetVector<Value> terms;
+    terms.insert(radicand);
+    for (size_t i = 0; i < terms.size(); ++i) {
+      Value term = terms[i];
+      Operation *op = term.getDefiningOp();
+      SmallVector<Value, 2> sources = flows.sourcesOf(term);
+      if (!derivatives.isActive(term)) {
+        if (!signOf(term).nonnegative)
+          return false;
+        continue;
+      }
+      if (op && isPlainSquare(op))
+        continue;
+      if (op && isProduct(op))
+        llvm::erase_if(sources, [](Value weight) { return signOf(weight).isPositive(); });
+      else if (llvm::isa_and_nonnull<DivOp>(op) &&
+               (!derivatives.isActive(op->getOperand(1)) || signOf(op->getOperand(1)).nonnegative))
+        sources = {op->getOperand(0)};
+      else if (op && !isControl(op) && !isMove(op) && !hasKink(op) &&
+               (!isSum(op) || llvm::isa<SubOp, NegOp>(op)))
+        return false;
+      if (sources.empty() || i == most)
+        return false;
+      terms.insert_range(sources);
+    }
+    return true;
+  }
+
   /// Adds the active values of which `value` is a multiple.
   void addFactors(Value value, llvm::SmallPtrSetImpl<Value> &factors) const {
     constexpr size_t most = 32;
@@ -211,15 +274,18 @@ private:
         addFactors(operand, factors);
   }
 
-  bool isSquare(MulOp op) const {
+  bool isSquare(Operation *op) const {
+    if (!llvm::isa<MulOp>(op))
+      return isPower(op, 2) || (isProduct(op) && activeIn(op->getOperands()).size() > 1);
     llvm::SmallPtrSet<Value, 8> left, right;
-    addFactors(op.getLhs(), left);
-    addFactors(op.getRhs(), right);
+    addFactors(op->getOperand(0), left);
+    addFactors(op->getOperand(1), right);
     return llvm::any_of(left, [&](Value factor) { return right.contains(factor); });
   }
 
-  /// Where a term of a radicand is a product of two zeros, it changes only in the second order. If one factor
-  /// is not 0, the other's term still gives the infinite slope.
+  /// For the roots of other quadratic forms, such as `d @ a @ d`. Where a term of a radicand is a product of
+  /// two zeros, it changes only in the second order. If one factor is not 0, the other's term still gives the
+  /// infinite slope.
   void markNorms() {
     auto isTerm = [&](Value value) {
       Operation *op = value.getDefiningOp();
@@ -228,18 +294,25 @@ private:
               llvm::isa<DivOp>(op) || isPower(op, 1));
     };
     llvm::DenseSet<Value> terms = flows.before(radicands, isTerm);
+    // A zero of the second order cancels no steeper power than a root, and no kink.
+    llvm::DenseSet<Value> beforeSteep = flows.before(radicands.empty() ? ValueRange() : ValueRange(steep));
+    SmallVector<Value> squares;
     for (Value term : llvm::make_filter_range(terms, isTerm)) {
-      auto product = term.getDefiningOp<MulOp>();
-      derivatives.hazards[term].underRoot = !product || isSquare(product);
       derivatives.hazards[term].mayStayZero = true;
+      if (Operation *op = term.getDefiningOp(); op && isSquare(op) && !beforeSteep.contains(term))
+        squares.push_back(term);
     }
+    for (Value value : flows.after(squares, [&](Value each) { return terms.contains(each); }))
+      derivatives.hazards[value].inNorm = terms.contains(value);
+    for (Value square : squares)
+      derivatives.hazards[square].underRoot = true;
   }
 
   Derivatives &derivatives;
   Flows flows;
   bool isDifferentiatedAgain;
-  SmallVector<Value> poleOperands, poleResults, roughResults, radicands, selected, overflowing, arithmetic,
-      curved;
+  SmallVector<Value> poleOperands, poleResults, roughResults, radicands, steep, selected, overflowing,
+      arithmetic, curved;
 };
 
 } // namespace

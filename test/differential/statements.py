@@ -155,6 +155,11 @@ class Block:
         """Ends a body with a new value for `state`, of the same type."""
         if state.ndim and self.rng.random() < 0.4:
             return self.add(self.write_to(state, state.name), state.name)
+        # The new value may take the memory of the old one only if each entry is read where it is written.
+        if state.ndim and state.dtype != "bool" and self.rng.random() < 0.25:
+            moved = self.one_of(f"flip({state})", f"roll({state}, 1, -1)", f"{state}[:1]")
+            return self.add(f"{state} = {moved} + astype({state} > 0, {state.dtype})" if self.rng.random() < 0.5
+                            else f"{state} = flip({state}) * 2", state.name)  # fmt: skip
         last = self.variables[-1]
         term = last.name if last.broadcasts_to(state.dims) else f"sum({last})"
         kept = f"{state} * 0.5" if state.is_float else state.name

@@ -11,8 +11,8 @@ import numpy as np
 PRELUDE = "def above(a, b): return a > b\ndef cond(holds, f, g, x): return f(x) if holds else g(x)\n"
 
 
-def generate(seed):
-    """The source of `f`, the data that it reads, and the point."""
+def generate(seed, is_kinked):
+    """The source of `f`, the data that it reads, and the point. Kinks matter most to second derivatives."""
     rng, draw = random.Random(seed), np.random.default_rng(seed)
     # From the order 13 on, a product of matrices calls GEMM.
     n = 13 if rng.random() < 0.1 else rng.choice([2, 3, 4])
@@ -50,7 +50,7 @@ def generate(seed):
 
     names, lines = ["x"], []
     for i in range(rng.randint(2, 6)):
-        [family] = rng.choices([smooth, pole, kink, linear, control], [4, 3, 1, 3, 1])
+        [family] = rng.choices([smooth, pole, kink, linear, control], [5, 1, 4, 2, 1] if is_kinked else [4, 3, 1, 3, 1])
         operands = rng.sample([names[-1], rng.choice(names)], 2)
         lines.append(f"v{i} = {rng.choice(family(*operands))}")
         names.append(f"v{i}")

@@ -22,11 +22,15 @@ class Unspecified(Exception):
 
 
 class Number:
-    """`varies` says whether it depends on the inputs, and `is_doubtful` whether it does through a pole."""
+    """`varies` says whether it depends on the inputs, and `is_active` whether it would but for a selection or a zero.
 
-    def __init__(self, value, varies=False, is_doubtful=False):
+    `doubt` is the least order of derivative that a pole on the way may make NaN.
+    """
+
+    def __init__(self, value, varies=False, is_active=False, doubt=np.inf):
         # Outside its domain a function is NaN, as in floating point.
-        self.value, self.varies, self.is_doubtful = NAN if isinstance(value, mp.mpc) else value, varies, is_doubtful
+        self.value = NAN if isinstance(value, mp.mpc) else value
+        self.varies, self.is_active, self.doubt = varies, is_active, doubt
 
     @staticmethod
     def of(x):
@@ -37,8 +41,9 @@ class Number:
         if LARGEST < abs(value) < mp.inf:
             raise Unspecified
         parts = (self, *others)
-        varies = any(part.varies for part in parts)
-        return Number(value, varies, any(part.is_doubtful for part in parts) or (is_pole and varies))
+        varies, is_active = any(part.varies for part in parts), any(part.is_active for part in parts)
+        own = np.inf if not is_pole or not is_active else 1 if varies else 2
+        return Number(value, varies, is_active, min(own, *(part.doubt for part in parts)))
 
     def joined(self, function, other, is_flipped=False):
         if isinstance(other, np.ndarray):
@@ -47,9 +52,12 @@ class Number:
         if function is operator.truediv and b.value == 0:
             raise Unspecified
         value = function(a.value, b.value)
-        if function is operator.mul and value == 0 and any(x.value == 0 and not x.varies for x in (a, b)):
-            return Number(value)
-        return a.after(value, b)
+        result = a.after(value, b)
+        zeros = [x for x in (a, b) if x.value == 0 and not x.varies]
+        if function is operator.mul and value == 0 and zeros:
+            # A zero in the data cancels a pole for sure. One that is computed need not.
+            return Number(value, False, result.is_active, result.doubt if zeros[0].is_active else np.inf)
+        return result
 
     def __neg__(self):
         return self.after(-self.value)
@@ -72,12 +80,13 @@ class Machine:
 
     def __init__(self, follows_conventions):
         self.follows_conventions, self.choices, self.meets_kink = follows_conventions, None, False
+        self.meets_root_of_square = False
         smooth = {name: getattr(mp, name) for name in "sin cos tanh exp expm1".split()} | {"arctan": mp.atan}
         self.names = {name: each(lambda x, f=f: x.after(f(x.value))) for name, f in smooth.items()} | {
-            "sqrt": each(lambda x: x**0.5), "log": each(lambda x: x.after(mp.log(x.value), is_pole=x.value == 0)),
+            "sqrt": each(self.root), "log": each(lambda x: x.after(mp.log(x.value), is_pole=x.value == 0)),
             "abs": each(self.absolute), "maximum": each(self.largest), "minimum": each(lambda *xs: -self.largest(*(-x for x in xs))),
             "above": each(lambda a, b: self.side(a.value - b.value) > 0),
-            "where": lambda mask, a, b: each(lambda x: x)(np.where(np.array(mask, bool), a, b)),
+            "where": self.where,
             "max": lambda x: self.largest(*x.ravel()), "norm": self.norm, "sum": np.sum, "cumsum": np.cumsum,
             "concatenate": np.concatenate, "stack": np.stack, "tril": lambda a: a * np.tri(*a.shape),
             "vmap": lambda f: lambda xs: np.stack([f(x) for x in xs]), "scan": self.scan, "checkpoint": lambda f: f,
@@ -93,11 +102,22 @@ class Machine:
         self.made.append(int(mp.sign(gap)) if gap == gap else -1)
         return self.made[-1]
 
+    @staticmethod
+    def where(mask, a, b):
+        is_active = any(Number.of(x).is_active for side in (a, b) for x in np.ravel(side))
+        return each(lambda x: Number(x.value, x.varies, is_active, x.doubt))(np.where(np.array(mask, bool), a, b))
+
     def absolute(self, x):
         if side := self.side(x.value):
             return side * x
         self.meets_kink |= x.varies
         return x.after(0 * x.value if self.follows_conventions else abs(x.value))
+
+    def root(self, x):
+        """The root of what vanishes to the second order may count as a norm, or as a pole."""
+        if self.choices is not None and 0 < abs(x.value) < STEP**1.9:
+            self.meets_root_of_square = True
+        return x**0.5
 
     def norm(self, x):
         total = np.sum(x * x)
@@ -129,14 +149,14 @@ class Machine:
 
     def at(self, direction, step):
         self.choices = iter(self.made) if step else None
-        moved = [Number(mp.mpf(x) + step * mp.mpf(v), True) for x, v in zip(self.x, direction)]
+        moved = [Number(mp.mpf(x) + step * mp.mpf(v), True, True) for x, v in zip(self.x, direction)]
         return Number.of(self.f(np.array(moved)))
 
     def derivatives(self, direction, order):
         """From each side on which the function is defined."""
-        found = []
+        found, self.meets_root_of_square = [], False
         for step in STEP, -STEP:
             values = [self.at(direction, k * step).value for k in range(order + 1)]
             if not any(map(mp.isnan, values)):
                 found.append(float(np.diff(values, order)[0] / step**order))
-        return found
+        return [] if self.meets_root_of_square and order == 1 else found

@@ -42,7 +42,7 @@ class Case:
 class Writer:
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
-        self.data = np.random.RandomState(seed)
+        self.data = np.random.RandomState(seed % 2**32)
         self.dtype = rng.choice(["f64", "f64", "f32"])
         small = [0, 1, 1, 2, 3] if rng.random() < 0.25 else [2, 2, 3, 4]
         self.sizes = {name: rng.choice(small) for name in "pqrk"}
@@ -214,6 +214,7 @@ class Writer:
                 lambda: f"{self.diagonal(n)} {self.rng.choice('++-')} {self.low_rank(n)}",
                 lambda: f"{self.low_rank(n)} + {self.diagonal(n)}" + self.one_of("", lambda: f" - {self.low_rank(n)}"),
                 lambda: f"{self.symmetric(n)} + {self.scale()} * {self.eye(n)}",
+                lambda: f"{self.entries(n)}{self.one_of('[:, None]', '')} * ({self.diagonal(n)} + {self.low_rank(n)})",
             ]
         if depth > 0:
             inner = self.rng.choice([rows, columns, rows, columns, "k", self.rng.choice(SQUARE_SIZES)])

@@ -26,7 +26,10 @@ bool Derivatives::isSigned(Value value) const {
 }
 
 bool Derivatives::mayStayZero(Value value) const {
-  return isActive(value) ? hazards.lookup(value).mayStayZero : scalarConstant(value).value_or(0) == 0;
+  if (isActive(value))
+    return hazards.lookup(value).mayStayZero;
+  auto spread = value.getDefiningOp<cof::BroadcastOp>();
+  return scalarConstant(spread ? spread.getInput() : value).value_or(0) == 0;
 }
 
 Formula Derivatives::seed(Value value, Formula given) const {

@@ -20,8 +20,11 @@ struct Hazards {
   bool afterOverflow = false;
   /// It may be used only in part, and be NaN in the rest.
   bool beforeSelection = false;
-  /// It is a sum of products that vanish to the second order, and its root is taken. That root is a norm.
-  bool underRoot = false;
+  /// It is the root of a plain sum of squares, which has a kink at 0 and no pole.
+  bool isNorm = false;
+  /// It is a product that vanishes to the second order, and a term of another sum whose root is taken. What
+  /// lies between the two is `inNorm`.
+  bool underRoot = false, inNorm = false;
   /// A selection or a constant factor may hold it at 0, or it is a term of a norm.
   bool mayStayZero = false;
   /// It is arithmetic on the inputs that is linear in them, so a tangent that is 0 stays 0.

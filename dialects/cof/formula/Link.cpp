@@ -41,6 +41,8 @@ Formula Link::product(Formula t, int ofT, Formula s, int ofS) const {
 Formula Link::slope(Formula t, Formula s) const { return product(t, flagsOfDerivative(), s, 0); }
 
 Formula Link::pole(Formula t, Formula s, Mask at, Mask stays) const {
+  if (Formula square = derivatives.primal(op->getOperand(operand)); to.isNorm)
+    return kink(t, select(equal(square, 0), s.like(0), s), square);
   int ofT = flagsOfDerivative(), ofS = 0;
   if (stays && to.beforePole) {
     s = signZeros(stays(), s);
@@ -48,6 +50,9 @@ Formula Link::pole(Formula t, Formula s, Mask at, Mask stays) const {
   }
   if (!to.atPole)
     return product(t, ofT, s, ofS);
+  // A norm has no second derivative at 0, not even an infinite one.
+  if (from.inNorm && s.rewriter->order() > 0)
+    s = select(isFinite(s), s, notANumberLike(s));
   Formula strict = product(t, ofT & ~(Zero::Beats | Zero::Lasts), s, ofS | Zero::Pole);
   return at ? select(at(), strict, product(t, ofT, s, ofS)) : strict;
 }
@@ -64,7 +69,7 @@ Formula Link::decay(Formula t, Formula s) const {
 Formula jumpingAt(Formula s, llvm::function_ref<Formula()> gap) {
   if (s.rewriter->order() == 0)
     return s;
-  Formula model = apply("jump", gap());
+  Formula model = s + apply("jump", gap());
   return withDerivative(broadcast(s, model.shape()), [&] { return model; });
 }
 
@@ -105,9 +110,13 @@ Formula Link::factor(Formula t, Formula other) const {
   if ((flags & Zero::Pole) && signsIn)
     ofT &= ~Zero::Beats;
   // Where a is 0 and b is not, a * b changes only as a does. The term of da alone shows whether a stays 0.
+  // That needs b to be continuous, which a slope is not at a kink.
+  bool mayJump = from.rough && !derivatives.isOnlyOrder;
   Formula own = derivatives.primal(op->getOperand(operand));
-  if (to.beforePole && !derivatives.isInRule && derivatives.hazards.lookup(other.value).mayStayZero &&
-      own.value != other.value && !(flags & (Zero::Signed | overLaterPoles())))
+  bool isUnsettled =
+      (to.beforePole && !(flags & overLaterPoles())) || (from.afterPole && !(flags & overEarlierPoles()));
+  if (isUnsettled && !mayJump && !(flags & Zero::Signed) && own.value != other.value &&
+      derivatives.hazards.lookup(other.value).mayStayZero)
     return product(t, ofT, signZeros(~equal(own, 0), other), flags | Zero::Signed);
   return product(t, ofT, other, flags);
 }

@@ -55,7 +55,7 @@ class Cof_CompareOp<string mnemonic, code scalar>
 }
 
 def Cof_NegOp : Cof_UnaryOp<"neg", Cof_NumericTensor, "-x[0]", "d.negated(t)">, Cof_Sampled<["-x"]>;
-def Cof_AbsOp : Cof_UnaryOp<"abs", Cof_NumericTensor, "abs(x[0])", "d.kink(t, sign(x[0]), x[0])">,
+def Cof_AbsOp : Cof_UnaryOp<"abs", Cof_NumericTensor, "abs(x[0])", "d.kink(t, sign(stopGradient(x[0])), x[0])">,
                 Cof_Sampled<["abs(x - y)"]>;
 def Cof_NotOp : Cof_UnaryOp<"not", Cof_BitsTensor, "~x[0]">;
 def Cof_SqrtOp : Cof_PoleOp<"sqrt", "Sqrt", "0.5 / y", 8>;
