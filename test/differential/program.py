@@ -7,7 +7,7 @@ import textwrap
 
 import numpy as np
 from numpy_language import Machine
-from statements import Block
+from statements import MOST_DEPTH, Block
 from worlds import DTYPES, MACHINES, RETYPED, TESTED, Rejected, describe, draw, execute
 
 TRIALS, MARGIN = 4, 30
@@ -51,7 +51,7 @@ class Program:
         # A long vector is cut into blocks, and shared among the threads.
         is_long = not has_derivative and rng.random() < 0.06
         if is_long:
-            sizes["n"] = (13, rng.choice([4099, 19_001]), 4)
+            sizes["n"] = (13, rng.choice([17_003, 19_001]), 4)
         types = {}
         for i in range(rng.randint(2, 4)):
             dtype = rng.choice(["f64", "f64", "f64", "f32", "i64", rng.choice(list(DTYPES)), rng.choice(list(DTYPES))])
@@ -74,6 +74,9 @@ class Program:
             block = Block(rng, data, [dict(world) for world in worlds], [describe(name, worlds) for name in types])
         except Rejected:
             return cls.generate(seed + 2**40)
+        # NumPy would take minutes for a loop or a map over a long vector.
+        if is_long:
+            block.depth = MOST_DEPTH
         if has_derivative:
             block.attempt(block.derivative)
         block.grow(rng.randint(1, 2) if has_derivative else rng.randint(3, 7))

@@ -4,6 +4,7 @@ A statement is well typed if NumPy can run it under all three. The first has lar
 broadcasts there by chance. The second is the one that is compiled and run, and the third is for retyping.
 """
 
+import resource
 import warnings
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy_language import Machine, Unspecified
 
 LARGE, TESTED, RETYPED = range(3)
-MOST_ELEMENTS, MOST_RANK, LARGEST = 20_000, 4, 1e9
+MOST_ELEMENTS, MOST_RANK, LARGEST, MOST_BYTES = 20_000, 4, 1e9, 2 << 30
 DTYPES = {"f64": "float64", "f32": "float32", "bool": "bool"}
 DTYPES |= {f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
@@ -46,11 +47,16 @@ class Variable(NamedTuple):
 
 
 def execute(machine, text, variables):
+    # A long vector's outer product would take gigabytes, and minutes in the next call, before it was rejected.
+    limits = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, limits[1]))
     try:
         with warnings.catch_warnings(action="error", category=RuntimeWarning):
             return machine.run(text, variables)
-    except REFUSALS as error:
+    except (MemoryError, *REFUSALS) as error:
         raise Rejected from error
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, limits)
 
 
 def describe(name, worlds):
