@@ -61,7 +61,7 @@ def _astype(x, dtype):
     return x.astype(dtype)
 
 
-def _written(x, index, value):
+def written(x, index, value):
     x = np.array(x)
     require(np.ndim(value) <= x[index].ndim)
     values = np.empty_like(x[index], order="C")
@@ -139,12 +139,32 @@ _ELEMENTWISE = "sqrt exp expm1 log1p sin cos tanh arctan arcsinh square prod cum
 _SUMS = "sum mean var std cumsum trace diff logaddexp"
 
 
+def _has_ties(x, axis=None, keepdims=False):
+    return np.ndim(x) > 0 and np.size(x) > 1 and np.diff(np.sort(np.ravel(x).astype(float))) < 1e-12
+
+
+def _has_tied_spectrum(a):
+    values = np.linalg.svd(a, compute_uv=False)
+    return (np.diff(values, append=0) > -1e-9).any()
+
+
+# The order of derivative from which a function may give NaN, and where. Differences cannot see that, since they find
+# sqrt(x - x) smooth. test/singular checks such points.
+_SINGULAR = {
+    "sqrt": (1, lambda x: x == 0), "log": (1, lambda x: x == 0), "abs": (2, lambda x: x == 0),
+    "norm": (2, lambda x: not np.any(x)), "std": (2, lambda x, **options: np.std(x, **options) < 1e-12),
+    "max": (2, _has_ties), "min": (2, _has_ties), "maximum": (2, np.equal), "minimum": (2, np.equal),
+    "clip": (2, lambda x, *ends: np.isin(x, ends)), "eigvalsh": (2, _has_tied_spectrum), "singular_values": (2, _has_tied_spectrum),
+    "max_matmul": (2, lambda a, b: np.diff(np.sort(a[..., None] + b[..., None, :, :], -2), axis=-2) < 1e-12),
+}  # fmt: skip
+
+
 class Machine:
     """Runs statements. `seed` turns noise on, and an odd one gives the opposite noise of the even one before it."""
 
     def __init__(self, seed=None, needs_values=True):
         self.rng, self.sign = np.random.default_rng((seed or 0) // 2), 0 if seed is None else (-1) ** seed
-        self.needs_values, self.is_differencing = needs_values, False
+        self.needs_values, self.order = needs_values, 0
         names = {name: getattr(np, name) for name in _SAME.split()}
         names |= {f"{kind[0]}{bits}": np.dtype(f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
         elementwise = {name: getattr(np, name) for name in _ELEMENTWISE.split()} | {
@@ -169,10 +189,11 @@ class Machine:
         names |= {name: self.inexact(f, 0) for name, f in elementwise.items()}
         names |= {name: self.inexact(f, 1) for name, f in sums.items()}
         names |= {name: self.inexact(f, 2) for name, f in matrices.items()}
+        names |= {name: self.regular(names[name], *point) for name, point in _SINGULAR.items()}
         self.names = names | {
             "f32": np.dtype("float32"), "f64": np.dtype("float64"), "astype": _astype, "vmap": _vmap, "scan": _scan,
             "blockwise": _blockwise, "grad": self.grad, "jvp": self.jvp, "checkpoint": lambda f: f, "unroll": list, "eye": self.eye, "diag": self.diag,
-            "block_diag": scipy.linalg.block_diag, "_written": _written, "_rounded": self.rounded,
+            "block_diag": scipy.linalg.block_diag, "_written": written, "_rounded": self.rounded,
             "sort": functools.partial(np.sort, kind="stable"), "argsort": functools.partial(np.argsort, kind="stable"),
             "_floor_divide": self.divided(np.floor_divide), "_remainder": self.divided(np.remainder),
         }  # fmt: skip
@@ -195,9 +216,16 @@ class Machine:
         self.spend(x.size ** (1 + (x.ndim == 1)))
         return np.diag(x, k)
 
+    def regular(self, function, order, is_singular):
+        def call(*args, **options):
+            require(self.order < order or not np.any(is_singular(*args, **options)))
+            return function(*args, **options)
+
+        return call
+
     def half_read(self, a):
         """The derivative of what reads one triangle is that for a symmetric matrix."""
-        require(not self.is_differencing or np.allclose(a, a.swapaxes(-1, -2), 1e-12, 0))
+        require(not self.order or np.allclose(a, a.swapaxes(-1, -2), 1e-12, 0))
         return a
 
     def perturbed(self, x, size):
@@ -242,13 +270,13 @@ class Machine:
 
     def slope(self, f, x, direction):
         """Both sides must agree, or there may be a kink."""
-        before, self.sign, self.is_differencing = (self.sign, self.is_differencing), 0, True
+        before, self.sign, self.order = (self.sign, self.order), 0, self.order + 1
         try:
             below, here, above = (np.asarray(f(x + k * STEP * direction)) for k in (-1, 0, 1))
         finally:
-            self.sign, self.is_differencing = before
+            self.sign, self.order = before
         # A difference of differences has the square of the step under its rounding errors.
-        require(here.dtype == np.float64 and np.all(abs(here) < (10 if self.is_differencing else 1e3)))
+        require(here.dtype == np.float64 and np.all(abs(here) < (10 if self.order else 1e3)))
         require(np.all(abs(above - 2 * here + below) < 100 * STEP**2 * (1 + abs(here))))
         return (above - below) / (2 * STEP)
 

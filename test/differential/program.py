@@ -122,7 +122,7 @@ class Program:
 
     def results(self, world, machine=None):
         scope = execute(machine or MACHINES[world], self.body, self.worlds[world])
-        if not set(self.outputs) <= set(scope):
+        if not set(self.outputs) <= set(scope) or any(np.asarray(scope[name]).dtype == object for name in self.outputs):
             raise Rejected
         return [np.asarray(scope[name]) for name in self.outputs]
 

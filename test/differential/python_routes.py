@@ -1,19 +1,17 @@
 """Runs a program's body as Python: traced by `cf.jit`, or eagerly, with each builtin compiled as it is called."""
 
 import ast
-import contextlib
 
 import numpy as np
-from numpy_language import Values
+from numpy_language import Values, written
 
 import cofactor as cf
 
 
 def _written(x, index, value):
-    """On arrays too, since a write has the language's rules only for a traced tensor."""
-    if isinstance(x, np.ndarray | np.generic) and not isinstance(value, cf.Tensor):
-        with contextlib.suppress(TypeError):
-            return cf.jit(lambda x: x.at[index].set(value))(x)
+    """NumPy writes, unless something is traced."""
+    if not any(isinstance(part, cf.Tensor) for part in [x, value, *np.index_exp[index]]):
+        return written(x, index, value)
     return cf.asarray(x).at[index].set(value)
 
 
@@ -25,7 +23,7 @@ NAMES = {name: getattr(cf, name) for name in dir(cf) if name not in ("print", "t
 
 
 def run(program, inputs, is_traced):
-    """The results, or None for a program with a branch on data, which Python cannot trace."""
+    """The results, or None for a program that Python cannot trace, such as one with a branch on data."""
     tree = ast.parse(program.body)
     traced = [tree] if is_traced else [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     if any(isinstance(node, ast.If | ast.While) for part in traced for node in ast.walk(part)):
@@ -37,5 +35,11 @@ def run(program, inputs, is_traced):
         exec(code, scope)
         return [scope[name] for name in program.outputs]
 
-    with np.errstate(all="ignore"):
-        return [np.asarray(result) for result in (cf.jit(main) if is_traced else main)(*inputs)]
+    try:
+        with np.errstate(all="ignore"):
+            return [np.asarray(result) for result in (cf.jit(main) if is_traced else main)(*inputs)]
+    except TypeError as error:
+        # NumPy cannot index its own arrays with what is traced.
+        if is_traced or "is symbolic" not in str(error):
+            raise
+        return None
