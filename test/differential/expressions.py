@@ -53,7 +53,7 @@ def positions(b, x, axis):
 def index(b, x, is_basic=False):
     parts = []
     for axis in range(b.rng.randint(1, x.ndim)):
-        sliced = f"{bound(b)}:{bound(b)}:{b.one_of('', '', '', '', '-1', '2', '-2', lambda: b.one_of('3', *EXTREMES))}"
+        sliced = f"{bound(b)}:{bound(b)}:{b.one_of('', '', '', '', '-1', '2', '-2', '3')}"
         chosen = [lambda axis=axis: positions(b, x, axis)] * (not is_basic)
         parts += ["None"] * (b.rng.random() < 0.1)
         parts.append(
@@ -119,6 +119,17 @@ def view(b, x):
         f"reshape({x}, {x}.shape[::-1])", f"reshape({x}, ({x}.shape[{axis}], -1))", f"moveaxis({x}, {axis}, 0)",
         f"broadcast_to({x}, ({size(b)}, *{x}.shape))", f"diagonal({x}, {b.rng.randint(-1, 2)})",
     )  # fmt: skip
+
+
+@form(1, 1)
+def far_step(b, x):
+    """The length is summed away, since it is 1 in every world but not for every size."""
+    return f"sum({x}[{bound(b)}:{bound(b)}:{b.one_of(*EXTREMES)}], axis=0)"
+
+
+@form(1, 1)
+def counted_down(b, x):
+    return f"{x}[..., {x}.shape[-1] - 1 - arange({x}.shape[-1])]"
 
 
 @form(4, 1)

@@ -244,6 +244,8 @@ class Machine:
         def call(a, b):
             if type(a) is int and type(b) is int:
                 return int(function(a, b))
+            # A difference would step over the jumps.
+            require(not self.order or np.all(np.abs(b) > 100 * STEP))
             return self.rounded(_quiet(function)(a, b))
 
         return call

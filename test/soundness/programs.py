@@ -214,7 +214,11 @@ class Writer:
                 lambda: f"{self.diagonal(n)} {self.rng.choice('++-')} {self.low_rank(n)}",
                 lambda: f"{self.low_rank(n)} + {self.diagonal(n)}" + self.one_of("", lambda: f" - {self.low_rank(n)}"),
                 lambda: f"{self.symmetric(n)} + {self.scale()} * {self.eye(n)}",
-                lambda: f"{self.entries(n)}{self.one_of('[:, None]', '')} * ({self.diagonal(n)} + {self.low_rank(n)})",
+                *[lambda: f"{self.entries(n)}[:, None] * {node(self.low_rank(n, symmetric=True))} + {self.diagonal(n)}"]
+                * 2,
+                # These are one diagonal too wide to be triangular.
+                lambda: f"tril({self.dense(n, n)}, 1)",
+                lambda: f"triu({self.dense(n, n)}, -1)",
             ]
         if depth > 0:
             inner = self.rng.choice([rows, columns, rows, columns, "k", self.rng.choice(SQUARE_SIZES)])
