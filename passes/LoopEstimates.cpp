@@ -71,4 +71,15 @@ double cyclesOf(Operation *op) {
                                                                     : 0.5;
 }
 
+bool isRare(Region &region) {
+  return region.getParentOp()->hasAttr(guardName) && region.getRegionNumber() == 1;
+}
+
+bool isInRareCode(Operation *op) {
+  for (Region *region = op->getParentRegion(); region; region = region->getParentRegion())
+    if (isRare(*region))
+      return true;
+  return false;
+}
+
 } // namespace cofactor

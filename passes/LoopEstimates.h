@@ -11,4 +11,9 @@ std::optional<int64_t> upperBound(Value value);
 /// About the cycles that one scalar op without regions takes, when enough others keep the CPU busy.
 double cyclesOf(Operation *op);
 
+/// Whether this is the side of a guard that seldom runs.
+bool isRare(Region &region);
+/// There short code is worth more than fast code.
+bool isInRareCode(Operation *op);
+
 } // namespace cofactor

@@ -338,7 +338,7 @@ Scalars Emitter::branch(Scalar condition, llvm::function_ref<Scalars()> onTrue,
   op.getThenRegion().takeBody(draft.getThenRegion());
   op.getElseRegion().takeBody(draft.getElseRegion());
   draft.erase();
-  if (isGuard && !isForDevice)
+  if (isGuard)
     op->setAttr(guardName, builder.getUnitAttr());
   return rewrap(op.getResults(), yielded);
 }

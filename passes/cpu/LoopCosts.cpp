@@ -88,17 +88,6 @@ struct Lockstep {
 
 } // namespace
 
-bool isRare(Region &region) {
-  return region.getParentOp()->hasAttr(guardName) && region.getRegionNumber() == 1;
-}
-
-bool isInRareCode(Operation *op) {
-  for (Region *region = op->getParentRegion(); region; region = region->getParentRegion())
-    if (isRare(*region))
-      return true;
-  return false;
-}
-
 bool needsChains(Operation *reduce) {
   constexpr double shortest = 24, mostCycles = 5;
   double cycles = 0;

@@ -10,10 +10,6 @@ namespace cofactor {
 /// Waking the other threads takes about this long, even while they spin.
 inline constexpr int64_t leastSharedCycles = 30000;
 
-/// Whether this is the side of a guard that seldom runs.
-bool isRare(Region &region);
-/// There short code is worth more than fast code.
-bool isInRareCode(Operation *op);
 /// Whether an inner reduction is long and light enough to wait for its running result.
 bool needsChains(Operation *reduce);
 

@@ -27,22 +27,6 @@ double widestInside(Operation *op) {
   return widest;
 }
 
-double workOf(Operation *op) {
-  if (!op->getNumRegions())
-    return cyclesOf(op);
-  constexpr double typicalTrips = 64;
-  double trips = isWide(op) ? mostOf(op->getOperands()) : llvm::isa<scf::IfOp>(op) ? 1 : unbounded;
-  if (auto loop = llvm::dyn_cast<scf::ForOp>(op))
-    trips = mostOf(loop.getUpperBound());
-  if (trips == unbounded && !isWide(op))
-    trips = typicalTrips;
-  double body = 1;
-  for (Region &region : op->getRegions())
-    for (Operation &inner : region.getOps())
-      body += workOf(&inner);
-  return trips == 0 ? 0 : trips * body;
-}
-
 int64_t threadsFor(double width) {
   return static_cast<int64_t>(
       llvm::bit_ceil(static_cast<uint64_t>(std::clamp<double>(width, warpSize, usualThreads))));

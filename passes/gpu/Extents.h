@@ -26,8 +26,6 @@ inline bool isWide(Operation *op) { return llvm::isa<ParallelOp, ReduceOp>(op); 
 double mostOf(ValueRange sizes);
 /// The most iterations of any parallel loop or reduction inside `op`.
 double widestInside(Operation *op);
-/// Roughly the instructions that `op` takes in all.
-double workOf(Operation *op);
 /// The size of a block in which there are `width` things to do at once.
 int64_t threadsFor(double width);
 

@@ -1,7 +1,8 @@
+#include "passes/LoopEstimates.h"
 #include "passes/LoopNests.h"
 #include "passes/Passes.h"
 #include "passes/Surgery.h"
-#include "passes/gpu/Extents.h"
+#include "passes/gpu/OneBlock.h"
 
 namespace cofactor {
 
@@ -26,19 +27,6 @@ bool needsHost(Operation *op) {
             auto source = operand.getDefiningOp<AllocOp>();
             return source && source.getSpace();
           }));
-}
-
-/// Whether one block does `op` in about the time that a launch takes, or is all that can work on it.
-bool suitsOneBlock(Operation *op) {
-  constexpr double widest = 2048, mostWork = 1 << 16;
-  if (isWide(op))
-    return !op->getNumOperands() || (mostOf(op->getOperands()) <= widest && workOf(op) <= mostWork);
-  // The fallback for a routine should cost nothing where the routine does the work.
-  if (llvm::isa<CallOp>(op) || (llvm::isa<scf::IfOp>(op) && op->getOperand(0).getDefiningOp<CallOp>()))
-    return false;
-  return llvm::all_of(op->getRegions(), [](Region &region) {
-    return llvm::all_of(region.getOps(), [](Operation &inner) { return suitsOneBlock(&inner); });
-  });
 }
 
 /// A kernel cannot allocate, so the host must know enough for every buffer inside it.
@@ -71,15 +59,22 @@ private:
   SmallVector<std::pair<AllocOp, Value>> counts;
 };
 
-/// Gives `op` to one side, or if `condition` is not known a copy of it to each. `op` has no results.
+/// Gives `op` to one side, or if `condition` is not known a copy of it to each.
 void version(Operation *op, Scalar condition, llvm::function_ref<void(Operation *)> onTrue,
              llvm::function_ref<void(Operation *)> onFalse) {
   if (std::optional<int64_t> known = condition.constant())
     return *known ? onTrue(op) : onFalse(op);
   mlir::OpBuilder builder(op);
-  auto branch = scf::IfOp::create(builder, op->getLoc(), condition.value, /*withElseRegion=*/true);
-  op->moveBefore(branch.elseYield());
-  onTrue(branch.getThenBodyBuilder().clone(*op));
+  auto branch = scf::IfOp::create(builder, op->getLoc(), op->getResultTypes(), condition.value,
+                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+  op->replaceAllUsesWith(branch);
+  Operation *copy = op->clone();
+  op->remove();
+  for (auto [side, statement] : {std::pair(branch.thenBlock(), copy), {branch.elseBlock(), op}}) {
+    builder.setInsertionPointToEnd(side);
+    scf::YieldOp::create(builder, op->getLoc(), builder.insert(statement)->getResults());
+  }
+  onTrue(copy);
   onFalse(op);
 }
 
@@ -145,10 +140,13 @@ void mapParallel(ParallelOp op) {
   // With few members a block for each leaves most of the device idle, which costs more than their launches.
   constexpr int64_t widthOfLaunch = 8192;
   Scalar prefersHost = members.like(0).as(DType::Bool);
-  if (!op.getAlgorithm())
-    prefersHost = scratch.isTooLarge() | (mostOf(op.getSizes()) == 0 || widestInside(op) <= widthOfLaunch
-                                              ? prefersHost
-                                              : (members < fewMembers) & (width > members * widthOfLaunch));
+  if (!op.getAlgorithm()) {
+    Scalar areFewAndWide = (members < fewMembers) & (width > members * widthOfLaunch);
+    // The driver compiles every form before the first launch, so code that seldom runs goes without this one.
+    bool mayGain = mostOf(op.getSizes()) > 0 && widestInside(op) > widthOfLaunch &&
+                   (areFewAndWide.constant() || !isInRareCode(op));
+    prefersHost = mayGain ? scratch.isTooLarge() | areFewAndWide : scratch.isTooLarge();
+  }
   bool isSure =
       op.getAlgorithm() && mostOf(op.getSizes()) <= 4 * usualThreads && widestInside(op) >= warpSize;
   Scalar byBlocks = isSure ? members.like(1).as(DType::Bool)
@@ -195,18 +193,38 @@ void mapReduction(ReduceOp op) {
   op.erase();
 }
 
-bool mapToOneBlock(Operation *op) {
-  if (!suitsOneBlock(op))
-    return false;
+void mapToOneBlock(Operation *op) {
   Bounds bounds(op);
+  Scratch(op, bounds).fixSizes();
+  op->setAttr(oneBlockName, bounds.e.builder.getUnitAttr());
+}
+
+void mapToLaunches(Operation *op) {
+  if (auto parallel = llvm::dyn_cast<ParallelOp>(op))
+    mapParallel(parallel);
+  else if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
+    mapReduction(reduce);
+  else
+    for (Region &region : op->getRegions())
+      llvm::for_each(region, mapBlock);
+}
+
+void mapStatement(Operation *op) {
+  Bounds bounds(op);
+  Scalar isSmall = suitsOneBlock(op, bounds);
+  // Only a loop saves enough launches to be worth the code for both forms.
+  auto isOfUse = [&] {
+    return llvm::isa<scf::ForOp, scf::WhileOp>(op) ? isSmall.constant() != 0 : isSmall.constant().value_or(0);
+  };
+  if (!isOfUse())
+    return mapToLaunches(op);
   Scratch scratch(op, bounds);
   // A bound can be loose, or be that of a branch that is not taken. Those of an algorithm are neither.
-  bool isAlgorithm = llvm::isa<ParallelOp>(op) && llvm::cast<ParallelOp>(op).getAlgorithm();
-  if (!scratch.isPossible || (!isAlgorithm && scratch.isTooLarge().constant() != 0))
-    return false;
-  scratch.fixSizes();
-  op->setAttr(oneBlockName, bounds.e.builder.getUnitAttr());
-  return true;
+  if (auto parallel = llvm::dyn_cast<ParallelOp>(op); !parallel || !parallel.getAlgorithm())
+    isSmall = isSmall & ~scratch.isTooLarge();
+  if (!scratch.isPossible || !isOfUse())
+    return mapToLaunches(op);
+  version(op, isSmall, mapToOneBlock, mapToLaunches);
 }
 
 /// The host has a tiled kernel for a product, which is better than the loops that it came with.
@@ -220,17 +238,9 @@ void mapBlock(Block &block) {
   for (CallOp call : llvm::to_vector(block.getOps<CallOp>()))
     if (call.getRoutine() == "gemm")
       dropFallback(call);
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    if (!op->getNumRegions() || mapToOneBlock(op))
-      continue;
-    if (auto parallel = llvm::dyn_cast<ParallelOp>(op))
-      mapParallel(parallel);
-    else if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
-      mapReduction(reduce);
-    else
-      for (Region &region : op->getRegions())
-        llvm::for_each(region, mapBlock);
-  }
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
+    if (op->getNumRegions())
+      mapStatement(op);
 }
 
 struct MapToGrid : impl::MapToGridBase<MapToGrid> {
