@@ -1,10 +1,9 @@
 #include "passes/autodiff/Hazards.h"
 
-#include "dialects/cof/ops/EinsumSpec.h"
 #include "dialects/cof/ops/Regions.h"
 #include "passes/Surgery.h"
-#include "passes/autodiff/Activity.h"
-#include "passes/rewrite/Matching.h"
+#include "passes/autodiff/Norms.h"
+#include "passes/autodiff/OpKinds.h"
 #include "passes/rewrite/Signs.h"
 
 namespace cofactor {
@@ -12,48 +11,6 @@ namespace cofactor {
 using namespace cof;
 
 namespace {
-
-bool isSum(Operation *op) {
-  auto reduction = llvm::dyn_cast<ReduceOp>(op);
-  auto running = llvm::dyn_cast<CumulateOp>(op);
-  return (reduction && reduction.getCombiner() == Combiner::Sum) ||
-         (running && running.getCombiner() == Combiner::Sum) || llvm::isa<AddOp, SubOp, NegOp>(op);
-}
-
-bool isProduct(Operation *op) {
-  auto contraction = llvm::dyn_cast<EinsumOp>(op);
-  return contraction ? contraction.getSemiring() == Semiring::Real : llvm::isa<MulOp>(op);
-}
-
-/// Whether an op only moves entries, or picks among them.
-bool isMove(Operation *op) {
-  return llvm::isa<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, UpdateOp, ConcatOp, GatherOp, ScatterOp,
-                   SelectOp, CastOp, BarrierOp, WithDerivativeOp>(op);
-}
-
-bool hasKink(Operation *op) {
-  auto reduction = llvm::dyn_cast<ReduceOp>(op);
-  auto contraction = llvm::dyn_cast<EinsumOp>(op);
-  return (reduction && llvm::is_contained({Combiner::Max, Combiner::Min}, reduction.getCombiner())) ||
-         (contraction && contraction.getSemiring() == Semiring::Max) ||
-         llvm::isa<AbsOp, MaximumOp, MinimumOp>(op);
-}
-
-/// Whether the power of a constant exponent is in [least, most].
-bool isPower(Operation *op, double least, double most = std::numeric_limits<double>::infinity()) {
-  std::optional<double> exponent = llvm::isa<PowOp>(op) ? numberOf(op->getOperand(1)) : std::nullopt;
-  return exponent && *exponent >= least && *exponent <= most;
-}
-
-/// Whether an op gives `x * x`, an even power, or a sum of those.
-bool isPlainSquare(Operation *op) {
-  if (isPower(op, 2))
-    return std::fmod(*numberOf(op->getOperand(1)), 2) == 0;
-  if (!isProduct(op) || op->getNumOperands() != 2 || op->getOperand(0) != op->getOperand(1))
-    return false;
-  auto contraction = llvm::dyn_cast<EinsumOp>(op);
-  return !contraction || llvm::all_equal(EinsumSpec::parse(contraction.getSpec()).inputs);
-}
 
 class Analysis {
 public:
@@ -73,19 +30,21 @@ public:
       llvm::append_range(poleOperands, sinks);
     if (around.beforeSelection)
       llvm::append_range(selected, sinks);
-    llvm::DenseSet<Value> shown = shownIfNan(around.beforeSelection ? ValueRange() : sinks);
-    // A quotient that no selection hides is infinite at its pole. No later zero need cancel that, which
-    // spares most models with a scale parameter the signs.
+    ValueRange seen = around.beforeSelection ? ValueRange() : sinks;
+    llvm::DenseSet<Value> shown = shownIfNan(seen);
+    // No later zero need cancel the pole of a quotient that nothing hides. That spares most models with a
+    // scale parameter the signs.
     if (derivatives.mode == Derivatives::Mode::Reverse && derivatives.isOnlyOrder)
-      llvm::erase_if(poleResults,
-                     [&](Value result) { return result.getDefiningOp<DivOp>() && shown.contains(result); });
+      llvm::erase_if(poleResults, [unhidden = notWeightedAway(seen)](Value result) {
+        return result.getDefiningOp<DivOp>() && unhidden.contains(result);
+      });
     auto isActive = [&](Value value) { return derivatives.isActive(value); };
     mark(flows.after(poleResults, isActive), &Hazards::afterPole);
     mark(flows.after(roughResults, isActive), &Hazards::rough);
     mark(flows.before(poleOperands, isActive), &Hazards::beforePole);
     for (Value value : flows.before(selected, isActive))
       derivatives.hazards[value].beforeSelection = !shown.contains(value) && !isKnownFinite(value);
-    markNorms();
+    markSquaresUnderRoots(derivatives, flows, radicands, steep);
     if (!poleOperands.empty() || !poleResults.empty())
       markZerosThatMayStay();
     if (derivatives.mode == Derivatives::Mode::Forward) {
@@ -113,8 +72,8 @@ private:
     if (isControl(op))
       return;
     SmallVector<Value, 2> operands = activeIn(op->getOperands()), results = activeIn(op->getResults());
-    bool isRoot = llvm::isa<SqrtOp>(op) || isPower(op, 0.5, 0.5);
-    bool isNorm = isRoot && !signOf(operands[0]).nonzero && isSumOfSquares(operands[0]);
+    bool isNorm =
+        isRoot(op) && !signOf(operands[0]).nonzero && isSumOfSquares(derivatives, flows, operands[0]);
     if (isNorm)
       derivatives.hazards[results[0]].isNorm = true;
     if (SmallVector<Value, 2> singular = activeIn(operandsAtPole(op)); !singular.empty()) {
@@ -126,7 +85,7 @@ private:
         roughResults.append(results);
       if (hasKink(op) || isNorm || llvm::isa<JumpOp>(op) || isPower(op, 0, 0.49))
         steep.append(singular);
-      else if (isRoot || isPower(op, 0.5, 1))
+      else if (isRoot(op) || isPower(op, 0.5, 1))
         radicands.push_back(op->getOperand(0));
     }
     if (selects(op))
@@ -192,8 +151,9 @@ private:
   }
 
   /// The values in which a NaN would reach one of `sinks` whatever is selected. Both sides of `softplus` show
-  /// one.
-  llvm::DenseSet<Value> shownIfNan(ValueRange sinks) const {
+  /// one. The search goes no further back than the results of an op that `hides`.
+  llvm::DenseSet<Value> shownIfNan(ValueRange sinks,
+                                   llvm::function_ref<bool(Operation *)> hides = nullptr) const {
     auto withOperands = [](Value side) {
       SmallVector<Value, 3> values = {side};
       if (llvm::isa_and_nonnull<NegOp, AddOp, SubOp, MulOp>(side.getDefiningOp()))
@@ -204,7 +164,8 @@ private:
     for (SmallVector<Value> pending(sinks); !pending.empty();) {
       Value value = pending.pop_back_val();
       Operation *op = value.getDefiningOp();
-      if (!shown.insert(value).second || (llvm::isa_and_nonnull<IfOp>(op) && !op->hasAttr(guardAttr)))
+      if (!shown.insert(value).second || (llvm::isa_and_nonnull<IfOp>(op) && !op->hasAttr(guardAttr)) ||
+          (op && hides && hides(op)))
         continue;
       if (auto select = llvm::dyn_cast_if_present<SelectOp>(op))
         llvm::copy_if(withOperands(select.getOnTrue()), std::back_inserter(pending), [&](Value each) {
@@ -214,6 +175,22 @@ private:
         pending.append(flows.sourcesOf(value));
     }
     return shown;
+  }
+
+  /// Those of shownIfNan() that no weight of 0 can hide. Such a weight makes NaN of an inf, so it hides one
+  /// only behind an op that may make it finite, as in `w * exp(-1 / x)`.
+  llvm::DenseSet<Value> notWeightedAway(ValueRange sinks) const {
+    auto isWeighted = [&](Operation *op) {
+      ValueRange factors =
+          op->getOperands().take_front(isProduct(op) ? op->getNumOperands() : llvm::isa<DivOp>(op));
+      return llvm::any_of(factors, [&](Value x) { return !derivatives.isActive(x) && !signOf(x).nonzero; });
+    };
+    llvm::DenseSet<Value> unweighted = shownIfNan(sinks, isWeighted);
+    return shownIfNan(llvm::to_vector(unweighted), [&](Operation *op) {
+      bool dividesByConstant = llvm::isa<DivOp>(op) && !derivatives.isActive(op->getOperand(1));
+      return !isControl(op) && !isMove(op) && !isSum(op) && !isProduct(op) && !isPower(op, 0.5) &&
+             !dividesByConstant;
+    });
   }
 
   static bool isKnownFinite(Value value) {
@@ -230,82 +207,6 @@ private:
       return true;
     return llvm::isa<SelectOp, SliceOp, UpdateOp, GatherOp>(op) || (scatter && !scatter.getAccumulate()) ||
            (hasKink(op) && !llvm::isa<AbsOp>(op));
-  }
-
-  /// Whether the value is 0 only where all its squares are, and so has no slope there.
-  bool isSumOfSquares(Value radicand) const {
-    constexpr size_t most = 256;
-    llvm::SetVector<Value> terms;
-    terms.insert(radicand);
-    for (size_t i = 0; i < terms.size(); ++i) {
-      Value term = terms[i];
-      Operation *op = term.getDefiningOp();
-      SmallVector<Value, 2> sources = flows.sourcesOf(term);
-      if (!derivatives.isActive(term)) {
-        if (!signOf(term).nonnegative)
-          return false;
-        continue;
-      }
-      if (op && isPlainSquare(op))
-        continue;
-      if (op && isProduct(op))
-        llvm::erase_if(sources, [](Value weight) { return signOf(weight).isPositive(); });
-      else if (llvm::isa_and_nonnull<DivOp>(op) &&
-               (!derivatives.isActive(op->getOperand(1)) || signOf(op->getOperand(1)).nonnegative))
-        sources = {op->getOperand(0)};
-      else if (op && !isControl(op) && !isMove(op) && !hasKink(op) &&
-               (!isSum(op) || llvm::isa<SubOp, NegOp>(op)))
-        return false;
-      if (sources.empty() || i == most)
-        return false;
-      terms.insert_range(sources);
-    }
-    return true;
-  }
-
-  /// Adds the active values of which `value` is a multiple.
-  void addFactors(Value value, llvm::SmallPtrSetImpl<Value> &factors) const {
-    constexpr size_t most = 32;
-    Operation *op = value.getDefiningOp();
-    if (!derivatives.isActive(value) || factors.size() == most || !factors.insert(value).second || !op)
-      return;
-    if (isMove(op) || isProduct(op) || llvm::isa<NegOp, AbsOp, DivOp, LuSolveOp, TriangularSolveOp>(op))
-      for (Value operand : op->getOperands())
-        addFactors(operand, factors);
-  }
-
-  bool isSquare(Operation *op) const {
-    if (!llvm::isa<MulOp>(op))
-      return isPower(op, 2) || (isProduct(op) && activeIn(op->getOperands()).size() > 1);
-    llvm::SmallPtrSet<Value, 8> left, right;
-    addFactors(op->getOperand(0), left);
-    addFactors(op->getOperand(1), right);
-    return llvm::any_of(left, [&](Value factor) { return right.contains(factor); });
-  }
-
-  /// For the roots of other quadratic forms, such as `d @ a @ d`. Where a term of a radicand is a product of
-  /// two zeros, it changes only in the second order. If one factor is not 0, the other's term still gives the
-  /// infinite slope.
-  void markNorms() {
-    auto isTerm = [&](Value value) {
-      Operation *op = value.getDefiningOp();
-      return derivatives.isActive(value) &&
-             (!op || isControl(op) || isMove(op) || isSum(op) || isProduct(op) || hasKink(op) ||
-              llvm::isa<DivOp>(op) || isPower(op, 1));
-    };
-    llvm::DenseSet<Value> terms = flows.before(radicands, isTerm);
-    // A zero of the second order cancels no steeper power than a root, and no kink.
-    llvm::DenseSet<Value> beforeSteep = flows.before(radicands.empty() ? ValueRange() : ValueRange(steep));
-    SmallVector<Value> squares;
-    for (Value term : llvm::make_filter_range(terms, isTerm)) {
-      derivatives.hazards[term].mayStayZero = true;
-      if (Operation *op = term.getDefiningOp(); op && isSquare(op) && !beforeSteep.contains(term))
-        squares.push_back(term);
-    }
-    for (Value value : flows.after(squares, [&](Value each) { return terms.contains(each); }))
-      derivatives.hazards[value].inNorm = terms.contains(value);
-    for (Value square : squares)
-      derivatives.hazards[square].underRoot = true;
   }
 
   Derivatives &derivatives;

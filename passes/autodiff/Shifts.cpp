@@ -1,5 +1,6 @@
 #include "passes/autodiff/Shifts.h"
 
+#include "passes/autodiff/OpKinds.h"
 #include "passes/rewrite/Matching.h"
 
 #include <queue>
@@ -133,12 +134,6 @@ private:
 };
 
 } // namespace
-
-static bool isExtreme(Operation *op) {
-  auto reduction = llvm::dyn_cast<ReduceOp>(op);
-  return reduction ? llvm::is_contained({Combiner::Max, Combiner::Min}, reduction.getCombiner())
-                   : llvm::isa<MaximumOp, MinimumOp>(op);
-}
 
 mlir::LogicalResult detachShifts(FuncOp function) {
   SmallVector<Operation *> extremes;

@@ -1,6 +1,7 @@
 #include "passes/autodiff/SmoothForms.h"
 
 #include "passes/Surgery.h"
+#include "passes/autodiff/OpKinds.h"
 #include "passes/rewrite/Distances.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Signs.h"
@@ -17,11 +18,7 @@ namespace {
 /// Bounds the work on long formulas.
 constexpr int deepest = 8;
 
-bool isView(Operation *op) { return llvm::isa<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, GatherOp>(op); }
-
-bool isRoot(Operation *op) {
-  return llvm::isa<SqrtOp>(op) || (llvm::isa<PowOp>(op) && numberOf(op->getOperand(1)) == 0.5);
-}
+bool isViewOrGather(Operation *op) { return isView(op) || llvm::isa<GatherOp>(op); }
 
 /// Whether a value may depend on what some derivative is taken in.
 bool mayVary(Value value) {
@@ -49,7 +46,7 @@ bool hasRoot(Value value, int depth = 0) {
     return !signOf(op->getOperand(0)).nonzero && mayVary(value);
   if (llvm::isa<MulOp>(op) && hasRoot(op->getOperand(1), depth + 1))
     return true;
-  return (isView(op) || llvm::isa<MulOp, DivOp, NegOp>(op)) && hasRoot(op->getOperand(0), depth + 1);
+  return (isViewOrGather(op) || llvm::isa<MulOp, DivOp, NegOp>(op)) && hasRoot(op->getOperand(0), depth + 1);
 }
 
 /// Whether a value is a sum with a logarithm of what may be 0 among its terms.
@@ -64,7 +61,7 @@ bool hasLogarithm(Value value, int depth = 0) {
   }
   return llvm::isa<AddOp, SelectOp, ConcatOp>(op)
              ? llvm::any_of(op->getOperands(), has)
-             : (isView(op) || llvm::isa<SubOp>(op)) && has(op->getOperand(0));
+             : (isViewOrGather(op) || llvm::isa<SubOp>(op)) && has(op->getOperand(0));
 }
 
 /// The base of `x ** p` for p >= 2, of `x * x`, of `a * x * x` and of `x @ x`, if it has a root.
@@ -109,13 +106,6 @@ private:
   }
 
   /// A copy of `op`, with other first operands.
-  Formula copyOf(Operation *op, ArrayRef<Formula> operands = {}) {
-    Operation *copy = graph().raw().clone(*op);
-    copy->setOperands(0, operands.size(), valuesOf(operands));
-    infer(copy);
-    return of(copy->getResult(0));
-  }
-
   Formula powerWithoutRoot(Operation *op) {
     Value base = raisedRoot(op);
     if (auto contraction = llvm::dyn_cast<EinsumOp>(op)) {
@@ -147,7 +137,7 @@ private:
     // The root of a negative number has no derivative either.
     if (isRoot(op))
       return signOf(x.value).nonnegative ? x : x * select(x < 0, notANumberLike(x), x.like(1));
-    if (isView(op))
+    if (isViewOrGather(op))
       return copyOf(op, squareOf(x.value));
     if (llvm::isa<AbsOp, NegOp>(op))
       return squareOf(x.value);
@@ -181,10 +171,10 @@ private:
       Formula x = of(op->getOperand(0)), weight = llvm::isa<LogOp>(op) ? x : 1 + x, isZero = equal(weight, 0);
       return {select(isZero, weight, one), select(isZero, whole.like(0), whole)};
     }
-    if (llvm::isa<SubOp>(op) || isView(op)) {
+    if (llvm::isa<SubOp>(op) || isViewOrGather(op)) {
       Split inner = split(op->getOperand(0));
       Formula weight = broadcast(inner.weight, inner.rest.shape());
-      return {isView(op) ? copyOf(op, weight) : weight, copyOf(op, inner.rest)};
+      return {isViewOrGather(op) ? copyOf(op, weight) : weight, copyOf(op, inner.rest)};
     }
     Formulas weights, rests;
     for (Value operand : op->getOperands()) {

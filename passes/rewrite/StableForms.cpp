@@ -17,8 +17,6 @@ using namespace cof;
 
 namespace {
 
-bool isView(Operation *op) { return llvm::isa_and_nonnull<BroadcastOp, ReshapeOp, TransposeOp, SliceOp>(op); }
-
 /// The formula of a value, whatever its derivative is modelled on.
 Value formulaOf(Value value) {
   auto marked = value.getDefiningOp<WithDerivativeOp>();
@@ -143,14 +141,6 @@ private:
     return result;
   }
 
-  /// A copy of `op` with another first operand.
-  Formula again(Operation *op, Formula first) {
-    Operation *copy = graph().raw().clone(*op);
-    copy->setOperand(0, first.value);
-    infer(copy);
-    return of(copy->getResult(0));
-  }
-
   /// The number of exponentials in a formula whose logarithm can be taken term by term, or nothing for any
   /// other.
   std::optional<int> exponentialsIn(Value value, int &budget) {
@@ -195,7 +185,7 @@ private:
     if (llvm::isa<ErfcOp>(op))
       return logOfTail(of(op->getOperand(0))) + std::numbers::ln2;
     if (isView(op) || llvm::isa<CastOp>(op))
-      return again(op, inLogSpace(op->getOperand(0)));
+      return copyOf(op, inLogSpace(op->getOperand(0)));
     auto x = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return inLogSpace(operand); });
     if (auto reduction = llvm::dyn_cast<ReduceOp>(op)) {
       std::string letters = EinsumSpec::alphabet.take_front(x[0].rank()).str();

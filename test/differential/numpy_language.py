@@ -283,7 +283,10 @@ class Machine:
         return (above - below) / (2 * STEP)
 
     def differenced(self, slopes):
-        return self.perturbed(slopes, (10 + abs(slopes).max(initial=0)) * DERIVATIVE_NOISE / NOISE[8])
+        """A slope that is lost in the noise may be exactly 0, which half of the trials assume."""
+        noise = (10 + abs(slopes).max(initial=0)) * DERIVATIVE_NOISE
+        is_zero = (self.sign > 0) & (abs(slopes) < 10 * noise)
+        return np.where(is_zero, 0.0, self.perturbed(slopes, noise / NOISE[8]))[()]
 
     def grad(self, f):
         def gradient(x):

@@ -26,7 +26,8 @@ def generate(seed, is_kinked):
 
     def smooth(u, v):
         return [f"sin({u})", f"cos({u})", f"tanh({u})", f"arctan({u})", f"expm1(-{u} * {u})", f"-{u}", f"{u} ** 2", f"{u} ** 3",
-                f"{u} + {v}", f"{u} - {v}", f"{u} * {v}", f"{u} * {v}", f"{u} / (2 + cos({v}))", f"c * {u}", f"-2 * {u}", f"{u} - c"]  # fmt: skip
+                f"{u} + {v}", f"{u} - {v}", f"{u} * {v}", f"{u} * {v}", f"{u} / (2 + cos({v}))", f"c * {u}",
+                f"c / (2 + cos({u}))", f"-2 * {u}", f"{u} - c"]  # fmt: skip
 
     def pole(u, v):
         return [f"sqrt({u})", f"sqrt({u})", f"{u} ** 0.25", f"{u} ** 1.5", f"exp(log({u}) + {v})", f"tanh(log({u}))",

@@ -86,6 +86,7 @@ Formula einsum(StringRef spec, ArrayRef<Formula> operands, const cof::ZeroRules 
 Formula aligned(Formula x, StringRef own, StringRef letters);
 
 inline Formula matmul(Formula a, Formula b) { return einsum("ik,kj->ij", {a, b}); }
+inline Formula transposedTimes(Formula a, Formula b) { return einsum("ki,kj->ij", {a, b}); }
 /// A vector as a matrix of one column.
 inline Formula column(Formula v) { return insertAxes(v, 1); }
 Formula diagonalOf(Formula matrix);

@@ -44,7 +44,7 @@ Formula Link::pole(Formula t, Formula s, Mask at, Mask stays) const {
   if (Formula square = derivatives.primal(op->getOperand(operand)); to.isNorm)
     return kink(t, select(equal(square, 0), s.like(0), s), square);
   int ofT = flagsOfDerivative(), ofS = 0;
-  if (stays && to.beforePole) {
+  if (stays && (to.beforePole || (from.afterPole && !mayJump()))) {
     s = signZeros(stays(), s);
     ofS = Zero::Signed;
   }
@@ -110,12 +110,10 @@ Formula Link::factor(Formula t, Formula other) const {
   if ((flags & Zero::Pole) && signsIn)
     ofT &= ~Zero::Beats;
   // Where a is 0 and b is not, a * b changes only as a does. The term of da alone shows whether a stays 0.
-  // That needs b to be continuous, which a slope is not at a kink.
-  bool mayJump = from.rough && !derivatives.isOnlyOrder;
   Formula own = derivatives.primal(op->getOperand(operand));
   bool isUnsettled =
       (to.beforePole && !(flags & overLaterPoles())) || (from.afterPole && !(flags & overEarlierPoles()));
-  if (isUnsettled && !mayJump && !(flags & Zero::Signed) && own.value != other.value &&
+  if (isUnsettled && !mayJump() && !(flags & Zero::Signed) && own.value != other.value &&
       derivatives.hazards.lookup(other.value).mayStayZero)
     return product(t, ofT, signZeros(~equal(own, 0), other), flags | Zero::Signed);
   return product(t, ofT, other, flags);

@@ -47,6 +47,9 @@ private:
   /// The flag with which a zero cancels a pole that comes later in the program, or earlier.
   int overLaterPoles() const;
   int overEarlierPoles() const;
+  /// Whether the operand may be discontinuous, as a slope is at a kink. Then a zero beside it settles
+  /// nothing.
+  bool mayJump() const { return from.rough && !derivatives.isOnlyOrder; }
   Formula product(Formula t, int ofT, Formula s, int ofS) const;
 
   const Derivatives &derivatives;

@@ -105,4 +105,12 @@ Formulas Rewriter::cloneBody(Region &region, ArrayRef<Formula> arguments) {
                                 [&](Value value) { return of(mapping.lookupOrDefault(value)); });
 }
 
+Formula Rewriter::copyOf(Operation *op, ArrayRef<Formula> operands) {
+  Operation *copy = graph().raw().clone(*op);
+  for (auto [i, operand] : llvm::enumerate(operands))
+    copy->setOperand(i, operand.value);
+  infer(copy);
+  return of(copy->getResult(0));
+}
+
 } // namespace cofactor

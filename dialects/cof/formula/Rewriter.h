@@ -67,6 +67,8 @@ protected:
   void replace(Operation *op, ArrayRef<Formula> results);
   /// For an op without regions that was not made through graph().
   void infer(Operation *op) { analysis.infer(op); }
+  /// The result of a copy of `op` that has these in the place of its first operands.
+  Formula copyOf(Operation *op, ArrayRef<Formula> operands = {});
 
   cof::FuncOp function;
   ShapeAnalysis analysis{this};

@@ -238,8 +238,8 @@ void Contraction::callGemm(const Array &left, const Array &right, const Array &r
         .integers({static_cast<int64_t>(form)});
     mayDecline ? e.when(routine.offer(), byLoops) : routine.emit();
   };
-  // On a device the product may end up inside a kernel, which can call nothing. Small members of a map on a CPU
-  // go into vector lanes.
+  // On a device the product may end up inside a kernel, which can call nothing. Small members of a map on a
+  // CPU go into vector lanes.
   Size work = elementCount(shape);
   if (isInMap && !e.isForDevice && semiring == Semiring::Real && work.isValid())
     return either(e.size(work) <= leastRealWork, byLoops, [&] { call(false); });

@@ -194,8 +194,6 @@ Formula overGaps(const Derivatives &tangents, Formula t, Formula inverses) {
   return scale(t, inverses, {{ZeroRules::Beats | ZeroRules::Lasts, 0}});
 }
 
-Formula transposedTimes(Formula a, Formula b) { return einsum("ki,kj->ij", {a, b}); }
-
 /// Past the first min(m, n), the columns of a complete factor are an arbitrary basis.
 void requireNoSpareColumns(Formula factor, const Size &needed, StringRef message) {
   Rewriter &rewriter = *factor.rewriter;

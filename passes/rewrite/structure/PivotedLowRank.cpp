@@ -16,8 +16,6 @@ constexpr int64_t largestDense = 64;
 
 Formula widened(Formula x) { return cast(x, DType::F64); }
 
-Formula innerProducts(Formula a, Formula b) { return einsum("ki,kj->ij", {a, b}); }
-
 Formula written(Formula x, Formula position, Formula entry) {
   Window window;
   window.addPosition(0, position.value);
@@ -79,11 +77,11 @@ struct PivotedLowRank::Factors {
     Solver ofRows = luSolver(block[0], block[1], false);
     // The difference cancels to almost nothing. A step of refinement of d * x = u @ middle restores its
     // digits.
-    Formula x = ofRows.solve(u), rough = one - innerProducts(v, x);
-    middle = rough - innerProducts(v, ofRows.solve(matmul(u, rough) - column(d) * x));
+    Formula x = ofRows.solve(u), rough = one - transposedTimes(v, x);
+    middle = rough - transposedTimes(v, ofRows.solve(matmul(u, rough) - column(d) * x));
     // A zero that is left on the diagonal makes the matrix singular, which its pivot shows.
     Formula weights = select(column(equal(whole.d, 0)), d.like(0), reciprocals());
-    capacitance = luOf(one + innerProducts(narrow.v, matmul(narrow.u, middle) * weights));
+    capacitance = luOf(one + transposedTimes(narrow.v, matmul(narrow.u, middle) * weights));
   }
 
   Formula solveOnce(Formula b, bool isTransposed) const {
@@ -91,11 +89,11 @@ struct PivotedLowRank::Factors {
     Solver ofRows = luSolver(block[0], block[1], isTransposed),
            ofRank = luSolver(capacitance[0], capacitance[1], isTransposed);
     Formula weights = reciprocals(), own = ofBlock(b);
-    Formula left = b - matmul(a.u, innerProducts(ofBlock(a.v), ofRows.solve(own)));
-    Formula small = innerProducts(a.v, left * weights);
-    small = isTransposed ? ofRank.solve(innerProducts(middle, small)) : matmul(middle, ofRank.solve(small));
+    Formula left = b - matmul(a.u, transposedTimes(ofBlock(a.v), ofRows.solve(own)));
+    Formula small = transposedTimes(a.v, left * weights);
+    small = isTransposed ? ofRank.solve(transposedTimes(middle, small)) : matmul(middle, ofRank.solve(small));
     Formula rest = (left - matmul(a.u, small)) * weights;
-    return addedToBlock(rest, ofRows.solve(own - matmul(ofBlock(a.u), innerProducts(a.v, rest))));
+    return addedToBlock(rest, ofRows.solve(own - matmul(ofBlock(a.u), transposedTimes(a.v, rest))));
   }
 
   /// The second step refines the first.

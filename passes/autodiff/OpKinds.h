@@ -1,0 +1,21 @@
+// The kinds of ops that the analyses of derivatives tell apart.
+#pragma once
+
+#include "dialects/cof/Cof.h"
+
+namespace cofactor {
+
+/// Whether an op only adds or subtracts entries.
+bool isSum(Operation *op);
+bool isProduct(Operation *op);
+/// Whether an op only moves entries, or picks among them.
+bool isMove(Operation *op);
+/// Whether an op takes a maximum or a minimum.
+bool isExtreme(Operation *op);
+bool hasKink(Operation *op);
+/// Whether an op is a power with a constant exponent in [least, most].
+bool isPower(Operation *op, double least, double most = std::numeric_limits<double>::infinity());
+/// Whether an op takes a square root.
+bool isRoot(Operation *op);
+
+} // namespace cofactor
