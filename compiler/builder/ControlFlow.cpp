@@ -269,8 +269,7 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
                   if (a.isNumeric() && b.isNumeric()) {
                     Carried &leaf = carried[nexts.size()];
                     widened |= widen(builder, leaf, b);
-                    // A scan converts its start, as JAX's does.
-                    if (!bounds.isScan && (needsWeakness(a, leaf.type) || needsWeakness(b, leaf.type)))
+                    if (needsWeakness(a, leaf.type) || needsWeakness(b, leaf.type))
                       widened |= !std::exchange(leaf.hasWeakness, true);
                     nexts.push_back(b);
                   } else if (!isSameMetadata(a, b)) {

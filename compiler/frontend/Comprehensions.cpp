@@ -28,7 +28,7 @@ void Evaluator::read(const Object &iterable) {
     for (auto &[name, value] : sources->second)
       if (Object *now = scope->find(name); now && !isSameMetadata(*now, value))
         builder.error(
-            "`{}` has changed since this generator was made, and Python would compute its items only "
+            "`{}` has changed since this iterator was made, and Python would compute its items only "
             "now; write a list comprehension",
             name);
 }
@@ -42,6 +42,21 @@ void Evaluator::handOver(Arguments &arguments) {
   };
   llvm::for_each(arguments.positional, renew);
   llvm::for_each(llvm::make_second_range(arguments.keywords), renew);
+}
+
+void Evaluator::noteSources(const Expr &expr, Scope &around, SmallVector<StringRef> bound) {
+  for (SmallVector<const Expr *> pending = {&expr}; !pending.empty();) {
+    const Expr *part = pending.pop_back_val();
+    if (part->kind == Kind::Lambda) {
+      for (const ast::Parameter &parameter : part->function->parameters)
+        bound.push_back(parameter.name);
+      pending.push_back(part->function->body.front()->value);
+    }
+    if (part->kind == Kind::Name && !llvm::is_contained(bound, part->text))
+      if (const Object *value = around.find(part->text))
+        generatorSources[builder.iterators.count][part->text] = *value;
+    llvm::append_range(pending, part->operands);
+  }
 }
 
 Object Evaluator::comprehension(const Expr &expr) {
@@ -60,16 +75,9 @@ Object Evaluator::comprehension(const Expr &expr) {
     return result;
 
   // Python evaluates the first iterable at once, and all the rest later.
-  Scope::Variables &sources = generatorSources[builder.iterators.count];
-  for (SmallVector<const Expr *> pending = {&expr}; !pending.empty();) {
-    const Expr *part = pending.pop_back_val();
-    if (part == &expr[1])
-      continue;
-    if (part->kind == Kind::Name && !scope->variables.count(part->text))
-      if (const Object *value = outer->find(part->text))
-        sources[part->text] = *value;
-    llvm::append_range(pending, part->operands);
-  }
+  for (const Expr *part : expr.operands)
+    if (part != &expr[1])
+      noteSources(*part, *outer, llvm::to_vector_of<StringRef>(llvm::make_first_range(scope->variables)));
   return asIterator(builder, std::move(result));
 }
 

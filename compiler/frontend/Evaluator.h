@@ -62,6 +62,8 @@ private:
   void read(const Object &iterable);
   /// Gives the iterators among `arguments` to a callee, who may read each once.
   void handOver(Arguments &arguments);
+  /// Notes the variables that `expr` reads, apart from `bound`, as sources of the next iterator that is made.
+  void noteSources(const Expr &expr, Scope &around, SmallVector<StringRef> bound = {});
   Object comprehension(const Expr &expr);
   /// Calls `addItem` with the variables set for each item, until it returns false. Returns false then.
   bool runClauses(const Expr &expr, size_t index, llvm::function_ref<bool()> addItem);

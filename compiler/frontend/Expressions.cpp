@@ -199,6 +199,8 @@ Object Evaluator::evaluateCall(const Expr &expr) {
   if (!isBuiltin({"len", "isinstance"}))
     handOver(arguments);
   Object result = call(builder, callee, std::move(arguments));
+  if (isBuiltin({"map", "filter"}) && expr[1].kind == Kind::Lambda)
+    noteSources(expr[1], *scope);
   return isBuiltin({"zip", "map", "filter", "enumerate", "reversed"}) ? asIterator(builder, result) : result;
 }
 

@@ -89,13 +89,14 @@ void Sweep::reversePlain(Operation *op) {
     recording.refused |= tangents.refused;
     return llvm::map_to_vector<2>(op->getResults(), [&](Value result) { return tangents.of(result); });
   };
-  auto isSigned = [&](Value operand) { return cotangents.isSigned(operand); };
+  auto isSigned = [&](Value value) { return cotangents.isSigned(value); };
   Hazards around = cotangents.hazards.lookup(op->getResult(0));
   for (Value result : op->getResults().drop_front()) {
     around.beforePole |= cotangents.hazards.lookup(result).beforePole;
     around.beforeSelection |= cotangents.hazards.lookup(result).beforeSelection;
   }
-  around.afterPole = !mixesAllEntries(op) && llvm::any_of(operands, isSigned);
+  // The pole may be the op's own, as the kink of a maximum is to a second derivative.
+  around.afterPole = !mixesAllEntries(op) && (llvm::any_of(operands, isSigned) || isSigned(op->getResult(0)));
   // A vector that is not used may have NaN for its derivative, at a tie.
   around.beforeSelection &= !mixesAllEntries(op) || llvm::isa<EighOp, SvdOp>(op);
   around.beforePole &= !mixesAllEntries(op);

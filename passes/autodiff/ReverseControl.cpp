@@ -68,7 +68,14 @@ void Sweep::reverse(LoopOp op) {
   // tensors whose writes it undoes, and how much is left of the cotangent of each tape.
   SmallVector<Value> captured = activeCaptures(op);
   SmallVector<size_t> varying, rewound, tapes;
-  auto inits = llvm::map_to_vector(captured, [&](Value value) { return cotangents.orZeros(value).value; });
+  // The sum over a long loop would drift in f32. A large tensor keeps its dtype, to be added to in place.
+  auto isWidened = [&](Value value) {
+    return dtypeOf(value) == DType::F32 && isSmall(rewriter.of(value).shape());
+  };
+  auto totalOf = [&](Value value) {
+    return isWidened(value) ? cast(cotangents.orZeros(value), DType::F64) : cotangents.orZeros(value);
+  };
+  auto inits = llvm::map_to_vector(captured, [&](Value value) { return totalOf(value).value; });
   for (size_t i = 0; i < carried; ++i)
     if (cotangents.isActive(slots[i]))
       inits.push_back(cotangents.orZeros(op.getResult(varying.emplace_back(i))).value);
@@ -84,8 +91,10 @@ void Sweep::reverse(LoopOp op) {
   Formulas arguments = rewriter.all(graph.open(backward)), left;
   ArrayRef<Formula> next = arguments;
   Formula step = count - 1 - next.consume_front();
-  for (Value value : captured)
-    cotangents.set(value, next.consume_front());
+  ArrayRef<Formula> totals = next.take_front(captured.size());
+  next = next.drop_front(captured.size());
+  for (auto [value, total] : llvm::zip_equal(captured, totals))
+    cotangents.set(value, isWidened(value) ? Formula() : total);
   for (size_t i : varying)
     cotangents.add(yielded[i], next.consume_front());
   for (size_t i : rewound)
@@ -101,7 +110,9 @@ void Sweep::reverse(LoopOp op) {
     }
   }
   run(opsOf(body));
-  auto yields = llvm::map_to_vector(captured, [&](Value value) { return cotangents.of(value).value; });
+  SmallVector<Value> yields;
+  for (auto [value, total] : llvm::zip_equal(captured, totals))
+    yields.push_back((isWidened(value) ? total + totalOf(value) : totalOf(value)).value);
   for (size_t i : varying)
     yields.push_back(cotangents.orZeros(slots[i]).value);
   for (size_t i : rewound)
@@ -113,7 +124,7 @@ void Sweep::reverse(LoopOp op) {
   Formulas results = rewriter.all(finish(op, backward, step.value));
   next = results;
   for (Value value : captured)
-    cotangents.set(value, next.consume_front());
+    cotangents.set(value, cast(next.consume_front(), dtypeOf(value)));
   for (size_t i : varying)
     cotangents.add(op.getInits()[i], next.consume_front());
   for (auto [i, before] : llvm::zip_first(rewound, next))

@@ -1,10 +1,15 @@
 """Static values: those that are compiled in, and so must be told apart from others, and from what they were before."""
 
+import array
 import collections
 import contextlib
 import copy
 import dataclasses
+import functools
+import itertools
 import sys
+import types
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -35,27 +40,48 @@ def snapshot(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _has_attributes_that_count(value: Any) -> bool:
-    """Those of a function, a logger or a compiled model are caches and the like."""
+def _is_library(module: str) -> bool:
+    package = module.partition(".")[0]
+    return package in sys.stdlib_module_names or package in ("cofactor", "numpy")
+
+
+def _attributes_of(value: Any) -> dict[str, Any]:
+    """Those of a function, a logger or a compiled model are caches and the like, and are left out."""
     kind = type(value)
-    package = kind.__module__.partition(".")[0]
-    is_library = package in sys.stdlib_module_names or package in ("cofactor", "numpy")
-    return not isinstance(value, type) and (not is_library or kind.__name__ in _NAMESPACES)
-
-
-def _parts_of(value: Any) -> list[Any]:
-    parts: list[Any] = []
-    if isinstance(value, dict):
-        parts += [part for item in value.items() for part in item]
-    elif isinstance(value, tuple | list | collections.deque):
-        parts += value
-    if _has_attributes_that_count(value):
+    if isinstance(value, type) or (_is_library(kind.__module__) and kind.__name__ not in _NAMESPACES):
+        return {}
+    try:
         # This has the attributes of both `__dict__` and `__slots__`.
-        with contextlib.suppress(TypeError):
-            attributes: Any = object.__getstate__(value)
-            groups = attributes if isinstance(attributes, tuple) else [attributes]
-            parts += [part for group in groups if group for item in group.items() for part in item]
-    return parts
+        attributes: Any = object.__getstate__(value)
+    except TypeError:
+        return {}
+    groups = attributes if isinstance(attributes, tuple) else [attributes]
+    return {name: item for group in groups if group for name, item in group.items()}
+
+
+def _settings_of(value: Any) -> list[Any]:
+    """The public data of a module, of a class, or of the class of an object."""
+    if isinstance(value, types.ModuleType):
+        owners: list[Any] = [] if _is_library(value.__name__) else [value]
+    else:
+        kind = value if isinstance(value, type) else type(value)
+        owners = [base for base in kind.__mro__ if not _is_library(base.__module__)]
+    return [
+        (name, item)
+        for owner in owners
+        for name, item in vars(owner).items()
+        if name[:1] != "_" and not (callable(item) or hasattr(item, "__get__") or isinstance(item, types.ModuleType))
+    ]
+
+
+def _items_of(value: Any) -> Iterable[Any]:
+    if isinstance(value, dict | types.MappingProxyType):
+        return itertools.chain.from_iterable(value.items())
+    if isinstance(value, types.MethodType):
+        return value.__func__, value.__self__
+    if isinstance(value, functools.partial):
+        return value.func, value.args, value.keywords
+    return value if isinstance(value, tuple | list | collections.deque) else ()
 
 
 def state_of(value: Any) -> list[Any]:
@@ -77,12 +103,18 @@ def state_of(value: Any) -> list[Any]:
 
 def _outline_of(value: Any, pending: list[Any], is_root: bool) -> Any:
     """What `state_of` keeps of one object. Its parts go to `pending`."""
-    if isinstance(value, set | bytearray):
+    if isinstance(value, set | bytearray | array.array):
         return copy.copy(value)
+    pending += itertools.chain.from_iterable(_settings_of(value))
+    attributes = _attributes_of(value)
     if hasattr(type(value), "__array__"):
         with contextlib.suppress(Exception):
-            return np.asarray(value).copy()
-    parts = _parts_of(value)
+            entries = np.asarray(value).copy()
+            # Its private attributes hold the entries again, and caches. A data frame's keys are its labels.
+            pending += [item for name, item in attributes.items() if name[:1] != "_"]
+            pending += [*getattr(value, "keys", list)(), *(entries.flat if entries.dtype == object else ())]
+            return entries
+    parts = [*_items_of(value), *itertools.chain.from_iterable(attributes.items())]
     pending += parts
     return (type(value), len(parts)) if parts or is_root or isinstance(value, list | dict) else value
 

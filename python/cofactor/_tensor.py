@@ -1,6 +1,8 @@
 """Symbolic tensors, with Python's operators and NumPy's protocols."""
 
+import dis
 import functools
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -98,6 +100,9 @@ class Tensor:
         if name not in _functions.BUILTINS:
             raise AttributeError(f"a symbolic tensor has no attribute `{name}`")
         return functools.partial(_as_in_numpy(name), self)
+
+    def sort(self, *args: Any, **kwargs: Any) -> "Tensor":
+        return _kept(_as_in_numpy("sort")(self, *args, **kwargs), "x.sort()")
 
     def __getitem__(self, index: Any) -> "Tensor":
         return operate("[]", self, index)
@@ -214,6 +219,16 @@ def _define_operators() -> None:
 _define_operators()
 
 
+def _kept(result: Tensor, call: str) -> Tensor:
+    """For a method that looks like a write. A statement that only calls it would do nothing."""
+    caller = sys._getframe(2)
+    # The next instruction stands after the cache entries of the call, which are zeros.
+    following = caller.f_code.co_code[caller.f_lasti + 2 : caller.f_lasti + 40 : 2].lstrip(b"\0")
+    if following[0] == dis.opmap["POP_TOP"]:
+        raise TypeError(f"a symbolic tensor never changes; write `x = {call}`")
+    return result
+
+
 class _At:
     def __init__(self, tensor: Tensor, index: Any = None) -> None:
         self._tensor, self._index = tensor, index
@@ -222,8 +237,8 @@ class _At:
         return _At(self._tensor, index)
 
     def set(self, value: Any) -> Tensor:
-        return operate("[]=", self._tensor, self._index, value)
+        return _kept(operate("[]=", self._tensor, self._index, value), "x.at[i].set(v)")
 
     def add(self, value: Any) -> Tensor:
         """Repeated indices accumulate."""
-        return _functions.BUILTINS["add_at"](self._tensor, self._index, value)
+        return _kept(_functions.BUILTINS["add_at"](self._tensor, self._index, value), "x.at[i].add(v)")

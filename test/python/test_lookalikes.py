@@ -33,6 +33,8 @@ def source(body):
             "each iteration",
         ),
         ("g = (x * i for i in range(3)); x = x + 1; return sum(g) #", "`x` has changed"),
+        ("k = 1; g = map(lambda v: v * k, [1, 2]); k = 5; return sum(g) #", "`k` has changed"),
+        ("def f(p, v):;     return v, (p - 1) * 1.0 #; return scan(f, 0, b)", "Python integer"),
         ("return 1 if filter(None, [0]) else 2 #", "iterator is true"),
         ("p, t = 0, 0.0; for v in b:;     t += p - 1 #;     p = v; return t", "Python integer"),
         ("p = b[1]; for v in b:;     t = -p #;     x = x + t;     p = 1; return x", "Python integer"),
@@ -53,6 +55,7 @@ def test_what_python_would_do_otherwise_is_refused(body, words):
     "body",
     [
         "x[1:][0] = 9.0; x[x > 5] += 1.0; return x",
+        "k, v = 1, 0; g = map(lambda v, k=k: v * k, [1, 2]); k, v = 5, 1; return sum(g)",
         "xs = [[1], [2]]; xs[1:][0][0] = 3; return xs",
         "g = (v * 2 for v in x); return sum(g) if x[0] > 0 else max(g)",
         "t = 0.0; for _ in range(2):;     for u, v in zip(x, x):;         t += u * v; return t",
@@ -77,6 +80,22 @@ def test_a_python_integer_does_not_wrap_around_in_a_loop_of_the_host(stage):
 
     with pytest.raises(cf.Error, match="Python integer"):
         stage(first_difference)(BYTES)
+
+
+def test_a_method_that_looks_like_a_write_must_not_stand_alone():
+    def sorts(x):
+        x.sort()
+
+    def sets(x):
+        x.at[0].set(5.0)
+
+    def adds(x):
+        x.at[0].add(5.0)
+
+    for f in sorts, sets, adds:
+        with pytest.raises(TypeError, match="never changes"):
+            cf.jit(f)(X)
+    assert cf.jit(lambda x: x.at[0].set(5.0).at[1].add(9.0).sort())(np.zeros(3)).tolist() == [0, 5, 9]
 
 
 def test_an_eager_call_reads_an_iterator_once():

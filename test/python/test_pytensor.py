@@ -366,6 +366,12 @@ def test_only_the_branch_that_is_taken_is_performed(mode):
         assert (inner.calls, other.calls, shared.calls) == calls
 
 
+def test_a_branch_may_be_vectorized():
+    x = pt.vector()
+    f = pytensor.function([x], pt.vectorize(lambda a: ifelse(a > 1, a, -a), "()->()")(x), mode="COFACTOR")
+    assert_array_equal(f([1.0, 2.0]), [-1, 2])
+
+
 def test_a_branch_waits_for_a_condition_that_is_performed():
     x, k = pt.vector(), pt.lscalar()
     with pytest.warns(UntranslatedWarning, match="Median"):

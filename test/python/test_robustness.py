@@ -1,6 +1,8 @@
 """Crashes, stale state, leaks, and text that does not stay text."""
 
+import array
 import dataclasses
+import functools
 import gc
 import shutil
 import subprocess
@@ -114,6 +116,47 @@ def test_a_changed_static_argument_compiles_again(make, compilations):
     assert f(1.0, config) == 2
     config.rate = make(rate=[3.0])
     assert f(1.0, config) == 3
+
+
+class Column(Plain):
+    def __array__(self, dtype=None, copy=None):
+        return np.ones(2)
+
+    def get(self):
+        return self.rate
+
+
+def settings():
+    """Each is a static value, how to read its rate, and the object on which that can be set."""
+    kind, module, column = type("Settings", (), {"rate": 1.0}), types.ModuleType("settings"), Column(1.0)
+    module.rate = 1.0
+    return {
+        "class": (kind, lambda c: c.rate, kind),
+        "inherited": (type("Derived", (kind,), {})(), lambda c: c.rate, kind),
+        "module": (module, lambda c: c.rate, module),
+        "method": (column.get, lambda c: c(), column),
+        "partial": (functools.partial(Column.get, column), lambda c: c(), column),
+        "array-like": (column, lambda c: c.rate, column),
+        "mapping": (types.MappingProxyType(vars(column)), lambda c: c["rate"], column),
+        "array of objects": (np.array([module]), lambda c: c[0].rate, module),
+    }
+
+
+@pytest.mark.parametrize("name", settings())
+def test_a_change_counts_wherever_the_static_argument_keeps_it(name, compilations):
+    config, read, owner = settings()[name]
+    f = cf.jit(lambda x, config: x * read(config), static_argnums=1)
+    assert f(1.0, config) == f(1.0, config) == 1 and compilations() == 1
+    owner.rate = 3.0
+    assert f(1.0, config) == 3
+
+
+def test_a_change_to_the_entries_or_labels_of_a_static_argument_counts():
+    f, entries = cf.jit(lambda x, config: x * config[0], static_argnums=1), array.array("d", [1])
+    frame = pytest.importorskip("pandas").Series([1.0, 2.0])
+    assert f(1.0, entries) == f(1.0, frame) == 1
+    entries[0], frame.index = 2, [1, 0]
+    assert f(1.0, entries) == f(1.0, frame) == 2
 
 
 @pytest.mark.parametrize(

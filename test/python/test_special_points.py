@@ -280,6 +280,8 @@ LOST_CURVATURES = {
     "abs": (cf.abs, 0.0, np.nan),
     "hinge": (lambda x: cf.maximum(x, 0.0) ** 2, 0.0, np.nan),
     "max": (lambda x: x.max() ** 2, np.ones(2), np.nan),
+    "max with no slope": (lambda x: cf.cos(x.max()), np.zeros(2), np.nan),
+    "max product with no slope": (lambda x: (cf.max_matmul(x[None], np.zeros((2, 1))) ** 2).sum(), np.zeros(2), np.nan),
     "signed square": (lambda x: x * cf.abs(x), 0.0, np.nan),
     "cosine of a magnitude": (lambda x: cf.cos(cf.abs(x)), 0.0, -1),
     "cosine of a norm": (lambda x: cf.cos(cf.norm(x)), np.zeros(2), -np.eye(2)),
@@ -356,3 +358,21 @@ def test_a_norm_that_is_representable_does_not_overflow_in_its_squares(scale, dt
         both = cf.jit(cf.value_and_grad(f))
         (value, slope), (plain, plain_slope) = both((scale * x).astype(dtype)), both(x.astype(dtype))
         assert_allclose([value / scale, *slope], [plain, *plain_slope], rtol=16 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("scale, dtype", [(1e25, "f4"), (1e-24, "f4"), (1e200, "f8"), (1e-170, "f8")])
+def test_singular_vectors_and_diagnostics_do_not_depend_on_the_scale(rng, scale, dtype):
+    """Scaling rounds each input once, and these are well conditioned."""
+    slope, draws = cf.grad(lambda a: cf.svd(a)[0][0, 0] ** 2), rng.normal(size=(2, 50))
+    for f, x, degree in (slope, A([[3.0, 1], [2, 5]]), 1), (cf.mcmc.ess, draws[0], 0), (cf.mcmc.rhat, draws, 0):
+        scaled, plain = (cf.jit(f)((factor * x).astype(dtype)) for factor in (scale, 1))
+        assert_allclose(scaled * scale**degree, plain, rtol=300 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+def test_the_f32_gradient_of_what_a_long_loop_reads_does_not_drift(shape):
+    def total(a, x):
+        return cf.scan(lambda state, v: (state, (a * v).sum()), 0.0, x)[1].sum()
+
+    x = np.full(3_000_000, 0.1, "f4")
+    assert_allclose(cf.jit(cf.grad(total))(np.ones(shape, "f4"), x), x.sum(dtype="f8"), rtol=np.finfo("f4").eps)

@@ -266,10 +266,11 @@ void SvdOp::pushForward(Derivatives &tangents) {
       requireNoSpareColumns(
           whole, k,
           "the full singular vectors of an oblong matrix have no derivative; use full_matrices=False");
-    Formula moved = matmul(change, right), inner = transposedTimes(left, moved), weighed = inner * s;
+    Formula moved = matmul(change, right), inner = transposedTimes(left, moved);
     Formula isTall = s.rewriter->condition(Condition::lessEqual(k + 1, left.dim(0)));
     Formula sums = column(s) + s, beyond = select(isTall, moved - matmul(left, inner), s.like(0));
-    Formula turned = (weighed + transpose(weighed)) / select(sums > 0, sums, s.like(1));
+    // The quotient comes first, since a product of two singular values may overflow.
+    Formula weighed = inner * (s / select(sums > 0, sums, s.like(1))), turned = weighed + transpose(weighed);
     return matmul(left, overGaps(tangents, turned, inverseGaps(s))) +
            overGaps(tangents, beyond, select(isTall, inverseUnlessRounding(s, s), s.like(0)));
   };

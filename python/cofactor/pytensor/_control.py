@@ -30,7 +30,10 @@ def _choose(w: Writer, node: Apply, condition: Value, sides: Sequence[Callable[.
 
 
 @rule("IfElse")
-def _branch(w: Writer, node: Apply, condition: Value) -> list[Value]:
+def _branch(w: Writer, node: Apply, condition: Value, *given: Value) -> list[Value]:
+    """Under a `Blockwise` both sides are computed already, and are given."""
+    if count := len(given) // 2:
+        return _choose(w, node, condition, [lambda: list(given[:count]), lambda: list(given[count:])])
     return _choose(w, node, condition, [lambda side=side: w.compute(side) for side in branches(node)])
 
 

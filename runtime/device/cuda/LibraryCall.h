@@ -14,6 +14,7 @@
 #include <cmath>
 #include <fmt/format.h>
 #include <limits>
+#include <random>
 #include <utility>
 
 namespace cofactor::cuda {
@@ -170,6 +171,35 @@ protected:
     T sum = sumOfMagnitudes(data, count);
     return sum == 0 ||
            (sum / count > std::sqrt(Limits::min() / Limits::epsilon()) && sum < std::sqrt(Limits::max()));
+  }
+
+  /// Whether the columns of `q` are orthonormal up to rounding, judged by what `q.T @ q` does to a few random
+  /// vectors. cuSOLVER does not rescale a column whose squares underflow, so the reflection that it makes
+  /// from one is not orthogonal, and spoils values and vectors alike. A matrix of ones comes to such a
+  /// column.
+  bool isOrthonormal(DeviceMatrix q) {
+    constexpr int probes = 4;
+    int64_t m = q.rows, n = q.columns;
+    std::minstd_rand random; // NOLINT(cert-msc*): the same matrix should always get the same answer
+    std::vector<T> entries(n * probes);
+    std::ranges::generate(entries, [&] { return std::uniform_real_distribution<T>(-1, 1)(random); });
+    T *x = take(n * probes), *image = take(m * probes), minusOne = -1;
+    queue.upload(x, entries.data(), entries.size() * sizeof(T));
+    auto [operation, leading] = *operandOf(q);
+    auto *basis = static_cast<const T *>(q.data);
+    check(blas->gemm(stream.blas.context, operation, CUBLAS_OP_N, m, probes, n, &one, basis, leading, x, n,
+                     &zero, image, m),
+          "gemm");
+    check(blas->gemm(stream.blas.context, operation == CUBLAS_OP_N ? CUBLAS_OP_T : CUBLAS_OP_N, CUBLAS_OP_N,
+                     n, probes, m, &one, basis, leading, image, m, &minusOne, x, n),
+          "gemm");
+    queue.download(entries.data(), x, entries.size() * sizeof(T));
+    double squares = 0;
+    for (double error : entries)
+      squares += error * error;
+    // An entry of the error sums m roundings with random signs, and each of those is a few epsilons.
+    double allowed = 10 * std::numeric_limits<T>::epsilon() * std::sqrt(static_cast<double>(m));
+    return std::sqrt(squares / static_cast<double>(entries.size())) <= allowed;
   }
 
   DeviceQueue &queue;

@@ -32,8 +32,8 @@ class Routine : LibraryCall<T> {
   using Call::blas, Call::solver, Call::queue, Call::stream, Call::one, Call::zero;
   using Call::check, Call::openBlas, Call::openSolver, Call::solves, Call::take, Call::takeTriangle,
       Call::workSize;
-  using Call::columnsOf, Call::isFinite, Call::isWellScaled, Call::keepLower, Call::writeColumns,
-      Call::writeRows;
+  using Call::columnsOf, Call::isFinite, Call::isOrthonormal, Call::isWellScaled, Call::keepLower,
+      Call::writeColumns, Call::writeRows;
 
   /// A column-major triangle, as BLAS names one.
   struct Triangle {
@@ -172,6 +172,8 @@ public:
       writeColumns({factors + m * steps, n - steps, steps, m, 1}, rows + steps, n);
 
     solves("orgqr", solver->orgqr, m, inner, steps, factors, m, taus, work, *basisSize);
+    if (!isOrthonormal(columnMajor(factors, m, inner)))
+      return false;
     writeRows(columnMajor(factors, m, inner), q);
     return true;
   }
@@ -182,11 +184,13 @@ public:
       return false;
     T *basis = columnsOf(a), *spectrum = take(n);
     keepLower(n, basis, n, n * n, takeTriangle(n));
-    cusolverEigMode_t job = vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+    // Only the vectors show whether the values are right.
+    cusolverEigMode_t job = CUSOLVER_EIG_MODE_VECTOR;
     std::optional<int> size = workSize(solver->syevdSize, job, CUBLAS_FILL_MODE_LOWER, n, basis, n, spectrum);
     if (!size || !isWellScaled(basis, n * n) ||
         !solves("syevd", solver->syevd, job, CUBLAS_FILL_MODE_LOWER, n, basis, n, spectrum, take(*size),
-                *size))
+                *size) ||
+        !isOrthonormal(columnMajor(basis, n, n)))
       return false;
     queue.copy(values, spectrum, n * sizeof(T));
     if (vectors)
@@ -202,16 +206,17 @@ public:
     if (!suits(tall, m, width, smallSpectrum) || !openSolver())
       return false;
     T *copy = columnsOf(tall), *spectrum = take(n);
-    T *left = u ? take(m * width) : nullptr, *right = u ? take(n * n) : nullptr;
-    signed char job = !u ? 'N' : isComplete ? 'A' : 'S';
+    T *left = take(m * width), *right = take(n * n);
+    DeviceMatrix first = columnMajor(left, m, width), last = columnMajor(right, n, n);
+    signed char job = u && isComplete ? 'A' : 'S';
     std::optional<int> size = workSize(solver->gesvdSize, m, n);
     if (!size || !isWellScaled(copy, m * n) ||
         !solves("gesvd", solver->gesvd, job, job, m, n, copy, m, spectrum, left, m, right, n, take(*size),
-                *size, take(n)))
+                *size, take(n)) ||
+        !isOrthonormal(first) || !isOrthonormal(last))
       return false;
     queue.copy(values, spectrum, n * sizeof(T));
     if (u) {
-      DeviceMatrix first = columnMajor(left, m, width), last = columnMajor(right, n, n);
       writeRows(isWide ? transposed(last) : first, u);
       writeRows(isWide ? transposed(first) : last, vt);
     }

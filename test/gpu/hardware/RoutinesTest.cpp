@@ -112,6 +112,12 @@ protected:
   }
   Matrix positiveDefinite(int64_t n) { return withDiagonal(symmetric(n), 4 * std::ceil(std::sqrt(n))); }
 
+  /// All its eigenvalues but one are tied.
+  Matrix identityPlusOuter(int64_t n) {
+    Matrix u = normal(n, 1);
+    return {n, n, [&](int64_t i, int64_t j) { return static_cast<T>(u(i, 0) * u(j, 0) + (i == j)); }};
+  }
+
   /// The gaps hold NaN.
   DeviceMatrix place(const Matrix &a, Layout layout = contiguous) {
     int64_t rowStride = layout.byColumns ? 1 : a.columns + layout.gap,
@@ -311,8 +317,7 @@ TYPED_TEST(HardwareRoutines, GivesQrTheSignsOfLapack) {
 }
 
 TYPED_TEST(HardwareRoutines, FindsEigenvectorsFromTheLowerTriangle) {
-  for (const Matrix &a :
-       {this->symmetric(33), this->symmetric(150), Matrix(40, 40, [](int64_t, int64_t) { return 1; })})
+  for (const Matrix &a : {this->symmetric(33), this->symmetric(150), this->identityPlusOuter(40)})
     for (Layout layout : layouts) {
       int64_t n = a.rows;
       SCOPED_TRACE(fmt::format("order {} {}", n, nameOf(layout)));
@@ -326,6 +331,22 @@ TYPED_TEST(HardwareRoutines, FindsEigenvectorsFromTheLowerTriangle) {
       ASSERT_TRUE(this->library->eigh(*this, this->dtype, placed, alone, nullptr));
       EXPECT_TRUE(near(this->read(alone, 1, n), w, this->loose));
     }
+}
+
+/// Each reflection of a matrix of ones leaves a remainder that is smaller by an epsilon, until its squares
+/// underflow. cuSOLVER's vectors are then too long.
+TYPED_TEST(HardwareRoutines, GivesOrthonormalEigenvectorsOrDeclines) {
+  for (int64_t n : {40, 70, 150}) {
+    SCOPED_TRACE(fmt::format("order {}", n));
+    DeviceMatrix ones = this->place({n, n, [](int64_t, int64_t) { return 1; }});
+    void *values = this->blank(n), *vectors = this->blank(n * n);
+    if (this->library->eigh(*this, this->dtype, ones, values, vectors)) {
+      Matrix v = this->read(vectors, n, n);
+      EXPECT_TRUE(near(transpose(v) * v, identity(n), this->loose));
+    } else {
+      EXPECT_TRUE(this->isBlank(values, n) && this->isBlank(vectors, n * n));
+    }
+  }
 }
 
 TYPED_TEST(HardwareRoutines, FindsSingularVectorsOfEveryShape) {
