@@ -49,7 +49,8 @@ public:
     if (!recording) {
       if (isLate && host == Host::LambdaWithReferences)
         builder.error("this lambda would have to run again, for arguments of other types, but it captures by "
-                      "reference and its variables may have changed; capture by value");
+                      "reference or is a std::function, and its variables may have changed; pass the lambda "
+                      "itself, and capture by value");
       recording = wanted;
       for (auto [keyword, value] : llvm::zip_equal(keywords, values))
         recording->parameters.push_back(

@@ -76,9 +76,14 @@ void Sweep::reverse(LoopOp op) {
     return isWidened(value) ? cast(cotangents.orZeros(value), DType::F64) : cotangents.orZeros(value);
   };
   auto inits = llvm::map_to_vector(captured, [&](Value value) { return totalOf(value).value; });
-  for (size_t i = 0; i < carried; ++i)
-    if (cotangents.isActive(slots[i]))
-      inits.push_back(cotangents.orZeros(op.getResult(varying.emplace_back(i))).value);
+  for (size_t i = 0; i < carried; ++i) {
+    if (!cotangents.isActive(slots[i]))
+      continue;
+    // A result that nothing reads has no hazards, so its zeros take their signs from inside the loop.
+    Value result = op.getResult(varying.emplace_back(i));
+    Formula last = cotangents.of(result);
+    inits.push_back((last ? last : cotangents.zeros(slots[i], rewriter.of(result))).value);
+  }
   for (size_t i = 0; i < carried; ++i)
     if (sourceOfWrites(op->getResult(i)))
       inits.push_back(restored.lookup_or(op.getResult(rewound.emplace_back(i)), op.getResult(i)));

@@ -47,6 +47,10 @@ TEST_F(Lambdas, ThatAskForATypeRunAgainUnlessTheyCaptureByReference) {
   auto byReference = [&](const cf::Expr &v) { return v * (v.dtype() == cf::f32 ? scale : 1); };
   EXPECT_EQ(atOtherType(cf::vmap(byValue)(x)), (Numbers{2, 4}));
   EXPECT_TRUE(failsWith([&] { atOtherType(cf::vmap(byReference)(x)); }, "capture by value"));
+  // With this many captures, the closure is on the heap.
+  double one = 1, zero = 0;
+  std::function<cf::Expr(cf::Expr)> hidden = [&](const cf::Expr &v) { return byReference(v) * one + zero; };
+  EXPECT_TRUE(failsWith([&] { atOtherType(cf::vmap(hidden)(x)); }, "capture by value"));
 }
 
 } // namespace

@@ -44,6 +44,9 @@ def bound(b):
 
 def positions(b, x, axis):
     """Integers that are in range, often with repeats and negative ones."""
+    # An empty axis has none. NumPy would overlook them if the result were empty too.
+    if 0 in x.dims[axis]:
+        return f"arange({x}.shape[{axis}])"
     source = b.one_of(
         lambda: f"astype({b.pick(lambda v: not v.is_float and v.ndim < 3)}, i64)", lambda: f"(arange({size(b)}) * 5)"
     )

@@ -212,7 +212,10 @@ private:
   template <typename F>
   static Expr ofLambda(F f) {
     bool refers = false;
-    if constexpr (std::is_class_v<F>)
+    // A std::function hides its closure.
+    if constexpr (requires { f.target_type(); })
+      refers = true;
+    else if constexpr (std::is_class_v<F>)
       refers = refersToLocals(std::addressof(f), sizeof f);
     return function([f = std::move(f)](const std::vector<Expr> &all) { return spread(f, all); }, refers);
   }

@@ -74,7 +74,8 @@ Formula jumpingAt(Formula s, llvm::function_ref<Formula()> gap) {
 }
 
 Formula Link::kink(Formula t, Formula s, Formula gap) const {
-  return product(t, flagsOfDerivative(), jumpingAt(s, [&] { return gap; }), overLaterPoles());
+  // To the next derivative, the slope's zero is one that does not last.
+  return product(t, flagsOfDerivative(), jumpingAt(s, [&] { return gap; }), overLaterPoles() | Zero::Constant);
 }
 
 Formula Link::jump(Formula t, Formula s) const {
@@ -114,8 +115,11 @@ Formula Link::factor(Formula t, Formula other) const {
   bool isUnsettled =
       (to.beforePole && !(flags & overLaterPoles())) || (from.afterPole && !(flags & overEarlierPoles()));
   if (isUnsettled && !mayJump() && !(flags & Zero::Signed) && own.value != other.value &&
-      derivatives.hazards.lookup(other.value).mayStayZero)
-    return product(t, ofT, signZeros(~equal(own, 0), other), flags | Zero::Signed);
+      derivatives.hazards.lookup(other.value).mayStayZero) {
+    // Where both are 0, one term must be left to show it.
+    Formula settles = mayStayZero(own) ? ~equal(own, 0) : equal(other, 0);
+    return product(t, ofT, signZeros(settles, other), flags | Zero::Signed);
+  }
   return product(t, ofT, other, flags);
 }
 
