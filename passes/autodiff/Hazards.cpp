@@ -83,7 +83,10 @@ private:
       poleResults.append(results);
       if (!llvm::isa<DivOp>(op) && !hasKink(op) && !isNorm)
         roughResults.append(results);
-      if (hasKink(op) || isNorm || llvm::isa<JumpOp>(op) || isPower(op, 0, 0.49))
+      // The slope of a root divides by that root.
+      Operation *divisor = llvm::isa<DivOp>(op) ? op->getOperand(1).getDefiningOp() : nullptr;
+      if (hasKink(op) || isNorm || llvm::isa<JumpOp>(op) || isPower(op, -1, 0.49) ||
+          (divisor && isRoot(divisor)))
         steep.append(singular);
       else if (isRoot(op) || isPower(op, 0.5, 1))
         radicands.push_back(op->getOperand(0));

@@ -1,8 +1,10 @@
 #include "passes/autodiff/Residuals.h"
 
 #include "dialects/cof/formula/SizeWriter.h"
+#include "passes/autodiff/OpKinds.h"
 #include "passes/autodiff/Tapes.h"
 #include "passes/rewrite/Alternatives.h"
+#include "passes/rewrite/Matching.h"
 
 namespace cofactor {
 
@@ -148,8 +150,31 @@ private:
     if (llvm::isa<EinsumOp, ReduceOp, CumulateOp, LuSolveOp, TriangularSolveOp>(op))
       return !isFloat(dtypeOf(value)) || !budget.isTooLarge(value);
     // Computed again, a float may round otherwise, and no decision may come out differently.
-    return !isFloat(dtypeOf(value)) && op->getNumOperands() > 0 && isFloat(dtypeOf(op->getOperand(0))) &&
-           (rankOf(value) == 0 || llvm::isa<CastOp>(op));
+    if (isFloat(dtypeOf(value)) || op->getNumOperands() == 0 || !isFloat(dtypeOf(op->getOperand(0))))
+      return false;
+    // A mask may be large. It is worth its memory where ties are the rule, as in `v == max(v)`.
+    return rankOf(value) == 0 || llvm::isa<CastOp>(op) ||
+           (op->getNumOperands() == 2 &&
+            llvm::none_of(op->getOperands(), [](Value x) { return numberOf(x).has_value(); }) &&
+            mayRoundOtherwise(op->getOperands(), place));
+  }
+
+  /// Whether fetching these would repeat a sum or an elementary function, whose last digit depends on how it
+  /// is vectorized.
+  bool mayRoundOtherwise(ValueRange values, Operation *place) const {
+    llvm::SetVector<Value> sources(llvm::from_range, values);
+    for (size_t i = 0; i < sources.size(); ++i) {
+      Value source = sources[i];
+      Operation *op = source.getDefiningOp();
+      if (!op || !isInside(source) || !isFloat(dtypeOf(source)) || versionOf(source, place) ||
+          mustSave(source, place))
+        continue;
+      if (!isMove(op) && !isExtreme(op) &&
+          !llvm::isa<ConstantOp, AddOp, SubOp, NegOp, AbsOp, MulOp, DivOp, SqrtOp, StopGradientOp>(op))
+        return true;
+      sources.insert_range(op->getOperands());
+    }
+    return false;
   }
 
   /// The part of `all`, with `rank` axes, that belongs to this step or member.

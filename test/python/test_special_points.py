@@ -276,6 +276,18 @@ def test_a_second_derivative_is_true(f, x, want):
         assert_allclose(got, want, **TOLERANCE, err_msg=way)
 
 
+@pytest.mark.parametrize("length", [3, 5, 17])
+def test_a_backward_pass_finds_the_same_winner_as_the_forward_one(rng, length):
+    """A sine that is computed again, in vectors of another width, may differ from the maximum that was saved."""
+    a, x = rng.normal(size=(length, 3)), rng.normal(size=(40, 3))
+    sines = np.sin(x @ a.T)
+    rows = a[sines.argmax(1)]
+    want = -sines.max(1)[:, None, None] * rows[:, None] * rows[:, :, None]
+    for optimize in True, False:
+        hessian = cf.jit(cf.jacrev(cf.jacfwd(lambda x: cf.sin(a @ x).max())), optimize=optimize)
+        assert_allclose([hessian(point) for point in x], want, **TOLERANCE)
+
+
 def test_a_kernel_has_a_hessian_in_its_points():
     """The diagonal of the distances stays 0. Reverse over reverse cannot tell that."""
     f, x = lambda x: matern(cf.abs(x[:, None] - x)), A([0.0, 2.0])
@@ -293,6 +305,8 @@ LOST_CURVATURES = {
     "max with no slope": (lambda x: cf.cos(x.max()), np.zeros(2), np.nan),
     "max product with no slope": (lambda x: (cf.max_matmul(x[None], np.zeros((2, 1))) ** 2).sum(), np.zeros(2), np.nan),
     "kink on a kink": (lambda x: cf.cos(cf.abs(cf.abs(x))), 0.0, -1),
+    "root of a cube": (lambda x: cf.sqrt(x**3), 0.0, np.inf),
+    "root of a fourth power": (lambda x: cf.sqrt(4 * cf.expm1(x * x) ** 2 * (1 + x)), 0.0, 4),
     "signed square": (lambda x: x * cf.abs(x), 0.0, np.nan),
     "cosine of a magnitude": (lambda x: cf.cos(cf.abs(x)), 0.0, -1),
     "cosine of a norm": (lambda x: cf.cos(cf.norm(x)), np.zeros(2), -np.eye(2)),

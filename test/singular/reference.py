@@ -15,6 +15,10 @@ mp.dps = 250
 # The error of a quotient at a pole is a power of the step, such as its fourth root.
 STEP = mp.mpf(10) ** -80
 NAN, LARGEST = mp.nan, 2000
+# A dozen well-conditioned steps lose far less, and a wrong rule far more.
+TOLERANCE = 1e-8
+# The quotient of an infinite slope is above this, and a finite one of these formulas below it.
+HUGE = 1e12
 
 
 class Unspecified(Exception):
@@ -55,8 +59,11 @@ class Number:
         result = a.after(value, b)
         zeros = [x for x in (a, b) if x.value == 0 and not x.varies]
         if function is operator.mul and value == 0 and zeros:
-            # A zero in the data cancels a pole for sure. One that is computed need not.
-            return Number(value, False, result.is_active, result.doubt if zeros[0].is_active else np.inf)
+            # A zero in the data cancels a pole for sure. One that is computed need not, and beside a zero that varies
+            # it need not be seen to stay.
+            if not all(zero.is_active for zero in zeros):
+                return Number(value, False, result.is_active)
+            return Number(value, result.varies and a.value == b.value, True, result.doubt)
         return result
 
     def __neg__(self):
@@ -145,18 +152,27 @@ class Machine:
         scope = self.names | {name: each(lambda x: x)(v) if v.dtype.kind == "f" else v for name, v in data.items()}
         exec(source, scope)
         self.f, self.x, self.made = scope["f"], x, []
-        return self.at(0 * x, 0)
+        here = self.at(0 * x, 0)
+        self.meets_pole = here.doubt < np.inf
+        return here
 
     def at(self, direction, step):
         self.choices = iter(self.made) if step else None
         moved = [Number(mp.mpf(x) + step * mp.mpf(v), True, True) for x, v in zip(self.x, direction)]
         return Number.of(self.f(np.array(moved)))
 
+    def quotient(self, direction, order, step):
+        values = [self.at(direction, k * step).value for k in range(order + 1)]
+        return None if any(map(mp.isnan, values)) else float(np.diff(values, order)[0] / step**order)
+
     def derivatives(self, direction, order):
-        """From each side on which the function is defined."""
+        """From each side on which the function is defined. Roots of roots may converge too slowly to give any."""
         found, self.meets_root_of_square = [], False
         for step in STEP, -STEP:
-            values = [self.at(direction, k * step).value for k in range(order + 1)]
-            if not any(map(mp.isnan, values)):
-                found.append(float(np.diff(values, order)[0] / step**order))
+            if (slope := self.quotient(direction, order, step)) is None:
+                continue
+            coarser = self.quotient(direction, order, step * 10**20) if self.meets_pole and abs(slope) < HUGE else slope
+            if coarser is None or not np.isclose(slope, coarser, TOLERANCE, TOLERANCE):
+                return []
+            found.append(slope)
         return [] if self.meets_root_of_square and order == 1 else found

@@ -21,6 +21,8 @@ Formula Link::negated(Formula t) const { return signsOut ? slope(t, t.like(-1)) 
 
 int Link::overLaterPoles() const { return isReverse ? Zero::Beats : Zero::Lasts; }
 
+int Link::byConvention() const { return overLaterPoles() | Zero::Constant; }
+
 int Link::overEarlierPoles() const { return isReverse ? Zero::Lasts : Zero::Beats; }
 
 int Link::flagsOfDerivative() const {
@@ -50,9 +52,10 @@ Formula Link::pole(Formula t, Formula s, Mask at, Mask stays) const {
   }
   if (!to.atPole)
     return product(t, ofT, s, ofS);
-  // A norm has no second derivative at 0, not even an infinite one.
+  // A norm has no second derivative at 0, not even an infinite one. A selection of NaN would have the slope
+  // 0.
   if (from.inNorm && s.rewriter->order() > 0)
-    s = select(isFinite(s), s, notANumberLike(s));
+    s = s + select(isFinite(s), s.like(0), notANumberLike(s));
   Formula strict = product(t, ofT & ~(Zero::Beats | Zero::Lasts), s, ofS | Zero::Pole);
   return at ? select(at(), strict, product(t, ofT, s, ofS)) : strict;
 }
@@ -74,8 +77,7 @@ Formula jumpingAt(Formula s, llvm::function_ref<Formula()> gap) {
 }
 
 Formula Link::kink(Formula t, Formula s, Formula gap) const {
-  // To the next derivative, the slope's zero is one that does not last.
-  return product(t, flagsOfDerivative(), jumpingAt(s, [&] { return gap; }), overLaterPoles() | Zero::Constant);
+  return product(t, flagsOfDerivative(), jumpingAt(s, [&] { return gap; }), byConvention());
 }
 
 Formula Link::jump(Formula t, Formula s) const {
@@ -83,7 +85,7 @@ Formula Link::jump(Formula t, Formula s) const {
 }
 
 Formula Link::flat(Formula t, Formula s) const {
-  return product(t, flagsOfDerivative(), s, to.underRoot ? overLaterPoles() : 0);
+  return product(t, flagsOfDerivative(), s, to.underRoot ? byConvention() : 0);
 }
 
 int Link::flagsOfFactor(Value factor, int stored) const {
@@ -98,7 +100,7 @@ int Link::flagsOfFactor(Value factor, int stored) const {
     return flags | needed | (flags & (Zero::Signed | Zero::Beats | Zero::Lasts) ? 0 : Zero::Constant);
   }
   if (to.underRoot)
-    flags |= overLaterPoles();
+    flags |= byConvention();
   // If a vanishes with a finite slope and b is continuous, the derivative of a * b is da * b.
   Hazards own = derivatives.hazards.lookup(factor);
   if (derivatives.isOnlyOrder && !own.rough && (own.mayStayZero ? from.afterPole : from.atPole))

@@ -47,6 +47,8 @@ private:
   /// The flag with which a zero cancels a pole that comes later in the program, or earlier.
   int overLaterPoles() const;
   int overEarlierPoles() const;
+  /// The flags of a zero that cancels later poles in this derivative, but not in the next.
+  int byConvention() const;
   /// Whether the operand may be discontinuous, as a slope is at a kink. Then a zero beside it settles
   /// nothing.
   bool mayJump() const { return from.rough && !derivatives.isOnlyOrder; }

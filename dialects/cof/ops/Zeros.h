@@ -25,7 +25,8 @@ struct ZeroRules {
 
     // The rest only inform the derivatives of the product.
 
-    /// It has the flags above because it is not differentiated, which the next derivative decides anew.
+    /// It has the flags above because it is not differentiated, or by a convention. The next derivative
+    /// decides anew.
     Constant = 8,
     /// It is the slope at a pole.
     Pole = 16,
