@@ -101,12 +101,11 @@ private:
       return replace(op, weightedExponential(op->getOperand(0)));
     Formula value = copyOf(op);
     replace(op, withDerivative(value, [&] {
-              return isRoot(op) ? distanceModel(value, of(op->getOperand(0))) : powerWithoutRoot(op);
+              return isRoot(op) ? distanceModel(value, of(op->getOperand(0))) : powerWithoutRoot(op, value);
             }));
   }
 
-  /// A copy of `op`, with other first operands.
-  Formula powerWithoutRoot(Operation *op) {
+  Formula powerWithoutRoot(Operation *op, Formula asWritten) {
     Value base = raisedRoot(op);
     if (auto contraction = llvm::dyn_cast<EinsumOp>(op)) {
       auto [inputs, output] = contraction.getSpec().split("->");
@@ -120,11 +119,29 @@ private:
     Formula square = broadcast(squareOf(base), of(op->getResult(0)).shape());
     if (exponent == 2)
       return square;
-    // An odd power keeps the sign of its base.
     Formula size = power(square, exponent / 2);
-    return signOf(base).nonnegative || std::fmod(exponent, 2) == 0
-               ? size
-               : size * power(select(of(base) < 0, size.like(-1), size.like(1)), exponent);
+    if (std::fmod(exponent, 2) == 0)
+      return size;
+    // An odd power keeps the sign of its base.
+    if (!signOf(base).nonnegative)
+      size = size * power(select(of(base) < 0, size.like(-1), size.like(1)), exponent);
+    // This form has a pole at the zeros of the other factors too, where the power as written is smooth.
+    Formula roots = rootsOf(base);
+    return roots.value == base ? size : select(equal(roots, 0), size, asWritten);
+  }
+
+  /// The product of the roots and the magnitudes among the factors of a value that has some.
+  Formula rootsOf(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (!isViewOrGather(op) && !llvm::isa<MulOp, DivOp, NegOp>(op))
+      return of(value);
+    if (isViewOrGather(op))
+      return copyOf(op, rootsOf(op->getOperand(0)));
+    Formula all;
+    for (Value factor : op->getOperands().take_front(llvm::isa<MulOp>(op) ? 2 : 1))
+      if (hasRoot(factor))
+        all = all ? all * rootsOf(factor) : rootsOf(factor);
+    return broadcast(all, of(value).shape());
   }
 
   Formula squareOf(Value value) {

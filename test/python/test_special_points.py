@@ -254,6 +254,7 @@ TRUE_CURVATURES = {
     "variance": (lambda b: cf.std(b) ** 2, np.ones(2), [[0.5, -0.5], [-0.5, 0.5]]),
     "squared magnitude": (lambda r: cf.abs(r) ** 2, 0.0, 2),
     "cubed magnitude": (lambda r: cf.abs(r) ** 3, 0.0, 0),
+    "cube of a root and a zero": (lambda x: cf.norm((cf.norm(x) * x) ** 3), A([0.0, 1.0]), [[3, 0], [0, 30]]),
     "Huber": (lambda r: cf.where(cf.abs(r) < 1, r * r / 2, cf.abs(r) - 0.5), 0.0, 1),
     "entropy": (lambda p: -cf.where(p > 0, p * cf.log(p), 0.0).sum(), A([0.0, 0.5]), [[0, 0], [0, -2]]),
     "mixture": (lambda w: cf.logsumexp(cf.log(w) + T), WEIGHTS, -np.outer(MIXTURE_SLOPES, MIXTURE_SLOPES)),
