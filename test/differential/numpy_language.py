@@ -13,7 +13,7 @@ import scipy.special
 
 NOISE = {4: 2e-6, 8: 1e-14}
 # Of a derivative by central differences.
-STEP, DERIVATIVE_NOISE, MOST_DIFFERENCES = 1e-5, 1e-7, 48
+STEP, DERIVATIVE_NOISE, MOST_DIFFERENCES, LARGEST_DIFFERENCED = 1e-5, 1e-7, 48, 1e5
 # In elements, for one run and for one result.
 MOST_WORK, MOST_RESULT = 10_000_000, 200_000
 
@@ -237,6 +237,9 @@ class Machine:
     def rounded(self, x):
         """A short binary fraction is taken to be exact, so that ties stay ties."""
         self.spend(np.size(x))
+        # A difference would lose its step in the rounding of a larger number.
+        if self.order and getattr(x, "dtype", np.dtype(int)).kind == "f":
+            require(not np.any(np.isfinite(x) & (abs(x) > LARGEST_DIFFERENCED)))
         is_float = self.sign and getattr(x, "dtype", np.dtype(int)).kind == "f"
         return self.perturbed(x, np.where((x * 64 % 1 == 0) & (abs(x) < 1e4), 0, x)) if is_float else x
 

@@ -95,6 +95,7 @@ TRUE_SLOPES = {
     "weight far before a power": (lambda x: ((A([0.0, 1.0]) * x[0] * x[1]) ** 0.25).sum(), np.ones(2), [0.25, 0.25]),
     "matrix after a root": (lambda x: (SPARSE @ cf.sqrt(x)).sum(), A([0.0, 4.0]), [0, 0.5]),
     "matrix before a root": (lambda x: cf.sqrt(SPARSE @ x).sum(), A([1.0, 2.0]), [0, 0.5]),
+    "regrouped product": (lambda x: (SPARSE @ (cf.sqrt(x)[:, None] * cf.sqrt(x)))[:, 1].sum(), A([0.0, 4.0]), [0, 2]),
     "GEMM after a root": (lambda x: (WIDE @ cf.sqrt(x)).sum(), WIDE.T, 10 * WIDE.T),
     "GEMM before a root": (lambda x: cf.sqrt(WIDE.T @ (x * np.ones((20, 20)))).sum(), 5.0, 19 * 20),
     "selected factor": (lambda x: cf.where(x[0] > 5, x[0], 0.0) * cf.sqrt(x[1]), A([1.0, 0.0]), [0, 0]),

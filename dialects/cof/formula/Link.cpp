@@ -125,6 +125,16 @@ Formula Link::factor(Formula t, Formula other) const {
   return product(t, ofT, other, flags);
 }
 
+bool Link::isWeighted(Value value) const {
+  Operation *source = value.getDefiningOp();
+  if (!source || !derivatives.isActive(value))
+    return false;
+  if (llvm::isa<cof::ReshapeOp, cof::TransposeOp, cof::MulOp>(source))
+    return isWeighted(source->getOperand(0));
+  return llvm::isa<cof::EinsumOp>(source) &&
+         llvm::any_of(source->getOperands(), [&](Value factor) { return !derivatives.isActive(factor); });
+}
+
 Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t position) const {
   bool isOwn = llvm::isa<cof::EinsumOp>(op);
   Zero rules = isOwn ? Zero::of(op) : Zero{SmallVector<int, 3>(operands.size())};
@@ -132,6 +142,11 @@ Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t pos
   for (auto [i, flags] : llvm::enumerate(rules.factors))
     if (i != position)
       flags = flagsOfFactor(isOwn ? op->getOperand(i) : operands[i].value, flags);
+  // Regrouping `a @ (u @ v)` moves the zeros of the data `a` into a factor that varies. Its own term shows
+  // whether they stay, provided that the other factor is not treated likewise.
+  if (isOwn && operands.size() == 2 && from.afterPole && derivatives.isOnlyOrder && !derivatives.isInRule &&
+      isWeighted(op->getOperand(1 - position)) && !isWeighted(op->getOperand(position)))
+    rules.factors[1 - position] |= overEarlierPoles();
   rules.factors[position] = isSelected ? flagsOfDerivative() | Zero::Selected
                             : signsOut ? flagsOfDerivative()
                                        : 0;
