@@ -96,6 +96,11 @@ TRUE_SLOPES = {
     "matrix after a root": (lambda x: (SPARSE @ cf.sqrt(x)).sum(), A([0.0, 4.0]), [0, 0.5]),
     "matrix before a root": (lambda x: cf.sqrt(SPARSE @ x).sum(), A([1.0, 2.0]), [0, 0.5]),
     "regrouped product": (lambda x: (SPARSE @ (cf.sqrt(x)[:, None] * cf.sqrt(x)))[:, 1].sum(), A([0.0, 4.0]), [0, 2]),
+    "regrouped before a root": (
+        lambda x: cf.sqrt((SPARSE @ (x[:, None] * x)).sum(1)).sum(),
+        A([0.0, 2.0]),
+        [0.5**0.5, 2**0.5],
+    ),
     "GEMM after a root": (lambda x: (WIDE @ cf.sqrt(x)).sum(), WIDE.T, 10 * WIDE.T),
     "GEMM before a root": (lambda x: cf.sqrt(WIDE.T @ (x * np.ones((20, 20)))).sum(), 5.0, 19 * 20),
     "selected factor": (lambda x: cf.where(x[0] > 5, x[0], 0.0) * cf.sqrt(x[1]), A([1.0, 0.0]), [0, 0]),

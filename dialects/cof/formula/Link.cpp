@@ -125,14 +125,17 @@ Formula Link::factor(Formula t, Formula other) const {
   return product(t, ofT, other, flags);
 }
 
-bool Link::isWeighted(Value value) const {
+bool Link::isWeighted(Value value, int depth) const {
+  constexpr int deepest = 8;
   Operation *source = value.getDefiningOp();
-  if (!source || !derivatives.isActive(value))
+  if (!source || !derivatives.isActive(value) || depth == deepest)
     return false;
   if (llvm::isa<cof::ReshapeOp, cof::TransposeOp, cof::MulOp>(source))
-    return isWeighted(source->getOperand(0));
-  return llvm::isa<cof::EinsumOp>(source) &&
-         llvm::any_of(source->getOperands(), [&](Value factor) { return !derivatives.isActive(factor); });
+    return isWeighted(source->getOperand(0), depth + 1);
+  return llvm::isa<cof::EinsumOp>(source) && llvm::any_of(source->getOperands(), [&](Value factor) {
+           return derivatives.isActive(factor) ? isWeighted(factor, depth + 1)
+                                               : derivatives.mayStayZero(factor);
+         });
 }
 
 Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t position) const {
@@ -144,9 +147,11 @@ Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t pos
       flags = flagsOfFactor(isOwn ? op->getOperand(i) : operands[i].value, flags);
   // Regrouping `a @ (u @ v)` moves the zeros of the data `a` into a factor that varies. Its own term shows
   // whether they stay, provided that the other factor is not treated likewise.
-  if (isOwn && operands.size() == 2 && from.afterPole && derivatives.isOnlyOrder && !derivatives.isInRule &&
-      isWeighted(op->getOperand(1 - position)) && !isWeighted(op->getOperand(position)))
-    rules.factors[1 - position] |= overEarlierPoles();
+  if (isOwn && operands.size() == 2 && (from.afterPole || to.beforePole) && !mayJump() &&
+      !derivatives.isInRule && !op->hasAttr("zeros") && isWeighted(op->getOperand(1 - position)) &&
+      !isWeighted(op->getOperand(position)))
+    rules.factors[1 - position] |=
+        (from.afterPole ? overEarlierPoles() : 0) | (to.beforePole ? overLaterPoles() : 0) | Zero::Constant;
   rules.factors[position] = isSelected ? flagsOfDerivative() | Zero::Selected
                             : signsOut ? flagsOfDerivative()
                                        : 0;

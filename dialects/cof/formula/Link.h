@@ -52,8 +52,8 @@ private:
   /// Whether the operand may be discontinuous, as a slope is at a kink. Then a zero beside it settles
   /// nothing.
   bool mayJump() const { return from.rough && !derivatives.isOnlyOrder; }
-  /// Whether a value is a multiple of a contraction with something that is not differentiated.
-  bool isWeighted(Value value) const;
+  /// Whether a value is a multiple of a contraction with data that may hold zeros.
+  bool isWeighted(Value value, int depth = 0) const;
   Formula product(Formula t, int ofT, Formula s, int ofS) const;
 
   const Derivatives &derivatives;
