@@ -180,7 +180,8 @@ protected:
   bool isOrthonormal(DeviceMatrix q) {
     constexpr int probes = 4;
     int64_t m = q.rows, n = q.columns;
-    std::minstd_rand random; // NOLINT(cert-msc*): the same matrix should always get the same answer
+    // NOLINTNEXTLINE(bugprone-random-generator-seed): the same matrix should always get the same answer.
+    std::minstd_rand random;
     std::vector<T> entries(n * probes);
     std::ranges::generate(entries, [&] { return std::uniform_real_distribution<T>(-1, 1)(random); });
     T *x = take(n * probes), *image = take(m * probes), minusOne = -1;
