@@ -201,10 +201,11 @@ struct LoopSpace {
 
 } // namespace
 
-Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes) {
+Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes, bool isInOrder) {
   if (source.flattened && axes.size() == source.rank())
     return reduced(*source.flattened, combiner,
-                   llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(source.flattened->rank()))));
+                   llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(source.flattened->rank()))),
+                   isInOrder);
   Shape shape;
   SmallVector<AxisMask> drives;
   for (size_t axis = 0; axis < source.rank(); ++axis) {
@@ -220,17 +221,24 @@ Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes) {
       if (source.merges(order[j], order[i]) && !source.merges(order[i], order[j]))
         std::swap(order[i], order[j]);
 
-  Array result(*source.emitter, source.dtype, shape, [source, combiner, order, drives](Index kept) {
-    Emitter &e = *source.emitter;
-    Scalars index(source.rank(), e.integer(0));
-    for (auto [driven, i] : llvm::zip_equal(drives, kept))
-      index[llvm::countr_zero(driven)] = i;
-    LoopSpace space({&source}, order);
-    return e.reduce(combiner, source.dtype, space.sizes, [&](Index loops) {
-      space.place(loops, index);
-      return source.at(index);
-    });
-  });
+  Array result(
+      *source.emitter, source.dtype, shape, [source, combiner, order, drives, isInOrder](Index kept) {
+        Emitter &e = *source.emitter;
+        Scalars index(source.rank(), e.integer(0));
+        for (auto [driven, i] : llvm::zip_equal(drives, kept))
+          index[llvm::countr_zero(driven)] = i;
+        LoopSpace space({&source}, order);
+        auto term = [&](Index loops) {
+          space.place(loops, index);
+          return source.at(index);
+        };
+        if (!isInOrder)
+          return e.reduce(combiner, source.dtype, space.sizes, term);
+        return e.carry(e.integer(0), productOf(e, space.sizes), e.identity(combiner, source.dtype),
+                       [&](Scalar i, Index before) {
+                         return Scalars{e.combined(combiner, before[0], term(unflatten(i, space.sizes)))};
+                       })[0];
+      });
   result.dependOnNothing();
   result.absorb(source, drives, ~AxisMask{0}, ~AxisMask{0});
   result.roundsByKernel |= isFloat(source.dtype);

@@ -116,8 +116,9 @@ Array reshaped(const Array &source, const Shape &shape);
 /// Makes one axis of each run of `counts` axes.
 Array collapsed(const Array &source, ArrayRef<size_t> counts);
 
-/// Combines away `axes`, which ascend.
-Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes);
+/// Combines away `axes`, which ascend. With `isInOrder` the terms are combined one after another, and never
+/// in parts.
+Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes, bool isInOrder = false);
 
 /// Emits a kernel that stores `source`, which has the target's shape or rank 0, through the layout of
 /// `target`.

@@ -36,7 +36,33 @@ static kernel::Combiner lowered(Combiner combiner) {
                                       : kernel::Combiner::Min;
 }
 
+/// The partial products of lanes or threads may overflow or underflow where the running product does not.
+static Array productOfFloats(const Array &factors, ArrayRef<int64_t> axes) {
+  auto product = [&](bool isInOrder) { return reduced(factors, kernel::Combiner::Prod, axes, isInOrder); };
+  constexpr int64_t longestInOrder = 16;
+  Size length = 1;
+  for (int64_t axis : axes)
+    length = length * factors.shape[axis];
+  if (length.constant().value_or(longestInOrder + 1) <= longestInOrder)
+    return product(true);
+  kernel::Emitter &e = *factors.emitter;
+  Array inParts = product(false),
+        result = Array::in(e, e.allocate(factors.dtype, inParts.shape), inParts.shape);
+  write(result, inParts);
+  Array isInRange = mapped(DType::Bool, result.shape, result, 3, [](Index x) {
+    return (abs(x[0]) > 0) & (abs(x[0]) < std::numeric_limits<double>::infinity());
+  });
+  e.branch(
+      reduced(isInRange, kernel::Combiner::Min, allAxes(result.rank())).scalar(),
+      [] { return kernel::Scalars(); }, [&] { return write(result, product(true)), kernel::Scalars(); },
+      /*isGuard=*/true);
+  // The old array remembers the entries that the test has read.
+  return Array::in(e, result.layout->buffer, result.shape);
+}
+
 void ReduceOp::lower(Lowering &lowering) {
+  if (getCombiner() == Combiner::Prod && isFloat(dtypeOf(getInput())))
+    return lowering.define(*this, productOfFloats(lowering.array(getInput()), getAxes()));
   bool isSigned = getSigns() && getCombiner() == Combiner::Sum && isFloat(dtypeOf(getInput()));
   kernel::Combiner combiner = isSigned ? kernel::Combiner::SignedSum : lowered(getCombiner());
   lowering.define(*this, lowering.reduce(lowering.array(getInput()), combiner, getAxes()));

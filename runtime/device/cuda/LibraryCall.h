@@ -174,9 +174,8 @@ protected:
   }
 
   /// Whether the columns of `q` are orthonormal up to rounding, judged by what `q.T @ q` does to a few random
-  /// vectors. cuSOLVER does not rescale a column whose squares underflow, so the reflection that it makes
-  /// from one is not orthogonal, and spoils values and vectors alike. A matrix of ones comes to such a
-  /// column.
+  /// vectors. cuSOLVER's are not for a matrix of ones, probably since the squares of a column underflow in a
+  /// reflection. That could spoil the values too.
   bool isOrthonormal(DeviceMatrix q) {
     constexpr int probes = 4;
     int64_t m = q.rows, n = q.columns;

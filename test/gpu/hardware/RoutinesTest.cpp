@@ -334,7 +334,7 @@ TYPED_TEST(HardwareRoutines, FindsEigenvectorsFromTheLowerTriangle) {
 }
 
 /// Each reflection of a matrix of ones leaves a remainder that is smaller by an epsilon, until its squares
-/// underflow. cuSOLVER's vectors are then too long.
+/// underflow. At the order 40, cuSOLVER of CUDA 13 gives vectors that are too long.
 TYPED_TEST(HardwareRoutines, GivesOrthonormalEigenvectorsOrDeclines) {
   for (int64_t n : {40, 70, 150}) {
     SCOPED_TRACE(fmt::format("order {}", n));
