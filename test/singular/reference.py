@@ -17,7 +17,7 @@ STEP = mp.mpf(10) ** -80
 NAN, LARGEST = mp.nan, 2000
 # A dozen well-conditioned steps lose far less, and a wrong rule far more.
 TOLERANCE = 1e-8
-# The quotient of an infinite slope is above this, and a finite one of these formulas below it.
+# The quotient of an infinite slope is above this, and a finite one of these formulas seldom is.
 HUGE = 1e12
 
 
@@ -89,7 +89,7 @@ class Machine:
         self.follows_conventions, self.choices, self.meets_kink = follows_conventions, None, False
         self.meets_root_of_square = False
         smooth = {name: getattr(mp, name) for name in "sin cos tanh exp expm1".split()} | {"arctan": mp.atan}
-        self.names = {name: each(lambda x, f=f: x.after(f(x.value))) for name, f in smooth.items()} | {
+        self.names = {name: each(functools.partial(self.smooth, f)) for name, f in smooth.items()} | {
             "sqrt": each(self.root), "log": each(lambda x: x.after(mp.log(x.value), is_pole=x.value == 0)),
             "abs": each(self.absolute), "maximum": each(self.largest), "minimum": each(lambda *xs: -self.largest(*(-x for x in xs))),
             "above": each(lambda a, b: self.side(a.value - b.value) > 0),
@@ -108,6 +108,13 @@ class Machine:
             raise Unspecified
         self.made.append(int(mp.sign(gap)) if gap == gap else -1)
         return self.made[-1]
+
+    def smooth(self, function, x):
+        """`cos(2 * arctan(1))` is 0, which floating point misses, and with it any pole or kink there."""
+        value = function(x.value)
+        if self.choices is None and 0 < abs(value) < STEP * abs(x.value):
+            raise Unspecified
+        return x.after(value)
 
     @staticmethod
     def where(mask, a, b):
