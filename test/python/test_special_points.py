@@ -96,6 +96,7 @@ TRUE_SLOPES = {
     "matrix after a root": (lambda x: (SPARSE @ cf.sqrt(x)).sum(), A([0.0, 4.0]), [0, 0.5]),
     "matrix before a root": (lambda x: cf.sqrt(SPARSE @ x).sum(), A([1.0, 2.0]), [0, 0.5]),
     "regrouped product": (lambda x: (SPARSE @ (cf.sqrt(x)[:, None] * cf.sqrt(x)))[:, 1].sum(), A([0.0, 4.0]), [0, 2]),
+    "regrouped sum": (lambda x: (0 * SPARSE @ cf.outer(cf.sqrt(x), cf.sqrt(x))).sum(), A([0.0, 4.0]), [0, 0]),
     "regrouped before a root": (
         lambda x: cf.sqrt((SPARSE @ (x[:, None] * x)).sum(1)).sum(),
         A([0.0, 2.0]),

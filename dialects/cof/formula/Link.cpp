@@ -132,9 +132,18 @@ bool Link::isWeighted(Value value, int depth) const {
     return false;
   if (llvm::isa<cof::ReshapeOp, cof::TransposeOp, cof::MulOp>(source))
     return isWeighted(source->getOperand(0), depth + 1);
+  // A product near the end of the range scales its factors, also the ones that stand for a sum.
+  auto unscaled = [](Value data) {
+    while (auto scaled = data.getDefiningOp<cof::MulOp>()) {
+      if (rankOf(scaled.getRhs()) > 0)
+        break;
+      data = scaled.getLhs();
+    }
+    return data;
+  };
   return llvm::isa<cof::EinsumOp>(source) && llvm::any_of(source->getOperands(), [&](Value factor) {
            return derivatives.isActive(factor) ? isWeighted(factor, depth + 1)
-                                               : derivatives.mayStayZero(factor);
+                                               : derivatives.mayStayZero(unscaled(factor));
          });
 }
 
