@@ -1,8 +1,6 @@
 """Symbolic tensors, with Python's operators and NumPy's protocols."""
 
-import dis
 import functools
-import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -13,6 +11,7 @@ from ._core import Expr
 from ._graph import Graph, build
 from ._trace import Trace, active
 from ._types import DType, TensorType
+from ._writes import kept, refuse_lost_update
 
 _BINARY = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**", "matmul": "@",
@@ -102,7 +101,7 @@ class Tensor:
         return functools.partial(_as_in_numpy(name), self)
 
     def sort(self, *args: Any, **kwargs: Any) -> "Tensor":
-        return _kept(_as_in_numpy("sort")(self, *args, **kwargs), "x.sort()")
+        return kept(_as_in_numpy("sort")(self, *args, **kwargs), "x.sort()")
 
     def __getitem__(self, index: Any) -> "Tensor":
         return operate("[]", self, index)
@@ -210,23 +209,22 @@ class Tensor:
 
 
 def _define_operators() -> None:
+    def augmented(op: str) -> Callable[[Tensor, Any], Any]:
+        def update(self: Tensor, other: Any) -> Any:
+            if self.ndim:
+                refuse_lost_update(op)
+            return operate(op, self, other)
+
+        return update
+
     for name, op in (_BINARY | _COMPARISONS).items():
         setattr(Tensor, f"__{name}__", lambda self, other, op=op: operate(op, self, other))
     for name, op in _BINARY.items():
         setattr(Tensor, f"__r{name}__", lambda self, other, op=op: operate(op, other, self))
+        setattr(Tensor, f"__i{name}__", augmented(op))
 
 
 _define_operators()
-
-
-def _kept(result: Tensor, call: str) -> Tensor:
-    """For a method that looks like a write. A statement that only calls it would do nothing."""
-    caller = sys._getframe(2)
-    # The next instruction stands after the cache entries of the call, which are zeros.
-    following = caller.f_code.co_code[caller.f_lasti + 2 : caller.f_lasti + 40 : 2].lstrip(b"\0")
-    if following[0] == dis.opmap["POP_TOP"]:
-        raise TypeError(f"a symbolic tensor never changes; write `x = {call}`")
-    return result
 
 
 class _At:
@@ -237,8 +235,8 @@ class _At:
         return _At(self._tensor, index)
 
     def set(self, value: Any) -> Tensor:
-        return _kept(operate("[]=", self._tensor, self._index, value), "x.at[i].set(v)")
+        return kept(operate("[]=", self._tensor, self._index, value), "x.at[i].set(v)")
 
     def add(self, value: Any) -> Tensor:
         """Repeated indices accumulate."""
-        return _kept(_functions.BUILTINS["add_at"](self._tensor, self._index, value), "x.at[i].add(v)")
+        return kept(_functions.BUILTINS["add_at"](self._tensor, self._index, value), "x.at[i].add(v)")

@@ -98,6 +98,50 @@ def test_a_method_that_looks_like_a_write_must_not_stand_alone():
     assert cf.jit(lambda x: x.at[0].set(5.0).at[1].add(9.0).sort())(np.zeros(3)).tolist() == [0, 5, 9]
 
 
+def test_an_update_in_place_that_nothing_would_see_is_refused():
+    def each(x):
+        params = [x, 2 * x]
+        for p in params:
+            slope = 2 * p
+            p *= 0.9
+            p -= 0.1 * (slope + p)
+        return params
+
+    def helper(x):
+        def clear(v):
+            v *= 0
+
+        clear(x)
+        return x
+
+    def row(x):
+        a = cf.outer(x, x)
+        first = a[0]
+        first += 1
+        return a
+
+    for f in each, helper, row:
+        with pytest.raises(TypeError, match="not read again"):
+            cf.jit(f)(X)
+
+
+def test_an_update_that_is_read_is_accepted():
+    def f(x):
+        params, level, total, rows = [x * 1, x * 2], x * 1, x * 0, []
+        for i in range(2):
+            params[i] -= 1
+            rows.append(level * 1)
+            level += 1
+            total += level
+        try:
+            total *= 2
+            raise KeyError
+        except KeyError:
+            return [*params, *rows, *[total + k for k in range(2)]]
+
+    assert_array_equal(cf.jit(f)(X), f(X))
+
+
 def test_an_eager_call_reads_an_iterator_once():
     for weights in [1.0, 2.0], [1.0, 2.0, 4.0], [3.0]:
         items = iter(weights)

@@ -181,5 +181,8 @@ class Machine:
             coarser = self.quotient(direction, order, step * 10**20) if self.meets_pole and abs(slope) < HUGE else slope
             if coarser is None or not np.isclose(slope, coarser, TOLERANCE, TOLERANCE):
                 return []
+            # A tiny factor may hide an infinite slope, whose quotient still grows above the rounding errors.
+            if abs(slope) > max(2 * abs(coarser), STEP ** (3 - order)):
+                return []
             found.append(slope)
         return [] if self.meets_root_of_square and order == 1 else found
