@@ -6,6 +6,7 @@ With noise, every rounded result is perturbed, which shows how far a correct com
 import ast
 import functools
 import math
+import operator
 
 import numpy as np
 import scipy.linalg
@@ -32,7 +33,10 @@ class Values(ast.NodeTransformer):
 
     def visit_BinOp(self, node):
         self.generic_visit(node)
-        names = {ast.MatMult: "matmul", ast.FloorDiv: "_floor_divide", ast.Mod: "_remainder"}
+        names = {
+            ast.MatMult: "matmul", ast.FloorDiv: "_floor_divide", ast.Mod: "_remainder", ast.Add: "_add",
+            ast.Sub: "_subtract",
+        }  # fmt: skip
         if type(node.op) in names:
             return ast.Call(ast.Name(names[type(node.op)], ast.Load()), [node.left, node.right], [])
         return ast.Call(ast.Name("_rounded", ast.Load()), [node], [])
@@ -160,11 +164,15 @@ _SINGULAR = {
 
 
 class Machine:
-    """Runs statements. `seed` turns noise on, and an odd one gives the opposite noise of the even one before it."""
+    """Runs statements. `seed` turns noise on, and an odd one gives the opposite noise of the even one before it.
 
-    def __init__(self, seed=None, needs_values=True):
+    Random noise breaks ties, but another rounding may also make one. With `is_coarse` the noise is a rounding to fewer
+    digits, so that results which are nearly equal become equal.
+    """
+
+    def __init__(self, seed=None, needs_values=True, is_coarse=False):
         self.rng, self.sign = np.random.default_rng((seed or 0) // 2), 0 if seed is None else (-1) ** seed
-        self.needs_values, self.order = needs_values, 0
+        self.needs_values, self.is_coarse, self.order = needs_values, is_coarse, 0
         names = {name: getattr(np, name) for name in _SAME.split()}
         names |= {f"{kind[0]}{bits}": np.dtype(f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
         elementwise = {name: getattr(np, name) for name in _ELEMENTWISE.split()} | {
@@ -190,12 +198,14 @@ class Machine:
         names |= {name: self.inexact(f, 1) for name, f in sums.items()}
         names |= {name: self.inexact(f, 2) for name, f in matrices.items()}
         names |= {name: self.regular(names[name], *point) for name, point in _SINGULAR.items()}
+        names |= {name: self.counted(f) for name, f in {"vmap": _vmap, "scan": _scan, "blockwise": _blockwise}.items()}
         self.names = names | {
-            "f32": np.dtype("float32"), "f64": np.dtype("float64"), "astype": _astype, "vmap": _vmap, "scan": _scan,
-            "blockwise": _blockwise, "grad": self.grad, "jvp": self.jvp, "checkpoint": lambda f: f, "unroll": list, "eye": self.eye, "diag": self.diag,
+            "f32": np.dtype("float32"), "f64": np.dtype("float64"), "astype": _astype,
+            "grad": self.grad, "jvp": self.jvp, "checkpoint": lambda f: f, "unroll": list, "eye": self.eye, "diag": self.diag,
             "block_diag": scipy.linalg.block_diag, "_written": written, "_rounded": self.rounded,
             "sort": functools.partial(np.sort, kind="stable"), "argsort": functools.partial(np.argsort, kind="stable"),
             "_floor_divide": self.divided(np.floor_divide), "_remainder": self.divided(np.remainder),
+            "_add": self.added(operator.add), "_subtract": self.added(operator.sub),
         }  # fmt: skip
 
     def run(self, text, variables):
@@ -204,9 +214,21 @@ class Machine:
             exec(_compiled(text), scope)
         return scope
 
-    def spend(self, elements):
-        self.work += 1000 + elements
+    def spend(self, elements, overhead=1000):
+        self.work += overhead + elements
         require(elements < MOST_RESULT and self.work < MOST_WORK)
+
+    def counted(self, repeat):
+        """Each call of a body is work, even if the body has no arithmetic."""
+
+        def call(body, *args, **options):
+            def step(*values):
+                self.spend(0, overhead=100)
+                return body(*values)
+
+            return repeat(step, *args, **options)
+
+        return call
 
     def eye(self, rows, columns=None, dtype=float):
         self.spend(rows * (rows if columns is None else columns))
@@ -231,17 +253,33 @@ class Machine:
     def perturbed(self, x, size):
         if not self.sign or getattr(x, "dtype", np.dtype(int)).kind != "f":
             return x
-        noise = self.sign * self.rng.choice([-1, -0.5, 0.5, 1], x.shape) * NOISE[x.itemsize] * size
-        return np.where(np.isfinite(x), x + noise, x).astype(x.dtype)[()]
+        bound = np.float64(NOISE[x.itemsize]) * size
+        if self.is_coarse:
+            exponent = np.frexp(bound)[1] - 1
+            moved = np.where(bound == 0, x, np.ldexp(np.round(np.ldexp(np.float64(x), -exponent)), exponent))
+        else:
+            moved = x + self.sign * self.rng.choice([-1, -0.5, 0.5, 1], x.shape) * bound
+        return np.where(np.isfinite(x), moved, x).astype(x.dtype)[()]
 
-    def rounded(self, x):
+    def rounded(self, x, may_be_exact=True):
         """A short binary fraction is taken to be exact, so that ties stay ties."""
         self.spend(np.size(x))
         # A difference would lose its step in the rounding of a larger number.
         if self.order and getattr(x, "dtype", np.dtype(int)).kind == "f":
             require(not np.any(np.isfinite(x) & (abs(x) > LARGEST_DIFFERENCED)))
         is_float = self.sign and getattr(x, "dtype", np.dtype(int)).kind == "f"
-        return self.perturbed(x, np.where((x * 64 % 1 == 0) & (abs(x) < 1e4), 0, x)) if is_float else x
+        return self.perturbed(x, np.where(may_be_exact & (x * 64 % 1 == 0) & (abs(x) < 1e4), 0, x)) if is_float else x
+
+    def added(self, function):
+        """A sum that has lost a whole term, such as 1 + 1e-30, is not exact, although it is short."""
+
+        def call(a, b):
+            x = function(a, b)
+            if not self.sign or getattr(x, "dtype", np.dtype(int)).kind != "f":
+                return self.rounded(x)
+            return self.rounded(x, (a == 0) | (b == 0) | (abs(x) != np.maximum(abs(a), abs(b))))
+
+        return call
 
     def divided(self, function):
         def call(a, b):

@@ -137,9 +137,9 @@ class Program:
     def tolerances(self, wanted):
         """For each element of each result. It is infinite where rounding could change the element at will."""
         spreads = [np.zeros(result.shape) for result in wanted]
-        for seed in range(TRIALS):
+        for machine in [*map(Machine, range(TRIALS)), Machine(0, is_coarse=True)]:
             try:
-                trial = self.results(TESTED, Machine(seed))
+                trial = self.results(TESTED, machine)
             except Rejected:
                 return [spread + np.inf for spread in spreads]
             for spread, result, other in zip(spreads, wanted, trial):

@@ -1,6 +1,7 @@
 """Runs a program's body as Python: traced by `cf.jit`, or eagerly, with each builtin compiled as it is called."""
 
 import ast
+import operator
 
 import numpy as np
 from numpy_language import Values, written
@@ -17,8 +18,9 @@ def _written(x, index, value):
 
 NAMES = {name: getattr(cf, name) for name in dir(cf) if name not in ("print", "tree", "random")} | {
     "s_": np.s_, "inf": np.inf, "bool": cf.boolean, "unroll": list, "_written": _written, "_rounded": lambda x: x,
-    "_floor_divide": lambda a, b: a // b, "_remainder": lambda a, b: a % b, "logdet": lambda a: cf.slogdet(a)[1],
-    "singular_values": lambda a: cf.svd(a, compute_uv=False), "solve_lower": lambda a, b: cf.solve_triangular(a, b, lower=True),
+    "_add": operator.add, "_subtract": operator.sub, "_floor_divide": operator.floordiv, "_remainder": operator.mod,
+    "logdet": lambda a: cf.slogdet(a)[1], "singular_values": lambda a: cf.svd(a, compute_uv=False),
+    "solve_lower": lambda a, b: cf.solve_triangular(a, b, lower=True),
 }  # fmt: skip
 
 
