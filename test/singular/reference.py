@@ -5,6 +5,7 @@ also follows the poles: which entries depend on one, so that their derivative ma
 """
 
 import functools
+import math
 import operator
 
 import mpmath
@@ -25,16 +26,36 @@ class Unspecified(Exception):
     """Rounding could decide what happens here."""
 
 
+def rounding_of(value, parts):
+    """Numbers that are equal here are sure to be so in floating point only if they were rounded in the same steps."""
+    if any(part.rounding is None for part in parts):
+        return None
+    size, sizes = float(abs(value)), [abs(float(part.value)) for part in parts]
+    rounded = {part.rounding: own for part, own in zip(parts, sizes) if part.rounding}
+    if not np.isfinite(size) or (not rounded and size * 2**20 % 1 == 0):
+        return 0
+    if size < STEP**2:
+        # Floating point misses the zeros of cos(2 * arctan(1)) and sqrt(2) ** 2 - 2, and any pole or kink there.
+        if all(sizes) and (len(parts) == 1 or parts[0].rounding != parts[1].rounding):
+            raise Unspecified
+        return 0
+    # A change of sign, a power of two and a term of 0 round nothing.
+    if len(rounded) == 1 and math.frexp(size)[0] == math.frexp(*rounded.values())[0]:
+        return next(iter(rounded))
+    return hash((size, *sorted(zip(sizes, (part.rounding for part in parts)))))
+
+
 class Number:
     """`varies` says whether it depends on the inputs, and `is_active` whether it would but for a selection or a zero.
 
-    `doubt` is the least order of derivative that a pole on the way may make NaN.
+    `doubt` is the least order of derivative that a pole on the way may make NaN. `rounding` is a hash of the steps that
+    floating point rounds on the way. It is 0 if there are none, and None beside the point, where it is not needed.
     """
 
-    def __init__(self, value, varies=False, is_active=False, doubt=np.inf):
+    def __init__(self, value, varies=False, is_active=False, doubt=np.inf, rounding=0):
         # Outside its domain a function is NaN, as in floating point.
         self.value = NAN if isinstance(value, mp.mpc) else value
-        self.varies, self.is_active, self.doubt = varies, is_active, doubt
+        self.varies, self.is_active, self.doubt, self.rounding = varies, is_active, doubt, rounding
 
     @staticmethod
     def of(x):
@@ -47,7 +68,7 @@ class Number:
         parts = (self, *others)
         varies, is_active = any(part.varies for part in parts), any(part.is_active for part in parts)
         own = np.inf if not is_pole or not is_active else 1 if varies else 2
-        return Number(value, varies, is_active, min(own, *(part.doubt for part in parts)))
+        return Number(value, varies, is_active, min(own, *(part.doubt for part in parts)), rounding_of(value, parts))
 
     def joined(self, function, other, is_flipped=False):
         if isinstance(other, np.ndarray):
@@ -62,8 +83,8 @@ class Number:
             # A zero in the data cancels a pole for sure. One that is computed need not, and beside a zero that varies
             # it need not be seen to stay.
             if not all(zero.is_active for zero in zeros):
-                return Number(value, False, result.is_active)
-            return Number(value, result.varies and a.value == b.value, True, result.doubt)
+                return Number(value, False, result.is_active, rounding=result.rounding)
+            return Number(value, result.varies and a.value == b.value, True, result.doubt, result.rounding)
         return result
 
     def __neg__(self):
@@ -89,7 +110,7 @@ class Machine:
         self.follows_conventions, self.choices, self.meets_kink = follows_conventions, None, False
         self.meets_root_of_square = False
         smooth = {name: getattr(mp, name) for name in "sin cos tanh exp expm1".split()} | {"arctan": mp.atan}
-        self.names = {name: each(functools.partial(self.smooth, f)) for name, f in smooth.items()} | {
+        self.names = {name: each(lambda x, f=f: x.after(f(x.value))) for name, f in smooth.items()} | {
             "sqrt": each(self.root), "log": each(lambda x: x.after(mp.log(x.value), is_pole=x.value == 0)),
             "abs": each(self.absolute), "maximum": each(self.largest), "minimum": each(lambda *xs: -self.largest(*(-x for x in xs))),
             "above": each(lambda a, b: self.side(a.value - b.value) > 0),
@@ -109,17 +130,11 @@ class Machine:
         self.made.append(int(mp.sign(gap)) if gap == gap else -1)
         return self.made[-1]
 
-    def smooth(self, function, x):
-        """`cos(2 * arctan(1))` is 0, which floating point misses, and with it any pole or kink there."""
-        value = function(x.value)
-        if self.choices is None and 0 < abs(value) < STEP * abs(x.value):
-            raise Unspecified
-        return x.after(value)
-
     @staticmethod
     def where(mask, a, b):
         is_active = any(Number.of(x).is_active for side in (a, b) for x in np.ravel(side))
-        return each(lambda x: Number(x.value, x.varies, is_active, x.doubt))(np.where(np.array(mask, bool), a, b))
+        chosen = np.where(np.array(mask, bool), a, b)
+        return each(lambda x: Number(x.value, x.varies, is_active, x.doubt, x.rounding))(chosen)
 
     def absolute(self, x):
         if side := self.side(x.value):
@@ -142,6 +157,8 @@ class Machine:
         tied = [x for x in xs if not self.side(x.value - top if x.value != top else 0)]
         if any(x.value != x.value for x in xs):
             return xs[0].after(NAN, *xs)
+        if self.choices is None and len({x.rounding for x in tied}) > 1:
+            raise Unspecified
         self.meets_kink |= len(tied) > 1 and any(x.varies for x in tied)
         values = [x.value for x in tied]
         return tied[0].after(sum(values) / len(tied) if self.follows_conventions else max(values), *tied)
@@ -165,8 +182,8 @@ class Machine:
 
     def at(self, direction, step):
         self.choices = iter(self.made) if step else None
-        moved = [Number(mp.mpf(x) + step * mp.mpf(v), True, True) for x, v in zip(self.x, direction)]
-        return Number.of(self.f(np.array(moved)))
+        moved = [mp.mpf(x) + step * mp.mpf(v) for x, v in zip(self.x, direction)]
+        return Number.of(self.f(np.array([Number(x, True, True, rounding=None if step else 0) for x in moved])))
 
     def quotient(self, direction, order, step):
         values = [self.at(direction, k * step).value for k in range(order + 1)]
