@@ -41,6 +41,7 @@ public:
     auto isActive = [&](Value value) { return derivatives.isActive(value); };
     mark(flows.after(poleResults, isActive), &Hazards::afterPole);
     mark(flows.after(roughResults, isActive), &Hazards::rough);
+    mark(flows.after(kinkResults, isActive), &Hazards::afterKink);
     mark(flows.before(poleOperands, isActive), &Hazards::beforePole);
     for (Value value : flows.before(selected, isActive))
       derivatives.hazards[value].beforeSelection = !shown.contains(value) && !isKnownFinite(value);
@@ -81,8 +82,8 @@ private:
         derivatives.hazards[result].atPole = true;
       poleOperands.append(singular);
       poleResults.append(results);
-      if (!llvm::isa<DivOp>(op) && !hasKink(op) && !isNorm)
-        roughResults.append(results);
+      if (!llvm::isa<DivOp>(op))
+        (hasKink(op) || isNorm ? kinkResults : roughResults).append(results);
       // The slope of a root divides by that root.
       Operation *divisor = llvm::isa<DivOp>(op) ? op->getOperand(1).getDefiningOp() : nullptr;
       if (hasKink(op) || isNorm || llvm::isa<JumpOp>(op) || isPower(op, -1, 0.49) ||
@@ -215,8 +216,8 @@ private:
   Derivatives &derivatives;
   Flows flows;
   bool isDifferentiatedAgain;
-  SmallVector<Value> poleOperands, poleResults, roughResults, radicands, steep, selected, overflowing,
-      arithmetic, curved;
+  SmallVector<Value> poleOperands, poleResults, roughResults, kinkResults, radicands, steep, selected,
+      overflowing, arithmetic, curved;
 };
 
 } // namespace

@@ -34,7 +34,8 @@ def generate(seed, is_kinked):
                 f"where(above({u}, 0.0), {u} * log({u}), {v})", f"sqrt(where(keep, {u}, 0.0))"]  # fmt: skip
 
     def kink(u, v):
-        return [f"abs({u})", f"maximum({u}, {v})", f"minimum({u}, 0.0)", f"max({u}) - {v}", f"norm({u}) * {v}"]
+        return [f"abs({u})", f"maximum({u}, {v})", f"minimum({u}, 0.0)", f"max({u}) - {v}", f"norm({u}) * {v}",
+                f"where(keep, {u}, 0.0) * abs({v})", f"c * {u} / (1 + abs({v}))"]  # fmt: skip
 
     def linear(u, v):
         outer = f"({u}[:, None] * {v})"

@@ -14,6 +14,8 @@ struct Hazards {
   /// The value depends on such an op, or is one's result. A pole other than a quotient's makes it `rough`: it
   /// may leave 0 faster than the inputs change.
   bool afterPole = false, rough = false;
+  /// One of those poles is a kink, whose slope is finite by a convention.
+  bool afterKink = false;
   /// Such an op depends on the value.
   bool beforePole = false;
   /// The value depends on an exponential or a power, whose slope may overflow.

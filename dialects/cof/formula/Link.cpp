@@ -46,7 +46,8 @@ Formula Link::pole(Formula t, Formula s, Mask at, Mask stays) const {
   if (Formula square = derivatives.primal(op->getOperand(operand)); to.isNorm)
     return kink(t, select(equal(square, 0), s.like(0), s), square);
   int ofT = flagsOfDerivative(), ofS = 0;
-  if (stays && (to.beforePole || (from.afterPole && !mayJump()))) {
+  if (stays && (to.beforePole || (from.afterPole && !mayJump())) &&
+      !(hidesKink() && derivatives.isActive(op->getOperand(1 - operand)))) {
     s = signZeros(stays(), s);
     ofS = Zero::Signed;
   }
@@ -116,7 +117,7 @@ Formula Link::factor(Formula t, Formula other) const {
   Formula own = derivatives.primal(op->getOperand(operand));
   bool isUnsettled =
       (to.beforePole && !(flags & overLaterPoles())) || (from.afterPole && !(flags & overEarlierPoles()));
-  if (isUnsettled && !mayJump() && !(flags & Zero::Signed) && own.value != other.value &&
+  if (isUnsettled && !mayJump() && !hidesKink() && !(flags & Zero::Signed) && own.value != other.value &&
       derivatives.hazards.lookup(other.value).mayStayZero) {
     // Where both are 0, one term must be left to show it.
     Formula settles = mayStayZero(own) ? ~equal(own, 0) : equal(other, 0);
@@ -159,8 +160,8 @@ Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t pos
   if (isOwn && operands.size() == 2 && (from.afterPole || to.beforePole) && !mayJump() &&
       !derivatives.isInRule && !op->hasAttr("zeros") && isWeighted(op->getOperand(1 - position)) &&
       !isWeighted(op->getOperand(position)))
-    rules.factors[1 - position] |=
-        (from.afterPole ? overEarlierPoles() : 0) | (to.beforePole ? overLaterPoles() : 0) | Zero::Constant;
+    rules.factors[1 - position] |= (from.afterPole && !hidesKink() ? overEarlierPoles() : 0) |
+                                   (to.beforePole ? overLaterPoles() : 0) | Zero::Constant;
   rules.factors[position] = isSelected ? flagsOfDerivative() | Zero::Selected
                             : signsOut ? flagsOfDerivative()
                                        : 0;

@@ -25,7 +25,7 @@ public:
   Formula slope(Formula t, Formula s) const;
   using Mask = llvm::function_ref<Formula()>;
   /// For a slope that is infinite at a pole, which only a zero that lasts can cancel. If it can overflow too,
-  /// `at` tells where the pole is. `stays` may tell where a zero of the slope lasts.
+  /// `at` tells where the pole is. `stays` may tell where the op's other operand holds the slope at 0.
   Formula pole(Formula t, Formula s, Mask at = nullptr, Mask stays = nullptr) const;
   /// For a slope whose 0 at an infinite operand lasts.
   Formula decay(Formula t, Formula s) const;
@@ -52,6 +52,9 @@ private:
   /// Whether the operand may be discontinuous, as a slope is at a kink. Then a zero beside it settles
   /// nothing.
   bool mayJump() const { return from.rough && !derivatives.isOnlyOrder; }
+  /// Whether to let a varying zero beside the operand last would hide a kink from the next derivative. In
+  /// `a * abs(x)` the term of `da` cannot show that `a` leaves 0, since the convention keeps it finite.
+  bool hidesKink() const { return from.afterKink; }
   /// Whether a value is a multiple of a contraction with data that may hold zeros.
   bool isWeighted(Value value, int depth = 0) const;
   Formula product(Formula t, int ofT, Formula s, int ofS) const;
