@@ -7,6 +7,7 @@ NOISE = {"f32": 1e-6, "f64": 1e-13}
 MARGIN = 20
 TRIALS = 4
 WORST_CONDITION = {"f32": 2e3, "f64": 1e8}
+LIMITS = {"f32": np.finfo(np.float32), "f64": np.finfo(np.float64)}
 
 # Both languages read these.
 PRELUDE = """
@@ -20,7 +21,7 @@ def sandwich(a, c):
 
 
 class Unspecified(Exception):
-    """A matrix is so near to singular that the language promises nothing about the result."""
+    """A matrix is so near to singular, or a value so far out of range, that nothing is promised about the result."""
 
 
 def builtins(dtype):
@@ -32,6 +33,13 @@ def builtins(dtype):
             if np.any(values[..., -1] * WORST_CONDITION[dtype] <= values[..., 0]):
                 raise Unspecified
         return a
+
+    def regular_det(a):
+        # Out of range, the formula as written takes the logarithm of inf or 0, and a rewrite may do better.
+        value, limits = np.linalg.det(regular(a)), LIMITS[dtype]
+        if not float(limits.tiny) < abs(value) < float(limits.max):
+            raise Unspecified
+        return value
 
     def solve(a, b):
         columns = b[:, None] if b.ndim == 1 else b
@@ -69,7 +77,7 @@ def builtins(dtype):
         "cho_solve": cho_solve, "cholesky": cholesky, "block_diag": block_diag, "qr": qr,
         "inv": lambda a: np.linalg.inv(regular(a)),
         "slogdet": lambda a: np.linalg.slogdet(regular(a)),
-        "regular_det": lambda a: np.linalg.det(regular(a)),
+        "regular_det": regular_det,
         "assume": lambda a, fact: a,
         "vmap": lambda f: lambda xs: np.stack([f(x) for x in xs]),
     }  # fmt: skip
@@ -95,7 +103,7 @@ def expected(case, result, values, dtype):
     finite = np.isfinite(want)
     if any((np.isfinite(trial) != finite).any() for trial in trials):
         return None
-    limits = np.finfo(np.float32 if dtype == "f32" else np.float64)
+    limits = LIMITS[dtype]
     if np.abs(want[finite]).max(initial=0) > float(limits.max) / 1e3:
         return None
     spread = max(np.abs(trial[finite] - want[finite]).max(initial=0) for trial in trials)
