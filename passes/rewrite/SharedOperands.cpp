@@ -86,7 +86,8 @@ private:
         operands.push_back(insertAxes(
             stacks[operand], llvm::to_vector(llvm::seq<int64_t>(1, 1 + rankOf(result) - rankOf(operand)))));
     }
-    return apply(op->getName().stripDialect(), operands);
+    return llvm::isa<ScaleOp>(op) ? scale(operands[0], operands[1], ZeroRules::of(op))
+                                  : apply(op->getName().stripDialect(), operands);
   }
 
   /// Small matrices do better with the batch in the lanes.

@@ -348,6 +348,15 @@ def test_a_factor_that_only_the_outer_derivative_moves_is_no_constant_to_it(oute
     assert_true_or_nan(cf.jit(outer(curvature))(0.0), -1, "")
 
 
+@pytest.mark.parametrize("mode", [cf.jacrev, cf.jacfwd])
+def test_zeros_in_data_cancel_a_pole_behind_a_product_that_leaves_its_map(rng, mode):
+    """From the order 17 on, the members' products with a shared matrix become one product outside the map."""
+    a, c, x = rng.uniform(1, 2, (20, 20)), np.resize([0.0, 2.0], 20), np.arange(20.0)
+    a[0, 1::2] = 0
+    both = cf.jit(lambda x, c, a: mode(lambda x: c * (x**0.5 @ a))(x).sum(0))
+    assert_allclose(both(x, c, a), [0, *((a @ c)[1:] * 0.5 / np.sqrt(x[1:]))], **TOLERANCE)
+
+
 ROW_LOSSES = {
     "matrix times vector": lambda w, x: (x @ w[0]) ** 2,
     "two layers": lambda w, x: (cf.tanh(x @ w) @ w).sum(1),
