@@ -20,6 +20,8 @@ NAN, LARGEST = mp.nan, 2000
 TOLERANCE = 1e-8
 # The quotient of an infinite slope is above this, and a finite one of these formulas seldom is.
 HUGE = 1e12
+# Beyond this, exp and tanh have slopes below 1e-43, which can hide a pole's quotient of 1e40 under TOLERANCE.
+FLAT_FROM = {"exp": 100, "expm1": 100, "tanh": 50}
 
 
 class Unspecified(Exception):
@@ -108,9 +110,9 @@ class Machine:
 
     def __init__(self, follows_conventions):
         self.follows_conventions, self.choices, self.meets_kink = follows_conventions, None, False
-        self.meets_root_of_square = False
+        self.meets_root_of_square = self.meets_flat_tail = False
         smooth = {name: getattr(mp, name) for name in "sin cos tanh exp expm1".split()} | {"arctan": mp.atan}
-        self.names = {name: each(lambda x, f=f: x.after(f(x.value))) for name, f in smooth.items()} | {
+        self.names = {name: each(functools.partial(self.smooth, name, f)) for name, f in smooth.items()} | {
             "sqrt": each(self.root), "log": each(lambda x: x.after(mp.log(x.value), is_pole=x.value == 0)),
             "abs": each(self.absolute), "maximum": each(self.largest), "minimum": each(lambda *xs: -self.largest(*(-x for x in xs))),
             "above": each(lambda a, b: self.side(a.value - b.value) > 0),
@@ -120,6 +122,10 @@ class Machine:
             "vmap": lambda f: lambda xs: np.stack([f(x) for x in xs]), "scan": self.scan, "checkpoint": lambda f: f,
             "cond": lambda holds, f, g, x: f(x) if holds else g(x),
         }  # fmt: skip
+
+    def smooth(self, name, function, x):
+        self.meets_flat_tail |= x.doubt < np.inf and FLAT_FROM.get(name, mp.inf) < abs(x.value) < mp.inf
+        return x.after(function(x.value))
 
     def side(self, gap):
         """The sign that `gap` had at the point. NaN is not above anything."""
@@ -178,6 +184,7 @@ class Machine:
         self.f, self.x, self.made = scope["f"], x, []
         here = self.at(0 * x, 0)
         self.meets_pole = here.doubt < np.inf
+        self.hides_pole = self.meets_pole and self.meets_flat_tail
         return here
 
     def at(self, direction, step):
@@ -191,6 +198,8 @@ class Machine:
 
     def derivatives(self, direction, order):
         """From each side on which the function is defined. Roots of roots may converge too slowly to give any."""
+        if self.hides_pole:
+            return []
         found, self.meets_root_of_square = [], False
         for step in STEP, -STEP:
             if (slope := self.quotient(direction, order, step)) is None:
