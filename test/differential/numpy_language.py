@@ -41,6 +41,12 @@ class Values(ast.NodeTransformer):
             return ast.Call(ast.Name(names[type(node.op)], ast.Load()), [node.left, node.right], [])
         return ast.Call(ast.Name("_rounded", ast.Load()), [node], [])
 
+    def visit_Subscript(self, node):
+        self.generic_visit(node)
+        if isinstance(node.ctx, ast.Load) and isinstance(node.slice, ast.Compare):
+            return ast.Call(ast.Name("_selected", ast.Load()), [node.value, node.slice], [])
+        return node
+
     def visit_AugAssign(self, node):
         text = f"{ast.unparse(node.target)} = {ast.unparse(ast.BinOp(node.target, node.op, node.value))}"
         return self.visit(ast.parse(text).body[0])
@@ -63,6 +69,17 @@ def _astype(x, dtype):
     if x.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
         require(np.all((x >= np.iinfo(dtype).min // 2) & (x < np.iinfo(dtype).max // 2)))
     return x.astype(dtype)
+
+
+def _clip(x, low, high):
+    """As NumPy defines it. Its own `clip` keeps -0 at a bound of 0 if the bounds are scalars, and gives 0 otherwise."""
+    return np.minimum(np.maximum(x, low), high)
+
+
+def _selected(x, mask):
+    """NumPy lets an axis of length 0 in a mask stand for any length, which the language refuses."""
+    require(np.shape(mask) == np.shape(x)[: np.ndim(mask)])
+    return x[mask]
 
 
 def written(x, index, value):
@@ -134,7 +151,7 @@ def _scan(f, carry, xs, reverse=False):
 
 
 _SAME = """
-    abs sign floor ceil round minimum maximum clip where isnan isfinite array zeros ones full zeros_like ones_like
+    abs sign floor ceil round minimum maximum where isnan isfinite array zeros ones full zeros_like ones_like
     arange max min any all argmax argmin searchsorted reshape ravel transpose swapaxes moveaxis expand_dims broadcast_to
     concatenate stack flip roll tile repeat pad take_along_axis nonzero diagonal tril triu s_ inf
 """
@@ -173,7 +190,7 @@ class Machine:
     def __init__(self, seed=None, needs_values=True, is_coarse=False):
         self.rng, self.sign = np.random.default_rng((seed or 0) // 2), 0 if seed is None else (-1) ** seed
         self.needs_values, self.is_coarse, self.order = needs_values, is_coarse, 0
-        names = {name: getattr(np, name) for name in _SAME.split()}
+        names = {name: getattr(np, name) for name in _SAME.split()} | {"clip": _clip}
         names |= {f"{kind[0]}{bits}": np.dtype(f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
         elementwise = {name: getattr(np, name) for name in _ELEMENTWISE.split()} | {
             "log": _quiet(np.log), "sigmoid": scipy.special.expit, "erf": scipy.special.erf,
@@ -205,7 +222,7 @@ class Machine:
             "block_diag": scipy.linalg.block_diag, "_written": written, "_rounded": self.rounded,
             "sort": functools.partial(np.sort, kind="stable"), "argsort": functools.partial(np.argsort, kind="stable"),
             "_floor_divide": self.divided(np.floor_divide), "_remainder": self.divided(np.remainder),
-            "_add": self.added(operator.add), "_subtract": self.added(operator.sub),
+            "_add": self.added(operator.add), "_subtract": self.added(operator.sub), "_selected": _selected,
         }  # fmt: skip
 
     def run(self, text, variables):
@@ -331,7 +348,9 @@ class Machine:
 
     def grad(self, f):
         def gradient(x):
-            require(np.ndim(f(x)) == 0 and (x.size <= MOST_DIFFERENCES or not self.needs_values))
+            # Shrinking can take a function's `return` away.
+            require((value := f(x)) is not None)
+            require(np.ndim(value) == 0 and (x.size <= MOST_DIFFERENCES or not self.needs_values))
             if not self.needs_values:
                 return np.cos(x)
             slopes = [self.slope(f, x, row.reshape(x.shape)) for row in np.eye(x.size)]

@@ -20,7 +20,7 @@ NAMES = {name: getattr(cf, name) for name in dir(cf) if name not in ("print", "t
     "s_": np.s_, "inf": np.inf, "bool": cf.boolean, "unroll": list, "_written": _written, "_rounded": lambda x: x,
     "_add": operator.add, "_subtract": operator.sub, "_floor_divide": operator.floordiv, "_remainder": operator.mod,
     "logdet": lambda a: cf.slogdet(a)[1], "singular_values": lambda a: cf.svd(a, compute_uv=False),
-    "solve_lower": lambda a, b: cf.solve_triangular(a, b, lower=True),
+    "solve_lower": lambda a, b: cf.solve_triangular(a, b, lower=True), "_selected": operator.getitem,
 }  # fmt: skip
 
 
