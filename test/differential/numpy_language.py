@@ -76,6 +76,13 @@ def _clip(x, low, high):
     return np.minimum(np.maximum(x, low), high)
 
 
+def _sigmoid(x):
+    """SciPy does not report an underflow, behind which a rewrite of log(sigmoid(x)) finds the true value."""
+    y = scipy.special.expit(x)
+    require(not np.any((y < np.finfo(y.dtype).tiny) & np.isfinite(x)))
+    return y
+
+
 def _selected(x, mask):
     """NumPy lets an axis of length 0 in a mask stand for any length, which the language refuses."""
     require(np.shape(mask) == np.shape(x)[: np.ndim(mask)])
@@ -193,7 +200,7 @@ class Machine:
         names = {name: getattr(np, name) for name in _SAME.split()} | {"clip": _clip}
         names |= {f"{kind[0]}{bits}": np.dtype(f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
         elementwise = {name: getattr(np, name) for name in _ELEMENTWISE.split()} | {
-            "log": _quiet(np.log), "sigmoid": scipy.special.expit, "erf": scipy.special.erf,
+            "log": _quiet(np.log), "sigmoid": _sigmoid, "erf": scipy.special.erf,
             "softplus": lambda x: np.logaddexp(x, 0),
         }  # fmt: skip
         sums = {name: getattr(np, name) for name in _SUMS.split()} | {
@@ -332,13 +339,18 @@ class Machine:
         """Both sides must agree, or there may be a kink."""
         before, self.sign, self.order = (self.sign, self.order), 0, self.order + 1
         try:
-            below, here, above = (np.asarray(f(x + k * STEP * direction)) for k in (-1, 0, 1))
+            below, left, here, right, above = (np.asarray(f(x + k * STEP * direction)) for k in (-1, -0.5, 0, 0.5, 1))
         finally:
             self.sign, self.order = before
         # A difference of differences has the square of the step under its rounding errors.
         require(here.dtype == np.float64 and np.all(abs(here) < (10 if self.order else 1e3)))
-        require(np.all(abs(above - 2 * here + below) < 100 * STEP**2 * (1 + abs(here))))
-        return (above - below) / (2 * STEP)
+        bend, slope = above - 2 * here + below, (above - below) / (2 * STEP)
+        require(np.all(abs(bend) < 100 * STEP**2 * (1 + abs(here))))
+        # A kink in one term of a long sum passes for curvature. But only curvature gives a quarter of the bend at half the
+        # step. What is left over moves the slope by as much over 2 * STEP, which must stay near the noise that is allowed.
+        uneven = abs(bend - 4 * (right - 2 * here + left)) / (2 * STEP)
+        require(np.all(uneven < 10 * (10 + abs(slope)) * DERIVATIVE_NOISE))
+        return slope
 
     def differenced(self, slopes):
         """A slope that is lost in the noise may be exactly 0, which half of the trials assume."""
