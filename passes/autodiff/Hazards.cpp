@@ -4,6 +4,7 @@
 #include "passes/Surgery.h"
 #include "passes/autodiff/Norms.h"
 #include "passes/autodiff/OpKinds.h"
+#include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Signs.h"
 
 namespace cofactor {
@@ -122,8 +123,16 @@ private:
     if (llvm::isa<Log1pOp>(op))
       return signOf(operands[0]).nonnegative ? ValueRange() : operands;
     bool isAtZero = llvm::isa<SqrtOp, LogOp, Log2Op, Log10Op, PowOp>(op);
-    return isPower(op, 1) || isPower(op, 0, 0) || (isAtZero && signOf(operands[0]).nonzero) ? ValueRange()
-                                                                                            : operands;
+    return isSmoothPower(op) || (isAtZero && signOf(operands[0]).nonzero) ? ValueRange() : operands;
+  }
+
+  /// The slope of `x ** 1.5` has a pole of its own. Any zero of this derivative cancels that in the next one,
+  /// as the slope is continuous, but only a zero that lasts does so in the one after.
+  bool isSmoothPower(Operation *op) const {
+    if (!isPower(op, 0))
+      return false;
+    double exponent = *numberOf(op->getOperand(1));
+    return exponent == std::floor(exponent) || exponent > std::max<int>(1, derivatives.rewriter.order());
   }
 
   /// Goes round until nothing changes, since a loop passes its values back to its start.

@@ -314,6 +314,9 @@ LOST_CURVATURES = {
     "max product with no slope": (lambda x: (cf.max_matmul(x[None], np.zeros((2, 1))) ** 2).sum(), np.zeros(2), np.nan),
     "kink on a kink": (lambda x: cf.cos(cf.abs(cf.abs(x))), 0.0, -1),
     "root of a cube": (lambda x: cf.sqrt(x**3), 0.0, np.inf),
+    "root of a cubed magnitude": (lambda x: cf.sqrt(cf.abs(x) ** 3), 0.0, np.inf),
+    "root of a cubed norm": (lambda x: cf.sqrt(cf.norm(x) ** 3), np.zeros(1), np.inf),
+    "root of a power of a cube": (lambda x: cf.sqrt((x**3) ** 1.25), 0.0, np.inf),
     "root of a fourth power": (lambda x: cf.sqrt(4 * cf.expm1(x * x) ** 2 * (1 + x)), 0.0, 4),
     "signed square": (lambda x: x * cf.abs(x), 0.0, np.nan),
     "selected signed square": (lambda x: cf.where(x < 1, x, 0.0) * cf.abs(x), 0.0, np.nan),
@@ -338,6 +341,18 @@ LOST_CURVATURES = {
 def test_a_second_derivative_is_true_or_nan(f, x, want):
     for way, got in derivatives(f, x, 2):
         assert_true_or_nan(got, want, way)
+
+
+@pytest.mark.parametrize("f", [lambda x: cf.abs(x) ** 3, lambda x: (x * x) ** 1.5, lambda x: (cf.expm1(x) ** 2) ** 1.5])
+def test_a_third_derivative_that_jumps_is_nan(f):
+    for way, got in derivatives(f, 0.0, 3):
+        assert np.isnan(got), way
+
+
+@pytest.mark.parametrize("f", [lambda x: cf.abs(x) ** 5, lambda x: cf.cos(cf.where(x > 0, x**1.5, 0.0))])
+def test_a_third_derivative_that_is_zero_is_found(f):
+    for way, got in derivatives(f, 0.0, 3):
+        assert got == 0, way
 
 
 @pytest.mark.parametrize("outer", [cf.jacfwd, cf.jacrev])

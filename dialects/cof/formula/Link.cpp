@@ -91,8 +91,8 @@ Formula Link::flat(Formula t, Formula s) const {
 
 int Link::flagsOfFactor(Value factor, int stored) const {
   int flags = stored & Zero::Constant ? 0 : stored;
-  // A derivative's other zeros beat an overflow, but not a pole.
-  if ((flags & Zero::Signed) && isPastPole)
+  // A zero that need not last, a derivative's or a slope's, beats an overflow but not a pole.
+  if (isPastPole && ((flags & Zero::Signed) || !(flags & Zero::Lasts)))
     flags &= ~Zero::Beats;
   if (derivatives.isInRule)
     return flags;
@@ -121,6 +121,10 @@ Formula Link::factor(Formula t, Formula other) const {
       derivatives.hazards.lookup(other.value).mayStayZero) {
     // Where both are 0, one term must be left to show it.
     Formula settles = mayStayZero(own) ? ~equal(own, 0) : equal(other, 0);
+    // The other term shows nothing where this factor is a derivative's zero that lasts, which a convention
+    // makes it for one order only.
+    if (!mayStayZero(own) && (Zero::of(op).factors[operand] & Zero::Signed))
+      settles = settles & ~isLastingZero(own);
     return product(t, ofT, signZeros(settles, other), flags | Zero::Signed);
   }
   return product(t, ofT, other, flags);
