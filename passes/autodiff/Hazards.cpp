@@ -85,10 +85,7 @@ private:
       poleResults.append(results);
       if (!llvm::isa<DivOp>(op))
         (hasKink(op) || isNorm ? kinkResults : roughResults).append(results);
-      // The slope of a root divides by that root.
-      Operation *divisor = llvm::isa<DivOp>(op) ? op->getOperand(1).getDefiningOp() : nullptr;
-      if (hasKink(op) || isNorm || llvm::isa<JumpOp>(op) || isPower(op, -1, 0.49) ||
-          (divisor && isRoot(divisor)))
+      if (hasKink(op) || isNorm || llvm::isa<JumpOp>(op) || isPower(op, -1, 0.49) || dividesByRoot(op))
         steep.append(singular);
       else if (isRoot(op) || isPower(op, 0.5, 1))
         radicands.push_back(op->getOperand(0));
@@ -103,6 +100,14 @@ private:
                     (llvm::isa<DivOp>(op) && !derivatives.isActive(op->getOperand(1)));
     if (!isMove(op))
       (isLinear ? arithmetic : curved).append(results);
+  }
+
+  /// As the slope of a root does, where `Link::fromAbove` may have added 0.
+  static bool dividesByRoot(Operation *op) {
+    Operation *divisor = llvm::isa<DivOp>(op) ? op->getOperand(1).getDefiningOp() : nullptr;
+    if (llvm::isa_and_nonnull<AddOp>(divisor) && numberOf(divisor->getOperand(1)) == 0)
+      divisor = divisor->getOperand(0).getDefiningOp();
+    return divisor && isRoot(divisor);
   }
 
   ValueRange operandsAtPole(Operation *op) const {

@@ -70,6 +70,8 @@ TRUE_SLOPES = {
     "gather": (lambda x: cf.sin(-cf.sqrt(x))[A([1, 1])].sum(), A([0.0, 4.0]), [0, -0.5 * np.cos(2)]),
     "max": (lambda x: cf.sqrt(x).max(), A([0.0, 4.0]), [0, 0.25]),
     "maximum": (lambda x: cf.maximum(cf.log(x), -1.0).sum(), A([0.0, 4.0]), [0, 0.25]),
+    "root of minus zero": (lambda x: cf.sqrt(-2 * cf.log(x)), 1.0, -np.inf),
+    "logarithm of minus zero": (lambda x: cf.log(-x) + cf.log2(-x) + cf.log10(-x), 0.0, -np.inf),
     "cumsum": (lambda x: cf.cumsum(cf.sqrt(x))[0], A([4.0, 0.0]), [0.25, 0]),
     "loop": (masked_loop, A([0.0, 4.0]), [0, 0.25]),
     "map": (lambda x: cf.vmap(lambda t: t * cf.sqrt(x))(T)[:, 1].sum(), A([0.0, 4.0]), [0, 1.5]),

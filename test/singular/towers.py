@@ -22,7 +22,11 @@ DIRECTIONS = np.array([[1, 0], [-1, 0], [0, 1], [1, 2], [-1, -2]])
 
 LEAVES = ["x", "x", "y", "x * x", "x * x", "x ** 2", "x ** 3", "x * y", "x * x + y * y", "two * x", "zero * x", "abs(x)",
           "expm1(x)", "maximum(x, 0.0)"]  # fmt: skip
-POWERS = ["sqrt({})", "sqrt({})", *(f"{{}} ** {p}" for p in (0.5, 0.75, 1.25, 1.5, 1.5, 2, 2.5, 3, 4, "two", "(two + 0.5)"))]
+POWERS = [
+    "sqrt({})",
+    "sqrt({})",
+    *(f"{{}} ** {p}" for p in (0.5, 0.75, 1.25, 1.5, 1.5, 2, 2.5, 3, 4, "two", "(two + 0.5)")),
+]
 PAIRS = ["{0} * {1}", "{1} * {0}", "{0} * {1}", "{1} * {0}", "{0} + {1}", "{0} - {1}"]
 OTHERS = ["abs({})", "sin({})", "expm1({})", "log1p({})", "1 - cos({})", "two * {}", "{} / two", "{} / (1 + x)",
           "{} * (1 + y)", "{} * exp(y)", "where(two > 0, {}, 0.0)", "zero * sqrt(x) + {}"]  # fmt: skip
@@ -61,7 +65,9 @@ def derivative(source, direction, order):
 
 def check(seed, options):
     rng = random.Random(seed)
-    source = rng.choice(["sqrt({})", "{} ** 0.75", "{} ** 1.5", "{} ** 2.5", "{}"]).format(formula(rng, rng.randint(0, 3)))
+    source = rng.choice(["sqrt({})", "{} ** 0.75", "{} ** 1.5", "{} ** 2.5", "{}"]).format(
+        formula(rng, rng.randint(0, 3))
+    )
     order = rng.choice([2, 2, 3, 3, 4])
     ways = rng.sample(list(itertools.product(("jacfwd", "jacrev"), repeat=order)), 6 - order)
     calls = ", ".join(f"{'('.join(way)}(f{')' * order}(v)" for way in ways)

@@ -27,6 +27,8 @@ public:
   /// For a slope that is infinite at a pole, which only a zero that lasts can cancel. If it can overflow too,
   /// `at` tells where the pole is. `stays` may tell where the op's other operand holds the slope at 0.
   Formula pole(Formula t, Formula s, Mask at = nullptr, Mask stays = nullptr) const;
+  /// The divisor of such a slope, with 0 for -0. The domain lies above the pole, so that decides the sign.
+  Formula fromAbove(Formula divisor) const { return to.atPole && !to.isNorm ? divisor + 0 : divisor; }
   /// For a slope whose 0 at an infinite operand lasts.
   Formula decay(Formula t, Formula s) const;
   /// For a slope that jumps where `gap` is 0, and is 0 there by convention.

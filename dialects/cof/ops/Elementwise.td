@@ -58,13 +58,13 @@ def Cof_NegOp : Cof_UnaryOp<"neg", Cof_NumericTensor, "-x[0]", "d.negated(t)">, 
 def Cof_AbsOp : Cof_UnaryOp<"abs", Cof_NumericTensor, "abs(x[0])", "d.kink(t, sign(stopGradient(x[0])), x[0])">,
                 Cof_Sampled<["abs(x - y)"]>;
 def Cof_NotOp : Cof_UnaryOp<"not", Cof_BitsTensor, "~x[0]">;
-def Cof_SqrtOp : Cof_PoleOp<"sqrt", "Sqrt", "0.5 / y", 8>;
+def Cof_SqrtOp : Cof_PoleOp<"sqrt", "Sqrt", "0.5 / d.fromAbove(y)", 8>;
 def Cof_ExpOp : Cof_DecayingOp<"exp", "Exp", "y">;
 def Cof_Expm1Op : Cof_DecayingOp<"expm1", "ExpM1", "exp(x[0])">;
-def Cof_LogOp : Cof_PoleOp<"log", "Log", "1 / x[0]">;
+def Cof_LogOp : Cof_PoleOp<"log", "Log", "1 / d.fromAbove(x[0])">;
 def Cof_Log1pOp : Cof_PoleOp<"log1p", "Log1p", "1 / (1 + x[0])">;
-def Cof_Log2Op : Cof_PoleOp<"log2", "Log2", "std::numbers::log2e / x[0]">;
-def Cof_Log10Op : Cof_PoleOp<"log10", "Log10", "std::numbers::log10e / x[0]">;
+def Cof_Log2Op : Cof_PoleOp<"log2", "Log2", "std::numbers::log2e / d.fromAbove(x[0])">;
+def Cof_Log10Op : Cof_PoleOp<"log10", "Log10", "std::numbers::log10e / d.fromAbove(x[0])">;
 def Cof_SinOp : Cof_MathOp<"sin", "Sin", [{apply("cos", x)}]>;
 def Cof_CosOp : Cof_MathOp<"cos", "Cos", [{-apply("sin", x)}]>;
 def Cof_TanOp : Cof_MathOp<"tan", "Tan", "1 + y * y">;
