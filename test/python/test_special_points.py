@@ -304,6 +304,15 @@ def test_a_kernel_has_a_hessian_in_its_points():
     assert_allclose(cf.jit(cf.hessian(f))(x), 2 * np.exp(-2) * A([[1, -1], [-1, 1]]), **TOLERANCE)
 
 
+@pytest.mark.parametrize("factor", [cf.log, cf.sqrt, lambda x: cf.abs(cf.log(x))])
+def test_a_selection_holds_a_kink_beside_a_factor_whose_pole_is_elsewhere(factor):
+    def f(x):
+        return x / (1 + cf.abs(cf.where(x > 5, x, 0.0) * factor(x)))
+
+    for way, got in derivatives(f, 1.5, 2):
+        assert got == 0, way
+
+
 def sum_of_log_eigenvalues(t):
     return cf.log(cf.eigvalsh(rotated([2.0, 2, 5], 2) + t * np.ones((3, 3)))).sum()
 

@@ -117,8 +117,9 @@ Formula Link::factor(Formula t, Formula other) const {
   Formula own = derivatives.primal(op->getOperand(operand));
   bool isUnsettled =
       (to.beforePole && !(flags & overLaterPoles())) || (from.afterPole && !(flags & overEarlierPoles()));
-  if (isUnsettled && !mayJump() && !hidesKink() && !(flags & Zero::Signed) && own.value != other.value &&
-      derivatives.hazards.lookup(other.value).mayStayZero) {
+  bool maySettle =
+      isUnsettled && own.value != other.value && derivatives.hazards.lookup(other.value).mayStayZero;
+  if (maySettle && !mayJump() && !hidesKink() && !(flags & Zero::Signed)) {
     // Where both are 0, one term must be left to show it.
     Formula settles = mayStayZero(own) ? ~equal(own, 0) : equal(other, 0);
     // The other term shows nothing where this factor is a derivative's zero that lasts, which a convention
@@ -126,6 +127,11 @@ Formula Link::factor(Formula t, Formula other) const {
     if (!mayStayZero(own) && (Zero::of(op).factors[operand] & Zero::Signed))
       settles = settles & ~isLastingZero(own);
     return product(t, ofT, signZeros(settles, other), flags | Zero::Signed);
+  }
+  // If b may jump, a zero of a cannot cancel the poles of b. It still cancels those that follow the product.
+  if (maySettle && mayJump() && to.beforePole && !flags && llvm::isa<cof::MulOp>(op)) {
+    Formula held = product(t, ofT, other, byConvention());
+    return mayStayZero(own) ? select(equal(own, 0), product(t, ofT, other, 0), held) : held;
   }
   return product(t, ofT, other, flags);
 }

@@ -51,8 +51,8 @@ private:
   int overEarlierPoles() const;
   /// The flags of a zero that cancels later poles in this derivative, but not in the next.
   int byConvention() const;
-  /// Whether the operand may be discontinuous, as a slope is at a kink. Then a zero beside it settles
-  /// nothing.
+  /// Whether the operand may be discontinuous, as a slope is at a kink. Then a zero beside it cannot
+  /// cancel its poles.
   bool mayJump() const { return from.rough && !derivatives.isOnlyOrder; }
   /// Whether to let a varying zero beside the operand last would hide a kink from the next derivative. In
   /// `a * abs(x)` the term of `da` cannot show that `a` leaves 0, since the convention keeps it finite.
