@@ -2,6 +2,7 @@
 
 #include "cofactor/abi.h"
 #include "cofactor/error.h"
+#include "compiler/pipeline/Timings.h"
 #include "dialects/kernel/Kernel.h"
 
 #include "llvm/IR/Constants.h"
@@ -13,6 +14,7 @@ namespace cofactor {
 
 CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target)
     : options(llvmOptionsMutex()), context(std::make_unique<llvm::LLVMContext>()) {
+  TimedPhase phase("llvm-optimize");
   llvm::Triple triple(target.triple);
   std::string problem;
   const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, problem);
@@ -59,6 +61,7 @@ std::string CodeGenerator::llvmText() const {
 }
 
 std::string CodeGenerator::emit(bool asText) {
+  TimedPhase phase("machine-code");
   std::optional<std::string> code = emitMachineCode(*module, *machine, asText);
   if (!code)
     throw Error::plain("LLVM cannot generate code for this machine");

@@ -5,6 +5,7 @@
 #include "compiler/jit/Jit.h"
 #include "compiler/pipeline/Caching.h"
 #include "compiler/pipeline/Faults.h"
+#include "compiler/pipeline/Timings.h"
 #include "passes/Passes.h"
 #include "runtime/Binding.h"
 #include "runtime/Room.h"
@@ -68,6 +69,7 @@ static mlir::OwningOpRef<mlir::ModuleOp> lowered(mlir::ModuleOp graph, Stage sta
   mlir::OwningOpRef<mlir::ModuleOp> copy = graph.clone();
   mlir::PassManager passes(graph.getContext());
   passes.enableVerifier(std::getenv("COFACTOR_VERIFY") != nullptr);
+  timePasses(passes);
   auto runPasses = [&] {
     size_t ops = 0;
     copy->walk([&](Operation *) { ++ops; });
@@ -122,6 +124,7 @@ Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {
         "code that runs at once is for this machine's CPU; only a compiled file can be for another");
   auto compile = [&] { return CodeGenerator(*lowered(graph, Stage::Asm, options), target).object(); };
   std::string object = options.cache ? cachedObject(graph, options, target, compile) : compile();
+  TimedPhase phase("link");
   return linkInProcess(object, target, signatureFor(interfaceOf(graph).signature, options),
                        options.chosenTarget());
 }

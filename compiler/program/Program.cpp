@@ -1,6 +1,7 @@
 #include "compiler/program/Program.h"
 
 #include "cofactor/error.h"
+#include "compiler/pipeline/Timings.h"
 #include "runtime/io/Files.h"
 
 #include <fmt/format.h>
@@ -14,6 +15,7 @@ Program Program::load(const std::string &path, EntryOptions options) {
 }
 
 Program Program::build(llvm::function_ref<std::vector<std::string>(mlir::ModuleOp)> fill) {
+  TimedPhase phase("frontend");
   Program program;
   program.built.module = mlir::ModuleOp::create(mlir::UnknownLoc::get(program.context.get()));
   program.built.warnings = fill(program.graph());
@@ -21,6 +23,7 @@ Program Program::build(llvm::function_ref<std::vector<std::string>(mlir::ModuleO
 }
 
 Program Program::parse(StringRef text, const std::string &path, EntryOptions options) {
+  TimedPhase phase("frontend");
   Program program;
   if (!path.ends_with(".mlir")) {
     options.name = options.name.empty() ? "main" : options.name;

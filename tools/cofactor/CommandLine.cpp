@@ -43,6 +43,7 @@ options
   --seconds S           how long bench goes on calling (default: 1)
   --json                make bench print JSON
   --no-cache            neither read nor write the cache of compiled code
+  --timings             print the time of each phase of the compilation
   --help, --version
 
 environment
@@ -156,6 +157,8 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       line.cache = false;
     } else if (word == "--specialize") {
       line.specialize = true;
+    } else if (word == "--timings") {
+      line.timings = true;
     } else if (word == "--generic" || word == "--json") {
       (word == "--json" ? line.json : line.generic) = true;
     } else {
@@ -163,9 +166,9 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       std::string option = oneOf(word.substr(0, equals), "option",
                                  {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit",
                                   "--retype", "--cpu", "--gpu-arch", "--name", "--no-cache", "--generic",
-                                  "--specialize", "--json", "--seconds", "--help", "--version", "-O0"});
+                                  "--specialize", "--json", "--seconds", "--timings", "--help", "--version", "-O0"});
       if (std::ranges::count(
-              Words{"--no-cache", "--generic", "--specialize", "--json", "--help", "--version", "-O0"},
+              Words{"--no-cache", "--generic", "--specialize", "--json", "--timings", "--help", "--version", "-O0"},
               option))
         throw UsageError(fmt::format("{} takes no value", option));
       std::string value = equals != word.npos ? word.substr(equals + 1) : ++i < words.size() ? words[i] : "";

@@ -20,7 +20,7 @@ struct CommandLine {
   std::string emit;
   std::vector<std::string> retypes;
   InputWords inputs;
-  bool optimize = true, generic = false, specialize = false, json = false, cache = true;
+  bool optimize = true, generic = false, specialize = false, json = false, cache = true, timings = false;
   std::optional<int> threads;
   std::optional<double> seconds;
 

@@ -3,6 +3,7 @@
 #include "cofactor/error.h"
 #include "compiler/aot/Library.h"
 #include "compiler/pipeline/Explain.h"
+#include "compiler/pipeline/Timings.h"
 #include "compiler/program/Graphviz.h"
 #include "compiler/program/Program.h"
 #include "runtime/command/Results.h"
@@ -155,6 +156,8 @@ void runCommand(const CommandLine &line) {
   if (std::error_code ignored;
       std::filesystem::equivalent(line.file, line.output, ignored) && !retypesInPlace)
     throw Error::plain(fmt::format("the output would overwrite the program {}", line.file));
+  if (line.timings)
+    enableTimings();
   if (line.threads)
     setThreadCount(*line.threads);
   auto *command = line.command == "check"     ? check
