@@ -1,4 +1,12 @@
-// Woodbury's identity and the determinant lemma, behind a test of their accuracy.
+// Solves with, and takes the determinant of, a = diag(d) + u @ v.T, where `u` and `v` are n by k. With w = u
+// / d and the k by k capacitance matrix c = eye(k) + v.T @ w:
+//
+//   inv(a) @ b = b / d - w @ inv(c) @ v.T @ (b / d)     Woodbury's identity
+//   det(a)     = prod(d) * det(c)                       the matrix determinant lemma
+//
+// Both cost O(n k^2), but neither is backward stable: they cancel where the low-rank part dwarfs the
+// diagonal. So the code estimates its own error at run time, and gives way to PivotedLowRank where that is
+// too large.
 #include "passes/rewrite/structure/PivotedLowRank.h"
 
 namespace cofactor {
@@ -8,8 +16,10 @@ using cof::Combiner;
 
 namespace {
 
-/// Rounding errors may grow by this factor whatever a dense factorization would do.
-constexpr double harmless = 64;
+/// The factor by which our rounding errors may exceed those of a dense factorization. The other
+/// tolerances here follow from it. A good dense solve errs by about 4 eps, and 64 times that is the highest
+/// power of 2 within the 300 eps that docs/rewrites.md promises.
+constexpr double allowedAmplification = 64;
 
 /// The terms after the diagonal as `u @ v.T`.
 std::optional<std::pair<Formula, Formula>> lowRankFactors(const Matrix &a) {
@@ -29,61 +39,36 @@ std::optional<std::pair<Formula, Formula>> lowRankFactors(const Matrix &a) {
   return std::pair(concatenate(us, 1), concatenate(vs, 1));
 }
 
-/// The identity, with `capacitance = eye(k) + v.T @ (u / d)`.
+/// The two identities, with the estimates of their errors.
 class Woodbury {
 public:
   explicit Woodbury(const LowRank &matrix)
       : a(matrix), rewriter(*a.d.rewriter), one(identity(a.d, a.u.dim(1))) {
-    Formula least = reduce(abs(a.d), Combiner::Min);
-    isSingular = ~isFinite(1 / least);
-    // Higher derivatives go back through the small system even if it is not used, so it must be finite.
-    reciprocal = column(1 / (rewriter.order() > 1 ? select(isSingular, a.d.like(1), a.d) : a.d));
-    Formula update = matmul(transpose(a.v), a.u * reciprocal);
-    Formulas lu = luOf(one + update);
-    capacitance = luSolver(lu[0], lu[1], false);
-    inverse = capacitance.solve(one);
-
-    // By Cauchy and Schwarz, outer(ofV, ofU) bounds the terms that were summed into the capacitance matrix.
-    auto weightedSquares = [&](Formula x) { return Formulas{sum(x * x * abs(reciprocal), 0)}; };
-    // For a covariance they are the diagonal of `update`, which saves a pass over `u`.
-    Formula ofU = sqrt(a.isSymmetric()
-                           ? rewriter.choose(
-                                 reduce(a.d, Combiner::Min) > 0, [&] { return Formulas{diagonalOf(update)}; },
-                                 [&] { return weightedSquares(a.u); })[0]
-                           : weightedSquares(a.u)[0]);
-    Formula ofV = a.isSymmetric() ? ofU : sqrt(weightedSquares(a.v)[0]);
-    growth = sum(ofU * ofV);
-    sensitivity = sum(abs(transpose(inverse)) * (one + column(ofV) * ofU));
+    estimateErrors(factorCapacitance());
   }
 
-  /// Whether it is about as accurate as a dense factorization.
-  Formula isTrusted() const {
-    // One step of refinement leaves the square of growth * eps, which must be some hundred eps at most.
-    double mostGrowth = 16 / std::sqrt(epsilonOf(a.d.dtype()));
-    auto count = [&](const Size &size) { return cast(rewriter.size(size), a.d.dtype()); };
-    // Building the matrix would make n errors of growth / n each, with random signs.
-    Formula allowed = harmless * count(a.u.dim(1)) + growth / sqrt(count(a.d.dim(0)));
-    // A row with a leverage near 1 has a direction to itself, as a variable in large units does. Then its
-    // entries cancel, once for each order of derivative, where a dense factorization loses nothing.
-    Formula left = leastUnexplained();
-    return ~isSingular & (growth <= mostGrowth) & (sensitivity <= allowed * left) &
-           (left > std::pow(harmless, -1.0 / std::max(rewriter.order(), 1)));
-  }
+  /// Whether the identities are about as accurate as a dense factorization.
+  Formula isTrusted() const { return ~isSingular & solveIsAccurate() & determinantIsAccurate(); }
 
   Formula solveOnce(Formula b) const {
     return (b - matmul(a.u, capacitance.solve(matmul(transpose(a.v), b * reciprocal)))) * reciprocal;
   }
 
   /// Whether the difference in solveOnce() cancelled enough to show its errors, as it does for a `b` in the
-  /// span of `u`.
+  /// span of `u`. In the norms that scale `d` to 1, both of its terms are about as large as `b`, and the
+  /// second has a relative error of sensitivity / k roundings. So the error of `x` is about sensitivity / k *
+  /// |b| / |x| roundings. Its square is compared with the allowed factor, so refinement starts from 8
+  /// roundings, well before the limit, since this is an estimate and no bound.
   Formula hasCancelled(Formula b, Formula x) const {
     auto byColumn = [&] {
       Formula each = sensitivity / cast(rewriter.size(a.u.dim(1)), b.dtype());
-      return Formulas{
-          any(each * each * sum(b * b * abs(reciprocal), 0) > harmless * sum(x * x * abs(column(a.d)), 0))};
+      return Formulas{any(each * each * sum(b * b * abs(reciprocal), 0) >
+                          allowedAmplification * sum(x * x * abs(column(a.d)), 0))};
     };
-    Formula isTame = growth <= harmless;
-    return evenChoice(isTame, [&] { return Formulas{~isTame}; }, byColumn);
+    // |b| / |x| is at most the norm of the scaled matrix, 1 + growth, so a small growth settles it for every
+    // `b`.
+    Formula isMild = growth <= allowedAmplification;
+    return evenChoice(isMild, [&] { return Formulas{~isMild}; }, byColumn);
   }
 
   Formula refined(Formula b, Formula x, Formula refines) const {
@@ -96,7 +81,8 @@ public:
     return {total.sign + 0, total.logAbs};
   }
 
-  /// The rows of the last two still lack the factor 1 / d, so that `u / d` need not stay in the cache.
+  /// The rows of the slopes in `v` and `u` still lack the factor 1 / d, so that `u / d` need not stay in the
+  /// cache.
   LowRankSlopes slopes() const {
     Formulas slopes = {unexplained() * (1 / a.d), matmul(a.u, inverse)};
     if (!a.isSymmetric())
@@ -105,18 +91,72 @@ public:
   }
 
 private:
+  /// Returns v.T @ w.
+  Formula factorCapacitance() {
+    isSingular = ~isFinite(1 / reduce(abs(a.d), Combiner::Min));
+    // Higher derivatives go back through the small system even if it is not used, so it must be finite.
+    reciprocal = column(1 / (rewriter.order() > 1 ? select(isSingular, a.d.like(1), a.d) : a.d));
+    Formula update = matmul(transpose(a.v), a.u * reciprocal);
+    Formulas lu = luOf(one + update);
+    capacitance = luSolver(lu[0], lu[1], false);
+    inverse = capacitance.solve(one);
+    return update;
+  }
+
+  /// Entry (i, j) of `update` is a sum whose terms, by the Cauchy-Schwarz inequality, add up in magnitude to
+  /// at most normsOfV[i] * normsOfU[j], where the columns' norms are weighted by 1 / |d|. Its rounding error
+  /// is about eps times that.
+  void estimateErrors(Formula update) {
+    auto weightedSquares = [&](Formula x) { return Formulas{sum(x * x * abs(reciprocal), 0)}; };
+    // For a covariance they are the diagonal of `update`, which saves a pass over `u`.
+    Formula normsOfU = sqrt(a.isSymmetric() ? rewriter.choose(
+                                                  reduce(a.d, Combiner::Min) > 0,
+                                                  [&] { return Formulas{diagonalOf(update)}; },
+                                                  [&] { return weightedSquares(a.u); })[0]
+                                            : weightedSquares(a.u)[0]);
+    Formula normsOfV = a.isSymmetric() ? normsOfU : sqrt(weightedSquares(a.v)[0]);
+    growth = sum(normsOfU * normsOfV);
+    // A change e of the capacitance matrix changes log |det| by sum(inv(c).T * e).
+    sensitivity = sum(abs(transpose(inverse)) * (one + column(normsOfV) * normsOfU));
+  }
+
+  /// One solve has a relative error of growth * eps, and a step of refinement squares that. With growth at
+  /// most 16 / sqrt(eps), what is left is 256 eps, which is the allowed factor times the 4 eps of a good
+  /// dense solve.
+  Formula solveIsAccurate() const {
+    constexpr double roundingsOfDenseSolve = 4;
+    return growth <= std::sqrt(roundingsOfDenseSolve * allowedAmplification / epsilonOf(a.d.dtype()));
+  }
+
+  Formula determinantIsAccurate() const {
+    auto count = [&](const Size &size) { return cast(rewriter.size(size), a.d.dtype()); };
+    // A perfectly conditioned capacitance matrix has a sensitivity of k, which may grow by the allowed
+    // factor. A dense method has errors too: building the matrix makes n of growth / n roundings each, with
+    // random signs.
+    Formula allowed = allowedAmplification * count(a.u.dim(1)) + growth / sqrt(count(a.d.dim(0)));
+    // The diagonal of the inverse is (1 - leverage) / d, so a leverage near 1 magnifies errors by 1 / (1 -
+    // leverage). A variable in large units has such a row, and a dense factorization loses nothing there.
+    // Each order of derivative cancels once more, so the p-th power of that factor must be within the allowed
+    // one.
+    Formula least = leastUnexplained();
+    return (sensitivity <= allowed * least) &
+           (least > std::pow(allowedAmplification, -1.0 / std::max(rewriter.order(), 1)));
+  }
+
+  /// A branch of which neither side is rare.
   Formula evenChoice(Formula condition, llvm::function_ref<Formulas()> onTrue,
                      llvm::function_ref<Formulas()> onFalse) const {
     Formula result = rewriter.choose(condition, onTrue, onFalse)[0];
-    // Neither side is rare.
     result.value.getDefiningOp()->removeAttr(guardAttr);
     return result;
   }
 
-  /// One less each row's leverage. The diagonal of the inverse is this over d.
+  /// 1 - leverage for each row, where the leverages are the diagonal of w @ inv(c) @ v.T.
+  /// The diagonal of the inverse is this over d.
   Formula unexplained() const { return 1 - sum(matmul(a.u, inverse) * a.v, 1) * (1 / a.d); }
 
-  /// The least size of those, or 1/2 if a cheap bound shows that none is smaller.
+  /// The least magnitude of unexplained(), but at most 1/2. Above that it would change the tests by less than
+  /// a bit, and a bound that needs no product can often show as much.
   Formula leastUnexplained() const {
     Formula half = a.d.like(0.5);
     auto exactly = [&] {
@@ -125,6 +165,8 @@ private:
     // A derivative is likely to need the product anyway.
     if (rewriter.order() > 0)
       return exactly()[0];
+    // |u[i] * inverse[i, j] * v[j]| <= |inverse[i, j]| * (u[i]^2 + v[j]^2) / 2, so this is at least twice a
+    // row's leverage times |d|.
     Formula bounds = sum(a.v * a.v * sum(abs(inverse), 1) + a.u * a.u * sum(abs(inverse), 0), 1);
     return evenChoice(every(bounds < abs(a.d)), [&] { return Formulas{half}; }, exactly);
   }
@@ -133,8 +175,8 @@ private:
   Rewriter &rewriter;
   Formula one, isSingular, reciprocal, inverse;
   Solver capacitance;
-  /// The rounding errors of the capacitance matrix reach a solve amplified by the first, and the determinant
-  /// by the second.
+  /// The errors of a solve and of log |det|, in units of eps. `growth` bounds the norm of the low-rank part
+  /// beside that of the diagonal.
   Formula growth, sensitivity;
 };
 
@@ -148,22 +190,26 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
     return std::nullopt;
   const LowRank moving{diagonalOf(a.parts[0]), factors->first, factors->second};
   Size width = moving.u.dim(1);
+  // With the product that checks them, the identities take about 4 n k^2 + 3 k^3 operations. At k = n / 2
+  // that is 1.4 n^3, which nears the 1.7 n^3 of building the matrix and factoring it.
   Condition isLowRank = Condition::lessEqual(2 * width, a.rows);
   if (rewriter.decide(isLowRank) == Truth::False || rewriter.shapes().provablyLessEqual(a.rows, width)) {
     declined(rewriter, Rule::Woodbury,
              "the rank is more than half the order, so the dense factorization is as cheap");
     return std::nullopt;
   }
-  // A rank that turns out too high is cut to 0, so that the unused small system costs nothing.
-  Formula pays = rewriter.condition(isLowRank);
-  Size rank = rewriter.shapes().sizeOf(select(pays, rewriter.size(width), rewriter.size(0)).value);
+  // If the rank at run time exceeds n / 2 the dense route is taken, so we slice the factors to zero columns
+  // and skip their cost.
+  Formula isCheaperThanDense = rewriter.condition(isLowRank);
+  Size rank =
+      rewriter.shapes().sizeOf(select(isCheaperThanDense, rewriter.size(width), rewriter.size(0)).value);
 
-  // One derivative has a closed form, which needs nothing of how the solution was found.
+  // A first derivative has a closed form, so it need not go back through the steps that found the solution.
   bool hasClosedForm = rewriter.order() == 1;
   LowRank fixed = hasClosedForm ? moving.with(stopGradient) : moving;
   Woodbury fast(
       fixed.with([&](Formula x) { return x.rank() == 2 && rank != width ? slice(x, 1, 0, rank) : x; }));
-  Formula trusted = pays & fast.isTrusted();
+  Formula trusted = isCheaperThanDense & fast.isTrusted();
   PivotedLowRank careful(fixed, rank, trusted);
 
   auto solve = [=](Formula given) {
@@ -184,7 +230,8 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
     });
   };
 
-  // The second is a factor of the rows of those after it.
+  // The slope in `d`, then a vector, then the slopes in `v` and `u`, whose rows are still to be multiplied by
+  // it.
   auto slopes = [=] {
     auto withFactor = [&](LowRankSlopes parts, Formula factor) {
       for (Formula &part : llvm::drop_begin(parts))
@@ -205,9 +252,10 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
       return plain;
     return LogDet{plain.sign, withDerivative(plain.logAbs, [&] {
                     Formulas parts = slopes();
-                    Formula factor = column(parts[1]), ofV = sum(parts[2] * factor * moving.v);
-                    return sum(parts[0] * moving.d) +
-                           (moving.isSymmetric() ? 2 * ofV : ofV + sum(parts[3] * factor * moving.u));
+                    Formula factor = column(parts[1]), throughV = sum(parts[2] * factor * moving.v);
+                    return sum(parts[0] * moving.d) + (moving.isSymmetric()
+                                                           ? 2 * throughV
+                                                           : throughV + sum(parts[3] * factor * moving.u));
                   })};
   };
   return Solver{solve, logDet, nullptr};

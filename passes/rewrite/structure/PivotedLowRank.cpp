@@ -28,10 +28,11 @@ Formula heavyRows(const LowRank &a, Formula rows, double heavy) {
   Rewriter &rewriter = *rows.rewriter;
   auto lengths = [](Formula x) { return sqrt(sum(x * x, 1)); };
   auto over = [](Formula x, Formula length) { return x / select(length > 0, length, length.like(1)); };
-  Formula ofU = lengths(a.u), ofV = a.isSymmetric() ? ofU : lengths(a.v), directions = over(a.u, column(ofU));
+  Formula lengthsOfU = lengths(a.u), lengthsOfV = a.isSymmetric() ? lengthsOfU : lengths(a.v),
+          directions = over(a.u, column(lengthsOfU));
   if (!a.isSymmetric())
-    directions = concatenate({directions, over(a.v, column(ofV))}, 1);
-  Formula weights = select(equal(a.d, 0), a.d.like(INFINITY), ofU * ofV / abs(a.d));
+    directions = concatenate({directions, over(a.v, column(lengthsOfV))}, 1);
+  Formula weights = select(equal(a.d, 0), a.d.like(INFINITY), lengthsOfU * lengthsOfV / abs(a.d));
   auto step = [&](Formula i, ArrayRef<Formula> before) {
     Formula left = before[1],
             scores = select(isFinite(before[2]), before[2] * sum(left * left, 1), before[2]);
@@ -120,7 +121,9 @@ PivotedLowRank::PivotedLowRank(const LowRank &matrix, const Size &lowRank, Formu
   auto sizeOf = [&](Formula count) { return rewriter.shapes().sizeOf(count.value); };
   rank = sizeOf(select(isDense, none, rewriter.size(lowRank)));
   blockOrder = sizeOf(select(isDense, n, rewriter.size(matrix.isSymmetric() ? lowRank : 2 * lowRank)));
-  // What is left to the identity costs up to this factor in rounding errors, of which f32 does not see 2^29.
+  // The rows that are left to the identity magnify rounding errors by up to this factor. In f64 it is the one
+  // that LowRank.cpp allows. The work is done in f64 even for f32, which has 29 bits fewer, so there 2^24 is
+  // unseen.
   double heavy = matrix.d.dtype() == DType::F32 ? 1 << 24 : 64;
   Formula real = widened(none);
   SmallVector<Shape> shapes = {{blockOrder}, {blockOrder, blockOrder}, {blockOrder}, {rank, rank}, {rank},
@@ -164,11 +167,11 @@ LowRankSlopes PivotedLowRank::slopes() const {
   const LowRank &a = factors.whole;
   Formula isOwn = equal(column(iota(*a.d.rewriter, a.d.dim(0))), factors.rows);
   Formula both = factors.solve(concatenate({a.u, cast(isOwn, DType::F64)}, 1), false);
-  Formula ofV = slice(both, 1, 0, a.u.dim(1)), ofBlock = slice(both, 1, a.u.dim(1), blockOrder);
+  Formula slopeOfV = slice(both, 1, 0, a.u.dim(1)), ofBlock = slice(both, 1, a.u.dim(1), blockOrder);
   // Outside the block, this is the diagonal of inv(a) @ a = 1.
-  Formula ofD =
-      select(factors.isInBlock(), sum(select(isOwn, ofBlock, a.d.like(0)), 1), (1 - sum(ofV * a.v, 1)) / a.d);
-  Formulas slopes = {ofD, ofV};
+  Formula slopeOfD = select(factors.isInBlock(), sum(select(isOwn, ofBlock, a.d.like(0)), 1),
+                            (1 - sum(slopeOfV * a.v, 1)) / a.d);
+  Formulas slopes = {slopeOfD, slopeOfV};
   if (!a.isSymmetric())
     slopes.push_back(factors.solve(a.v, true));
   return llvm::map_to_vector<2>(slopes, [&](Formula x) { return cast(x, matrix.d.dtype()); });

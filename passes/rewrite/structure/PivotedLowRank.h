@@ -21,8 +21,8 @@ struct LowRank {
 using LowRankSlopes = Formulas;
 
 /// Elimination with pivoting takes the rows whose diagonal is smallest beside their low-rank part first, and
-/// then the rest is tame. So those few rows are factored as a dense block, in f64, and the identity serves
-/// for the others. In a small matrix, or one of high rank, the block has all the rows.
+/// then the rest is well conditioned. So those few rows are factored as a dense block, in f64, and the
+/// identity serves for the others. In a small matrix, or one of high rank, the block has all the rows.
 class PivotedLowRank {
 public:
   /// Factors nothing if `isNeedless`. `rank` is that of `matrix`, or 0 if that is high.
