@@ -14,11 +14,14 @@ inline bool hasRoomFor(size_t bytes) {
   return probe != MAP_FAILED && munmap(probe, bytes) == 0;
 }
 
+/// What a thread that compiles needs at least. malloc maps 128 MB for a moment when it extends a thread's
+/// heap.
+inline constexpr size_t bytesToCompile = size_t{192} << 20;
+
 /// Throws std::bad_alloc unless there is room for a step of compilation that adds or handles that many ops.
 inline void requireRoomToCompile(size_t ops = 0) {
-  // malloc maps 128 MB for a moment when it extends a thread's heap.
-  constexpr size_t bytesAtLeast = size_t{192} << 20, bytesPerOp = size_t{16} << 10;
-  if (!hasRoomFor(bytesAtLeast + ops * bytesPerOp))
+  constexpr size_t bytesPerOp = size_t{16} << 10;
+  if (!hasRoomFor(bytesToCompile + ops * bytesPerOp))
     throw std::bad_alloc();
 }
 

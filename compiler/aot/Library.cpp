@@ -1,7 +1,9 @@
 #include "compiler/aot/Library.h"
 
 #include "cofactor/error.h"
+#include "cofactor/threads.h"
 #include "compiler/jit/CodeGenerator.h"
+#include "compiler/pipeline/Timings.h"
 #include "runtime/io/Files.h"
 
 #include "lld/Common/Driver.h"
@@ -47,15 +49,14 @@ static std::vector<std::string> systemLibraries() {
   return paths;
 }
 
-static void runLinker(const std::string &input, const std::string &output, const std::string &prefix) {
+static void runLinker(ArrayRef<std::string> inputs, const std::string &output, const std::string &prefix) {
   static const std::vector<std::string> libraries = systemLibraries();
   std::string alias = "--defsym=cof_library=" + prefix + "_library";
-  SmallVector<const char *> words = {
-      "ld.lld",     "-shared",        "--threads=1",   "--as-needed", "--no-undefined",
-      "-Bsymbolic", "--eh-frame-hdr", "-znoexecstack", alias.c_str(), input.c_str(),
-      "-o",         output.c_str()};
-  for (const std::string &library : libraries)
-    words.push_back(library.c_str());
+  SmallVector<const char *> words = {"ld.lld",         "-shared",    "--threads=1",    "--as-needed",
+                                     "--no-undefined", "-Bsymbolic", "--eh-frame-hdr", "-znoexecstack",
+                                     alias.c_str(),    "-o",         output.c_str()};
+  for (const std::string &file : llvm::concat<const std::string>(inputs, libraries))
+    words.push_back(file.c_str());
   std::string said;
   llvm::raw_string_ostream stream(said);
   std::scoped_lock alone(llvmOptionsMutex());
@@ -63,31 +64,38 @@ static void runLinker(const std::string &input, const std::string &output, const
     throw Error::plain("cannot link the library: " + StringRef(said).rtrim().str());
 }
 
-static std::string linkInFolder(const std::string &object, const std::string &prefix) {
+static std::string linkInFolder(const Objects &objects, const std::string &prefix) {
   llvm::SmallString<128> folder;
   if (std::error_code problem = llvm::sys::fs::createUniqueDirectory("cofactor", folder))
     throw Error::plain("cannot make a temporary folder for linking: " + problem.message());
   llvm::scope_exit remove([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
-  std::string input = (folder + "/code.o").str(), output = (folder + "/code.so").str();
-  writeFileAtomically(input, object);
-  runLinker(input, output, prefix);
+  std::vector<std::string> inputs;
+  for (auto [number, object] : llvm::enumerate(objects))
+    writeFileAtomically(inputs.emplace_back(fmt::format("{}/code{}.o", folder.c_str(), number)), object);
+  std::string output = (folder + "/code.so").str();
+  runLinker(inputs, output, prefix);
   return readFile(output);
 }
 
 /// Leaves nothing behind, however the process ends. The linker takes only paths, and replaces a regular file
 /// by renaming, so its output goes through a pipe. Gives nothing if the system has no paths for open files.
-static std::optional<std::string> linkInMemory(const std::string &object, const std::string &prefix) {
-  int input = access("/proc/self/fd", X_OK) == 0 ? memfd_create("cofactor", MFD_CLOEXEC) : -1;
+static std::optional<std::string> linkInMemory(const Objects &objects, const std::string &prefix) {
   std::array<int, 2> ends = {-1, -1};
-  llvm::scope_exit closeAll([&] { llvm::for_each(std::array{input, ends[0], ends[1]}, close); });
-  if (input < 0 || pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
+  SmallVector<int> files;
+  llvm::scope_exit closeAll([&] { llvm::for_each(llvm::concat<int>(files, ends), close); });
+  if (access("/proc/self/fd", X_OK) != 0 || pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
     return std::nullopt;
   auto pathOf = [](int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); };
-  writeFileAtomically(pathOf(input), object);
+  std::vector<std::string> inputs;
+  for (const std::string &object : objects) {
+    if (files.emplace_back(memfd_create("cofactor", MFD_CLOEXEC)) < 0)
+      return std::nullopt;
+    writeFileAtomically(inputs.emplace_back(pathOf(files.back())), object);
+  }
 
   // A child that the host forks meanwhile holds the pipe open, so its end cannot be waited for.
   std::future<void> linked =
-      std::async(std::launch::async, [&] { runLinker(pathOf(input), pathOf(ends[1]), prefix); });
+      std::async(std::launch::async, [&] { runLinker(inputs, pathOf(ends[1]), prefix); });
   std::string bytes;
   std::array<char, 1 << 16> buffer;
   for (bool isDone = false; !isDone;) {
@@ -104,9 +112,10 @@ std::string compileToLibrary(mlir::ModuleOp graph, const CompileOptions &options
     throw Error::plain(fmt::format(
         "a library for `{}` needs that architecture's C library; give `--emit object`, and link it there",
         options.cpu));
-  std::string object = compileToObject(graph, options, prefix);
-  std::optional<std::string> library = linkInMemory(object, prefix);
-  return library ? std::move(*library) : linkInFolder(object, prefix);
+  Objects objects = compileToObjects(graph, options, prefix, threadCount());
+  TimedPhase phase("link");
+  std::optional<std::string> library = linkInMemory(objects, prefix);
+  return library ? std::move(*library) : linkInFolder(objects, prefix);
 }
 
 } // namespace cofactor

@@ -2,26 +2,37 @@
 
 #include "cofactor/abi.h"
 #include "cofactor/error.h"
+#include "compiler/jit/Partitions.h"
 #include "compiler/pipeline/Timings.h"
 #include "dialects/kernel/Kernel.h"
+#include "runtime/Room.h"
 
+#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/IPO/MergeFunctions.h"
+
+#include <future>
 
 namespace cofactor {
 
-CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target)
-    : options(llvmOptionsMutex()), context(std::make_unique<llvm::LLVMContext>()) {
-  TimedPhase phase("llvm-optimize");
+static std::unique_ptr<llvm::TargetMachine> machineFor(const CpuTarget &target) {
   llvm::Triple triple(target.triple);
   std::string problem;
   const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, problem);
   if (!backend)
     throw Error::plain(problem);
-  machine.reset(backend->createTargetMachine(triple, target.cpu, target.features, {}, llvm::Reloc::PIC_,
-                                             llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(
+      backend->createTargetMachine(triple, target.cpu, target.features, {}, llvm::Reloc::PIC_,
+                                   llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+}
+
+CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target)
+    : options(llvmOptionsMutex()), target(target), machine(machineFor(target)),
+      context(std::make_unique<llvm::LLVMContext>()) {
+  TimedPhase phase("translate-to-llvm");
   module = translate(lowered, *context, *machine);
   if (!module)
     throw Error::plain("internal fault: the program could not be translated to LLVM");
@@ -31,8 +42,8 @@ CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target)
     if (!function.isDeclaration())
       function.addFnAttr("min-legal-vector-width", std::to_string(8 * target.vectorBytes));
   }
-  // An unrolled loop has the same tasks over and over.
-  optimize(*module, *machine, "mergefunc,");
+  // A loop that is too short to be outlined may still have the same tasks several times.
+  llvm::MergeFunctionsPass::runOnModule(*module);
 }
 
 CodeGenerator::~CodeGenerator() = default;
@@ -54,22 +65,47 @@ void CodeGenerator::exportLibrary(const std::string &symbol, const std::string &
   global(llvm::ConstantStruct::getAnon(fields), llvm::GlobalValue::ExternalLinkage, symbol);
 }
 
-std::string CodeGenerator::llvmText() const {
+std::string CodeGenerator::llvmText() && {
+  optimize(*module, *machine);
   std::string text;
   llvm::raw_string_ostream(text) << *module;
   return text;
 }
 
-std::string CodeGenerator::emit(bool asText) {
-  TimedPhase phase("machine-code");
-  std::optional<std::string> code = emitMachineCode(*module, *machine, asText);
+static std::string compile(llvm::Module &module, llvm::TargetMachine &machine, bool asText) {
+  optimize(module, machine);
+  std::optional<std::string> code = emitMachineCode(module, machine, asText);
   if (!code)
     throw Error::plain("LLVM cannot generate code for this machine");
   return std::move(*code);
 }
 
-std::string CodeGenerator::assembly() && { return emit(true); }
+static std::string compileBitcode(const std::string &bitcode, const CpuTarget &target) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> part = llvm::cantFail(llvm::parseBitcodeFile({bitcode, "cofactor"}, context));
+  return compile(*part, *machineFor(target), false);
+}
 
-std::string CodeGenerator::object() && { return emit(false); }
+std::string CodeGenerator::assembly() && { return compile(*module, *machine, true); }
+
+Objects CodeGenerator::objects(size_t most) && {
+  TimedPhase phase("machine-code");
+  // Each further thread maps a stack and a heap of its own.
+  while (most > 1 && !hasRoomFor(most * bytesToCompile))
+    most /= 2;
+  std::vector<std::string> parts = partition(*module, most);
+  if (parts.empty())
+    return {compile(*module, *machine, false)};
+  // A part for which no thread can be started is compiled here.
+  std::vector<std::future<std::string>> others;
+  for (const std::string &part : llvm::drop_begin(parts))
+    others.push_back(std::async(std::launch::async | std::launch::deferred, compileBitcode, std::cref(part),
+                                std::cref(target)));
+  Objects objects = {compileBitcode(parts.front(), target)};
+  for (std::future<std::string> &other : others)
+    objects.push_back(other.get());
+  return objects;
+}
 
 } // namespace cofactor

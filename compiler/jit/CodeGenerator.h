@@ -6,6 +6,9 @@
 
 namespace cofactor {
 
+/// The contents of object files that are linked together.
+using Objects = std::vector<std::string>;
+
 /// Translates and optimizes a module. Throws cofactor::Error.
 class CodeGenerator {
 public:
@@ -14,15 +17,17 @@ public:
 
   /// Hides the entry behind a `cof_library_t` of that name.
   void exportLibrary(const std::string &symbol, const std::string &description);
-  std::string llvmText() const;
-  /// Either of these uses the module up.
+
+  // Each of these uses the module up.
+
+  std::string llvmText() &&;
   std::string assembly() &&;
-  std::string object() &&;
+  /// At most that many objects, each of which a thread of its own has compiled.
+  Objects objects(size_t most) &&;
 
 private:
-  std::string emit(bool asText);
-
   std::shared_lock<std::shared_mutex> options;
+  CpuTarget target;
   std::unique_ptr<llvm::TargetMachine> machine;
   std::unique_ptr<llvm::LLVMContext> context;
   std::unique_ptr<llvm::Module> module;

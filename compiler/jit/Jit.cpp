@@ -21,13 +21,14 @@ static T take(llvm::Expected<T> expected) {
   return std::move(*expected);
 }
 
-Function linkInProcess(std::string_view object, const CpuTarget &target, Signature signature, Target runsOn) {
+Function linkInProcess(const Objects &objects, const CpuTarget &target, Signature signature, Target runsOn) {
   std::shared_ptr<orc::LLJIT> jit =
       take(orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create());
   if (target.hasLibmvec)
     jit->getMainJITDylib().addGenerator(
         take(orc::DynamicLibrarySearchGenerator::Load(libmvecName, jit->getDataLayout().getGlobalPrefix())));
-  throwIf(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
+  for (const std::string &object : objects)
+    throwIf(jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
   auto entry = take(jit->lookup(kernel::entrySymbol)).toPtr<cof_entry_t>();
   return {std::move(signature), entry, std::move(jit), runsOn};
 }

@@ -1,12 +1,12 @@
-// Links an object file into this process.
+// Links object files into this process.
 #pragma once
 
 #include "cofactor/function.h"
-#include "passes/cpu/CpuTarget.h"
+#include "compiler/jit/CodeGenerator.h"
 
 namespace cofactor {
 
 /// The code is freed with the last copy of the result. Throws cofactor::Error.
-Function linkInProcess(std::string_view object, const CpuTarget &target, Signature signature, Target runsOn);
+Function linkInProcess(const Objects &objects, const CpuTarget &target, Signature signature, Target runsOn);
 
 } // namespace cofactor

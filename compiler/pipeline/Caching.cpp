@@ -35,8 +35,24 @@ static std::string buildIds() {
   return ids;
 }
 
-std::string cachedObject(mlir::ModuleOp graph, const CompileOptions &options, const CpuTarget &target,
-                         llvm::function_ref<std::string()> compile) {
+/// A cache entry holds each object after its length, which is a line of text.
+static std::string joined(const Objects &objects) {
+  std::string entry;
+  for (const std::string &object : objects)
+    entry.append(std::to_string(object.size())).append("\n").append(object);
+  return entry;
+}
+
+static Objects objectsIn(StringRef entry) {
+  Objects objects;
+  for (size_t size = 0; !entry.consumeInteger(10, size) && entry.consume_front("\n");
+       entry = entry.substr(size))
+    objects.emplace_back(entry.take_front(size));
+  return objects;
+}
+
+Objects cachedObjects(mlir::ModuleOp graph, const CompileOptions &options, const CpuTarget &target,
+                      llvm::function_ref<Objects()> compile) {
   std::optional<Cache> cache = Cache::fromEnvironment();
   if (!cache)
     return compile();
@@ -50,11 +66,11 @@ std::string cachedObject(mlir::ModuleOp graph, const CompileOptions &options, co
                           options.gpuArch, target.cpu, target.features, target.hasLibmvec));
   hash.update(saveGraph(graph));
   std::string key = llvm::toHex(hash.final(), /*LowerCase=*/true);
-  if (std::optional<std::string> object = cache->find(key))
-    return *object;
-  std::string object = compile();
-  cache->store(key, object);
-  return object;
+  if (std::optional<std::string> entry = cache->find(key))
+    return objectsIn(*entry);
+  Objects objects = compile();
+  cache->store(key, joined(objects));
+  return objects;
 }
 
 } // namespace cofactor

@@ -1,6 +1,7 @@
 #include "compiler/pipeline/Pipeline.h"
 
 #include "cofactor/error.h"
+#include "cofactor/threads.h"
 #include "compiler/jit/CodeGenerator.h"
 #include "compiler/jit/Jit.h"
 #include "compiler/pipeline/Caching.h"
@@ -100,7 +101,7 @@ std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &o
     return (*module)->getAttrOfType<mlir::StringAttr>(kernel::ptxName).str();
   if (stage >= Stage::Llvm) {
     CodeGenerator code(*module, cpuFor(options));
-    return stage == Stage::Llvm ? code.llvmText() : std::move(code).assembly();
+    return stage == Stage::Llvm ? std::move(code).llvmText() : std::move(code).assembly();
   }
   (*module)->removeAttr("cof.sources");
   std::string text;
@@ -122,14 +123,17 @@ Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options) {
   if (options.cpu != "native")
     throw Error::plain(
         "code that runs at once is for this machine's CPU; only a compiled file can be for another");
-  auto compile = [&] { return CodeGenerator(*lowered(graph, Stage::Asm, options), target).object(); };
-  std::string object = options.cache ? cachedObject(graph, options, target, compile) : compile();
+  auto compile = [&] {
+    return CodeGenerator(*lowered(graph, Stage::Asm, options), target).objects(threadCount());
+  };
+  Objects objects = options.cache ? cachedObjects(graph, options, target, compile) : compile();
   TimedPhase phase("link");
-  return linkInProcess(object, target, signatureFor(interfaceOf(graph).signature, options),
+  return linkInProcess(objects, target, signatureFor(interfaceOf(graph).signature, options),
                        options.chosenTarget());
 }
 
-std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &given, const std::string &prefix) {
+std::vector<std::string> compileToObjects(mlir::ModuleOp graph, const CompileOptions &given,
+                                          const std::string &prefix, size_t most) {
   // A GPU's host program only launches kernels, and is often compiled on another machine than it runs on.
   CompileOptions options = given;
   if (options.chosenTarget() == Target::Cuda && options.cpu == "native")
@@ -139,7 +143,11 @@ std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &given, c
   code.exportLibrary(
       prefix + "_library",
       describe(signatureFor(interfaceOf(graph).signature, options), options, target).serialize());
-  return std::move(code).object();
+  return std::move(code).objects(most);
+}
+
+std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &options, const std::string &prefix) {
+  return std::move(compileToObjects(graph, options, prefix, 1).front());
 }
 
 } // namespace cofactor

@@ -57,5 +57,9 @@ std::string emitStage(mlir::ModuleOp graph, Stage stage, const CompileOptions &o
 Function compileForHost(mlir::ModuleOp graph, const CompileOptions &options);
 /// An object file that exports a `cof_library_t` as `PREFIX_library`, and nothing else.
 std::string compileToObject(mlir::ModuleOp graph, const CompileOptions &options, const std::string &prefix);
+/// The same code in at most `most` files, which are compiled at the same time. They refer to each other by
+/// hidden symbols, so they suit only a shared library of their own.
+std::vector<std::string> compileToObjects(mlir::ModuleOp graph, const CompileOptions &options,
+                                          const std::string &prefix, size_t most);
 
 } // namespace cofactor
