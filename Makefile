@@ -24,6 +24,7 @@ wheel:
 # The generated pages.
 docs: python
 	$(BUILD)/tools/cofactor-builtin-tables reference docs/builtins.md
+	tools/dialect-reference
 	python3 test/passes/rewrite/Inputs/rule_table.py --update
 	PYTHONPATH=$(BUILD)/python .deps/python/bin/python -B test/accuracy/run --points 150 --update
 

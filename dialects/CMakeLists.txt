@@ -19,5 +19,3 @@ cofactor_tablegen(CofactorGenerated kernel/KernelOps.td kernel/KernelOps.cpp.inc
 
 cofactor_library(CofactorDialects GLOBS cof/*.cpp kernel/*.cpp LINKS CofactorSize PCH Precompiled.h)
 add_dependencies(CofactorDialects CofactorGenerated)
-# Generated boilerplate, which is slow to optimize and never hot.
-set_source_files_properties(cof/Cof.cpp kernel/Kernel.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

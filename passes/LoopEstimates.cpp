@@ -82,4 +82,10 @@ bool isInRareCode(Operation *op) {
   return false;
 }
 
+bool isInLoop(Operation *op) {
+  auto isCalledInLoop =
+      op->getParentOfType<mlir::func::FuncOp>()->getAttrOfType<mlir::BoolAttr>(outlinedName);
+  return op->getParentOfType<mlir::LoopLikeOpInterface>() || (isCalledInLoop && isCalledInLoop.getValue());
+}
+
 } // namespace cofactor

@@ -16,4 +16,7 @@ bool isRare(Region &region);
 /// There short code is worth more than fast code.
 bool isInRareCode(Operation *op);
 
+/// Whether a loop is around `op`, or around the calls of its function.
+bool isInLoop(Operation *op);
+
 } // namespace cofactor

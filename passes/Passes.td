@@ -95,7 +95,13 @@ def PlanMemory : Cof_Pass<"plan-memory"> {
   let summary = "Update in place where the old value is dead, and free each buffer after its last use";
 }
 
-def SplitSmallMembers : Cof_Pass<"split-small-members"> {
+def Outline : Cof_Pass<"outline"> {
+  let summary = "Cut long blocks into functions, of which equal ones exist once, and call those from a table";
+  let options = [Option<"limit", "limit", "unsigned", "4000", "The weight, about that of so many ops, of the longest block that stays whole">];
+  let dependentDialects = ["::cofactor::kernel::KernelDialect"];
+}
+
+def VersionSmallMatrices : Cof_Pass<"version-small-matrices"> {
   let summary = "Give a map over matrices of symbolic size a version for small ones, which fits vector lanes";
 }
 

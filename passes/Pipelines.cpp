@@ -39,8 +39,9 @@ void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string
     passes.addPass(createCollectOuterProducts());
   passes.addPass(createFuse({optimize}));
   passes.addPass(createPlanMemory());
+  passes.addPass(createOutline());
   if (optimize)
-    passes.addPass(createSplitSmallMembers());
+    passes.addPass(createVersionSmallMatrices());
   passes.addPass(createSpread({cpu}));
   passes.addPass(createVectorize({cpu}));
 }
@@ -53,6 +54,10 @@ void addDevicePasses(mlir::OpPassManager &passes, bool optimize) {
 }
 
 void addLlvmPasses(mlir::OpPassManager &passes, const std::string &cpu) {
+  // What may still be long by now is the body of a map, or the host's program for a device. Both run more
+  // slowly in parts, so they are cut only where LLVM would take seconds.
+  constexpr unsigned longestBody = 16000;
+  passes.addPass(createOutline({longestBody}));
   passes.addPass(createExpandMath({cpu}));
   passes.addPass(createLowerToLlvm());
 }

@@ -64,6 +64,9 @@ cofactor_test(lit PARALLEL COMMAND ${COFACTOR_PYTHON} ${COFACTOR_LIT} --succinct
 cofactor_test(derivatives PARALLEL COMMAND ${COFACTOR_PYTHON} ${here}/derivatives/run --programs ${programs}
                                            --tblgen ${LLVM_TOOLS_BINARY_DIR}/llvm-tblgen --includes ${MLIR_INCLUDE_DIRS})
 
+cofactor_test(dialect-reference COMMAND ${COFACTOR_PYTHON} ${PROJECT_SOURCE_DIR}/tools/dialect-reference --check
+                                        --tblgen ${LLVM_TOOLS_BINARY_DIR}/llvm-tblgen --includes ${MLIR_INCLUDE_DIRS})
+
 foreach(mode jit aot)
   cofactor_test(conformance-${mode} PARALLEL COMMAND ${conformance} --mode ${mode})
 endforeach()

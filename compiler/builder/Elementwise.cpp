@@ -8,38 +8,6 @@
 
 namespace cofactor {
 
-ArrayRef<FloatFunction> floatFunctions() {
-  static const FloatFunction table[] = {{"sqrt", ::sqrt},
-                                        {"exp", ::exp},
-                                        {"expm1", ::expm1},
-                                        {"log", ::log},
-                                        {"log1p", ::log1p},
-                                        {"log2", ::log2},
-                                        {"log10", ::log10},
-                                        {"sin", ::sin},
-                                        {"cos", ::cos},
-                                        {"tan", ::tan},
-                                        {"arcsin", ::asin},
-                                        {"arccos", ::acos},
-                                        {"arctan", ::atan},
-                                        {"sinh", ::sinh},
-                                        {"cosh", ::cosh},
-                                        {"tanh", ::tanh},
-                                        {"arcsinh", ::asinh},
-                                        {"arccosh", ::acosh},
-                                        {"arctanh", ::atanh},
-                                        {"floor", ::floor},
-                                        {"ceil", ::ceil},
-                                        {"round", ::nearbyint},
-                                        {"erf", ::erf},
-                                        {"erfc", ::erfc},
-                                        {"gammaln", [](double x) {
-                                           int sign;
-                                           return ::lgamma_r(x, &sign);
-                                         }}};
-  return table;
-}
-
 Object castToWeak(Builder &builder, const Object &number, DType dtype) {
   if (number.isTensor())
     return Object(dtype == DType::I64 ? asI64(builder, number.tensor(), false)

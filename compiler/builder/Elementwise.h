@@ -6,14 +6,6 @@
 
 namespace cofactor {
 
-struct FloatFunction {
-  /// Of both the builtin and its op.
-  StringRef name;
-  double (*evaluate)(double);
-};
-/// The functions of one float that are primitives.
-ArrayRef<FloatFunction> floatFunctions();
-
 /// Applies the elementwise op `mnemonic`, with NumPy's meaning for tensors and Python's for weak values.
 Object elementwise(Builder &builder, StringRef mnemonic, ArrayRef<Object> operands);
 

@@ -3,6 +3,8 @@
 
 #include "cofactor/dtype.h"
 #include "dialects/Names.h"
+#include "dialects/cof/Cost.h"
+#include "dialects/cof/Traits.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"
@@ -13,6 +15,8 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include <cmath>
 
 namespace cofactor {
 class Derivatives;
@@ -27,15 +31,14 @@ struct Scalar;
 } // namespace cofactor::kernel
 
 namespace cofactor::cof {
-template <typename Op>
-class Elementwise : public mlir::OpTrait::TraitBase<Op, Elementwise> {};
-
-template <typename Op>
-class Pole : public mlir::OpTrait::TraitBase<Op, Pole> {};
+/// Checks the `needs` and the `rank` of an op's record.
+mlir::LogicalResult verifyShapeRule(Operation *op);
+/// Checks the `rank` alone. An op with regions calls it once those are known to be sound.
+mlir::LogicalResult verifyResultRanks(Operation *op);
 
 /// The rules of the whole elementwise family.
 void inferElementwise(Operation *op, ShapeAnalysis &shapes);
-void lowerElementwise(Operation *op, Lowering &lowering, int64_t cost,
+void lowerElementwise(Operation *op, Lowering &lowering, int64_t instructions,
                       kernel::Scalar (*scalar)(Operation *, ArrayRef<kernel::Scalar>, DType));
 /// The derivative of the result `y` in operand `i` of `x`, times `t`. Null where that is 0.
 using Partial = Formula (*)(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);
@@ -64,6 +67,8 @@ mlir::Type elementTypeOf(mlir::MLIRContext *context, DType dtype);
 DType dtypeOf(mlir::Type element);
 DType dtypeOf(Value tensor);
 int64_t rankOf(Value tensor);
+/// The rank that tensors broadcast to.
+int64_t highestRank(ValueRange tensors);
 /// Whether the value is an i64 scalar, and so may serve as a size.
 bool isSizeLike(Value value);
 /// What a region yields, after the condition if it is the body of a loop that has one.
@@ -76,5 +81,13 @@ bool runsInLine(Region &region);
 int derivativeOrder(Block *block);
 /// The entry of a module, or null if it has none.
 cof::FuncOp entryOf(mlir::ModuleOp module);
+
+struct FloatFunction {
+  /// Of both the builtin and its op.
+  StringRef name;
+  double (*evaluate)(double);
+};
+/// The ops whose records have `Cof_Builtin`.
+ArrayRef<FloatFunction> floatFunctions();
 
 } // namespace cofactor

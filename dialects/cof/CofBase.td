@@ -2,8 +2,10 @@
 #ifndef COF_BASE
 #define COF_BASE
 
+include "dialects/cof/CofTraits.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Cof_Dialect : Dialect {
@@ -12,7 +14,8 @@ def Cof_Dialect : Dialect {
   let summary = "Tensor graphs whose shapes follow their sources";
   let description = [{
     Every value is a ranked tensor. A scalar has rank 0, and a size is a `tensor<i64>`. The sizes in a type are
-    a conclusion of shape inference, which never reads them. `i1` is bool, signless integers are signed.
+    a conclusion of shape inference, which never reads them, so the verifier checks only dtypes and ranks. `i1` is
+    bool, and signless integers are signed.
 
     A graph is either *open* or *fixed*. In an open graph, which is what gets saved, broadcasts and size checks
     are implied by the shape rules. `--cof-fix-shapes` writes them out as `cof.broadcast` and `cof.require`.
@@ -51,6 +54,21 @@ def Cof_ShapeRule : OpInterface<"ShapeRule"> {
     InterfaceMethod<"Gives the arguments of one of the op's regions their shapes, and states what holds inside.",
                     "void", "bindRegion", (ins "::cofactor::ShapeAnalysis &":$shapes, "::mlir::Region &":$region),
                     "", "(void)shapes, (void)region;">,
+    InterfaceMethod<"The first of the record's `needs` that does not hold, or an empty string.",
+                    "::llvm::StringRef", "unmetNeed">,
+    InterfaceMethod<"The rank that result `i` must have. All of the record's `needs` must hold.",
+                    "int64_t", "resultRank", (ins "unsigned":$i)>,
+  ];
+  let verify = "return ::cofactor::cof::verifyShapeRule($_op);";
+}
+
+def Cof_CostRule : OpInterface<"CostRule"> {
+  let cppNamespace = "::cofactor::cof";
+  let methods = [
+    InterfaceMethod<"Decides whether the op is hoisted out of loops, and whether a backward pass saves its results.",
+                    "::cofactor::cof::CostClass", "cost">,
+    InterfaceMethod<"The floating-point operations, for `explain`. Those inside the op's regions are not included.",
+                    "::cofactor::Estimate", "flops", (ins "::cofactor::cof::FlopCounter &":$count)>,
   ];
 }
 
@@ -81,13 +99,47 @@ defvar Cof_Transposable = DeclareOpInterfaceMethods<Cof_DerivativeRule, ["pullBa
 // with entries between 0.2 and 0.8. An op that can pass a derivative on fails that test without one.
 class Cof_Sampled<list<string> expressions> { list<string> samples = expressions; }
 
+// A condition on an op's operands and attributes, as a C++ expression. `words` follow "needs" in the message. The
+// verifier checks it, and so does shape inference, so the op's rules may rely on it.
+class Cof_Need<code condition, string words> {
+  code holds = condition;
+  string what = words;
+}
+
+// Every op of the graph. A record that leaves `rank` or `cost` unset stops the build.
+class Cof_GraphOp<string mnemonic, list<Trait> traits, list<string> shapeMethods = []>
+    : Op<Cof_Dialect, mnemonic, !listconcat(traits, [DeclareOpInterfaceMethods<Cof_ShapeRule, shapeMethods>,
+                                                     DeclareOpInterfaceMethods<Cof_CostRule>])> {
+  // Checked in order, so each may rely on those before it.
+  list<Cof_Need> needs = [];
+  // The rank of result `i`, as a C++ expression.
+  code rank = ?;
+  // "Cheap", "Moderate" or "High": see `CostClass` in Cost.h.
+  string cost = ?;
+  // A C++ expression over `count`, the `FlopCounter` of Cost.h. For a factorization it is the textbook's leading term.
+  code flops = "0";
+  // More C++ that a family generates for each of its ops.
+  code definitions = "";
+
+  defvar isLinear = !not(!empty(!filter(trait, traits, !eq(trait, Cof_Linear))));
+  let extraClassDefinition = [{
+    StringRef $cppClass::unmetNeed() {
+      }] # !foldl("", needs, text, need, text # "if (!(" # need.holds # ")) return \"" # need.what # "\";\n") # [{
+      return "";
+    }
+    int64_t $cppClass::resultRank(unsigned i) { return }] # rank # [{; }
+    CostClass $cppClass::cost() { return CostClass::}] # cost # [{; }
+    Estimate $cppClass::flops(FlopCounter &count) { return }] # flops # [{; }
+  }] # !if(isLinear, "void $cppClass::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }", "")
+     # definitions;
+}
+
+// An op that reaches `--cof-fuse`, and so has a `lower` method.
 class Cof_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Cof_Dialect, mnemonic, !listconcat(traits, [
-        DeclareOpInterfaceMethods<Cof_ShapeRule>, DeclareOpInterfaceMethods<Cof_LoweringRule>])>;
+    : Cof_GraphOp<mnemonic, !listconcat(traits, [DeclareOpInterfaceMethods<Cof_LoweringRule>])>;
 
 class Cof_RegionOp<string mnemonic, list<Trait> traits = []>
-    : Op<Cof_Dialect, mnemonic, !listconcat(traits, [
-        DeclareOpInterfaceMethods<Cof_ShapeRule, ["bindRegion"]>, DeclareOpInterfaceMethods<Cof_LoweringRule>,
-        SingleBlock])>;
+    : Cof_GraphOp<mnemonic, !listconcat(traits, [DeclareOpInterfaceMethods<Cof_LoweringRule>, SingleBlock]),
+                  ["bindRegion"]>;
 
 #endif

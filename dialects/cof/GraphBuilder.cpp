@@ -134,8 +134,7 @@ Value GraphBuilder::elementwise(StringRef mnemonic, ValueRange operands) {
   mlir::OperationState state(loc, ("cof." + mnemonic).str());
   assert(state.name.hasTrait<Elementwise>() && "no such elementwise op");
   state.addOperands(operands);
-  bool compares = llvm::is_contained({"eq", "ne", "lt", "le"}, mnemonic);
-  state.addTypes(unshaped(compares ? DType::Bool : dtypeOf(operands.back())));
+  state.addTypes(unshaped(state.name.hasTrait<Comparison>() ? DType::Bool : dtypeOf(operands.back())));
   return inferred(builder.create(state))->getResult(0);
 }
 

@@ -128,9 +128,7 @@ Array Lowering::reduce(const Array &source, kernel::Combiner combiner, ArrayRef<
 /// Whether an op that reads `value`, perhaps through views, passes the test.
 static bool hasReader(Value value, bool (*test)(Operation *)) {
   return llvm::any_of(value.getUsers(), [&](Operation *user) {
-    return llvm::isa<cof::BroadcastOp, cof::ReshapeOp, cof::SliceOp, cof::TransposeOp>(user)
-               ? hasReader(user->getResult(0), test)
-               : test(user);
+    return cof::has<cof::View>(user) ? hasReader(user->getResult(0), test) : test(user);
   });
 }
 

@@ -39,7 +39,9 @@ void ShapeAnalysis::visit(Operation *op) {
 
 void ShapeAnalysis::infer(Operation *op) {
   current = op;
-  if (auto rule = llvm::dyn_cast<cof::ShapeRule>(op); expect(rule != nullptr, "it is not an op of the graph"))
+  auto rule = llvm::dyn_cast<cof::ShapeRule>(op);
+  StringRef need = rule ? rule.unmetNeed() : "to be an op of the graph";
+  if (expect(need.empty(), need))
     rule.inferShapes(*this);
   if (listener && !fault)
     listener->onInferred(op);
@@ -53,7 +55,7 @@ void ShapeAnalysis::begin(Region &region) {
   if (hasOwnScope(region))
     known.pushScope();
   if (auto rule = llvm::dyn_cast<cof::ShapeRule>(current);
-      expect(rule != nullptr, "it is not an op of the graph"))
+      expect(rule != nullptr, "to be an op of the graph"))
     rule.bindRegion(*this, region);
 }
 
@@ -316,7 +318,7 @@ void ShapeAnalysis::fail(const Message &message) {
 
 bool ShapeAnalysis::expect(bool holds, StringRef what) {
   if (!holds)
-    fail(Message() << "the graph is damaged at `" << current->getName().getStringRef() << "`: " << what);
+    fail(Message() << "the graph is damaged: `" << current->getName().getStringRef() << "` needs " << what);
   return holds;
 }
 

@@ -141,7 +141,8 @@ public:
   void requireSize(const Size &size);
   /// Stops the analysis with an error at the current op.
   void fail(const Message &message);
-  /// Guards a rule against a graph that no frontend would have made. Returns `holds`.
+  /// Guards a rule against a graph that no frontend would have made. `what` follows "needs" in the
+  /// message. Returns `holds`.
   bool expect(bool holds, StringRef what);
 
   /// The shape that `shapes` broadcast to. broadcastOperand() makes the checks.

@@ -44,6 +44,13 @@ DType dtypeOf(Value tensor) { return dtypeOf(mlir::getElementTypeOrSelf(tensor))
 
 int64_t rankOf(Value tensor) { return llvm::cast<mlir::RankedTensorType>(tensor.getType()).getRank(); }
 
+int64_t highestRank(ValueRange tensors) {
+  int64_t rank = 0;
+  for (Value tensor : tensors)
+    rank = std::max(rank, rankOf(tensor));
+  return rank;
+}
+
 bool isSizeLike(Value value) {
   return rankOf(value) == 0 && mlir::getElementTypeOrSelf(value).isSignlessInteger(64);
 }

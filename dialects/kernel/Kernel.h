@@ -8,10 +8,22 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
+namespace cofactor::kernel {
+template <typename Op>
+class MayFail : public mlir::OpTrait::TraitBase<Op, MayFail> {};
+} // namespace cofactor::kernel
+
 #include "dialects/kernel/KernelDialect.h.inc"
 #include "dialects/kernel/KernelEnums.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "dialects/kernel/KernelTypes.h.inc"
+
+namespace cofactor::kernel {
+inline BufferType bytesType(mlir::MLIRContext *context) {
+  return BufferType::get(context, mlir::IntegerType::get(context, 8));
+}
+} // namespace cofactor::kernel
+
 #define GET_OP_CLASSES
 #include "dialects/kernel/KernelOps.h.inc"
 
@@ -26,6 +38,11 @@ inline constexpr llvm::StringLiteral messagesName = "kernel.messages", ptxName =
 
 /// Marks an `scf.if` whose second side runs only for unusual data.
 inline constexpr llvm::StringLiteral guardName = "kernel.guard";
+
+/// Marks a function that `--cof-outline` made. Its value says whether the function is called inside a loop.
+inline constexpr llvm::StringLiteral outlinedName = "kernel.outlined";
+/// Marks an outlined function that only calls others.
+inline constexpr llvm::StringLiteral dispatchName = "kernel.dispatch";
 
 std::optional<int64_t> constantOf(Value value);
 

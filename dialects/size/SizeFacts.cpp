@@ -265,6 +265,8 @@ void SizeFacts::assumeEqual(const Size &a, const Size &b) {
 }
 
 Size SizeFacts::simplify(const Size &size) const {
+  if (size.constant())
+    return size;
   Size result = state->current().simplify(state->current().substitute(size));
   return result.isValid() ? result : size;
 }

@@ -158,7 +158,7 @@ void removeMarks(FuncOp function) {
   function.walk([](Operation *op) {
     if (llvm::isa<CheckpointOp, CustomOp>(op)) {
       inlineRegion(op->getRegion(0), op->getOperands());
-    } else if (llvm::isa<StopGradientOp, WithDerivativeOp, AssumeOp>(op)) {
+    } else if (has<Marker>(op)) {
       op->replaceAllUsesWith(op->getOperands().take_front());
       op->erase();
     }

@@ -95,7 +95,7 @@ private:
     auto rule = llvm::dyn_cast<DerivativeRule>(twin);
     if (!rule)
       return refuseDerivative(twin, tangents);
-    if (mixesAllEntries(twin))
+    if (has<MixesEntries>(twin))
       return withoutSigns(twin, [&] { rule.pushForward(tangents); });
     rule.pushForward(tangents);
     if (Value result = twin->getResult(0); tangents.hazards.lookup(result).linear)

@@ -98,7 +98,7 @@ private:
       overflowing.append(results);
     bool isLinear = isSum(op) || (isProduct(op) && operands.size() == 1) ||
                     (llvm::isa<DivOp>(op) && !derivatives.isActive(op->getOperand(1)));
-    if (!isMove(op))
+    if (!has<MovesEntries>(op))
       (isLinear ? arithmetic : curved).append(results);
   }
 
@@ -162,7 +162,7 @@ private:
     // A mask of -inf is added to the exponent.
     if (Operation *sum = llvm::isa<ExpOp>(op) ? op->getOperand(0).getDefiningOp() : nullptr)
       return llvm::isa<AddOp, SubOp, SelectOp>(sum) && activeIn(sum->getOperands()).size() == 1;
-    if (isProduct(op) || isMove(op) || hasKink(op))
+    if (isProduct(op) || has<MovesEntries>(op) || hasKink(op))
       return llvm::any_of(op->getOperands(), may);
     return (isSum(op) || llvm::isa<DivOp, PowOp, SqrtOp, SinOp, TanhOp, Expm1Op, Log1pOp>(op)) &&
            may(op->getOperand(0));
@@ -206,7 +206,7 @@ private:
     llvm::DenseSet<Value> unweighted = shownIfNan(sinks, isWeighted);
     return shownIfNan(llvm::to_vector(unweighted), [&](Operation *op) {
       bool dividesByConstant = llvm::isa<DivOp>(op) && !derivatives.isActive(op->getOperand(1));
-      return !isControl(op) && !isMove(op) && !isSum(op) && !isProduct(op) && !isPower(op, 0.5) &&
+      return !isControl(op) && !has<MovesEntries>(op) && !isSum(op) && !isProduct(op) && !isPower(op, 0.5) &&
              !dividesByConstant;
     });
   }

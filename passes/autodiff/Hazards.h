@@ -12,10 +12,4 @@ namespace cofactor {
 bool analyze(Derivatives &derivatives, ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks,
              Hazards around);
 
-/// Whether each entry of an op's derivative depends on all the others, so that its rule need not tell its
-/// zeros apart.
-inline bool mixesAllEntries(Operation *op) {
-  return llvm::isa<cof::CholeskyOp, cof::QrOp, cof::EighOp, cof::SvdOp, cof::LuLogDetOp>(op);
-}
-
 } // namespace cofactor

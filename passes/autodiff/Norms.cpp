@@ -40,7 +40,7 @@ bool isSumOfSquares(const Derivatives &derivatives, const Flows &flows, Value ra
     else if (llvm::isa_and_nonnull<DivOp>(op) &&
              (!derivatives.isActive(op->getOperand(1)) || signOf(op->getOperand(1)).nonnegative))
       sources = {op->getOperand(0)};
-    else if (op && !isControl(op) && !isMove(op) && !hasKink(op) &&
+    else if (op && !isControl(op) && !has<MovesEntries>(op) && !hasKink(op) &&
              (!isSum(op) || llvm::isa<SubOp, NegOp>(op)))
       return false;
     if (sources.empty() || i == most)
@@ -56,7 +56,8 @@ static void addFactors(const Derivatives &derivatives, Value value, llvm::SmallP
   Operation *op = value.getDefiningOp();
   if (!derivatives.isActive(value) || factors.size() == most || !factors.insert(value).second || !op)
     return;
-  if (isMove(op) || isProduct(op) || llvm::isa<NegOp, AbsOp, DivOp, LuSolveOp, TriangularSolveOp>(op))
+  if (has<MovesEntries>(op) || isProduct(op) ||
+      llvm::isa<NegOp, AbsOp, DivOp, LuSolveOp, TriangularSolveOp>(op))
     for (Value operand : op->getOperands())
       addFactors(derivatives, operand, factors);
 }
@@ -76,8 +77,9 @@ void markSquaresUnderRoots(Derivatives &derivatives, const Flows &flows, ValueRa
                            ValueRange steep) {
   auto isTerm = [&](Value value) {
     Operation *op = value.getDefiningOp();
-    return derivatives.isActive(value) && (!op || isControl(op) || isMove(op) || isSum(op) || isProduct(op) ||
-                                           hasKink(op) || llvm::isa<DivOp>(op) || isPower(op, 1));
+    return derivatives.isActive(value) &&
+           (!op || isControl(op) || has<MovesEntries>(op) || isSum(op) || isProduct(op) || hasKink(op) ||
+            llvm::isa<DivOp>(op) || isPower(op, 1));
   };
   llvm::DenseSet<Value> terms = flows.before(radicands, isTerm);
   // A zero of the second order cancels no steeper power than a root, and no kink.

@@ -10,17 +10,12 @@ bool isSum(Operation *op) {
   auto reduction = llvm::dyn_cast<ReduceOp>(op);
   auto running = llvm::dyn_cast<CumulateOp>(op);
   return (reduction && reduction.getCombiner() == Combiner::Sum) ||
-         (running && running.getCombiner() == Combiner::Sum) || llvm::isa<AddOp, SubOp, NegOp>(op);
+         (running && running.getCombiner() == Combiner::Sum) || has<Additive>(op);
 }
 
 bool isProduct(Operation *op) {
   auto contraction = llvm::dyn_cast<EinsumOp>(op);
   return contraction ? contraction.getSemiring() == Semiring::Real : llvm::isa<MulOp>(op);
-}
-
-bool isMove(Operation *op) {
-  return llvm::isa<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, UpdateOp, ConcatOp, GatherOp, ScatterOp,
-                   SelectOp, CastOp, BarrierOp, WithDerivativeOp>(op);
 }
 
 bool isExtreme(Operation *op) {

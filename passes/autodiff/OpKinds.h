@@ -1,4 +1,4 @@
-// The kinds of ops that the analyses of derivatives tell apart.
+// The kinds of ops that depend on an attribute or an operand, and so cannot be traits.
 #pragma once
 
 #include "dialects/cof/Cof.h"
@@ -8,8 +8,6 @@ namespace cofactor {
 /// Whether an op only adds or subtracts entries.
 bool isSum(Operation *op);
 bool isProduct(Operation *op);
-/// Whether an op only moves entries, or picks among them.
-bool isMove(Operation *op);
 /// Whether an op takes a maximum or a minimum.
 bool isExtreme(Operation *op);
 bool hasKink(Operation *op);

@@ -145,9 +145,9 @@ private:
           return recording.versions.contains(operand) && !versionOf(operand, place);
         }))
       return true;
-    if (llvm::isa<LuOp, CholeskyOp, QrOp, EighOp, SvdOp, ArgsortOp, ArgReduceOp>(op))
+    if (costOf(op) == CostClass::High)
       return true;
-    if (llvm::isa<EinsumOp, ReduceOp, CumulateOp, LuSolveOp, TriangularSolveOp>(op))
+    if (costOf(op) == CostClass::Moderate)
       return !isFloat(dtypeOf(value)) || !budget.isTooLarge(value);
     // Computed again, a float may round otherwise, and no decision may come out differently.
     if (isFloat(dtypeOf(value)) || op->getNumOperands() == 0 || !isFloat(dtypeOf(op->getOperand(0))))
@@ -169,8 +169,7 @@ private:
       if (!op || !isInside(source) || !isFloat(dtypeOf(source)) || versionOf(source, place) ||
           mustSave(source, place))
         continue;
-      if (!isMove(op) && !isExtreme(op) &&
-          !llvm::isa<ConstantOp, AddOp, SubOp, NegOp, AbsOp, MulOp, DivOp, SqrtOp, StopGradientOp>(op))
+      if (!has<ExactlyRounded>(op) && !isExtreme(op))
         return true;
       sources.insert_range(op->getOperands());
     }

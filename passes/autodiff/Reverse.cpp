@@ -34,8 +34,7 @@ void Sweep::run(ArrayRef<Operation *> ops) {
     if (isRewound)
       restore(op->getOperand(0), undoWrite(op, restored.at(op->getResult(0)), graph));
     if (isReached)
-      llvm::isa<CholeskyOp, LuSolveOp, TriangularSolveOp, QrOp, EighOp, SvdOp>(op) ? reverseFallible(op)
-                                                                                   : reversePlain(op);
+      has<Fallible>(op) ? reverseFallible(op) : reversePlain(op);
   }
   graph.setLocation(around);
   recording.refused |= cotangents.refused;
@@ -96,13 +95,14 @@ void Sweep::reversePlain(Operation *op) {
     around.beforeSelection |= cotangents.hazards.lookup(result).beforeSelection;
   }
   // The pole may be the op's own, as the kink of a maximum is to a second derivative.
-  around.afterPole = !mixesAllEntries(op) && (llvm::any_of(operands, isSigned) || isSigned(op->getResult(0)));
+  around.afterPole =
+      !has<MixesEntries>(op) && (llvm::any_of(operands, isSigned) || isSigned(op->getResult(0)));
   // A vector that is not used may have NaN for its derivative, at a tie.
-  around.beforeSelection &= !mixesAllEntries(op) || llvm::isa<EighOp, SvdOp>(op);
-  around.beforePole &= !mixesAllEntries(op);
+  around.beforeSelection &= !has<MixesEntries>(op) || llvm::isa<EighOp, SvdOp>(op);
+  around.beforePole &= !has<MixesEntries>(op);
   for (auto [operand, term] :
        llvm::zip_equal(operands, transposed(recording, operands.getArrayRef(), linear, seeds, around)))
-    cotangents.add(operand, term && mixesAllEntries(op) && isSigned(operand)
+    cotangents.add(operand, term && has<MixesEntries>(op) && isSigned(operand)
                                 ? cotangents.signedAsOne(term, op->getResults())
                                 : term);
 }

@@ -7,6 +7,7 @@
 #include "passes/rewrite/Signs.h"
 #include "passes/rewrite/Traversal.h"
 
+#include "dialects/cof/SearchLimit.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace cofactor {
@@ -15,10 +16,10 @@ using namespace cof;
 
 namespace {
 
-/// Bounds the work on long formulas.
-constexpr int deepest = 8;
+constexpr SearchLimit rootSearch = {"a root under a power", 8},
+                      logarithmSearch = {"a logarithm under `exp`", 8};
 
-bool isViewOrGather(Operation *op) { return isView(op) || llvm::isa<GatherOp>(op); }
+bool isViewOrGather(Operation *op) { return has<View>(op) || llvm::isa<GatherOp>(op); }
 
 /// Whether a value may depend on what some derivative is taken in.
 bool mayVary(Value value) {
@@ -40,7 +41,7 @@ bool mayVary(Value value) {
 /// Whether a value is a product with a root or a magnitude among its factors.
 bool hasRoot(Value value, int depth = 0) {
   Operation *op = value.getDefiningOp();
-  if (!op || depth > deepest || !isFloat(dtypeOf(value)))
+  if (!op || !isFloat(dtypeOf(value)) || rootSearch.stopsAt(op, depth))
     return false;
   if (isRoot(op) || llvm::isa<AbsOp, WithSquareOp>(op))
     return !signOf(op->getOperand(0)).nonzero && mayVary(value);
@@ -52,16 +53,16 @@ bool hasRoot(Value value, int depth = 0) {
 /// Whether a value is a sum with a logarithm of what may be 0 among its terms.
 bool hasLogarithm(Value value, int depth = 0) {
   Operation *op = value.getDefiningOp();
-  if (!op || depth > deepest || !isFloat(dtypeOf(value)))
+  if (!op || !isFloat(dtypeOf(value)) || logarithmSearch.stopsAt(op, depth))
     return false;
-  auto has = [&](Value operand) { return hasLogarithm(operand, depth + 1); };
+  auto test = [&](Value operand) { return hasLogarithm(operand, depth + 1); };
   if (llvm::isa<LogOp, Log1pOp>(op)) {
     Sign sign = signOf(op->getOperand(0));
     return !(llvm::isa<LogOp>(op) ? sign.nonzero : sign.nonnegative) && mayVary(value);
   }
   return llvm::isa<AddOp, SelectOp, ConcatOp>(op)
-             ? llvm::any_of(op->getOperands(), has)
-             : (isViewOrGather(op) || llvm::isa<SubOp>(op)) && has(op->getOperand(0));
+             ? llvm::any_of(op->getOperands(), test)
+             : (isViewOrGather(op) || llvm::isa<SubOp>(op)) && test(op->getOperand(0));
 }
 
 /// The base of `x ** p` for p >= 2, of `x * x`, of `a * x * x` and of `x @ x`, if it has a root.

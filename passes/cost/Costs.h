@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialects/cof/Cof.h"
-#include "passes/cost/Estimate.h"
+#include "dialects/size/Estimate.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -12,7 +12,8 @@ namespace cofactor {
 /// test is still computed. Returns the places of those whose other side works on matrices.
 SmallVector<Location> assumeGuardsPass(cof::FuncOp function);
 
-/// The floating-point operations of a fixed graph without composites. A branch counts as its dearer side.
+/// The floating-point operations of a fixed graph without composites. A branch counts as its more expensive
+/// side.
 mlir::FailureOr<Estimate> countFlops(cof::FuncOp function);
 
 /// The name of each size of each input.

@@ -1,11 +1,9 @@
-// Counts the floating-point operations of a graph. Those of factorizations are the textbook's leading terms.
+// Counts the floating-point operations of a graph, from the `flops` of each op's record.
 #include "dialects/Estimates.h"
 #include "dialects/cof/ShapeAnalysis.h"
 #include "dialects/cof/SizeSyntax.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "passes/cost/Costs.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace cofactor {
 
@@ -26,9 +24,9 @@ SizeNames sizeNamesOf(FuncOp function) {
 
 namespace {
 
-class FlopCounter {
+class GraphCounter : public FlopCounter {
 public:
-  FlopCounter(const ShapeAnalysis &shapes, SizeNames names) : shapes(shapes), names(std::move(names)) {}
+  GraphCounter(const ShapeAnalysis &shapes, SizeNames names) : shapes(shapes), names(std::move(names)) {}
 
   Estimate of(Region &region) {
     Estimate total;
@@ -78,8 +76,8 @@ private:
       product = product * of(size);
     return product;
   }
-  Estimate count(Value tensor) { return count(shapes.shapeAtDefinition(tensor)); }
-  Estimate dim(Value tensor, size_t axis) { return of(shapes.shapeAtDefinition(tensor)[axis]); }
+  Estimate elements(Value tensor) override { return count(shapes.shapeAtDefinition(tensor)); }
+  Estimate dim(Value tensor, size_t axis) override { return of(shapes.shapeAtDefinition(tensor)[axis]); }
 
   /// Sums the body's cost by Simpson's rule, whose leading terms are exact up to cubes of the index.
   Estimate ofLoop(LoopOp loop) {
@@ -95,7 +93,8 @@ private:
   }
 
   /// Pair by pair, in the cheapest order, after each operand has summed the letters that it alone has.
-  Estimate ofContraction(EinsumOp op) {
+  Estimate contraction(Operation *einsum) override {
+    auto op = llvm::cast<EinsumOp>(einsum);
     EinsumSpec spec = EinsumSpec::parse(op.getSpec());
     std::map<char, Size> sizes;
     for (auto [term, input] : llvm::zip_equal(spec.inputs, op.getInputs()))
@@ -134,12 +133,6 @@ private:
     return total;
   }
 
-  /// `oblong * m * n * k + cubic * k**3`, for an m by n matrix and k = min(m, n).
-  Estimate ofFactorization(Value matrix, double oblong, double cubic) {
-    Estimate k = min(dim(matrix, 0), dim(matrix, 1));
-    return oblong * count(matrix) * k + cubic * k * k * k;
-  }
-
   Estimate of(Operation *op) {
     if (auto loop = llvm::dyn_cast<LoopOp>(op))
       return ofLoop(loop);
@@ -152,28 +145,9 @@ private:
           batch = ArrayRef(shapes.shapeAtDefinition(input)).take_front(rank);
       return count(batch) * of(map.getRegion());
     }
-    if (op->getNumOperands() == 0 || !isFloat(dtypeOf(op->getOperand(0))))
-      return 0;
-    Value first = op->getOperand(0);
-    return llvm::TypeSwitch<Operation *, Estimate>(op)
-        .Case([&](EinsumOp product) { return ofContraction(product); })
-        .Case<ReduceOp, ArgReduceOp, CumulateOp>([&](Operation *) { return count(first); })
-        .Case([&](ScatterOp scatter) { return scatter.getAccumulate() ? count(scatter.getValue()) : 0; })
-        .Case([&](LuOp) { return ofFactorization(first, 0, 2.0 / 3); })
-        .Case([&](CholeskyOp) { return ofFactorization(first, 0, 1.0 / 3); })
-        .Case([&](QrOp) { return ofFactorization(first, 4, -4.0 / 3); })
-        .Case([&](EighOp eigh) { return ofFactorization(first, 0, eigh.getVectors() ? 9 : 4.0 / 3); })
-        .Case([&](SvdOp svd) {
-          return svd.getVectors().empty() ? ofFactorization(first, 4, -4.0 / 3)
-                                          : ofFactorization(first, 14, 8);
-        })
-        .Case([&](LuSolveOp solve) { return 2 * count(first) * dim(solve.getRhs(), 1); })
-        .Case([&](TriangularSolveOp solve) { return count(first) * dim(solve.getRhs(), 1); })
-        .Default([&](Operation *) {
-          bool computes =
-              op->hasTrait<Elementwise>() && !llvm::isa<CastOp>(op) && isFloat(dtypeOf(op->getResult(0)));
-          return computes ? count(op->getResult(0)) : 0;
-        });
+    auto rule = llvm::dyn_cast<CostRule>(op);
+    bool takesFloats = op->getNumOperands() > 0 && isFloat(dtypeOf(op->getOperand(0)));
+    return rule && takesFloats ? rule.flops(*this) : 0;
   }
 
   const ShapeAnalysis &shapes;
@@ -188,7 +162,7 @@ mlir::FailureOr<Estimate> countFlops(FuncOp function) {
   ShapeAnalysis shapes;
   if (mlir::failed(shapes.run(function)))
     return mlir::failure();
-  return FlopCounter(shapes, sizeNamesOf(function)).of(function.getBody());
+  return GraphCounter(shapes, sizeNamesOf(function)).of(function.getBody());
 }
 
 } // namespace cofactor

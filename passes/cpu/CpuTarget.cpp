@@ -12,14 +12,14 @@
 
 namespace cofactor {
 
-static bool findLibmvec() {
-  void *library = dlopen(libmvecName, RTLD_LAZY);
-  return library && dlsym(library, "_ZGVbN2v_erfc");
+bool libmvecHas(const std::string &symbol) {
+  static void *const library = dlopen(libmvecName, RTLD_LAZY);
+  return library && dlsym(library, symbol.c_str());
 }
 
 /// Gives nothing unless `cpu` is of the architecture of `triple`.
 static std::optional<CpuTarget> describe(const llvm::Triple &triple, std::string cpu, std::string features) {
-  static const bool hasLibmvec = findLibmvec();
+  static const bool hasLibmvec = libmvecHas("_ZGVbN2v_erfc");
   static const bool isReady = !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
   std::string problem;
   const llvm::Target *backend = isReady ? llvm::TargetRegistry::lookupTarget(triple, problem) : nullptr;

@@ -26,5 +26,7 @@ struct CpuTarget {
 
 /// The library that `hasLibmvec` speaks of.
 inline constexpr const char *libmvecName = "libmvec.so.1";
+/// Whether this machine's copy of it has that function.
+bool libmvecHas(const std::string &symbol);
 
 } // namespace cofactor

@@ -72,7 +72,7 @@ void Lanes::visit(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](AllocOp alloc) {
         requireUniform(alloc.getSizes());
-        feasible &= loop->hasAttr(smallMembersName) ||
+        feasible &= loop->hasAttr(smallMatricesName) ||
                     alloc.getStaticBytes().value_or(largestPrivateBytes + 1) <= largestPrivateBytes;
       })
       .Case([&](LoadOp load) {

@@ -127,8 +127,7 @@ VectorPlan VectorPlanner::planAxis(const Lanes &lanes) const {
   Operation *loop = lanes.loop;
   VectorPlan plan{lanes.axis, vectorBytes / elementBytes(lanes)};
   double trips = tripsOf(loop->getOperand(lanes.axis));
-  bool isCompact =
-      isInRareCode(loop) || (isProgramLong && !loop->getParentOfType<mlir::LoopLikeOpInterface>());
+  bool isCompact = isInRareCode(loop) || (isProgramLong && !isInLoop(loop));
   if (!isCompact)
     plan.rows = Rows(lanes, plan.lanes);
   Lockstep body{lanes, plan.rows, std::min<double>(plan.lanes, trips)};
@@ -177,7 +176,7 @@ VectorPlan VectorPlanner::plan(Operation *loop) {
       continue;
     VectorPlan candidate = planAxis(lanes);
     // Loops whose lengths are not known count as long, but here they are known to be short.
-    if (candidate.cycles < best.cycles || (loop->hasAttr(smallMembersName) && !best.axis))
+    if (candidate.cycles < best.cycles || (loop->hasAttr(smallMatricesName) && !best.axis))
       best = std::move(candidate);
   }
   return plans[loop] = best;

@@ -21,7 +21,6 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
     addPolls(module);
     reportProgress(module);
     outlineTasks(module);
-    splitLargeFunctions(module);
     if (mlir::failed(lowerStructuredControlFlow(module)))
       return signalPassFailure();
     lowerKernelOps(module);

@@ -31,32 +31,38 @@ void addPolls(mlir::ModuleOp module) {
   });
 }
 
+static bool runsOutsideLoops(mlir::func::FuncOp function) {
+  auto isInLoop = function->getAttrOfType<mlir::BoolAttr>(kernel::outlinedName);
+  return isInLoop ? !isInLoop.getValue() : function.getName() == kernel::entrySymbol;
+}
+
 void reportProgress(mlir::ModuleOp module) {
   int64_t count = 0;
-  module.lookupSymbol<mlir::func::FuncOp>(kernel::entrySymbol)
-      .walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
-        auto counted = llvm::dyn_cast<scf::ForOp>(op);
-        if (!counted && !llvm::isa<scf::WhileOp>(op))
-          return llvm::isa<kernel::SpreadOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
-        Block &body = op->getRegions().back().front();
-        bool isBrief = counted && !mayRunLong(counted) && llvm::none_of(body, [](Operation &inner) {
-                         return inner.getNumRegions() || llvm::isa<kernel::CallOp, kernel::LaunchOp>(inner);
-                       });
-        if (isBrief || (counted && (kernel::constantOf(counted.getStep()) != 1 ||
-                                    kernel::constantOf(counted.getLowerBound()) != 0)))
-          return mlir::WalkResult::skip();
-        mlir::OpBuilder builder(op);
-        auto number = [&](int64_t value) { return emitIndex(builder, op->getLoc(), value); };
-        auto report = [&](StringRef routine, ValueRange values) {
-          kernel::CallOp::create(builder, op->getLoc(), mlir::Type(), routine, values, ArrayRef<int64_t>());
-        };
-        report("start_loop", {number(++count), number(0), counted ? counted.getUpperBound() : number(0)});
-        builder.setInsertionPointToStart(&body);
-        counted ? report("step_loop", counted.getInductionVar()) : report("step_loop", {});
-        builder.setInsertionPointAfter(op);
-        report("start_loop", number(0));
-        return mlir::WalkResult::skip();
-      });
+  module.walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
+    if (auto function = llvm::dyn_cast<mlir::func::FuncOp>(op); function && !runsOutsideLoops(function))
+      return mlir::WalkResult::skip();
+    auto counted = llvm::dyn_cast<scf::ForOp>(op);
+    if (!counted && !llvm::isa<scf::WhileOp>(op))
+      return llvm::isa<kernel::SpreadOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
+    Block &body = op->getRegions().back().front();
+    bool isBrief = counted && !mayRunLong(counted) && llvm::none_of(body, [](Operation &inner) {
+                     return inner.getNumRegions() || llvm::isa<kernel::CallOp, kernel::LaunchOp>(inner);
+                   });
+    if (isBrief || (counted && (kernel::constantOf(counted.getStep()) != 1 ||
+                                kernel::constantOf(counted.getLowerBound()) != 0)))
+      return mlir::WalkResult::skip();
+    mlir::OpBuilder builder(op);
+    auto number = [&](int64_t value) { return emitIndex(builder, op->getLoc(), value); };
+    auto report = [&](StringRef routine, ValueRange values) {
+      kernel::CallOp::create(builder, op->getLoc(), mlir::Type(), routine, values, ArrayRef<int64_t>());
+    };
+    report("start_loop", {number(++count), number(0), counted ? counted.getUpperBound() : number(0)});
+    builder.setInsertionPointToStart(&body);
+    counted ? report("step_loop", counted.getInductionVar()) : report("step_loop", {});
+    builder.setInsertionPointAfter(op);
+    report("start_loop", number(0));
+    return mlir::WalkResult::skip();
+  });
 }
 
 } // namespace cofactor

@@ -78,6 +78,10 @@ private:
     return LLVM::GEPOp::create(builder, loc, pointer, builder.getI8Type(), base,
                                ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(offset)});
   }
+  Value bytesInto(Value base, Value offset) {
+    return LLVM::GEPOp::create(builder, loc, pointer, builder.getI8Type(), base, offset);
+  }
+  mlir::Type lowered(mlir::Type type) const { return llvm::isa<BufferType>(type) ? pointer : type; }
   Value loadField(mlir::Type type, Value base, size_t offset) {
     return LLVM::LoadOp::create(builder, loc, type, bytesInto(base, offset));
   }
@@ -104,6 +108,8 @@ private:
 
   Value lower(Operation *op);
   Value lowerAlloc(AllocOp alloc);
+  /// `result` is null for workspace.
+  Value allocate(uint64_t dtype, ValueRange sizes, Value result);
   Value lowerLoad(LoadOp load);
   void lowerStore(StoreOp store);
   void lowerPoll();
@@ -199,14 +205,17 @@ Value FunctionLowering::lowerAlloc(AllocOp alloc) {
     stackBuffers.insert(alloc);
     return onStack(*bytes, std::clamp<uint64_t>(llvm::bit_floor<uint64_t>(*bytes), 8, 64));
   }
-  SmallVector<Value> arguments = {site(), number(static_cast<int64_t>(alloc.getDtype())),
-                                  number(static_cast<int64_t>(alloc.getSizes().size())),
-                                  arrayOf(alloc.getSizes())};
-  if (std::optional<uint64_t> index = alloc.getResultIndex())
-    arguments.push_back(number(static_cast<int64_t>(*index)));
-  return unlessNull(
-      call(alloc.getResultIndex() ? offsetof(cof_table_t, allocate_result) : offsetof(cof_table_t, allocate),
-           pointer, arguments));
+  std::optional<uint64_t> index = alloc.getResultIndex();
+  return allocate(alloc.getDtype(), alloc.getSizes(), index ? number(static_cast<int64_t>(*index)) : Value());
+}
+
+Value FunctionLowering::allocate(uint64_t dtype, ValueRange sizes, Value result) {
+  SmallVector<Value> arguments = {site(), number(static_cast<int64_t>(dtype)), number(std::ssize(sizes)),
+                                  arrayOf(sizes)};
+  if (result)
+    arguments.push_back(result);
+  size_t entry = result ? offsetof(cof_table_t, allocate_result) : offsetof(cof_table_t, allocate);
+  return unlessNull(call(entry, pointer, arguments));
 }
 
 Value FunctionLowering::lowerConstant(ConstantOp constant) {
@@ -346,13 +355,30 @@ Value FunctionLowering::lower(Operation *op) {
       })
       .Case([&](ConstantOp constant) { result = lowerConstant(constant); })
       .Case([&](AllocOp alloc) { result = lowerAlloc(alloc); })
+      .Case([&](AllocResultOp alloc) {
+        result = allocate(alloc.getDtype(), alloc.getSizes(), alloc.getIndex());
+      })
+      .Case([&](InputsOp) { result = function.getArgument(1); })
+      .Case([&](TableOp table) {
+        mlir::ElementsAttr words = table.getWords();
+        result =
+            LLVM::AddressOfOp::create(builder, loc, globals.constant(words, i64, words.getNumElements()));
+      })
+      .Case([&](ViewOp view) { result = bytesInto(view.getBuffer(), view.getOffset()); })
+      .Case([&](SpillOp spill) {
+        LLVM::StoreOp::create(builder, loc, spill.getValue(), bytesInto(spill.getFrame(), spill.getOffset()),
+                              sizeof(int64_t));
+      })
+      .Case([&](ReloadOp reload) {
+        result = LLVM::LoadOp::create(builder, loc, lowered(reload.getType()),
+                                      bytesInto(reload.getFrame(), reload.getOffset()), sizeof(int64_t));
+      })
       .Case([&](FreeOp free) {
         if (!stackBuffers.contains(free.getBuffer()))
           call(offsetof(cof_table_t, release), {}, free.getBuffer());
       })
       .Case([&](ResultOp output) {
-        call(offsetof(cof_table_t, set_result_shape), {},
-             {number(static_cast<int64_t>(output.getIndex())), arrayOf(output.getShape())});
+        call(offsetof(cof_table_t, set_result_shape), {}, {output.getIndex(), arrayOf(output.getShape())});
       })
       .Case([&](LoadOp load) { result = lowerLoad(load); })
       .Case([&](StoreOp store) { lowerStore(store); })
@@ -419,6 +445,9 @@ void FunctionLowering::run() {
     if (llvm::isa<BufferType>(captured->getResult(0).getType()))
       captured->getResult(0).setType(pointer);
   });
+  for (Value argument : function.getArguments())
+    argument.setType(lowered(argument.getType()));
+  function.setType(builder.getFunctionType(function.front().getArgumentTypes(), function.getResultTypes()));
 }
 
 } // namespace

@@ -7,14 +7,12 @@
 namespace cofactor {
 
 /// Moves the body of each `kernel.spread` to a function of its own, a cof_task_t, and gives the entry the
-/// signature of a cof_entry_t. The module does not verify again until lowerKernelOps() has run.
+/// signature of a cof_entry_t. Outlined functions get the context too, and return a status as the entry does.
+/// The module does not verify again until lowerKernelOps() has run.
 void outlineTasks(mlir::ModuleOp module);
 
 /// The most bytes of a buffer that may go on the stack.
 inline constexpr int64_t largestOnStack = 32 << 10;
-
-/// Moves runs of statements out of functions with very many loops. It follows outlineTasks().
-void splitLargeFunctions(mlir::ModuleOp module);
 
 /// The functions must have no structured control flow left, since a fault returns from anywhere.
 void lowerKernelOps(mlir::ModuleOp module);
@@ -23,9 +21,5 @@ void lowerKernelOps(mlir::ModuleOp module);
 void addPolls(mlir::ModuleOp module);
 /// Makes the outermost loops keep the call's cof_progress_t up to date.
 void reportProgress(mlir::ModuleOp module);
-
-/// Gives the ops of `region` the values that `replacement` makes for those from outside it. Its time does not
-/// depend on their other uses, of which a constant can have thousands.
-void replaceCaptures(Region &region, llvm::function_ref<Value(Value)> replacement);
 
 } // namespace cofactor

@@ -36,8 +36,7 @@ public:
     // Inner loops may be vectorized instead. In a sequential loop, what one step shares out the next fetches
     // back from another core's cache.
     constexpr double innerGain = 4;
-    double gain =
-        (plan.axis ? plan.lanes : innerGain) * (loop->getParentOfType<mlir::LoopLikeOpInterface>() ? 2 : 1);
+    double gain = (plan.axis ? plan.lanes : innerGain) * (isInLoop(loop) ? 2 : 1);
     add(loop->getRegion(0), others, {1 / gain, {}});
   }
 

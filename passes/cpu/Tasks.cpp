@@ -12,7 +12,9 @@ namespace LLVM = mlir::LLVM;
 namespace arith = mlir::arith;
 namespace func = mlir::func;
 
-void replaceCaptures(Region &region, llvm::function_ref<Value(Value)> replacement) {
+/// Gives the ops of `region` the values that `replacement` makes for those from outside it. Its time does not
+/// depend on their other uses, of which a constant can have thousands.
+static void replaceCaptures(Region &region, llvm::function_ref<Value(Value)> replacement) {
   SmallVector<mlir::OpOperand *> uses;
   region.walk([&](Operation *op) {
     for (mlir::OpOperand &operand : op->getOpOperands())
@@ -26,6 +28,11 @@ void replaceCaptures(Region &region, llvm::function_ref<Value(Value)> replacemen
   }
 }
 
+static void makeInternal(func::FuncOp function) {
+  function.setPrivate();
+  function->setAttr("llvm.linkage", LLVM::LinkageAttr::get(function.getContext(), LLVM::Linkage::Internal));
+}
+
 /// The values that the body captures go into a closure of 8-byte slots.
 static void outline(SpreadOp spread, StringRef name) {
   auto parent = spread->getParentOfType<func::FuncOp>();
@@ -34,8 +41,7 @@ static void outline(SpreadOp spread, StringRef name) {
   mlir::Type pointer = caller.getType<LLVM::LLVMPointerType>(), i64 = caller.getI64Type();
   auto task =
       func::FuncOp::create(callee, loc, name, callee.getFunctionType({pointer, pointer, i64, i64}, i64));
-  task.setPrivate();
-  task->setAttr("llvm.linkage", callee.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
+  makeInternal(task);
   callee.setInsertionPointToEnd(task.addEntryBlock());
 
   auto atEntry = mlir::OpBuilder::atBlockBegin(&parent.front());
@@ -81,16 +87,41 @@ static void outline(SpreadOp spread, StringRef name) {
   spread.erase();
 }
 
-void outlineTasks(mlir::ModuleOp module) {
-  auto entry = module.lookupSymbol<func::FuncOp>(entrySymbol);
-  mlir::OpBuilder builder(entry.front().getTerminator());
+/// Gives `function` that many pointers as its first arguments, and a status of 0 as its result.
+static void takePointers(func::FuncOp function, unsigned count) {
+  mlir::OpBuilder builder(function.front().getTerminator());
   mlir::Type pointer = builder.getType<LLVM::LLVMPointerType>();
-  entry.setType(builder.getFunctionType({pointer, pointer}, builder.getI64Type()));
-  entry.front().addArguments({pointer, pointer}, {entry.getLoc(), entry.getLoc()});
-  entry.front().getTerminator()->setOperands(emitIndex(builder, entry.getLoc(), 0));
+  for (unsigned index : llvm::seq(count))
+    std::ignore = function.insertArgument(index, pointer, nullptr, function.getLoc());
+  function.setType(builder.getFunctionType(function.getArgumentTypes(), builder.getI64Type()));
+  function.front().getTerminator()->setOperands(emitIndex(builder, function.getLoc(), 0));
+}
 
+static void passContext(func::CallOp call, func::FuncOp callee) {
+  mlir::OpBuilder builder(call);
+  SmallVector<Value> operands = {call->getParentOfType<func::FuncOp>().getArgument(0)};
+  llvm::append_range(operands, call.getOperands());
+  Value status = func::CallOp::create(builder, call.getLoc(), callee, operands).getResult(0);
+  CallOp::create(builder, call.getLoc(), mlir::Type(), "propagate", status, ArrayRef<int64_t>());
+  call.erase();
+}
+
+void outlineTasks(mlir::ModuleOp module) {
+  llvm::StringMap<func::FuncOp> outlined;
   unsigned count = 0;
-  entry.walk([&](SpreadOp spread) { outline(spread, "cof_task_" + std::to_string(count++)); });
+  for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
+    bool isEntry = function.getName() == entrySymbol;
+    if (!isEntry && !function->hasAttr(outlinedName))
+      continue;
+    takePointers(function, isEntry ? 2 : 1);
+    if (!isEntry)
+      makeInternal(outlined[function.getName()] = function);
+    function.walk([&](SpreadOp spread) { outline(spread, "cof_task_" + std::to_string(count++)); });
+  }
+  module.walk([&](func::CallOp call) {
+    if (func::FuncOp callee = outlined.lookup(call.getCallee()))
+      passContext(call, callee);
+  });
 }
 
 } // namespace cofactor

@@ -170,6 +170,9 @@ struct Vectorize : impl::VectorizeBase<Vectorize> {
     });
     for (auto &[loop, plan] : llvm::reverse(plans))
       plan.axis ? vectorize(loop, *plan.axis, plan) : scalarize(loop);
+    // Short axes leave many loops of one iteration, which LLVM takes far longer to remove.
+    mlir::IRRewriter rewriter(&getContext());
+    getOperation().walk([&](scf::ForOp loop) { std::ignore = loop.promoteIfSingleIteration(rewriter); });
     removeUnusedOps(*getOperation().getBody());
   }
 };

@@ -17,7 +17,7 @@ namespace {
 size_t loopDepth(Operation *op) {
   size_t depth = 0;
   while ((op = op->getParentOp()))
-    depth += llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp, ParallelOp>(op);
+    depth += llvm::isa<mlir::LoopLikeOpInterface>(op);
   return depth;
 }
 
@@ -51,7 +51,7 @@ bool canStandFor(AllocOp kept, AllocOp dropped, CopyOp copy) {
 void coalesce(mlir::func::FuncOp function) {
   function.walk([](ResultOp result) {
     if (auto alloc = result.getBuffer().getDefiningOp<AllocOp>())
-      alloc.setResultIndex(result.getIndex());
+      alloc.setResultIndex(constantOf(result.getIndex()));
   });
   std::multimap<size_t, CopyOp, std::greater<>> copies;
   function.walk([&](CopyOp copy) { copies.emplace(loopDepth(copy), copy); });

@@ -1,5 +1,6 @@
 #include "passes/rewrite/Distances.h"
 
+#include "dialects/cof/SearchLimit.h"
 #include "passes/rewrite/Matching.h"
 
 namespace cofactor {
@@ -29,9 +30,9 @@ Value plain(Value value, double &weight) {
 }
 
 bool collect(Value value, double weight, SmallVector<Term, 3> &terms, int depth = 0) {
-  constexpr int deepest = 6;
+  constexpr SearchLimit limit = {"a matrix of squared distances", 6};
   Operation *op = plain(value, weight).getDefiningOp();
-  if (!op || depth > deepest)
+  if (!op || limit.stopsAt(op, depth))
     return false;
   if (llvm::isa<AddOp, SubOp>(op))
     return collect(op->getOperand(0), weight, terms, depth + 1) &&

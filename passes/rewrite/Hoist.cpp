@@ -19,15 +19,12 @@ using namespace cof;
 
 namespace {
 
-/// Anything else is fused into its users, where it costs little and takes no memory.
-bool isDear(Operation *op) {
-  return llvm::isa<LuOp, LuSolveOp, CholeskyOp, TriangularSolveOp, QrOp, EighOp, SvdOp, EinsumOp, ReduceOp,
-                   ArgReduceOp, CumulateOp, ArgsortOp, MapOp, LoopOp, IfOp>(op);
-}
+/// A cheap op is fused into its users, where it costs little and takes no memory.
+bool isExpensive(Operation *op) { return costOf(op) != CostClass::Cheap; }
 
 /// Whether an op that is the same in every iteration should leave its loop.
 bool isWorthMoving(Operation *op) {
-  if (isDear(op))
+  if (isExpensive(op))
     return true;
   if (op->getNumResults() != 1 || !isFloat(dtypeOf(op->getResult(0))) ||
       llvm::isa<ConstantOp, BroadcastOp>(op))
@@ -38,7 +35,7 @@ bool isWorthMoving(Operation *op) {
          (op->hasTrait<Elementwise>() && llvm::any_of(op->getUsers(), llvm::IsaPred<EinsumOp>));
 }
 
-bool speaks(Operation *op) { return anyOp(op, llvm::IsaPred<AssertOp, PrintOp>); }
+bool hasVisibleEffect(Operation *op) { return anyOp(op, has<Observable>); }
 
 bool mayNeverEnd(Operation *op) {
   return anyOp(
@@ -68,7 +65,7 @@ public:
       encloseInTest(counted);
     }
     for (Operation *op : moved) {
-      if (isDear(op) && !llvm::isa<IfOp>(op))
+      if (isExpensive(op) && !llvm::isa<IfOp>(op))
         reportFired(op->getLoc(), Rule::Hoist);
       op->moveBefore(loop);
     }
@@ -77,7 +74,7 @@ public:
 private:
   /// Passing `x[i + 5]` proves that x is long enough for a later `x[0]` or `x[:5]`, which then has no check
   /// and no clamp of its own.
-  bool mayLeanOnCheck(Operation *op) const {
+  bool mayRelyOnCheck(Operation *op) const {
     auto slice = llvm::dyn_cast<SliceOp>(op);
     if (!slice)
       return llvm::isa<UpdateOp>(op);
@@ -103,8 +100,8 @@ private:
     bool afterVaryingCheck = false;
     for (Operation &op : body.without_terminator()) {
       // A check must not fail in the place of the user's own, or before a line has been printed.
-      movesChecks = movesChecks && !speaks(&op);
-      bool isCheck = llvm::isa<RequireOp, IndexOp>(op);
+      movesChecks = movesChecks && !hasVisibleEffect(&op);
+      bool isCheck = has<Precondition>(&op);
       auto isFixed = [&](Value value) {
         return value.getParentBlock() != &body || invariant.contains(value.getDefiningOp());
       };
@@ -113,7 +110,7 @@ private:
       if (llvm::isa<RequireOp>(op) && isFixed(op.getOperand(0)) && !(isInvariant && movesChecks))
         break;
       bool stays = !isInvariant || (!mayBeSkipped && mayNeverEnd(&op)) ||
-                   (afterVaryingCheck && anyOp(&op, [&](Operation *inner) { return mayLeanOnCheck(inner); }));
+                   (afterVaryingCheck && anyOp(&op, [&](Operation *inner) { return mayRelyOnCheck(inner); }));
       if (!stays && (isCheck ? movesChecks : mlir::isMemoryEffectFree(&op)))
         invariant.insert(&op);
       else

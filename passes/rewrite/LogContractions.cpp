@@ -1,6 +1,7 @@
 // Sums of exponentials in log space. Derivatives and loops want them as real contractions of shifted
 // exponentials: those have plain derivatives at the speed of GEMM, and an operand that a loop does not change
 // leaves it.
+#include "dialects/cof/SearchLimit.h"
 #include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
 #include "passes/Passes.h"
@@ -60,12 +61,12 @@ bool isInvariantFor(Value value, Operation *user) {
   Operation *loop = user->getParentOp();
   while (loop && !llvm::isa<LoopOp, MapOp>(loop))
     loop = loop->getParentOp();
-  constexpr int deepest = 6;
+  constexpr SearchLimit limit = {"a factor that stays the same in a loop", 5};
   auto isInvariant = [&](auto &self, Value each, int depth) -> bool {
     if (!loop->isAncestor(each.getParentRegion()->getParentOp()))
       return true;
     Operation *op = each.getDefiningOp();
-    return op && depth < deepest && op->getNumRegions() == 0 &&
+    return op && op->getNumRegions() == 0 && !limit.stopsAt(op, depth) &&
            llvm::all_of(op->getOperands(), [&](Value operand) { return self(self, operand, depth + 1); });
   };
   return loop && isInvariant(isInvariant, value, 0);
@@ -145,7 +146,7 @@ private:
   /// `leaves`.
   void collectTerms(Value value, StringRef letters, bool negated, std::vector<Term> &terms, Formulas &leaves,
                     int depth = 0) {
-    constexpr int deepest = 6;
+    constexpr SearchLimit limit = {"the terms of a log contraction", 5};
     AxisView view = viewOf(value, shapes());
     Term term{of(view.base), ""};
     Shape shape;
@@ -155,7 +156,7 @@ private:
         shape.push_back(size);
     }
     Operation *op = view.base.getDefiningOp();
-    if (llvm::isa_and_nonnull<AddOp, SubOp>(op) && rankOf(view.base) > 0 && depth < deepest) {
+    if (llvm::isa_and_nonnull<AddOp, SubOp>(op) && rankOf(view.base) > 0 && !limit.stopsAt(op, depth)) {
       collectTerms(op->getOperand(0), term.letters, negated, terms, leaves, depth + 1);
       return collectTerms(op->getOperand(1), term.letters, negated != llvm::isa<SubOp>(op), terms, leaves,
                           depth + 1);

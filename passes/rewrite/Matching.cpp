@@ -1,4 +1,5 @@
 #include "passes/rewrite/Matching.h"
+#include "dialects/cof/SearchLimit.h"
 
 #include <numeric>
 
@@ -102,8 +103,8 @@ std::optional<Ramp> combined(Operation *op, int64_t sign, const ShapeAnalysis &s
 }
 
 std::optional<Ramp> rampOf(Value value, int64_t rank, const ShapeAnalysis &shapes, int depth) {
-  constexpr int deepest = 4;
-  if (dtypeOf(value) != DType::I64 || depth > deepest)
+  constexpr SearchLimit limit = {"a diagonal or triangular mask", 4};
+  if (dtypeOf(value) != DType::I64 || (value.getDefiningOp() && limit.stopsAt(value.getDefiningOp(), depth)))
     return std::nullopt;
   AxisView view = viewOf(value, shapes);
   Operation *op = view.base.getDefiningOp();
@@ -149,7 +150,7 @@ Mask maskOf(Value flags, const ShapeAnalysis &shapes, bool inverted) {
     return maskOf(inner, shapes,
                   inverted !=
                       (llvm::isa<NotOp>(op) || (llvm::isa<EqOp>(op) && numberOf(op->getOperand(1)) == 0)));
-  if (rank < 2 || !llvm::isa_and_nonnull<EqOp, NeOp, LtOp, LeOp>(op))
+  if (rank < 2 || !has<Comparison>(op))
     return Mask::Other;
   std::optional<Ramp> difference = combined(op, -1, shapes, 0);
   if (!difference)

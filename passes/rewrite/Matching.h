@@ -5,11 +5,6 @@
 
 namespace cofactor {
 
-/// Whether there is an op, and it only shows entries of its first operand in another shape.
-inline bool isView(Operation *op) {
-  return llvm::isa_and_nonnull<cof::BroadcastOp, cof::ReshapeOp, cof::TransposeOp, cof::SliceOp>(op);
-}
-
 /// A value that only repeats and rearranges the axes of `base`.
 struct AxisView {
   Value base;

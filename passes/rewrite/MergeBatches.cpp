@@ -1,4 +1,5 @@
 // Structure and factorizations are found one matrix at a time, so this brings a batch's work into one map.
+#include "dialects/cof/SearchLimit.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "dialects/cof/ops/Regions.h"
 #include "passes/Passes.h"
@@ -43,9 +44,7 @@ bool contains(Operation *op) {
   return anyOp(op, llvm::IsaPred<Ops...>);
 }
 
-bool factors(Operation *op) {
-  return contains<SolveOp, InverseOp, DetOp, SlogdetOp, CholeskyOp, TriangularSolveOp>(op);
-}
+bool factors(Operation *op) { return anyOp(op, has<UsesStructure>); }
 
 /// Rebuilds, inside a map, the formula for one member of an input.
 class MemberBuilder {
@@ -59,7 +58,7 @@ public:
     Operation *op = value.getDefiningOp();
     if (dtypeOf(value) == DType::Bool)
       return maskOf(value, shapes) == Mask::Diagonal;
-    if (!op || depth > deepest || rankOf(value) < 2 ||
+    if (!op || rankOf(value) < 2 || limit.stopsAt(op, depth) ||
         (!isMemberwise(op) && !llvm::isa<BroadcastOp, CastOp, SelectOp, MulOp>(op)))
       return false;
     auto isKron = [](Operation *inner, int64_t batchRank) {
@@ -83,14 +82,14 @@ public:
     if (Value known = members.lookup(value))
       return known;
     Operation *op = value.getDefiningOp();
-    Value result = op && depth <= deepest && isMemberwise(op)
+    Value result = op && depth <= limit.most && isMemberwise(op)
                        ? rebuild(op, llvm::cast<mlir::OpResult>(value), depth + 1)
                        : argumentFor(map, value, rank);
     return members[value] = result;
   }
 
 private:
-  static constexpr int deepest = 12;
+  static constexpr SearchLimit limit = {"structure in a batch of matrices", 12};
 
   static size_t addedAxes(BroadcastOp op) { return rankOf(op) - rankOf(op.getInput()); }
 

@@ -2,6 +2,7 @@
 
 #include "passes/rewrite/Matching.h"
 
+#include "dialects/cof/SearchLimit.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace cofactor {
@@ -25,15 +26,15 @@ public:
     if (std::optional<double> number = numberOf(value))
       return {*number >= 0, *number != 0};
     Operation *op = value.getDefiningOp();
-    if (!op || --budget < 0)
+    if (!op || limit.stopsAt(op, ++steps))
       return {};
+    if (has<Positive>(op))
+      return positive;
+    if (has<KeepsSign>(op))
+      return of(op->getOperand(0));
     auto first = [&](Operation *) { return of(op->getOperand(0)); };
     auto second = [&] { return of(op->getOperand(1)); };
     return llvm::TypeSwitch<Operation *, Sign>(op)
-        .Case<ExpOp, CoshOp, ErfcOp>([](Operation *) { return positive; })
-        .Case<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, StopGradientOp, WithDerivativeOp, BarrierOp>(
-            first)
-        .Case<Log1pOp, Expm1Op, TanhOp>(first)
         .Case([&](CastOp cast) { return isFloat(dtypeOf(cast.getInput())) ? first(op) : Sign(); })
         .Case<SqrtOp, AbsOp>([&](Operation *) { return Sign{true, first(op).nonzero}; })
         .Case([&](NegOp) { return Sign{false, first(op).nonzero}; })
@@ -83,7 +84,8 @@ private:
   }
 
   /// Bounds the work on long formulas.
-  int budget = 64;
+  static constexpr SearchLimit limit = {"a proof that a value is not zero", 64};
+  int steps = 0;
 };
 
 } // namespace

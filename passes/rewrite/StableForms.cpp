@@ -1,4 +1,5 @@
 // Formulas that overflow, underflow or cancel as written, and the plainest identities.
+#include "dialects/cof/SearchLimit.h"
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "passes/Passes.h"
@@ -24,7 +25,7 @@ Value formulaOf(Value value) {
 }
 
 Value behindViews(Value value) {
-  while (isView(value.getDefiningOp()) || value != formulaOf(value))
+  while (has<View>(value.getDefiningOp()) || value != formulaOf(value))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }
@@ -143,10 +144,12 @@ private:
 
   /// The number of exponentials in a formula whose logarithm can be taken term by term, or nothing for any
   /// other.
-  std::optional<int> exponentialsIn(Value value, int &budget) {
+  std::optional<int> exponentialsIn(Value value, int &steps) {
+    constexpr SearchLimit limit = {"a sum or product of exponentials", 48};
     value = behindViews(beforeRounding(behindViews(value)));
     Operation *op = value.getDefiningOp();
-    if (!op || --budget < 0 || rankOf(value) > static_cast<int64_t>(EinsumSpec::alphabet.size()))
+    if (!op || limit.stopsAt(op, ++steps) ||
+        rankOf(value) > static_cast<int64_t>(EinsumSpec::alphabet.size()))
       return std::nullopt;
     if (llvm::isa<ExpOp, ErfcOp>(op))
       return 1;
@@ -161,7 +164,7 @@ private:
       return std::nullopt;
     int total = 0;
     for (Value operand : op->getOperands()) {
-      std::optional<int> inner = exponentialsIn(operand, budget);
+      std::optional<int> inner = exponentialsIn(operand, steps);
       if (!inner)
         return std::nullopt;
       total += *inner;
@@ -170,8 +173,8 @@ private:
   }
 
   bool isExponential(Value value) {
-    int budget = 48;
-    return exponentialsIn(value, budget) > 0;
+    int steps = 0;
+    return exponentialsIn(value, steps) > 0;
   }
 
   Formula inLogSpace(Value value) {
@@ -184,7 +187,7 @@ private:
       return logOfTail(of(x));
     if (llvm::isa<ErfcOp>(op))
       return logOfTail(of(op->getOperand(0))) + std::numbers::ln2;
-    if (isView(op) || llvm::isa<CastOp>(op))
+    if (has<View>(op) || llvm::isa<CastOp>(op))
       return copyOf(op, inLogSpace(op->getOperand(0)));
     auto x = llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return inLogSpace(operand); });
     if (auto reduction = llvm::dyn_cast<ReduceOp>(op)) {

@@ -163,13 +163,14 @@ CommandLine CommandLine::parse(std::span<char *const> words) {
       (word == "--json" ? line.json : line.generic) = true;
     } else {
       size_t equals = word.find('=');
-      std::string option = oneOf(word.substr(0, equals), "option",
-                                 {"-o", "--output", "--entry", "--inputs", "--threads", "--target", "--emit",
-                                  "--retype", "--cpu", "--gpu-arch", "--name", "--no-cache", "--generic",
-                                  "--specialize", "--json", "--seconds", "--timings", "--help", "--version", "-O0"});
-      if (std::ranges::count(
-              Words{"--no-cache", "--generic", "--specialize", "--json", "--timings", "--help", "--version", "-O0"},
-              option))
+      std::string option =
+          oneOf(word.substr(0, equals), "option",
+                {"-o",       "--output",  "--entry",    "--inputs", "--threads",  "--target",  "--emit",
+                 "--retype", "--cpu",     "--gpu-arch", "--name",   "--no-cache", "--generic", "--specialize",
+                 "--json",   "--seconds", "--timings",  "--help",   "--version",  "-O0"});
+      if (std::ranges::count(Words{"--no-cache", "--generic", "--specialize", "--json", "--timings", "--help",
+                                   "--version", "-O0"},
+                             option))
         throw UsageError(fmt::format("{} takes no value", option));
       std::string value = equals != word.npos ? word.substr(equals + 1) : ++i < words.size() ? words[i] : "";
       if (value.empty())

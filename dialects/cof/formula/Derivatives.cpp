@@ -71,9 +71,10 @@ Formula isLastingZero(Formula t) {
   return equal(scale(stopGradient(t), notANumberLike(t), {{cof::ZeroRules::Signed, 0}}), 0);
 }
 
-void pushLinear(Operation *op, Derivatives &tangents, size_t count) {
+void pushLinear(Operation *op, Derivatives &tangents) {
   mlir::IRMapping operands;
-  for (Value operand : op->getOperands().take_front(count))
+  auto holdsFloats = [](Value operand) { return isFloat(dtypeOf(operand)); };
+  for (Value operand : llvm::make_filter_range(op->getOperands(), holdsFloats))
     operands.map(operand, (tangents.of(operand) ? tangents.of(operand)
                                                 : tangents.zeros(op->getResult(0), tangents.primal(operand)))
                               .value);

@@ -81,8 +81,8 @@ private:
   llvm::DenseMap<Value, Formula> known;
 };
 
-/// The forward rule of an op that is linear in its first `count` operands together: the op itself.
-void pushLinear(Operation *op, Derivatives &tangents, size_t count = 1);
+/// The forward rule of an op that has the trait `Linear`: the op itself.
+void pushLinear(Operation *op, Derivatives &tangents);
 
 /// The sum of two terms, either of which may be null.
 inline Formula plus(Formula a, Formula b) { return a && b ? a + b : a ? a : b; }

@@ -1,4 +1,5 @@
 #include "dialects/cof/formula/Link.h"
+#include "dialects/cof/SearchLimit.h"
 
 namespace cofactor {
 
@@ -137,9 +138,9 @@ Formula Link::factor(Formula t, Formula other) const {
 }
 
 bool Link::isWeighted(Value value, int depth) const {
-  constexpr int deepest = 8;
+  constexpr SearchLimit limit = {"a product with data that holds zeros", 7};
   Operation *source = value.getDefiningOp();
-  if (!source || !derivatives.isActive(value) || depth == deepest)
+  if (!source || !derivatives.isActive(value) || limit.stopsAt(source, depth))
     return false;
   if (llvm::isa<cof::ReshapeOp, cof::TransposeOp, cof::MulOp>(source))
     return isWeighted(source->getOperand(0), depth + 1);

@@ -83,13 +83,12 @@ Formulas Rewriter::loop(Formula count, ArrayRef<Formula> inits,
 }
 
 Operation *Rewriter::clone(Operation &op, mlir::IRMapping &mapping, bool silent) {
-  auto speaks = llvm::IsaPred<cof::PrintOp, cof::AssertOp>;
-  if (silent && speaks(&op))
+  if (silent && cof::has<cof::Observable>(&op))
     return nullptr;
   Operation *copy = builder.raw().clone(op, mapping);
   if (silent)
     copy->walk([&](Operation *inner) {
-      if (speaks(inner))
+      if (cof::has<cof::Observable>(inner))
         inner->erase();
     });
   analysis.visit(copy);

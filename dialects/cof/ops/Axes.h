@@ -3,6 +3,8 @@
 
 #include "dialects/cof/Cof.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 namespace cofactor::cof {
 
 /// Whether `axes` ascend strictly, and are all below `rank`.
@@ -14,6 +16,32 @@ inline bool areAscendingAxes(ArrayRef<int64_t> axes, size_t rank) {
     least = axis + 1;
   }
   return true;
+}
+
+inline bool isAxisOf(uint64_t axis, Value tensor) { return axis < static_cast<uint64_t>(rankOf(tensor)); }
+
+inline bool isPermutationOfAxes(ArrayRef<int64_t> axes, Value tensor) {
+  auto isAxis = [&](int64_t axis) { return isAxisOf(axis, tensor); };
+  return std::ssize(axes) == rankOf(tensor) && llvm::all_of(axes, isAxis) && mlir::isPermutationVector(axes);
+}
+
+inline bool areMatrices(ValueRange tensors) {
+  return llvm::all_of(tensors, [](Value tensor) { return rankOf(tensor) == 2; });
+}
+
+inline bool haveSameDtypes(ValueRange a, ValueRange b) {
+  return llvm::equal(a, b, [](Value x, Value y) { return dtypeOf(x) == dtypeOf(y); });
+}
+
+/// Whether the axes and the operands of a `cof.slice` or a `cof.update` describe a window of its input.
+template <typename Op>
+bool hasWindowOfInput(Op op) {
+  size_t rank = rankOf(op.getInput()), count = op.getRanged().size();
+  auto isDropped = [&](int64_t axis) { return llvm::is_contained(op.getDropped(), axis); };
+  return areAscendingAxes(op.getRanged(), rank) && areAscendingAxes(op.getDropped(), rank) &&
+         llvm::none_of(op.getRanged(), isDropped) && op.getFirsts().size() == count &&
+         op.getLengths().size() == count && op.getSteps().size() == count &&
+         op.getPositions().size() == op.getDropped().size();
 }
 
 inline SmallVector<int64_t> allAxes(size_t rank) {

@@ -12,9 +12,7 @@ static std::string nameOfValue(mlir::ArrayAttr names, size_t index, StringRef ot
   return name.empty() ? otherwise.str() : "`" + name.str() + "`";
 }
 
-mlir::LogicalResult CompositeOp::verifyRegions() {
-  return verifyRegion(getRegion(), getInputs().getTypes(), getResultTypes());
-}
+mlir::LogicalResult CompositeOp::verifyRegions() { return verifyInlineRegion(getRegion()); }
 
 void CompositeOp::bindRegion(ShapeAnalysis &shapes, Region &region) { forwardOperands(region, shapes); }
 
@@ -22,7 +20,8 @@ void CompositeOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion()
 
 mlir::LogicalResult IfOp::verifyRegions() {
   return mlir::failure(mlir::failed(verifyRegion(getOnTrue(), {}, getResultTypes())) ||
-                       mlir::failed(verifyRegion(getOnFalse(), {}, getResultTypes())));
+                       mlir::failed(verifyRegion(getOnFalse(), {}, getResultTypes())) ||
+                       mlir::failed(verifyResultRanks(*this)));
 }
 
 void IfOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
@@ -90,7 +89,7 @@ void IfOp::inferShapes(ShapeAnalysis &shapes) {
     ValueRange sizes = getSizes();
     for (Value result : getResults()) {
       size_t rank = rankOf(result);
-      if (!shapes.expect(rank <= sizes.size(), "it lacks sizes"))
+      if (!shapes.expect(rank <= sizes.size(), "a size for each axis of each result"))
         return;
       Shape shape =
           llvm::map_to_vector<4>(sizes.take_front(rank), [&](Value size) { return shapes.sizeOf(size); });
@@ -152,7 +151,13 @@ mlir::LogicalResult LoopOp::verifyRegions() {
   if (llvm::any_of(llvm::zip(getInits(), getResults()),
                    [](auto pair) { return dtypeOf(std::get<0>(pair)) != dtypeOf(std::get<1>(pair)); }))
     return emitOpError("must keep the dtype of each carried value");
-  return mlir::success();
+  if (rankOf(getRegion().getArgument(0)) != 0 ||
+      !haveSameRanks(getRegion().getArguments().drop_front(), getInits()) ||
+      !haveSameRanks(getResults().take_front(getInits().size()), getInits()))
+    return emitOpError("must keep the rank of each carried value");
+  if (getCondition() && rankOf(getRegion().front().getTerminator()->getOperand(0)) != 0)
+    return emitOpError("needs a body that yields a scalar condition");
+  return verifyResultRanks(*this);
 }
 
 void LoopOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
@@ -188,8 +193,8 @@ static Shape stackedShape(Value value, Shape leading, Region &region, ShapeAnaly
 void LoopOp::inferShapes(ShapeAnalysis &shapes) {
   ValueRange yielded = yieldsOf(getRegion());
   Value first = getCondition() ? getRegion().front().getTerminator()->getOperand(0) : Value();
-  if (!shapes.expect(!first || rankOf(first) == 0, "its condition is no scalar") ||
-      !shapes.expect(shapes.isFixed() || !getJoined(), "only a fixed graph has tapes"))
+  if (!shapes.expect(!first || rankOf(first) == 0, "a scalar condition") ||
+      !shapes.expect(shapes.isFixed() || !getJoined(), "a fixed graph for its tapes"))
     return;
   shapes.resume(getRegion());
   for (auto [i, init] : llvm::enumerate(getInits())) {
@@ -225,7 +230,13 @@ void LoopOp::inferShapes(ShapeAnalysis &shapes) {
 mlir::LogicalResult MapOp::verifyRegions() {
   if (getBatchRanks().size() != getInputs().size())
     return emitOpError("needs a batch rank for each input");
-  return verifyRegion(getRegion(), getInputs().getTypes(), getResultTypes());
+  if (mlir::failed(verifyRegion(getRegion(), getInputs().getTypes(), getResultTypes())))
+    return mlir::failure();
+  for (auto [input, rank, argument] :
+       llvm::zip_equal(getInputs(), getBatchRanks(), getRegion().getArguments()))
+    if (rank < 0 || rankOf(input) - rank != rankOf(argument))
+      return emitOpError("needs a body that takes each input without its batch axes");
+  return verifyResultRanks(*this);
 }
 
 static Shape batchShape(MapOp op, ShapeAnalysis &shapes) {
@@ -240,7 +251,7 @@ static Shape batchShape(MapOp op, ShapeAnalysis &shapes) {
 void MapOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
   shapes.markTransparent();
   for (auto [input, rank, argument] : llvm::zip_equal(getInputs(), getBatchRanks(), region.getArguments())) {
-    if (!shapes.expect(rank >= 0 && rank <= rankOf(input), "an input lacks its batch axes"))
+    if (!shapes.expect(rank >= 0 && rank <= rankOf(input), "inputs that have their batch axes"))
       return;
     Shape shape = shapes.shapeOf(input);
     if (rank == 0)
@@ -275,7 +286,7 @@ void MapOp::inferShapes(ShapeAnalysis &shapes) {
     });
   }
   for (auto [value, result] : llvm::zip_equal(yieldsOf(getRegion()), getResults()))
-    shapes.setShape(result, stackedShape(value, batch, getRegion(), shapes, "members of a batch"));
+    shapes.setShape(result, stackedShape(value, batch, getRegion(), shapes, "elements of a batch"));
 }
 
 } // namespace cofactor::cof

@@ -4,6 +4,7 @@ class Cof_ControlOp<string mnemonic, list<Trait> traits = []>
     : Cof_RegionOp<mnemonic, !listconcat(traits, [RecursiveMemoryEffects])> {
   let results = (outs Variadic<Cof_Tensor>:$results);
   let hasRegionVerifier = 1;
+  let cost = "High";
 }
 
 def Cof_CompositeOp : Cof_ControlOp<"composite">,
@@ -15,6 +16,8 @@ def Cof_CompositeOp : Cof_ControlOp<"composite">,
   let assemblyFormat = [{
     (`builtin` $builtin^)? $name `(` $inputs `)` attr-dict `:` functional-type($inputs, results) $body
   }];
+  let rank = "rankOf(yieldsOf(getRegion())[i])";
+  let cost = "Cheap";
 }
 
 def Cof_IfOp : Cof_ControlOp<"if", [NoRegionArguments]>,
@@ -29,6 +32,8 @@ def Cof_IfOp : Cof_ControlOp<"if", [NoRegionArguments]>,
   let assemblyFormat = [{
     $condition (`sizes` `[` $sizes^ `]`)? attr-dict-with-keyword (`->` type($results)^)? $on_true `else` $on_false
   }];
+  // A side that provably never runs may yield another rank.
+  let rank = "rankOf(yieldsOf(rankOf(yieldsOf(getOnTrue())[i]) == rankOf(getResult(i)) ? getOnTrue() : getOnFalse())[i])";
 }
 
 def Cof_LoopOp : Cof_ControlOp<"loop", [AttrSizedOperandSegments]>,
@@ -61,11 +66,12 @@ def Cof_LoopOp : Cof_ControlOp<"loop", [AttrSizedOperandSegments]>,
     (`scan` $scan^)? (`count` $count^)? (`while` $condition^)? `carry` `(` $inits `)` attr-dict
     `:` functional-type($inits, results) $body
   }];
+  let rank = "rankOf(yieldsOf(getRegion())[i]) + (i >= getInits().size() && !isJoined(i))";
 }
 
 def Cof_MapOp : Cof_ControlOp<"map">,
     Cof_Sampled<["vmap(lambda row: sin(y @ row))(x)"]> {
-  let summary = "`blockwise` and `vmap`: runs the body for each member of a batch";
+  let summary = "`blockwise` and `vmap`: runs the body for each element of a batch";
   let description = [{
     The first `batch_ranks[i]` axes of input i are batch axes, and the body takes the rest. Batch axes broadcast
     together, or with `exact` must be equal. Each result has the batch's shape, then that of what the body yields.
@@ -75,4 +81,5 @@ def Cof_MapOp : Cof_ControlOp<"map">,
   let assemblyFormat = [{
     (`exact` $exact^)? `(` $inputs `)` `over` $batch_ranks attr-dict `:` functional-type($inputs, results) $body
   }];
+  let rank = "batchRankOf(*this) + rankOf(yieldsOf(getRegion())[i])";
 }

@@ -8,23 +8,8 @@
 
 namespace cofactor::cof {
 
-static bool isWellFormed(EinsumOp op, const EinsumSpec &spec) {
-  if (spec.inputs.size() != op.getInputs().size() ||
-      (op.getSemiring() != Semiring::Real && !isFloat(dtypeOf(op.getResult()))))
-    return false;
-  for (auto [term, input] : llvm::zip_equal(spec.inputs, op.getInputs()))
-    if (static_cast<int64_t>(term.size()) != rankOf(input))
-      return false;
-  return llvm::all_of(spec.output, [&](char letter) {
-    return llvm::count(spec.output, letter) == 1 &&
-           llvm::any_of(spec.inputs, [&](StringRef term) { return term.contains(letter); });
-  });
-}
-
 void EinsumOp::inferShapes(ShapeAnalysis &shapes) {
   EinsumSpec spec = EinsumSpec::parse(getSpec());
-  if (!shapes.expect(isWellFormed(*this, spec), "its letters do not match its operands"))
-    return;
   auto operands = llvm::map_to_vector(getInputs(), [&](Value input) { return shapes.shapeOf(input); });
   auto describe = [&](size_t i) { return ShapeAnalysis::describe(dtypeOf(getResult()), operands[i]); };
   StringRef broadcasting = getBroadcast().value_or("");

@@ -20,4 +20,10 @@ def Cof_EinsumOp : Cof_Op<"einsum", [NoMemoryEffect, SameOperandsAndResultElemen
                        OptionalAttr<DenseI8ArrayAttr>:$zeros, UnitAttr:$signs);
   let results = (outs Cof_Tensor:$result);
   let assemblyFormat = "$semiring $spec $inputs attr-dict `:` functional-type(operands, results)";
+  let needs = [Cof_Need<"EinsumSpec::parse(getSpec()).describes(getInputs())",
+                        "a letter for each axis of each operand, and distinct ones among them for its result">,
+               Cof_Need<"getSemiring() == Semiring::Real || isFloat(dtypeOf(getResult()))", "floats in this semiring">];
+  let rank = "std::ssize(EinsumSpec::parse(getSpec()).output)";
+  let cost = "Moderate";
+  let flops = "count.contraction(*this)";
 }

@@ -13,6 +13,14 @@ EinsumSpec EinsumSpec::parse(StringRef text) {
 
 std::string EinsumSpec::str() const { return llvm::join(inputs, ",") + "->" + output; }
 
+bool EinsumSpec::describes(ValueRange operands) const {
+  auto fits = [](const std::string &term, Value operand) { return std::ssize(term) == rankOf(operand); };
+  return llvm::equal(inputs, operands, fits) && llvm::all_of(output, [&](char letter) {
+           return llvm::count(output, letter) == 1 &&
+                  llvm::any_of(inputs, [&](StringRef term) { return term.contains(letter); });
+         });
+}
+
 std::string EinsumSpec::summed() const {
   std::string letters;
   for (const std::string &input : inputs)
@@ -22,10 +30,10 @@ std::string EinsumSpec::summed() const {
   return letters;
 }
 
-std::string EinsumSpec::lettersOf(llvm::function_ref<bool(size_t)> isMember) const {
+std::string EinsumSpec::lettersOf(llvm::function_ref<bool(size_t)> isIncluded) const {
   std::string inside, outside = output, kept;
   for (auto [i, term] : llvm::enumerate(inputs))
-    (isMember(i) ? inside : outside) += term;
+    (isIncluded(i) ? inside : outside) += term;
   for (char letter : inside)
     if (llvm::is_contained(outside, letter) && !llvm::is_contained(kept, letter))
       kept += letter;

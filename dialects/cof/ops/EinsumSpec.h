@@ -13,10 +13,12 @@ struct EinsumSpec {
 
   static EinsumSpec parse(StringRef text);
   std::string str() const;
+  /// Whether each operand has a letter for each axis, and the output has distinct letters from among those.
+  bool describes(ValueRange operands) const;
   /// The letters that are summed over, in order of appearance.
   std::string summed() const;
   /// The letters of the product of some operands: those that it has, and that something else needs.
-  std::string lettersOf(llvm::function_ref<bool(size_t)> isMember) const;
+  std::string lettersOf(llvm::function_ref<bool(size_t)> isIncluded) const;
   /// Takes the diagonal of each operand that repeats a letter, and respells it. Returns whether one did.
   bool takeDiagonals(llvm::MutableArrayRef<Formula> operands);
   /// The two operands, of at least two, to contract first in the cheapest order. `count` gives the product of

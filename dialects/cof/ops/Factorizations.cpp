@@ -14,7 +14,7 @@ void LuOp::inferShapes(ShapeAnalysis &shapes) {
 
 void LuSolveOp::inferShapes(ShapeAnalysis &shapes) {
   Shape shape = solutionShape(getFactors(), getRhs(), shapes);
-  if (shapes.expect(shapes.isFixed() && rankOf(getPivots()) == 1, "it needs the results of `cof.lu`"))
+  if (shapes.expect(shapes.isFixed(), "the results of `cof.lu`"))
     shapes.setShape(*this, shape);
 }
 
@@ -44,7 +44,7 @@ void SvdOp::inferShapes(ShapeAnalysis &shapes) {
   auto [m, n] = sidesOf(getInput(), shapes);
   Size least = shapes.facts().simplify(min(m, n));
   shapes.setShape(getValues(), {least});
-  if (getVectors().empty() || !shapes.expect(getVectors().size() == 2, "it gives one result or three"))
+  if (getVectors().empty())
     return;
   shapes.setShape(getVectors()[0], {m, getComplete() ? m : least});
   shapes.setShape(getVectors()[1], {getComplete() ? n : least, n});
@@ -211,7 +211,7 @@ void TriangularSolveOp::pushForward(Derivatives &tangents) { solveOf(*this).push
 bool TriangularSolveOp::pullBack(Derivatives &cotangents) { return solveOf(*this).pullBack(cotangents); }
 
 void LuLogDetOp::inferShapes(ShapeAnalysis &shapes) {
-  if (shapes.expect(shapes.isFixed(), "it needs the results of `cof.lu`"))
+  if (shapes.expect(shapes.isFixed(), "the results of `cof.lu`"))
     shapes.setShape(*this, {});
 }
 

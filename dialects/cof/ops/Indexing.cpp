@@ -110,12 +110,8 @@ void IndexOp::inferShapes(ShapeAnalysis &shapes) {
 
 /// The shape of the elements that a gather reads and a scatter writes.
 template <typename Op>
-static std::optional<Shape> selectedShape(Op op, ShapeAnalysis &shapes) {
+static Shape selectedShape(Op op, ShapeAnalysis &shapes) {
   Shape input = shapes.shapeOf(op.getInput());
-  if (!shapes.expect(areAscendingAxes(op.getAxes(), input.size()) &&
-                         op.getAxes().size() == op.getIndices().size() && !op.getAxes().empty(),
-                     "its indices do not match its axes"))
-    return std::nullopt;
   auto indices = llvm::map_to_vector(op.getIndices(), [&](Value index) { return shapes.shapeOf(index); });
   Shape shape = shapes.commonShape(indices);
   for (mlir::OpOperand &index : op.getIndicesMutable())
@@ -129,18 +125,13 @@ static std::optional<Shape> selectedShape(Op op, ShapeAnalysis &shapes) {
   return shape;
 }
 
-void GatherOp::inferShapes(ShapeAnalysis &shapes) {
-  if (std::optional<Shape> shape = selectedShape(*this, shapes))
-    shapes.setShape(*this, *shape);
-}
+void GatherOp::inferShapes(ShapeAnalysis &shapes) { shapes.setShape(*this, selectedShape(*this, shapes)); }
 
 void ScatterOp::inferShapes(ShapeAnalysis &shapes) {
-  std::optional<Shape> selected = selectedShape(*this, shapes);
-  if (!selected)
-    return;
-  shapes.broadcastOperand(getValueMutable(), *selected, [&] {
+  Shape selected = selectedShape(*this, shapes);
+  shapes.broadcastOperand(getValueMutable(), selected, [&] {
     return Message() << "cannot write " << shapes.describe(getValue()) << " into indexed elements that form "
-                     << ShapeAnalysis::describe(dtypeOf(getInput()), *selected);
+                     << ShapeAnalysis::describe(dtypeOf(getInput()), selected);
   });
   shapes.setShape(*this, shapes.shapeOf(getInput()));
 }
@@ -350,16 +341,12 @@ void ScatterOp::lower(Lowering &lowering) {
   lowering.define(*this, result);
 }
 
-void GatherOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
-
 bool GatherOp::pullBack(Derivatives &cotangents) {
   Formula whole = cotangents.orZeros(getInput());
   cotangents.set(getInput(), whole.with(cotangents.rewriter.graph().scatter(
                                  whole.value, getIndices(), getAxes(), cotangents.of(*this).value, true)));
   return true;
 }
-
-void ScatterOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents, 2); }
 
 /// For each of the writes, whether no later one goes to the same place.
 static Formula isLastWrite(ScatterOp op, Rewriter &rewriter) {

@@ -5,8 +5,6 @@
 namespace cofactor::cof {
 
 std::pair<Size, Size> sidesOf(Value matrix, ShapeAnalysis &shapes) {
-  if (!shapes.expect(rankOf(matrix) == 2, "it needs a matrix"))
-    return {};
   return {shapes.dimOf(matrix, 0), shapes.dimOf(matrix, 1)};
 }
 
@@ -53,8 +51,6 @@ void SlogdetOp::inferShapes(ShapeAnalysis &shapes) {
 
 void AssumeOp::inferShapes(ShapeAnalysis &shapes) {
   Shape shape = shapes.shapeOf(getMatrix());
-  if (!shapes.expect(shape.size() >= 2, "it needs matrices"))
-    return;
   for (StringRef fact : getFacts().getAsValueRange<mlir::StringAttr>())
     if (!fact.ends_with("triangular") && fact != "diagonal")
       requireSquare(getMatrix(), shape[shape.size() - 2], shape.back(), shapes);

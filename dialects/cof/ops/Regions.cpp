@@ -52,6 +52,19 @@ mlir::LogicalResult verifyRegion(Region &region, mlir::TypeRange taken, mlir::Ty
   return mlir::success();
 }
 
+bool haveSameRanks(ValueRange a, ValueRange b) {
+  return llvm::equal(a, b, [](Value x, Value y) { return rankOf(x) == rankOf(y); });
+}
+
+mlir::LogicalResult verifyInlineRegion(Region &region) {
+  Operation *op = region.getParentOp();
+  if (mlir::failed(verifyRegion(region, op->getOperandTypes(), op->getResultTypes())))
+    return mlir::failure();
+  if (!haveSameRanks(region.getArguments(), op->getOperands()))
+    return op->emitOpError("needs a region whose arguments have the ranks of its operands");
+  return verifyResultRanks(op);
+}
+
 void forwardOperands(Region &region, ShapeAnalysis &shapes) {
   for (auto [input, argument] : llvm::zip_equal(region.getParentOp()->getOperands(), region.getArguments()))
     shapes.forward(input, argument);

@@ -7,6 +7,9 @@ namespace cofactor::cof {
 
 /// Checks that a region takes and yields tensors of the dtypes of `taken` and `yielded`.
 mlir::LogicalResult verifyRegion(Region &region, mlir::TypeRange taken, mlir::TypeRange yielded);
+/// Checks a region that takes its op's operands and yields its results, with their ranks.
+mlir::LogicalResult verifyInlineRegion(Region &region);
+bool haveSameRanks(ValueRange a, ValueRange b);
 
 /// Makes each argument of a region another name for an operand of its op.
 void forwardOperands(Region &region, ShapeAnalysis &shapes);

@@ -49,6 +49,10 @@ mlir::LogicalResult FuncOp::verify() {
         elementTypeOf(getContext(), dtypeOf(tensor.getElementType())) != tensor.getElementType())
       return emitOpError("takes only tensors of the language's dtypes");
   }
+  for (auto [argument, sizes] :
+       llvm::zip_equal(getBody().getArguments(), getDims().getAsRange<mlir::ArrayAttr>()))
+    if (rankOf(argument) != static_cast<int64_t>(sizes.size()))
+      return emitOpError() << "needs a size for each axis of argument #" << argument.getArgNumber();
   if (getBody().front().empty() || !llvm::isa<YieldOp>(getBody().front().back()))
     return emitOpError("must end with a yield");
   return mlir::success();
@@ -96,12 +100,12 @@ void FuncOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
   }
 }
 
-void FuncOp::inferShapes(ShapeAnalysis &shapes) { shapes.expect(false, "functions do not nest"); }
+void FuncOp::inferShapes(ShapeAnalysis &shapes) {
+  shapes.expect(false, "to stand outside any other function");
+}
 
 void ConstantOp::inferShapes(ShapeAnalysis &shapes) {
-  auto value = llvm::dyn_cast<mlir::DenseElementsAttr>(getValue());
-  if (!shapes.expect(value != nullptr, "its elements must be dense"))
-    return;
+  auto value = llvm::cast<mlir::DenseElementsAttr>(getValue());
   if (isSizeLike(*this))
     return shapes.setSize(*this, value.getSplatValue<int64_t>());
   if (rankOf(*this) == 0 && dtypeOf(getResult()) == DType::Bool)
@@ -111,8 +115,7 @@ void ConstantOp::inferShapes(ShapeAnalysis &shapes) {
 }
 
 void DimOp::inferShapes(ShapeAnalysis &shapes) {
-  if (shapes.expect(getAxis() < static_cast<uint64_t>(rankOf(getInput())), "no such axis"))
-    shapes.setLength(*this, shapes.dimOf(getInput(), getAxis()));
+  shapes.setLength(*this, shapes.dimOf(getInput(), getAxis()));
 }
 
 void IotaOp::inferShapes(ShapeAnalysis &shapes) {
@@ -133,8 +136,8 @@ void FuncOp::lower(Lowering &lowering) {
   for (auto [index, value] : llvm::enumerate(lowering.lowerRegion(getBody()))) {
     e.loc = value.getLoc();
     Array result = copied(lowering.array(value));
-    kernel::ResultOp::create(e.builder, e.loc, index, result.layout->buffer.value,
-                             valuesOf(e.sizes(result.shape)));
+    kernel::ResultOp::create(e.builder, e.loc, e.integer(static_cast<int64_t>(index)).value,
+                             result.layout->buffer.value, valuesOf(e.sizes(result.shape)));
   }
 }
 

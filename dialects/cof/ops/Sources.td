@@ -13,6 +13,8 @@ def Cof_FuncOp : Cof_RegionOp<"func", [IsolatedFromAbove]> {
   let regions = (region SizedRegion<1>:$body);
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
+  let rank = "0";
+  let cost = "High";
 }
 
 def Cof_YieldOp : Op<Cof_Dialect, "yield", [NoMemoryEffect, Terminator]> {
@@ -21,11 +23,14 @@ def Cof_YieldOp : Op<Cof_Dialect, "yield", [NoMemoryEffect, Terminator]> {
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
-def Cof_ConstantOp : Cof_Op<"constant", [NoMemoryEffect, AllTypesMatch<["value", "result"]>]> {
+def Cof_ConstantOp : Cof_Op<"constant", [NoMemoryEffect, Cof_ExactlyRounded, AllTypesMatch<["value", "result"]>]> {
   let summary = "A literal tensor";
   let arguments = (ins ElementsAttr:$value);
   let results = (outs Cof_Tensor:$result);
   let assemblyFormat = "attr-dict $value";
+  let needs = [Cof_Need<"llvm::isa<mlir::DenseElementsAttr>(getValue())", "dense elements">];
+  let rank = "getValue().getShapedType().getRank()";
+  let cost = "Cheap";
 }
 
 def Cof_DimOp : Cof_Op<"dim", [NoMemoryEffect]> {
@@ -37,6 +42,9 @@ def Cof_DimOp : Cof_Op<"dim", [NoMemoryEffect]> {
   let arguments = (ins Cof_Tensor:$input, I64Attr:$axis, OptionalAttr<StrAttr>:$symbol);
   let results = (outs Cof_Size:$result);
   let assemblyFormat = "$input `,` $axis attr-dict `:` type($input)";
+  let needs = [Cof_Need<"isAxisOf(getAxis(), getInput())", "an axis that its input has">];
+  let rank = "0";
+  let cost = "Cheap";
 }
 
 def Cof_IotaOp : Cof_Op<"iota", [NoMemoryEffect]> {
@@ -44,4 +52,6 @@ def Cof_IotaOp : Cof_Op<"iota", [NoMemoryEffect]> {
   let arguments = (ins Cof_Size:$size);
   let results = (outs Cof_IndexTensor:$result);
   let assemblyFormat = "$size attr-dict `:` type($result)";
+  let rank = "1";
+  let cost = "Cheap";
 }

@@ -4,11 +4,7 @@
 
 namespace cofactor::cof {
 
-static mlir::LogicalResult verifyBody(Operation *op) {
-  return verifyRegion(op->getRegion(0), op->getOperandTypes(), op->getResultTypes());
-}
-
-mlir::LogicalResult LinearizeOp::verifyRegions() { return verifyBody(*this); }
+mlir::LogicalResult LinearizeOp::verifyRegions() { return verifyInlineRegion(getRegion()); }
 
 void LinearizeOp::bindRegion(ShapeAnalysis &shapes, Region &region) { forwardOperands(region, shapes); }
 
@@ -16,11 +12,6 @@ void LinearizeOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion()
 
 template <typename Op>
 static void inferDerivative(Op op, ShapeAnalysis &shapes) {
-  auto sameDtype = [](Value a, Value b) { return dtypeOf(a) == dtypeOf(b); };
-  if (!shapes.expect(llvm::equal(op.getLike(), op.getResults(), sameDtype) &&
-                         op.getSeeds().size() == op.getPositions().size(),
-                     "its results or its seeds do not match"))
-    return;
   for (auto [like, result] : llvm::zip_equal(op.getLike(), op.getResults()))
     shapes.setShape(result, shapes.shapeOf(like));
 }
@@ -29,14 +20,14 @@ void PushForwardOp::inferShapes(ShapeAnalysis &shapes) { inferDerivative(*this, 
 
 void PullBackOp::inferShapes(ShapeAnalysis &shapes) { inferDerivative(*this, shapes); }
 
-mlir::LogicalResult CheckpointOp::verifyRegions() { return verifyBody(*this); }
+mlir::LogicalResult CheckpointOp::verifyRegions() { return verifyInlineRegion(getRegion()); }
 
 void CheckpointOp::bindRegion(ShapeAnalysis &shapes, Region &region) { forwardOperands(region, shapes); }
 
 void CheckpointOp::inferShapes(ShapeAnalysis &shapes) { exportResults(getRegion(), shapes); }
 
 mlir::LogicalResult CustomOp::verifyRegions() {
-  if (mlir::failed(verifyBody(*this)))
+  if (mlir::failed(verifyInlineRegion(getRegion(0))))
     return mlir::failure();
   return verifyRegion(getRule(), ValueRange(ruleSources(*this)).getTypes(),
                       (getReverse() ? ValueRange(getInputs()) : ValueRange(getResults())).getTypes());
@@ -59,7 +50,7 @@ void CustomOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
 
 /// The frontend has checked this in its own words, but a saved graph may have lost that check.
 static void requireSameShape(Value given, Value wanted, ShapeAnalysis &shapes) {
-  if (shapes.isFixed() || !shapes.expect(rankOf(given) == rankOf(wanted), "a derivative has another rank"))
+  if (shapes.isFixed() || !shapes.expect(rankOf(given) == rankOf(wanted), "a derivative of the same rank"))
     return;
   for (auto [a, b] : llvm::zip_equal(shapes.shapeOf(given), shapes.shapeOf(wanted)))
     shapes.requireEqual(a, b, [&] {
@@ -139,8 +130,6 @@ void StopGradientOp::pushForward(Derivatives &tangents) {
 
 static void inferModelled(Operation *op, ShapeAnalysis &shapes) {
   Value input = op->getOperand(0), model = op->getOperand(1);
-  if (!shapes.expect(rankOf(model) == rankOf(input), "its model has another shape"))
-    return;
   requireSameShape(model, input, shapes);
   inferMark(op, shapes);
 }
@@ -159,8 +148,6 @@ void WithSquareOp::inferShapes(ShapeAnalysis &shapes) { inferModelled(*this, sha
 void BarrierOp::inferShapes(ShapeAnalysis &shapes) { inferMark(*this, shapes); }
 
 void BarrierOp::lower(Lowering &lowering) { lowering.define(*this, lowering.array(getInput())); }
-
-void BarrierOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
 
 bool BarrierOp::pullBack(Derivatives &cotangents) {
   cotangents.add(getInput(), cotangents.of(*this));

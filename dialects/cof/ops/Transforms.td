@@ -1,13 +1,15 @@
 // Derivatives, and what steers them. `--cof-differentiate` removes all of these but the barrier.
 
 class Cof_EnclosingOp<string mnemonic, list<Trait> traits = []>
-    : Op<Cof_Dialect, mnemonic, !listconcat(traits, [DeclareOpInterfaceMethods<Cof_ShapeRule, ["bindRegion"]>,
-                                                     SingleBlock, RecursiveMemoryEffects])> {
+    : Cof_GraphOp<mnemonic, !listconcat(traits, [SingleBlock, RecursiveMemoryEffects]), ["bindRegion"]> {
   let arguments = (ins Variadic<Cof_Tensor>:$inputs);
   let results = (outs Variadic<Cof_Tensor>:$results);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "`(` $inputs `)` attr-dict `:` functional-type($inputs, results) $body";
   let hasRegionVerifier = 1;
+  let rank = "rankOf(yieldsOf(getOperation()->getRegion(0))[i])";
+  // The ops in the body have costs of their own.
+  let cost = "Cheap";
 }
 
 def Cof_LinearizeOp : Cof_EnclosingOp<"linearize">, Cof_Sampled<["grad(lambda z: sum(sin(z * y)))(x)"]> {
@@ -19,8 +21,7 @@ def Cof_LinearizeOp : Cof_EnclosingOp<"linearize">, Cof_Sampled<["grad(lambda z:
   let arguments = (ins Variadic<Cof_Tensor>:$inputs, UnitAttr:$replaced);
 }
 
-class Cof_DerivativeOp<string mnemonic>
-    : Op<Cof_Dialect, mnemonic, [DeclareOpInterfaceMethods<Cof_ShapeRule>, NoMemoryEffect, AttrSizedOperandSegments]> {
+class Cof_DerivativeOp<string mnemonic> : Cof_GraphOp<mnemonic, [NoMemoryEffect, AttrSizedOperandSegments]> {
   let description = [{
     `seeds` belong to the values at `positions`, and have their types. The others' seeds are 0. There is a result
     for each of `like`, with its type.
@@ -31,6 +32,11 @@ class Cof_DerivativeOp<string mnemonic>
   let assemblyFormat = [{
     $token `like` `(` $like `)` `seeds` `(` $seeds `)` `at` $positions attr-dict `:` functional-type(operands, results)
   }];
+  let needs = [Cof_Need<"haveSameDtypes(getLike(), getResults())", "a result with the dtype of each of `like`">,
+               Cof_Need<"getSeeds().size() == getPositions().size()", "a position for each seed">];
+  let rank = "rankOf(getLike()[i])";
+  // It stays beside the `cof.linearize` that it belongs to.
+  let cost = "Cheap";
 }
 
 def Cof_PushForwardOp : Cof_DerivativeOp<"push_forward">, Cof_Sampled<["jacfwd(lambda z: sin(y @ z))(x[0])"]> {
@@ -59,19 +65,25 @@ def Cof_CustomOp : Cof_EnclosingOp<"custom", [Cof_Transposable]>,
 }
 
 class Cof_MarkOp<string mnemonic, list<Trait> traits>
-    : Op<Cof_Dialect, mnemonic, !listconcat(traits, [DeclareOpInterfaceMethods<Cof_ShapeRule>, NoMemoryEffect,
-                                                     SameOperandsAndResultElementType])> {
+    : Cof_GraphOp<mnemonic, !listconcat(traits, [NoMemoryEffect, SameOperandsAndResultElementType])> {
   let arguments = (ins Cof_Tensor:$input);
   let results = (outs Cof_Tensor:$result);
   let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+  let needs = [Cof_Need<"llvm::all_equal(llvm::map_range(getOperation()->getOperands(), rankOf))", "operands of one rank">];
+  let rank = "rankOf(getInput())";
+  let cost = "Cheap";
 }
 
-def Cof_StopGradientOp : Cof_MarkOp<"stop_gradient", [Cof_Differentiable]>, Cof_Sampled<["softmax(x, 1)"]> {
+def Cof_StopGradientOp : Cof_MarkOp<"stop_gradient", [Cof_Marker, Cof_ExactlyRounded, Cof_KeepsSign,
+                                                      Cof_Differentiable]>,
+    Cof_Sampled<["softmax(x, 1)"]> {
   let summary = "Its input, with the derivative 0. With a `refusal`, asking for the derivative is that error";
   let arguments = (ins Cof_Tensor:$input, OptionalAttr<StrAttr>:$refusal);
 }
 
-def Cof_WithDerivativeOp : Cof_MarkOp<"with_derivative", [Cof_Transposable]>, Cof_Sampled<["sigmoid(x - y)"]> {
+def Cof_WithDerivativeOp : Cof_MarkOp<"with_derivative", [Cof_Marker, Cof_MovesEntries, Cof_ExactlyRounded,
+                                                          Cof_KeepsSign, Cof_Transposable]>,
+    Cof_Sampled<["sigmoid(x - y)"]> {
   let summary = "Its input, with the derivatives of `model`, whose own value is never read";
   let arguments = (ins Cof_FloatTensor:$input, Cof_FloatTensor:$model);
 }
@@ -81,7 +93,8 @@ def Cof_WithSquareOp : Cof_MarkOp<"with_square", []>, Cof_Sampled<["norm(x, axis
   let arguments = (ins Cof_FloatTensor:$input, Cof_FloatTensor:$square);
 }
 
-def Cof_BarrierOp : Cof_MarkOp<"barrier", [Cof_Transposable, DeclareOpInterfaceMethods<Cof_LoweringRule>]>,
+def Cof_BarrierOp : Cof_MarkOp<"barrier", [Cof_MovesEntries, Cof_ExactlyRounded, Cof_KeepsSign, Cof_Linear,
+                                           Cof_Transposable, DeclareOpInterfaceMethods<Cof_LoweringRule>]>,
     Cof_Sampled<["grad(checkpoint(lambda z: sum(sin(z * y))))(x)"]> {
   let summary = "Its input. What is computed from it is not merged with what is computed from the input";
 }

@@ -2,8 +2,6 @@
 #include "dialects/cof/formula/Link.h"
 #include "dialects/cof/ops/Axes.h"
 
-#include "mlir/Dialect/Utils/IndexingUtils.h"
-
 namespace cofactor::cof {
 
 static Shape sizesOf(ValueRange values, ShapeAnalysis &shapes) {
@@ -102,41 +100,25 @@ void ReshapeOp::inferShapes(ShapeAnalysis &shapes) {
 
 void TransposeOp::inferShapes(ShapeAnalysis &shapes) {
   Shape input = shapes.shapeOf(getInput());
-  if (shapes.expect(getPermutation().size() == input.size() && mlir::isPermutationVector(getPermutation()),
-                    "not a permutation"))
-    shapes.setShape(*this,
-                    llvm::map_to_vector<4>(getPermutation(), [&](int64_t axis) { return input[axis]; }));
+  shapes.setShape(*this, llvm::map_to_vector<4>(getPermutation(), [&](int64_t axis) { return input[axis]; }));
 }
 
 template <typename Op>
-static std::optional<Shape> windowShape(Op op, ShapeAnalysis &shapes) {
+static Shape windowShape(Op op, ShapeAnalysis &shapes) {
   Shape shape = shapes.shapeOf(op.getInput());
-  size_t count = op.getRanged().size();
-  bool valid =
-      areAscendingAxes(op.getRanged(), shape.size()) && areAscendingAxes(op.getDropped(), shape.size()) &&
-      op.getFirsts().size() == count && op.getLengths().size() == count && op.getSteps().size() == count &&
-      op.getPositions().size() == op.getDropped().size() &&
-      llvm::none_of(op.getRanged(), [&](int64_t axis) { return llvm::is_contained(op.getDropped(), axis); });
-  if (!shapes.expect(valid, "its window does not match its axes"))
-    return std::nullopt;
   for (auto [axis, length] : llvm::zip_equal(op.getRanged(), op.getLengths()))
     shape[axis] = shapes.sizeOf(length);
   return without(shape, op.getDropped());
 }
 
-void SliceOp::inferShapes(ShapeAnalysis &shapes) {
-  if (std::optional<Shape> shape = windowShape(*this, shapes))
-    shapes.setShape(*this, *shape);
-}
+void SliceOp::inferShapes(ShapeAnalysis &shapes) { shapes.setShape(*this, windowShape(*this, shapes)); }
 
 void UpdateOp::inferShapes(ShapeAnalysis &shapes) {
-  std::optional<Shape> window = windowShape(*this, shapes);
-  if (!window)
-    return;
-  shapes.broadcastOperand(getValueMutable(), *window, [&] {
+  Shape window = windowShape(*this, shapes);
+  shapes.broadcastOperand(getValueMutable(), window, [&] {
     return Message() << "cannot write " << shapes.describe(getValue()) << " into a part of "
                      << shapes.describe(getInput()) << " that is "
-                     << ShapeAnalysis::describe(dtypeOf(getInput()), *window);
+                     << ShapeAnalysis::describe(dtypeOf(getInput()), window);
   });
   shapes.setShape(*this, shapes.shapeOf(getInput()));
 }
@@ -154,8 +136,6 @@ static Size rejoined(const Size &sum, ShapeAnalysis &shapes) {
 void ConcatOp::inferShapes(ShapeAnalysis &shapes) {
   Value first = getInputs().front();
   Shape shape = shapes.shapeOf(first);
-  if (!shapes.expect(getAxis() < shape.size(), "no such axis"))
-    return;
   for (Value input : getInputs().drop_front()) {
     Shape part = shapes.shapeOf(input);
     auto cannot = [&] {
@@ -288,8 +268,6 @@ void ConcatOp::lower(Lowering &lowering) {
   lowering.define(*this, result);
 }
 
-void BroadcastOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
-
 bool BroadcastOp::pullBack(Derivatives &cotangents) {
   Formula input = cotangents.primal(getInput());
   int64_t added = rankOf(*this) - input.rank();
@@ -304,14 +282,10 @@ bool BroadcastOp::pullBack(Derivatives &cotangents) {
   return true;
 }
 
-void ReshapeOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
-
 bool ReshapeOp::pullBack(Derivatives &cotangents) {
   cotangents.add(getInput(), reshape(cotangents.of(*this), cotangents.primal(getInput()).shape()));
   return true;
 }
-
-void TransposeOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
 
 bool TransposeOp::pullBack(Derivatives &cotangents) {
   cotangents.add(getInput(),
@@ -319,14 +293,10 @@ bool TransposeOp::pullBack(Derivatives &cotangents) {
   return true;
 }
 
-void SliceOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents); }
-
 bool SliceOp::pullBack(Derivatives &cotangents) {
   cotangents.addTo(getInput(), Window::of(*this), cotangents.of(*this));
   return true;
 }
-
-void UpdateOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents, 2); }
 
 bool UpdateOp::pullBack(Derivatives &cotangents) {
   GraphBuilder &graph = cotangents.rewriter.graph();
@@ -336,8 +306,6 @@ bool UpdateOp::pullBack(Derivatives &cotangents) {
                                                      cotangents.zeros(getInput(), part).value)));
   return true;
 }
-
-void ConcatOp::pushForward(Derivatives &tangents) { pushLinear(*this, tangents, getInputs().size()); }
 
 bool ConcatOp::pullBack(Derivatives &cotangents) {
   auto axis = static_cast<int64_t>(getAxis());

@@ -16,14 +16,9 @@ namespace vec = mlir::vector;
 
 namespace {
 
-/// C's name for the function on doubles, or nothing if the op is an instruction.
+/// C's name for an elementary function on doubles.
 StringRef libraryName(Operation *op) {
-  if (llvm::isa<math::PowFOp>(op))
-    return "pow";
-  bool isCall = llvm::isa<math::SinOp, math::CosOp, math::TanOp, math::AsinOp, math::AcosOp, math::AtanOp,
-                          math::Atan2Op, math::SinhOp, math::CoshOp, math::AsinhOp, math::AcoshOp,
-                          math::AtanhOp, math::ErfOp, math::ErfcOp>(op);
-  return isCall ? op->getName().stripDialect() : "";
+  return llvm::isa<math::PowFOp>(op) ? "pow" : op->getName().stripDialect();
 }
 
 Value call(mlir::OpBuilder &builder, Operation *op, const std::string &name, ValueRange arguments) {
@@ -47,18 +42,16 @@ Value callLibrary(mlir::OpBuilder &builder, Operation *op, const CpuTarget &targ
   if (!type)
     return call(builder, op, name, op->getOperands());
 
-  int64_t width = type.getNumElements(),
-          lanes = target.hasLibmvec ? 8 * target.vectorBytes / element.getIntOrFloatBitWidth() : 1;
+  int64_t width = type.getNumElements(), lanes = 8 * target.vectorBytes / element.getIntOrFloatBitWidth();
   // The x86 vector ABI names the instruction set, the lanes and the arguments.
-  if (lanes > 1)
-    name = fmt::format("_ZGV{}N{}{}_{}",
-                       target.vectorBytes == 64   ? 'e'
-                       : target.vectorBytes == 32 ? 'd'
-                                                  : 'b',
-                       lanes, std::string(op->getNumOperands(), 'v'), name);
-  if (lanes > 1)
+  std::string vectorName = fmt::format("_ZGV{}N{}{}_{}",
+                                       target.vectorBytes == 64   ? 'e'
+                                       : target.vectorBytes == 32 ? 'd'
+                                                                  : 'b',
+                                       lanes, std::string(op->getNumOperands(), 'v'), name);
+  if (target.hasLibmvec && libmvecHas(vectorName))
     return inRegisters(builder, loc, lanes, op->getOperands(),
-                       [&](ValueRange pieces) { return call(builder, op, name, pieces); });
+                       [&](ValueRange pieces) { return call(builder, op, vectorName, pieces); });
   SmallVector<Value> elements;
   for (int64_t i = 0; i < width; ++i)
     elements.push_back(
@@ -79,8 +72,9 @@ void expandMath(Operation *root, const CpuTarget &target) {
   // Backwards, so that each op can still see what its operand is.
   for (Operation *op : llvm::reverse(ops)) {
     mlir::OpBuilder builder(op);
-    Value value =
-        libraryName(op).empty() ? expandElementary(builder, op, target) : callLibrary(builder, op, target);
+    Value value = expandElementary(builder, op, target);
+    if (!value && kernel::isElementaryFunction(op))
+      value = callLibrary(builder, op, target);
     if (value) {
       op->getResult(0).replaceAllUsesWith(value);
       op->erase();

@@ -1,5 +1,6 @@
 #include "passes/rewrite/structure/Symmetry.h"
 
+#include "dialects/cof/SearchLimit.h"
 #include "passes/rewrite/Matching.h"
 
 namespace cofactor {
@@ -12,13 +13,17 @@ namespace {
 /// known.
 using Parity = int;
 
+constexpr SearchLimit limit = {"a proof of symmetry", 200};
+
 struct Mirror {
   const ShapeAnalysis &shapes;
   llvm::function_ref<bool(Value)> isKnownSymmetric;
-  int budget = 200;
+  /// The matrix in question.
+  Operation *root;
+  int steps = 0;
 
   Parity of(Value a, Value b, int64_t i, int64_t j) {
-    if (rankOf(a) == 0 || rankOf(b) == 0 || --budget < 0)
+    if (rankOf(a) == 0 || rankOf(b) == 0 || limit.stopsAt(root, ++steps))
       return rankOf(a) == 0 && a == b;
     if (a == b && rankOf(a) == 2 && isKnownSymmetric(a))
       return 1;
@@ -63,14 +68,14 @@ struct Mirror {
     if (isReal && straight[0] < 0) {
       bool isEvenPower =
           llvm::isa<PowOp>(x) && straight[1] > 0 && std::fmod(numberOf(x->getOperand(1)).value_or(1), 2) == 0;
-      if (isEvenPower || llvm::isa<AbsOp, CosOp, CoshOp>(x))
+      if (isEvenPower || has<Even>(x))
         return 1;
-      if (llvm::isa<NegOp, SinOp, SinhOp, TanhOp>(x))
+      if (has<Odd>(x))
         return -1;
     }
     if (isReal && llvm::isa<MulOp, DivOp>(x) && straight[0] * straight[1] != 0)
       return straight[0] * straight[1];
-    bool commutes = llvm::isa<AddOp, MulOp, MinimumOp, MaximumOp, EqOp, NeOp, AndOp, OrOp>(x);
+    bool commutes = has<Symmetric>(x);
     if ((commutes || llvm::isa<SubOp>(x)) && pair(0, 1) > 0 && pair(1, 0) > 0)
       return commutes ? 1 : -1;
     return 0;
@@ -82,7 +87,7 @@ struct Mirror {
 bool isProvablySymmetric(Value matrix, const ShapeAnalysis &shapes,
                          llvm::function_ref<bool(Value)> isKnownSymmetric) {
   return shapes.provablyEqual(shapes.dimOf(matrix, 0), shapes.dimOf(matrix, 1)) &&
-         Mirror{shapes, isKnownSymmetric}.of(matrix, matrix, 0, 1) > 0;
+         Mirror{shapes, isKnownSymmetric, matrix.getDefiningOp()}.of(matrix, matrix, 0, 1) > 0;
 }
 
 } // namespace cofactor

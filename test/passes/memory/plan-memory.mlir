@@ -11,7 +11,8 @@ func.func @in_place(%n: i64, %i: i64, %x: f64) {
   %new = kernel.alloc[%n] {dtype = 10} : !reals
   kernel.copy %old to %new, %n : !reals, !reals
   kernel.store %x, %new[%i : i64] from f64 -> !reals
-  kernel.result 0, %new[%n] : !reals
+  %first = arith.constant 0 : i64
+  kernel.result %first, %new[%n] : !reals
   return
 }
 
@@ -29,7 +30,8 @@ func.func @read_later(%n: i64, %i: i64, %x: f64) -> f64 {
   kernel.copy %old to %new, %n : !reals, !reals
   kernel.store %x, %new[%i : i64] from f64 -> !reals
   %y = kernel.load %old[%i : i64] from !reals -> f64
-  kernel.result 0, %new[%n] : !reals
+  %first = arith.constant 0 : i64
+  kernel.result %first, %new[%n] : !reals
   return %y : f64
 }
 
@@ -45,6 +47,7 @@ func.func @other_size(%m: i64, %n: i64, %i: i64, %x: f64) {
   } else {
     kernel.store %x, %long[%i : i64] from f64 -> !reals
   }
-  kernel.result 0, %long[%n] : !reals
+  %first = arith.constant 0 : i64
+  kernel.result %first, %long[%n] : !reals
   return
 }

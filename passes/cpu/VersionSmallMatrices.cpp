@@ -8,7 +8,7 @@
 
 namespace cofactor {
 
-#define GEN_PASS_DEF_SPLITSMALLMEMBERS
+#define GEN_PASS_DEF_VERSIONSMALLMATRICES
 #include "passes/Passes.h.inc"
 
 using namespace kernel;
@@ -34,7 +34,7 @@ void split(ParallelOp loop) {
   mlir::OpBuilder builder(loop);
   mlir::IRMapping copies;
   Operation *small = builder.clone(*loop, copies);
-  small->setAttr(smallMembersName, builder.getUnitAttr());
+  small->setAttr(smallMatricesName, builder.getUnitAttr());
   for (scf::IfOp choice : choices)
     inlineRegion(copies.lookup(choice.getOperation())->getRegion(0), {});
   SmallVector<AllocOp> buffers;
@@ -61,7 +61,7 @@ void split(ParallelOp loop) {
   loop->moveBefore(branch.elseYield());
 }
 
-struct SplitSmallMembers : impl::SplitSmallMembersBase<SplitSmallMembers> {
+struct VersionSmallMatrices : impl::VersionSmallMatricesBase<VersionSmallMatrices> {
   void runOnOperation() override {
     SmallVector<ParallelOp> outermost;
     getOperation().walk<mlir::WalkOrder::PreOrder>([&](ParallelOp loop) {

@@ -1,4 +1,4 @@
-#include "passes/cost/Estimate.h"
+#include "dialects/size/Estimate.h"
 
 #include <fmt/format.h>
 
