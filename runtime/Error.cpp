@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <optional>
 #include <vector>
 
 namespace cofactor {
@@ -49,18 +50,63 @@ std::string readable(std::string_view text) {
   return result;
 }
 
-} // namespace
+std::string_view firstLine(std::string_view text) { return text.substr(0, text.find('\n')); }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): hosts are linked against this signature.
-Error::Error(std::string text) : std::runtime_error(readable(text)) {}
-
-Error Error::plain(std::string_view words) { return Error("error: " + std::string(words)); }
-
-Error Error::at(std::string_view site, std::string_view words) {
-  return site.empty() ? plain(words) : Error(fillMessage(site, [&](size_t) { return std::string(words); }));
+/// Reads `FILE:LINE:COLUMN`. It starts at the end, since the name of a file may hold colons.
+std::optional<SourcePlace> parsePlace(std::string_view text) {
+  SourcePlace place;
+  for (unsigned *number : {&place.column, &place.line}) {
+    size_t colon = text.rfind(':');
+    if (colon == text.npos)
+      return std::nullopt;
+    const char *end = text.data() + text.size();
+    if (auto [after, error] = std::from_chars(text.data() + colon + 1, end, *number);
+        error != std::errc() || after != end)
+      return std::nullopt;
+    text = text.substr(0, colon);
+  }
+  place.file = text;
+  return place;
 }
 
-Cancelled::Cancelled() : Error(COF_CANCELLED) {}
+} // namespace
+
+Error::Error(std::string_view text, ErrorKind kind, std::string_view reason, std::vector<SourcePlace> places)
+    : std::runtime_error(readable(text)), errorKind(kind),
+      details(std::make_shared<Details>(
+          Details{readable(firstLine(reason.empty() ? text : reason)), std::move(places)})) {}
+
+Error Error::plain(std::string_view words, ErrorKind kind) {
+  return Error("error: " + std::string(words), kind, words);
+}
+
+Error Error::at(std::string_view site, std::string_view words, ErrorKind kind) {
+  if (site.empty())
+    return plain(words, kind);
+  return fromCompiledMessage(fillMessage(site, [&](size_t) { return std::string(words); }), kind);
+}
+
+Error Error::fromCompiledMessage(std::string_view text, ErrorKind kind) {
+  constexpr std::string_view withoutPlace = "error: ", afterPlace = ": error: ",
+                             afterCall = ": note: in the call to `";
+  if (text.starts_with(withoutPlace))
+    return Error(text, kind, text.substr(withoutPlace.size()));
+  size_t end = text.find(afterPlace);
+  std::optional<SourcePlace> place = end == text.npos ? std::nullopt : parsePlace(text.substr(0, end));
+  if (!place)
+    return Error(text, kind);
+
+  std::vector<SourcePlace> places = {*place};
+  for (size_t newline = text.find('\n', end); newline != text.npos; newline = text.find('\n', newline + 1)) {
+    std::string_view line = firstLine(text.substr(newline + 1));
+    if (size_t note = line.find(afterCall); note != line.npos)
+      if (std::optional<SourcePlace> call = parsePlace(line.substr(0, note)))
+        places.push_back(std::move(*call));
+  }
+  return Error(text, kind, text.substr(end + afterPlace.size()), std::move(places));
+}
+
+Cancelled::Cancelled() : Error(fromCompiledMessage(COF_CANCELLED, ErrorKind::Cancelled)) {}
 
 std::string fillMessage(std::string_view message, const std::function<std::string(size_t)> &valueOf) {
   std::string text;

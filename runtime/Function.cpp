@@ -146,7 +146,7 @@ private:
       return input.data;
     void *copy = context->allocate(nullptr, input.dtype, input.shape);
     if (!copy)
-      throw Error(context->fault);
+      context->throwFault();
     input.copyTo(copy);
     return copy;
   }
@@ -176,7 +176,7 @@ private:
     auto now = [&] { return isTimed ? Clock::now() : Clock::time_point(); };
     Clock::time_point start = now();
     if (code.entry(context.get(), context->inputs.data()) != 0)
-      throwFault();
+      context->throwFault();
     code.sharing->record(isAlone, context->shareableCycles,
                          std::chrono::duration<double>(now() - start).count());
   }
@@ -194,15 +194,9 @@ private:
   size_t enterOn(OpenDevice &device) {
     DeviceCall call(*context, *code.onDevices, device);
     if (!call.run(code.entry))
-      throwFault();
+      context->throwFault();
     call.deliver(hasDeviceInput);
     return call.peakWorkspaceBytes();
-  }
-
-  [[noreturn]] void throwFault() const {
-    if (context->fault.starts_with(COF_CANCELLED))
-      throw Cancelled();
-    throw Error(context->fault);
   }
 
   static std::unique_ptr<Context> &idle() { return perThread<std::unique_ptr<Context>>(); }

@@ -66,7 +66,7 @@ Tensor Tensor::allocate(DType dtype, Extents shape, Residence residence) {
                                                       : OpenDevice::at(residence).allocate(dtype, shape);
   void *data = memory.get();
   if (!data)
-    throw Error::plain(allocationFailureText(dtype, shape));
+    throw Error::plain(allocationFailureText(dtype, shape), ErrorKind::OutOfMemory);
   return {dtype, std::move(shape), data, std::move(memory), residence};
 }
 

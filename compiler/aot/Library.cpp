@@ -61,13 +61,13 @@ static void runLinker(ArrayRef<std::string> inputs, const std::string &output, c
   llvm::raw_string_ostream stream(said);
   std::scoped_lock alone(llvmOptionsMutex());
   if (lld::lldMain(words, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
-    throw Error::plain("cannot link the library: " + StringRef(said).rtrim().str());
+    throw Error::plain("cannot link the library: " + StringRef(said).rtrim().str(), ErrorKind::System);
 }
 
 static std::string linkInFolder(const Objects &objects, const std::string &prefix) {
   llvm::SmallString<128> folder;
   if (std::error_code problem = llvm::sys::fs::createUniqueDirectory("cofactor", folder))
-    throw Error::plain("cannot make a temporary folder for linking: " + problem.message());
+    throw Error::plain("cannot make a temporary folder for linking: " + problem.message(), ErrorKind::System);
   llvm::scope_exit remove([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
   std::vector<std::string> inputs;
   for (auto [number, object] : llvm::enumerate(objects))

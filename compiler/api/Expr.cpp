@@ -79,7 +79,8 @@ Expr Expr::ofInteger(uint64_t bits, bool isSigned) {
 
 void Expr::requireCount(size_t wanted, size_t count, const char *what) {
   if (wanted != count)
-    throw Error::plain(fmt::format("there are {} {}, but {} are wanted", count, what, wanted));
+    throw Error::plain(fmt::format("there are {} {}, but {} are wanted", count, what, wanted),
+                       ErrorKind::Program);
 }
 
 Type Expr::type() const {
@@ -89,7 +90,8 @@ Type Expr::type() const {
     return {sketch.tree.dtype(), {}};
   if (!sketch.tree.isUnset())
     throw Error::plain(fmt::format("only a tensor or a number has a type, but this is {}",
-                                   sketch.isOpaque ? "a function" : tree().str()));
+                                   sketch.isOpaque ? "a function" : tree().str()),
+                       ErrorKind::Program);
   return sketch.leaves.front().type;
 }
 
@@ -160,7 +162,8 @@ TreeDef Expr::tree() const { return treeOf(node->sketch.tree); }
 
 std::vector<Expr> Expr::items() const {
   if (!node->sketch.tree.isContainer())
-    throw Error::plain("only a tuple, a list or a dict has items; a tensor is indexed with `[]`");
+    throw Error::plain("only a tuple, a list or a dict has items; a tensor is indexed with `[]`",
+                       ErrorKind::Program);
   std::vector<Expr> all;
   all.reserve(node->sketch.tree.size());
   for (size_t i = 0; i < node->sketch.tree.size(); ++i)
@@ -209,7 +212,7 @@ Expr Expr::call(const std::vector<Operand> &arguments) const {
 
 Expr Expr::binary(const char *op, const Operand &a, const Operand &b) {
   if (!llvm::is_contained(llvm::split("+ - * / // % ** @ & | ^ << >> < <= > >= == !=", ' '), op))
-    throw Error::plain(fmt::format("there is no operator `{}`", op));
+    throw Error::plain(fmt::format("there is no operator `{}`", op), ErrorKind::Program);
   return ExprNode::make({a.value, b.value}, a.place, [name = std::string(op)](Replay &replay, Objects x) {
     return cofactor::binary(replay.builder, name, x[0], x[1]);
   });
@@ -217,7 +220,7 @@ Expr Expr::binary(const char *op, const Operand &a, const Operand &b) {
 
 Expr Expr::unary(const char *op, const Operand &a) {
   if (!llvm::is_contained(llvm::split("+ - ~ not", ' '), op))
-    throw Error::plain(fmt::format("there is no operator `{}`", op));
+    throw Error::plain(fmt::format("there is no operator `{}`", op), ErrorKind::Program);
   return ExprNode::make({a.value}, a.place, [name = std::string(op)](Replay &replay, Objects x) {
     return cofactor::unary(replay.builder, name, x[0]);
   });

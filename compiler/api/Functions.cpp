@@ -216,7 +216,8 @@ Expr Expr::function(Callback callback, bool refersToLocals) {
     for (const Operand &argument : arguments) {
       if (!argument.keyword.empty())
         throw Error::plain(
-            fmt::format("a C++ function takes its arguments by position, but got `{}=`", argument.keyword));
+            fmt::format("a C++ function takes its arguments by position, but got `{}=`", argument.keyword),
+            ErrorKind::Program);
       values.push_back(argument.value);
     }
     return callback(values);

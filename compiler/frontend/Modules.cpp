@@ -95,7 +95,7 @@ Location Modules::locate(const Module &module, Position position) const {
 }
 
 void Modules::fail(const Module &module, Position position, StringRef message) const {
-  throw Error(renderDiagnostic(graph, locate(module, position), "error", message));
+  throw errorAt(graph, locate(module, position), message);
 }
 
 static std::string realPath(const fs::path &path) {

@@ -23,7 +23,7 @@ static std::unique_ptr<llvm::TargetMachine> machineFor(const CpuTarget &target) 
   std::string problem;
   const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, problem);
   if (!backend)
-    throw Error::plain(problem);
+    throw Error::plain(problem, ErrorKind::System);
   return std::unique_ptr<llvm::TargetMachine>(
       backend->createTargetMachine(triple, target.cpu, target.features, {}, llvm::Reloc::PIC_,
                                    llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
@@ -35,7 +35,7 @@ CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target)
   TimedPhase phase("translate-to-llvm");
   module = translate(lowered, *context, *machine);
   if (!module)
-    throw Error::plain("internal fault: the program could not be translated to LLVM");
+    throw Error::plain("internal fault: the program could not be translated to LLVM", ErrorKind::Internal);
   for (llvm::Function &function : *module) {
     function.setDoesNotThrow();
     // Without this, LLVM splits 512-bit vectors on the CPUs where it prefers 256.
@@ -76,7 +76,7 @@ static std::string compile(llvm::Module &module, llvm::TargetMachine &machine, b
   optimize(module, machine);
   std::optional<std::string> code = emitMachineCode(module, machine, asText);
   if (!code)
-    throw Error::plain("LLVM cannot generate code for this machine");
+    throw Error::plain("LLVM cannot generate code for this machine", ErrorKind::System);
   return std::move(*code);
 }
 

@@ -12,7 +12,8 @@ namespace orc = llvm::orc;
 
 static void throwIf(llvm::Error error) {
   if (error)
-    throw Error::plain("cannot load the compiled code: " + llvm::toString(std::move(error)));
+    throw Error::plain("cannot load the compiled code: " + llvm::toString(std::move(error)),
+                       ErrorKind::System);
 }
 
 template <typename T>

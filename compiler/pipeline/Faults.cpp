@@ -7,13 +7,14 @@ namespace cofactor {
 
 void runOrThrow(mlir::MLIRContext &context, mlir::ModuleOp graph,
                 llvm::function_ref<mlir::LogicalResult()> step) {
-  std::string text;
+  std::optional<Error> first;
   mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) {
-    if (text.empty() && diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
-      text = renderDiagnostic(graph, diagnostic.getLocation(), "error", diagnostic.str());
+    if (!first && diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
+      first = errorAt(graph, diagnostic.getLocation(), diagnostic.str());
   });
   if (mlir::failed(step()))
-    throw text.empty() ? Error::plain("internal fault: a pass failed without saying why") : Error(text);
+    throw first.value_or(
+        Error::plain("internal fault: a pass failed without saying why", ErrorKind::Internal));
 }
 
 } // namespace cofactor

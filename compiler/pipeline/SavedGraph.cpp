@@ -34,7 +34,9 @@ static bool nestsTooDeeply(StringRef text) {
 }
 
 mlir::OwningOpRef<mlir::ModuleOp> loadGraph(mlir::MLIRContext &context, StringRef text, StringRef file) {
-  auto refusal = [&](const std::string &why) { return Error(file.str() + ": error: " + why); };
+  auto refusal = [&](const std::string &why) {
+    return Error(file.str() + ": error: " + why, ErrorKind::Input, why);
+  };
   // The version comes first, since a later format may not even parse.
   size_t mark = text.find((graphVersionAttr + " = ").str());
   StringRef digits = mark == StringRef::npos ? "" : text.drop_front(mark + graphVersionAttr.size() + 3);
@@ -46,13 +48,13 @@ mlir::OwningOpRef<mlir::ModuleOp> loadGraph(mlir::MLIRContext &context, StringRe
     throw refusal(fmt::format("this graph has format version {}, but this release reads only up to {}",
                               version, graphVersion));
 
-  std::string problem;
+  std::optional<Error> problem;
   mlir::OwningOpRef<mlir::ModuleOp> graph;
   auto passes = [&](llvm::function_ref<mlir::LogicalResult()> step) {
     mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) {
-      if (problem.empty())
-        problem = renderDiagnostic({}, diagnostic.getLocation(), "error",
-                                   "the saved graph is damaged: " + diagnostic.str());
+      if (!problem)
+        problem = errorAt({}, diagnostic.getLocation(), "the saved graph is damaged: " + diagnostic.str(),
+                          ErrorKind::Input);
     });
     return mlir::succeeded(step());
   };
@@ -61,13 +63,13 @@ mlir::OwningOpRef<mlir::ModuleOp> loadGraph(mlir::MLIRContext &context, StringRe
     return mlir::success(static_cast<bool>(graph));
   };
   if (!passes(parse))
-    throw Error(problem);
+    throw problem.value_or(refusal("the saved graph is damaged"));
   if (!llvm::hasSingleElement(*graph->getBody()))
     throw refusal("the saved graph is damaged: it must hold one function");
   interfaceOf(*graph);
   // Inference has replaced the written types, which may have hidden a wrong rank.
   if (!passes([&] { return mlir::verify(*graph); }))
-    throw Error(problem);
+    throw problem.value_or(refusal("the saved graph is damaged"));
   guardAccesses(entryOf(*graph));
   interfaceOf(*graph);
   return graph;
@@ -87,10 +89,11 @@ void retype(mlir::ModuleOp graph, ArrayRef<Retype> changes) {
     for (auto [name, leaf] : llvm::zip_equal(function.getNames().getAsValueRange<mlir::StringAttr>(),
                                              function.getBody().getArguments()))
       if (name == change.path && dtypeOf(leaf) != change.type.dtype)
-        throw Error(renderDiagnostic(
-            graph, leaf.getLoc(), "error",
+        throw errorAt(
+            graph, leaf.getLoc(),
             fmt::format("in a saved graph only sizes may change, but `{}` is {} and its new type is {}",
-                        change.path, nameOf(dtypeOf(leaf)), nameOf(change.type.dtype))));
+                        change.path, nameOf(dtypeOf(leaf)), nameOf(change.type.dtype)),
+            ErrorKind::Input);
     sizes.push_back({change.path, change.type.dims});
   }
   runOrThrow(*graph.getContext(), graph, [&] { return replaceDeclaredSizes(function, sizes); });
@@ -104,8 +107,8 @@ GraphInterface interfaceOf(mlir::ModuleOp graph) {
   cof::FuncOp function = entryOf(graph);
   auto expect = [&](bool holds) {
     if (!holds)
-      throw Error(renderDiagnostic(graph, function.getLoc(), "error",
-                                   "the saved graph is damaged: its trees do not match its values"));
+      throw errorAt(graph, function.getLoc(), "the saved graph is damaged: its trees do not match its values",
+                    ErrorKind::Input);
   };
   auto treeOf = [&](StringRef text) {
     std::optional<TreeDef> tree = TreeDef::parse(text);

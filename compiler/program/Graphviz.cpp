@@ -55,7 +55,7 @@ class Drawing {
 public:
   std::string draw(cof::FuncOp function) {
     if (failed(shapes.run(function)))
-      throw Error::plain("the graph's shapes are not sound");
+      throw Error::plain("the graph's shapes are not sound", ErrorKind::Program);
     Block &body = function.getBody().front();
     for (auto [argument, name] :
          llvm::zip_equal(body.getArguments(), function.getNames().getAsValueRange<mlir::StringAttr>()))

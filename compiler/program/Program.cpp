@@ -70,7 +70,8 @@ void withLargeStack(llvm::function_ref<void()> work) {
   pthread_attr_destroy(&attributes);
   if (failure)
     throw Error::plain(
-        "cannot start the compiler's thread, which needs 512 MB of address space for its stack");
+        "cannot start the compiler's thread, which needs 512 MB of address space for its stack",
+        ErrorKind::OutOfMemory);
   pthread_join(thread, nullptr);
   if (job.thrown)
     std::rethrow_exception(job.thrown);

@@ -70,14 +70,19 @@ std::string quote(mlir::ModuleOp module, Location loc) {
   return "\n" + shown + "\n" + caret + "^";
 }
 
-Frame frameOf(mlir::ModuleOp module, Location loc, StringRef severity) {
+/// The place of an op, and then the calls that led there.
+SmallVector<Location> callChainOf(Location loc) {
   SmallVector<Location> chain;
   while (auto call = llvm::dyn_cast<mlir::CallSiteLoc>(loc)) {
     chain.push_back(call.getCallee());
     loc = call.getCaller();
   }
   chain.push_back(loc);
+  return chain;
+}
 
+Frame frameOf(mlir::ModuleOp module, Location loc, StringRef severity) {
+  SmallVector<Location> chain = callChainOf(loc);
   Frame frame{prefixOf(chain.front()) + severity.str() + ": ", quote(module, chain.front())};
   constexpr size_t keptAtEachEnd = 8;
   for (size_t i = 1; i < chain.size(); ++i) {
@@ -104,6 +109,17 @@ std::string doubleBraces(StringRef text) {
 std::string renderDiagnostic(mlir::ModuleOp module, Location loc, StringRef severity, StringRef message) {
   Frame frame = frameOf(module, loc, severity);
   return frame.before + message.str() + frame.after;
+}
+
+Error errorAt(mlir::ModuleOp module, Location loc, StringRef message, ErrorKind kind) {
+  std::vector<SourcePlace> places;
+  for (Location link : callChainOf(loc)) {
+    if (auto place = link->findInstanceOf<mlir::FileLineColLoc>())
+      places.push_back({place.getFilename().str(), place.getLine(), place.getColumn()});
+    else if (places.empty())
+      break;
+  }
+  return Error(renderDiagnostic(module, loc, "error", message), kind, message, std::move(places));
 }
 
 std::string renderRuntimeTemplate(mlir::ModuleOp module, Location loc, StringRef format) {

@@ -1,6 +1,7 @@
 // How a location and a message become the text that a user reads.
 #pragma once
 
+#include "cofactor/error.h"
 #include "dialects/cof/Cof.h"
 
 namespace cofactor {
@@ -21,7 +22,10 @@ Location reachedThrough(Location place, mlir::LocationAttr calls);
 /// There is no final newline.
 std::string renderDiagnostic(mlir::ModuleOp module, Location loc, StringRef severity, StringRef message);
 
-/// The same for an error, as a template for the runtime: `format` keeps its placeholders, and all other
+/// The exception for a fault that the compiler found at `loc`. Its text is that of renderDiagnostic().
+Error errorAt(mlir::ModuleOp module, Location loc, StringRef message, ErrorKind kind = ErrorKind::Program);
+
+/// The text of an error as a template for the runtime: `format` keeps its placeholders, and all other
 /// braces are doubled.
 std::string renderRuntimeTemplate(mlir::ModuleOp module, Location loc, StringRef format);
 

@@ -38,13 +38,11 @@ GraphBuilder::GraphBuilder(mlir::ModuleOp module)
 GraphBuilder::GraphBuilder(ShapeAnalysis &shapes, Operation *op)
     : top(op->getParentOfType<mlir::ModuleOp>()), builder(op), loc(op->getLoc()), analysis(shapes) {}
 
-void GraphBuilder::fail(StringRef message) const {
-  throw Error(renderDiagnostic(top, loc, "error", message));
-}
+void GraphBuilder::fail(StringRef message) const { throw errorAt(top, loc, message); }
 
 void GraphBuilder::throwIfFaulty() {
   if (std::optional<ShapeAnalysis::Fault> fault = analysis.takeFault())
-    throw Error(renderDiagnostic(top, fault->loc, "error", fault->message));
+    throw errorAt(top, fault->loc, fault->message);
 }
 
 Operation *GraphBuilder::inferred(Operation *op) {

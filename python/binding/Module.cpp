@@ -14,18 +14,47 @@ std::shared_ptr<nb::object> share(nb::handle object) {
           }};
 }
 
+/// A message may quote a file that is not UTF-8.
+static nb::object decoded(std::string_view text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+/// The value of the same kind in Python's `ErrorKind`.
+static const char *nameOf(ErrorKind kind) {
+  switch (kind) {
+  case ErrorKind::Program:
+    return "program";
+  case ErrorKind::Check:
+    return "check";
+  case ErrorKind::Input:
+    return "input";
+  case ErrorKind::OutOfMemory:
+    return "out_of_memory";
+  case ErrorKind::System:
+    return "system";
+  case ErrorKind::Cancelled:
+    return "cancelled";
+  case ErrorKind::Internal:
+    break;
+  }
+  return "internal";
+}
+
 static void translate(const std::exception_ptr &thrown, void *errors) {
-  // This is no exception of C++, but the end of a daemon thread.
+  // Python ends a daemon thread by unwinding its stack, which arrives here without a C++ exception.
   if (!thrown)
     sleepForever();
   try {
     std::rethrow_exception(thrown);
   } catch (const Error &error) {
-    // A message may quote a file that is not UTF-8.
-    std::string text = error.what();
-    nb::object message = checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+    nb::list places;
+    for (const SourcePlace &place : error.places())
+      places.append(
+          nb::make_tuple(checked(PyUnicode_DecodeFSDefault(place.file.c_str())), place.line, place.column));
+    nb::tuple arguments =
+        nb::make_tuple(decoded(error.what()), nameOf(error.kind()), decoded(error.reason()), places);
     const char *name = dynamic_cast<const DeviceError *>(&error) ? "DeviceError" : "Error";
-    PyErr_SetObject(nb::handle(static_cast<PyObject *>(errors)).attr(name).ptr(), message.ptr());
+    PyErr_SetObject(nb::handle(static_cast<PyObject *>(errors)).attr(name).ptr(), arguments.ptr());
   }
 }
 

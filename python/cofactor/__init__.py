@@ -9,7 +9,7 @@ from math import inf, nan, pi
 from . import _core, mcmc, random, tree, tt
 from ._builtins import *  # noqa: F403
 from ._core import set_thread_count, thread_count
-from ._errors import DeviceError, Error
+from ._errors import DeviceError, Error, ErrorKind
 from ._graph import Compiled, Graph, compile_count
 from ._jit import Jit, jit
 from ._model import Model, load, loads

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _core, _functions, _records, _tensor
 from ._core import Expr, TreeDef
-from ._errors import Error
+from ._errors import Error, ErrorKind
 from ._trace import Fixed, Trace
 from ._types import NUMBERS, as_array, is_array
 
@@ -113,7 +113,9 @@ def lift(
     if kind == "function":
         return derive(path, expr) if derive else _functions.Opaque(expr)
     if kind == "other":
-        raise Error("error: the result is a slice, a range or the like, which cannot be handed to Python")
+        raise Error(
+            "error: the result is a slice, a range or the like, which cannot be handed to Python", ErrorKind.PROGRAM
+        )
     items = [lift(trace, item, derive, (*path, i), truth) for i, item in enumerate(trace.do(_items, expr))]
     names, _, name = expr.mark.partition("@")
     shell = trace.shells.get(name, Trace.shells.get(name))

@@ -7,8 +7,7 @@
 #include <deque>
 
 struct cof_error_t {
-  std::string message;
-  bool isCancelled = false;
+  cofactor::Error error;
 };
 
 struct cof_cancellation_t : cofactor::Cancellation {};

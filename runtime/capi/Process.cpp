@@ -4,22 +4,20 @@
 using namespace cofactor;
 
 /// Handed out, and never freed, when no other error can be made.
-static cof_error_t outOfMemory{"error: out of memory"};
+static cof_error_t outOfMemory{Error::plain("out of memory", ErrorKind::OutOfMemory)};
 
 cof_error_t *cofactor::currentError() noexcept {
   try {
     try {
       throw;
-    } catch (const Cancelled &error) {
-      return new cof_error_t{error.what(), true};
     } catch (const Error &error) {
-      return new cof_error_t{error.what()};
+      return new cof_error_t{error};
     } catch (const std::bad_alloc &) {
       return &outOfMemory;
     } catch (const std::exception &error) {
-      return new cof_error_t{Error::plain(error.what()).what()};
+      return new cof_error_t{Error::plain(error.what(), ErrorKind::Internal)};
     } catch (...) {
-      return new cof_error_t{"error: an unknown exception was thrown"};
+      return new cof_error_t{Error::plain("an unknown exception was thrown", ErrorKind::Internal)};
     }
   } catch (const std::bad_alloc &) {
     return &outOfMemory;
@@ -34,9 +32,24 @@ int cof_thread_count() { return threadCount(); }
 
 void cof_release_idle_device_memory(void) { releaseIdleDeviceMemory(); }
 
-const char *cof_error_message(const cof_error_t *error) { return error ? error->message.c_str() : nullptr; }
+const char *cof_error_message(const cof_error_t *error) { return error ? error->error.what() : nullptr; }
 
-int cof_error_is_cancelled(const cof_error_t *error) { return error && error->isCancelled; }
+cof_error_kind_t cof_error_kind(const cof_error_t *error) {
+  static_assert(static_cast<int>(ErrorKind::Program) == COF_ERROR_PROGRAM &&
+                static_cast<int>(ErrorKind::Internal) == COF_ERROR_INTERNAL);
+  return error ? static_cast<cof_error_kind_t>(error->error.kind()) : COF_ERROR_NONE;
+}
+
+const char *cof_error_place(const cof_error_t *error, unsigned *out_line, unsigned *out_column) {
+  const SourcePlace *place = error && !error->error.places().empty() ? error->error.places().data() : nullptr;
+  if (out_line)
+    *out_line = place ? place->line : 0;
+  if (out_column)
+    *out_column = place ? place->column : 0;
+  return place ? place->file.c_str() : nullptr;
+}
+
+int cof_error_is_cancelled(const cof_error_t *error) { return cof_error_kind(error) == COF_ERROR_CANCELLED; }
 
 void cof_error_release(cof_error_t *error) {
   if (error != &outOfMemory)

@@ -14,7 +14,7 @@ class DeviceLibrary;
 /// A request failed for lack of device memory. It changed nothing, so it may be made again.
 class DeviceFull : public Error {
 public:
-  explicit DeviceFull(const Error &error) : Error(error) {}
+  explicit DeviceFull(std::string_view words) : Error(plain(words, ErrorKind::OutOfMemory)) {}
 };
 
 /// The kernels of one function, loaded on one device. Many threads may use it at once.

@@ -99,25 +99,31 @@ bool DeviceCall::kernelsSucceeded() {
   return !hasFailed;
 }
 
-void DeviceCall::fail(std::string diagnostic) noexcept {
+void DeviceCall::fail(std::string diagnostic, ErrorKind kind) noexcept {
   try {
     if (!hasFailed && kernelsSucceeded() && brokenLaunch != 0)
       clearFaults();
   } catch (const std::exception &) {
     stream.spoil();
   }
-  if (!std::exchange(hasFailed, true))
+  if (!std::exchange(hasFailed, true)) {
     context.fault = std::move(diagnostic);
+    context.faultKind = kind;
+  }
 }
 
 void DeviceCall::recordFailure(const char *site, const std::exception &error) noexcept {
   constexpr std::string_view prefix = "error: ";
   std::string_view words = error.what();
-  if (words == COF_CANCELLED)
-    return fail(COF_CANCELLED);
+  const auto *ours = dynamic_cast<const Error *>(&error);
+  ErrorKind kind = ours                                           ? ours->kind()
+                   : dynamic_cast<const std::bad_alloc *>(&error) ? ErrorKind::OutOfMemory
+                                                                  : ErrorKind::System;
+  if (kind == ErrorKind::Cancelled)
+    return fail(COF_CANCELLED, kind);
   if (words.starts_with(prefix))
     words.remove_prefix(prefix.size());
-  fail(Error::at(site ? site : "", words).what());
+  fail(Error::at(site ? site : "", words).what(), kind);
 }
 
 void *DeviceCall::allocate(DType dtype, std::span<const int64_t> shape, DevicePool::Use use) {
@@ -131,7 +137,7 @@ void *DeviceCall::allocate(DType dtype, std::span<const int64_t> shape, DevicePo
 void *DeviceCall::allocateOnHost(DType dtype, std::span<const int64_t> shape) {
   void *data = context.allocate(nullptr, dtype, shape);
   if (!data)
-    throw Error(context.fault);
+    context.throwFault();
   return data;
 }
 

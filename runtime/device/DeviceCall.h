@@ -39,7 +39,7 @@ public:
   /// Whether all that was queued ran without a fault. Otherwise that fault is recorded.
   bool kernelsSucceeded();
   /// Records a whole diagnostic, unless a kernel failed earlier.
-  void fail(std::string diagnostic) noexcept;
+  void fail(std::string diagnostic, ErrorKind kind = ErrorKind::Check) noexcept;
 
   DeviceQueue &queue() const { return *stream->queue; }
   DevicePool &pool() const { return stream->pool; }

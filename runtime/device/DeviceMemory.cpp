@@ -134,7 +134,7 @@ DeviceBlock DevicePool::endLoan(void *data) {
   auto found =
       std::find_if(loans.rbegin(), loans.rend(), [&](const Loan &loan) { return loan.block.data == data; });
   if (found == loans.rend())
-    throw Error::plain("the code released device memory that it does not hold");
+    throw Error::plain("the code released device memory that it does not hold", ErrorKind::Internal);
   Loan loan = *found;
   loans.erase(std::next(found).base());
   workspace.now -= loan.workspaceBytes;

@@ -26,7 +26,7 @@ Device &deviceAt(Residence residence) try {
     throw Error::plain(fmt::format("there is no device {}", residence.str()));
   return simulatedDevice();
 } catch (const Error &error) {
-  throw DeviceError(error.what());
+  throw DeviceError(error.reason());
 }
 
 } // namespace
@@ -68,7 +68,7 @@ DeviceFull OpenDevice::full(DType dtype, std::span<const int64_t> shape) const {
   std::string words = allocationFailureText(dtype, shape);
   if (checkedByteCount(dtype, shape))
     words += "; the device is full: " + memory.device.describe();
-  return DeviceFull(Error::plain(words));
+  return DeviceFull(words);
 }
 
 StreamLease::StreamLease(OpenDevice &device) : device(device) {

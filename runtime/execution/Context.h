@@ -19,7 +19,9 @@ struct Context : cof_context_t {
   static Context &from(cof_context_t *header) { return *static_cast<Context *>(header); }
 
   /// Records the message `site` with `words` in it. Returns 1.
-  int64_t fail(const char *site, std::string_view words);
+  int64_t fail(const char *site, std::string_view words, ErrorKind kind = ErrorKind::System);
+  /// Throws the fault that was recorded.
+  [[noreturn]] void throwFault() const;
   /// Null after it recorded a fault.
   void *allocate(const char *site, DType dtype, std::span<const int64_t> shape);
 
@@ -33,6 +35,8 @@ struct Context : cof_context_t {
   cof_progress_t unwatched = {};
   Arena arena;
   std::string fault;
+  /// Generated code itself reports only failed checks. Any other fault is the runtime's, which sets this.
+  ErrorKind faultKind = ErrorKind::Check;
   bool inParallelTask = false;
   /// The estimated cycles of the call's loops so far that could be shared, and how many of them run on this
   /// thread all the same.

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <utility>
 
 namespace cofactor {
 namespace {
@@ -50,10 +51,12 @@ struct Loop {
     if (chunk > firstFailed.load(std::memory_order_relaxed) ||
         runRange(context, task, closure, boundary(chunk), boundary(chunk + 1), cost, align) == 0)
       return;
+    ErrorKind kind = std::exchange(context.faultKind, ErrorKind::Check);
     std::scoped_lock lock(faultMutex);
     if (chunk < firstFailed) {
       firstFailed = chunk;
       fault = std::move(context.fault);
+      faultKind = kind;
     }
   }
 
@@ -81,6 +84,7 @@ struct Loop {
   std::atomic<int64_t> firstFailed = INT64_MAX;
   std::mutex faultMutex;
   std::string fault;
+  ErrorKind faultKind = ErrorKind::Check;
 };
 
 } // namespace
@@ -115,6 +119,7 @@ int64_t parallelFor(Context &context, cof_task_t task, const void *closure, int6
   if (loop.firstFailed == INT64_MAX)
     return 0;
   context.fault = std::move(loop.fault);
+  context.faultKind = loop.faultKind;
   return 1;
 }
 

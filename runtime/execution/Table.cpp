@@ -60,7 +60,8 @@ void *allocateResult(cof_context_t *header, const char *site, int64_t dtype, int
     context.results[index] = Tensor::allocate(static_cast<DType>(dtype), Extents(shape, shape + rank));
     return context.results[index].bytes();
   } catch (const std::exception &) {
-    context.fail(site, allocationFailureText(static_cast<DType>(dtype), shapeOf(rank, shape)));
+    context.fail(site, allocationFailureText(static_cast<DType>(dtype), shapeOf(rank, shape)),
+                 ErrorKind::OutOfMemory);
     return nullptr;
   }
 }

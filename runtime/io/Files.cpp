@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 Error cannotWrite(const std::string &path, int code) {
-  return Error::plain(fmt::format("cannot write `{}`: {}", path, std::strerror(code)));
+  return Error::plain(fmt::format("cannot write `{}`: {}", path, std::strerror(code)), ErrorKind::System);
 }
 
 /// Returns 0 or an errno.

@@ -149,7 +149,7 @@ bool hasRoom() {
 template <typename T>
 const Blas<T> *loadBlas(Context &context, const char *site) {
   if (!hasRoom()) {
-    context.fail(site, "out of memory: there is no room for BLAS");
+    context.fail(site, "out of memory: there is no room for BLAS", ErrorKind::OutOfMemory);
     return nullptr;
   }
   if (library().problem.empty())

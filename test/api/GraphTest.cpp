@@ -67,6 +67,10 @@ TEST_F(Graphs, CompileThroughTheCApi) {
 
   cof_error_t *error = cof_compile_source("def main(:", "broken.cof", options, &function);
   EXPECT_TRUE(std::string(cof_error_message(error)).starts_with("broken.cof:1:"));
+  unsigned line = 0, column = 0;
+  EXPECT_EQ(cof_error_kind(error), COF_ERROR_PROGRAM);
+  EXPECT_STREQ(cof_error_place(error, &line, &column), "broken.cof");
+  EXPECT_EQ(std::pair(line, column), std::pair(1U, 9U));
   cof_error_release(error);
   cof_options_release(options);
 }

@@ -33,8 +33,12 @@ def test_a_library():
         got = model(params, y, -1)
         assert_allclose(got["solution"], 2 * np.linalg.solve(params["a"], y), rtol=1e-10)
         assert_allclose(got["picked"], np.exp(y[-1]), rtol=1e-14)
-    with pytest.raises(cf.Error, match="model.cof:2:.*index 100"):
+    with pytest.raises(cf.Error, match="model.cof:2:.*index 100") as caught:
         model(params, y, 100)
+    assert (caught.value.kind, Path(caught.value.filename).name, caught.value.lineno) == ("check", "model.cof", 2)
+    with pytest.raises(cf.Error) as caught:
+        model(params, y[1:], 0)
+    assert (caught.value.kind, caught.value.lineno) == ("input", 1)
 
 
 HOST = """#include "model.h"

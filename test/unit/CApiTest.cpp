@@ -147,12 +147,23 @@ TEST_F(CApi, AThreadThatIsEndingCanStillCall) {
   EXPECT_EQ(std::tuple(out[2], allocations), std::tuple(265, 0U));
 }
 
+TEST_F(CApi, AnErrorHasAKindAndMayLackAPlace) {
+  cof_error_t *error = cof_function_expect_signature(function, "other()");
+  unsigned line = 7;
+  EXPECT_EQ(cof_error_kind(error), COF_ERROR_INPUT);
+  EXPECT_EQ(cof_error_place(error, &line, nullptr), nullptr);
+  EXPECT_EQ(line, 0U);
+  cof_error_release(error);
+  EXPECT_EQ(cof_error_kind(nullptr), COF_ERROR_NONE);
+}
+
 TEST_F(CApi, CancellationIsToldApart) {
   cof_cancellation_t *cancellation = nullptr;
   ASSERT_FALSE(cof_cancellation_create(&cancellation));
   cof_cancellation_cancel(cancellation);
   cof_error_t *error = call(cancellation);
   EXPECT_TRUE(cof_error_is_cancelled(error));
+  EXPECT_EQ(cof_error_kind(error), COF_ERROR_CANCELLED);
   EXPECT_EQ(messageOf(error), COF_CANCELLED);
   cof_cancellation_reset(cancellation);
   EXPECT_EQ(messageOf(call(cancellation)), "");

@@ -22,7 +22,8 @@ Gpu openGpu(int ordinal) {
   if (ordinal < 0 || ordinal >= count)
     throw Error::plain(fmt::format("there is no GPU {}: the CUDA driver finds {}, numbered from 0; check "
                                    "`nvidia-smi` and CUDA_VISIBLE_DEVICES",
-                                   ordinal, count));
+                                   ordinal, count),
+                       ErrorKind::System);
 
   std::string action = fmt::format("open GPU {}", ordinal);
   CUdevice device = 0;
@@ -42,7 +43,8 @@ Gpu openGpu(int ordinal) {
   if (gpu.architecture < 70)
     throw Error::plain(fmt::format("the {} is sm_{}, and sm_70 or later is needed; use another GPU, or the "
                                    "target `cpu`",
-                                   gpu.name, gpu.architecture));
+                                   gpu.name, gpu.architecture),
+                       ErrorKind::System);
   cuda.check(cuda.retainPrimaryContext(&gpu.context, device), action);
   return gpu;
 }
@@ -78,7 +80,7 @@ public:
 
   std::unique_ptr<DeviceModule> load(const cof_kernel_t &kernel) override {
     if (!kernel.ptx)
-      throw Error::plain("the code has no PTX; compile it for the target `cuda`");
+      throw Error::plain("the code has no PTX; compile it for the target `cuda`", ErrorKind::System);
     return std::make_unique<Module>(gpu, kernel.ptx);
   }
 
@@ -109,7 +111,8 @@ Device &cudaDevice(int ordinal) {
 cofactor::Device &cofactor::cudaDevice(int) {
   throw Error::plain(
       "this build of Cofactor has no CUDA support; install the CUDA toolkit (12.1 or later) and "
-      "build again with COFACTOR_CUDA=ON, or use the target `cpu`");
+      "build again with COFACTOR_CUDA=ON, or use the target `cpu`",
+      ErrorKind::System);
 }
 
 #endif

@@ -29,19 +29,23 @@ void checkStart(const Driver &loaded, CUresult result, const char *path) {
     throw Error::plain(
         fmt::format("`{}` is the CUDA toolkit's stub, not a driver; install NVIDIA's driver, and "
                     "take the toolkit's `stubs` folder out of LD_LIBRARY_PATH",
-                    path));
+                    path),
+        ErrorKind::System);
   case CUDA_ERROR_NO_DEVICE:
     throw Error::plain(
         "the CUDA driver finds no GPU; check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or use the "
-        "target `cpu`");
+        "target `cpu`",
+        ErrorKind::System);
   case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
     throw Error::plain(
         "the CUDA driver's library and its kernel module differ in version; restart the machine "
-        "if the driver was updated");
+        "if the driver was updated",
+        ErrorKind::System);
   case CUDA_ERROR_NOT_INITIALIZED:
     // What a child is told when its parent used CUDA through some other library.
     throw Error::plain(
-        fmt::format("cannot start the CUDA driver: {}; note that {}", loaded.describe(result), forkAdvice));
+        fmt::format("cannot start the CUDA driver: {}; note that {}", loaded.describe(result), forkAdvice),
+        ErrorKind::System);
   default:
     loaded.check(result, "start the CUDA driver");
   }
@@ -55,7 +59,8 @@ Driver start() {
     throw Error::plain(
         fmt::format("cannot load the CUDA driver: {}; install NVIDIA's driver, or use the target "
                     "`cpu`",
-                    dlerror()));
+                    dlerror()),
+        ErrorKind::System);
 
   // The version comes first, since an old driver also lacks symbols.
   Driver loaded(library);
@@ -64,10 +69,13 @@ Driver start() {
     throw Error::plain(
         fmt::format("the driver supports CUDA {}, and 12.1 is needed; update NVIDIA's driver to "
                     "release 530 or later",
-                    loaded.version()));
+                    loaded.version()),
+        ErrorKind::System);
   if (loaded.missing)
-    throw Error::plain(fmt::format(
-        "`{}` is not a usable CUDA driver: it has no `{}`; install NVIDIA's driver", path, loaded.missing));
+    throw Error::plain(
+        fmt::format("`{}` is not a usable CUDA driver: it has no `{}`; install NVIDIA's driver", path,
+                    loaded.missing),
+        ErrorKind::System);
   checkStart(loaded, loaded.init(0), path);
   return loaded;
 }
@@ -122,16 +130,17 @@ void Driver::check(CUresult result, std::string_view action) const {
     throw Error::plain(fmt::format("a kernel failed on the GPU: {}; this process cannot use the GPU again, "
                                    "nor {}; set CUDA_LAUNCH_BLOCKING=1 to learn which kernel it was, or use "
                                    "the target `cuda-sim` to check its accesses",
-                                   describe(result), action));
-  Error error = Error::plain(fmt::format("cannot {}: {}", action, describe(result)));
+                                   describe(result), action),
+                       ErrorKind::System);
+  std::string words = fmt::format("cannot {}: {}", action, describe(result));
   if (result == CUDA_ERROR_OUT_OF_MEMORY)
-    throw DeviceFull(error);
-  throw Error(error);
+    throw DeviceFull(words);
+  throw Error::plain(words, ErrorKind::System);
 }
 
 const Driver &driver() {
   if (hasForked)
-    throw Error::plain(forkAdvice);
+    throw Error::plain(forkAdvice, ErrorKind::System);
   static const Driver started = startAndWatchForks();
   return started;
 }

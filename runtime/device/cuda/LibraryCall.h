@@ -212,8 +212,8 @@ private:
     // An earlier kernel may be the cause, and this says so.
     queue.wait();
     if (isFull)
-      throw DeviceFull(Error::plain(words + ": the device is full"));
-    throw Error::plain(words + "; set COFACTOR_CUDA_LIBRARIES=off to do without it");
+      throw DeviceFull(words + ": the device is full");
+    throw Error::plain(words + "; set COFACTOR_CUDA_LIBRARIES=off to do without it", ErrorKind::System);
   }
 
   /// The device memory that a library could get.

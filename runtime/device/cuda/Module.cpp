@@ -29,7 +29,8 @@ void checkArchitecture(const Gpu &gpu, std::string_view ptx) {
   if (needed > gpu.architecture)
     throw Error::plain(fmt::format("the code is for sm_{0}, and the {1} is only sm_{2}; compile it with "
                                    "`--gpu-arch sm_{2}`",
-                                   target, gpu.name, gpu.architecture));
+                                   target, gpu.name, gpu.architecture),
+                       ErrorKind::System);
 }
 
 } // namespace
@@ -46,12 +47,14 @@ Module::Module(const Gpu &gpu, const char *ptx) : gpu(gpu) {
     throw Error::plain(
         fmt::format("the driver supports CUDA {}, which is too old for the code's PTX {}; update "
                     "NVIDIA's driver, or compile with an earlier `--gpu-arch`",
-                    driver().version(), operandOf(ptx, ".version ")));
+                    driver().version(), operandOf(ptx, ".version ")),
+        ErrorKind::System);
   if (std::string_view words = log.data();
       result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY && !words.empty())
     throw Error::plain(fmt::format("cannot compile the kernels for the {}: {}\n{}", gpu.name,
                                    driver().describe(result),
-                                   words.substr(0, words.find_last_not_of('\n') + 1)));
+                                   words.substr(0, words.find_last_not_of('\n') + 1)),
+                       ErrorKind::System);
   driver().check(result, "load the kernels");
 }
 
@@ -74,7 +77,8 @@ Module::Entry Module::find(const cof_kernel_t &kernel) {
 Module::Entry Module::prepare(const cof_kernel_t &kernel) const {
   if (kernel.shared_bytes > gpu.maxSharedBytes)
     throw Error::plain(fmt::format("the kernel `{}` needs {} bytes of shared memory, and the {} has {}",
-                                   kernel.name, kernel.shared_bytes, gpu.name, gpu.maxSharedBytes));
+                                   kernel.name, kernel.shared_bytes, gpu.name, gpu.maxSharedBytes),
+                       ErrorKind::System);
   const Driver &cuda = driver();
   std::string action = fmt::format("load the kernel `{}`", kernel.name);
   Entry entry;

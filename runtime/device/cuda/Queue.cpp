@@ -54,7 +54,8 @@ public:
     if (blocks < 1 || blocks > pool.gpu.maxBlocks || threads < 1 || threads > entry.maxThreads)
       throw Error::plain(
           fmt::format("cannot launch `{}` with {} blocks of {} threads: the {} allows it {} blocks of {}",
-                      kernel.name, blocks, threads, pool.gpu.name, pool.gpu.maxBlocks, entry.maxThreads));
+                      kernel.name, blocks, threads, pool.gpu.name, pool.gpu.maxBlocks, entry.maxThreads),
+          ErrorKind::System);
     // The slots cannot go as one buffer, in which a parameter of fewer than 8 bytes would be packed.
     stream.parameters.clear();
     for (int64_t i = 0; i < kernel.argument_count; ++i)

@@ -98,7 +98,7 @@ Fiber::Fiber(size_t stackBytes, void (*body)(void *), void *argument) : body(bod
   mapping = mmap(nullptr, mappingBytes, PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (mapping == MAP_FAILED)
-    throw Error::plain("out of memory for the stacks of simulated threads");
+    throw Error::plain("out of memory for the stacks of simulated threads", ErrorKind::OutOfMemory);
   mprotect(mapping, guardBytes, PROT_NONE);
   // Stacks whose tops had the same offset in a page would all compete for a few sets of the cache.
   static std::atomic<size_t> count;

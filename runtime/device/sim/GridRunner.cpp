@@ -52,7 +52,7 @@ void GridRunner::run(const Grid &next) {
   std::string words = *std::exchange(failure, std::nullopt);
   if (words.empty())
     throw Cancelled();
-  throw Error::plain(words);
+  throw Error::plain(words, ErrorKind::System);
 }
 
 void GridRunner::enlist(Thread &thread) const {

@@ -13,7 +13,8 @@ void checkLimits(const cof_kernel_t &kernel, int64_t blocks, int64_t threads) {
   auto check = [&](int64_t value, int64_t least, int64_t most, std::string_view what) {
     if (value < least || value > most)
       throw Error::plain(fmt::format("cannot launch kernel `{}` with {} {}: CUDA allows {} to {}",
-                                     kernel.name, value, what, least, most));
+                                     kernel.name, value, what, least, most),
+                         ErrorKind::System);
   };
   check(threads, 1, RaceDetector::maxThreads, "threads in a block");
   check(blocks, 1, INT32_MAX, "blocks");
@@ -47,7 +48,7 @@ public:
     std::unique_ptr<void, decltype(free)> shared(
         kernel.shared_bytes > 0 ? memory.allocate(kernel.shared_bytes) : nullptr, free);
     if (kernel.shared_bytes > 0 && !shared)
-      throw Error::plain("the device is full: " + memory.describe());
+      throw Error::plain("the device is full: " + memory.describe(), ErrorKind::OutOfMemory);
     runner.run({&kernel, blocks, threads, arguments, shared.get(), cancelled});
   }
   void wait() override {}
@@ -58,7 +59,8 @@ private:
   char *real(std::string_view access, const void *address, size_t bytes) {
     char *found = memory.find(address, bytes);
     if (!found)
-      throw Error::plain("a copy on the simulated device failed: " + memory.explain(access, address, bytes));
+      throw Error::plain("a copy on the simulated device failed: " + memory.explain(access, address, bytes),
+                         ErrorKind::System);
     return found;
   }
 
@@ -76,7 +78,8 @@ public:
 
   std::unique_ptr<DeviceModule> load(const cof_kernel_t &kernel) override {
     if (!kernel.simulate)
-      throw Error::plain(fmt::format("kernel `{}` was not compiled for `cuda-sim`", kernel.name));
+      throw Error::plain(fmt::format("kernel `{}` was not compiled for `cuda-sim`", kernel.name),
+                         ErrorKind::System);
     return std::make_unique<DeviceModule>();
   }
   std::unique_ptr<DeviceQueue> makeQueue() override { return std::make_unique<SimulatedQueue>(memory); }

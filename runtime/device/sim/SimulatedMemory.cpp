@@ -21,7 +21,7 @@ constexpr size_t restingSlots = 4096;
 // calloc leaves the pages of unused slots untouched.
 SimulatedMemory::SimulatedMemory() : slots(static_cast<Slot *>(std::calloc(slotCount, sizeof(Slot)))) {
   if (!slots)
-    throw Error::plain("out of memory for the simulated device");
+    throw Error::plain("out of memory for the simulated device", ErrorKind::OutOfMemory);
   // Poisoning touches every page, so a request that the machine cannot back must be refused.
   auto physical = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
   capacity = std::min(physical / 2, size_t{1} << (offsetBits - 1));

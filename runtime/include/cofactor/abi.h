@@ -137,7 +137,9 @@ typedef struct cof_faults_t {
 /// returns a pointer gives NULL after it recorded a fault. Strides count elements and have any sign.
 ///
 /// A `message` is a whole rendered diagnostic, in which `{0}`, `{1}`, ... stand for values, and `{{` and `}}`
-/// for braces. A `site` is a message whose `{0}` the runtime fills with its own words.
+/// for braces. A `site` is a message whose `{0}` the runtime fills with its own words. A message starts with
+/// `FILE:LINE:COLUMN: error: `, or with `error: ` if it has no place. It ends with a line
+/// `FILE:LINE:COLUMN: note: in the call to ...` for each call that led there.
 ///
 /// Code for a device gets a table in which the elements of inputs, results, workspace and printed tensors are
 /// device memory, and work is queued in order. There `gemm` and the factorizations may give COF_DECLINED,

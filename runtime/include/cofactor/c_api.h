@@ -20,6 +20,18 @@ typedef struct cof_function_t cof_function_t;
 typedef struct cof_cancellation_t cof_cancellation_t;
 typedef struct cof_options_t cof_options_t;
 
+/// What went wrong. Later releases may add kinds.
+typedef enum cof_error_kind_t {
+  COF_ERROR_NONE,          ///< The error is NULL.
+  COF_ERROR_PROGRAM,       ///< The compiler found a fault in the program.
+  COF_ERROR_CHECK,         ///< The program failed a check while it ran.
+  COF_ERROR_INPUT,         ///< An argument, an option or a file cannot be used.
+  COF_ERROR_OUT_OF_MEMORY, ///< The host or the device has too little memory.
+  COF_ERROR_SYSTEM,        ///< A device, its driver, a library or the operating system failed.
+  COF_ERROR_CANCELLED,     ///< A cancellation ended the call.
+  COF_ERROR_INTERNAL,      ///< Cofactor itself has a bug.
+} cof_error_kind_t;
+
 /// An input or a result.
 typedef struct cof_leaf_t {
   /// Its path: `a`, `params.w`, `out.0`.
@@ -43,6 +55,11 @@ COF_API void cof_release_idle_device_memory(void);
 
 /// The whole diagnostic, which `error` owns. Safe from any thread.
 COF_API const char *cof_error_message(const cof_error_t *error);
+/// Safe from any thread.
+COF_API cof_error_kind_t cof_error_kind(const cof_error_t *error);
+/// The source file that the fault is in, which `error` owns, or NULL if it has no place. It also writes the
+/// line and the column, which count from 1, or else 0. Either pointer may be NULL. Safe from any thread.
+COF_API const char *cof_error_place(const cof_error_t *error, unsigned *out_line, unsigned *out_column);
 /// Nonzero if a cancellation ended the call. Safe from any thread.
 COF_API int cof_error_is_cancelled(const cof_error_t *error);
 /// Frees `error`, which may be NULL, on any thread.
