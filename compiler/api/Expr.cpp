@@ -247,6 +247,12 @@ Expr slice(const Expr &start, const Expr &stop, const Expr &step) {
 
 Expr ellipsis() { return ExprNode::constant(Object::ellipsis()); }
 
+Expr after(const std::vector<Expr> &steps, const Expr &value) {
+  std::vector<Expr> operands = steps;
+  operands.push_back(value);
+  return ExprNode::make(std::move(operands), Place(nullptr), [](Replay &, Objects x) { return x.back(); });
+}
+
 std::vector<Expr> inputsOf(const Expr &output) {
   std::vector<Expr> inputs, pending = {output};
   for (llvm::DenseSet<const ExprNode *> seen; !pending.empty();) {

@@ -85,7 +85,7 @@ std::vector<std::string> Sketch::sizes() const {
 
 namespace {
 
-/// Where this thread runs recipes for their sketches. It keeps the standard library parsed.
+/// Where this thread runs recipes for their sketches. It keeps the standard library and each Source parsed.
 class Sketchpad {
 public:
   /// A context never forgets a constant or a type, so a pad is thrown away after a while.
@@ -100,6 +100,7 @@ public:
   std::unique_ptr<mlir::MLIRContext> context = makeContext();
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(mlir::UnknownLoc::get(context.get()));
   Modules modules{*module};
+  ParsedPrograms programs;
 
 private:
   int uses = 0;
@@ -132,13 +133,15 @@ Expr ExprNode::make(std::vector<Expr> operands, Place place, Recipe recipe, bool
   Builder builder(*pad->module, pad->modules);
   builder.beginFunction("", {}, {});
   llvm::scope_exit erase([function = &pad->module->getBody()->back()] { function->erase(); });
-  Replay replay(builder, pad->modules, isReplacement ? Replay::Purpose::Resketch : Replay::Purpose::Sketch);
+  Replay replay(builder, pad->modules, pad->programs,
+                isReplacement ? Replay::Purpose::Resketch : Replay::Purpose::Sketch);
   replay.making = node->serial;
   node->sketch = Sketch::of(builder, replay.run(*node));
+  llvm::SmallPtrSet<const ExprNode *, 8> operandNodes;
+  for (const Expr &operand : node->sources)
+    operandNodes.insert(&of(operand));
   for (const Expr &used : replay.standIns())
-    if (of(used).serial < node->serial && llvm::none_of(
-                                              ArrayRef(node->sources).take_front(node->operandCount),
-                                              [&](const Expr &own) { return own.isSameAs(used); }))
+    if (of(used).serial < node->serial && !operandNodes.contains(&of(used)))
       node->sources.push_back(used);
   return Expr(std::shared_ptr<const ExprNode>(std::move(node)));
 }

@@ -61,7 +61,8 @@ std::vector<std::string> buildFunction(mlir::ModuleOp module, const std::vector<
   }
   SmallVector<Value> arguments = builder.beginFunction(name, parameters, leaves);
 
-  Replay replay(builder, modules, Replay::Purpose::Graph);
+  ParsedPrograms programs;
+  Replay replay(builder, modules, programs, Replay::Purpose::Graph);
   Replay::Bindings bindings;
   ArrayRef<Value> next = arguments;
   for (const Expr &input : inputs)

@@ -1,8 +1,26 @@
 #include "compiler/api/Replay.h"
 
+#include "compiler/builder/Conversions.h"
+#include "compiler/syntax/Source.h"
+#include "dialects/cof/Diagnostics.h"
 #include "dialects/cof/SizeSyntax.h"
 
 namespace cofactor {
+
+Object ParsedPrograms::member(Builder &builder, const std::string &path,
+                              const std::shared_ptr<const Modules::Files> &files, StringRef name) {
+  Parsed &program = programs[files];
+  if (!program.entry) {
+    program.modules = std::make_unique<Modules>(builder.module(), *files, false);
+    program.entry = &program.modules->load(path, files->at(path));
+  } else if (quoted != &program) {
+    // Messages quote a file by its path, which another program may have used for another text.
+    for (const auto &[file, bytes] : *files)
+      addSource(builder.module(), file, normalizeSource(bytes));
+  }
+  quoted = &program;
+  return program.modules->member(builder, *program.entry, name);
+}
 
 struct Replay::Frame {
   std::shared_ptr<Frame> parent;
@@ -11,9 +29,9 @@ struct Replay::Frame {
   llvm::DenseMap<const ExprNode *, Object> bound, computed;
 };
 
-Replay::Replay(Builder &builder, Modules &modules, Purpose purpose)
-    : builder(builder), modules(modules), purpose(purpose), current(std::make_shared<Frame>()),
-      frames{current} {
+Replay::Replay(Builder &builder, Modules &modules, ParsedPrograms &programs, Purpose purpose)
+    : builder(builder), modules(modules), programs(programs), purpose(purpose),
+      current(std::make_shared<Frame>()), frames{current} {
   current->oldest = UINT64_MAX;
 }
 
@@ -22,15 +40,6 @@ Replay::~Replay() {
     frame->bound.clear();
     frame->computed.clear();
   }
-}
-
-std::pair<Modules *, Module *> Replay::programOf(const std::string &path, const Modules::Files &files) {
-  auto &[own, file] = programs[&files];
-  if (!file) {
-    own = std::make_unique<Modules>(builder.module(), files, false);
-    file = &own->load(path, files.at(path));
-  }
-  return {own.get(), file};
 }
 
 std::optional<Size> Replay::sizeOf(StringRef text) {
@@ -49,8 +58,11 @@ std::optional<Size> Replay::sizeOf(StringRef text) {
 
 Object Replay::standIn(const Sketch &sketch) {
   return sketch.rebuilt([&](const Sketch::Leaf &leaf) {
-    if (leaf.truth)
-      return Object::boolean(*leaf.truth);
+    if (leaf.truth) {
+      // Only a weak bool counts as an integer, so a tensor must not turn into a Python bool.
+      Object truth = Object::boolean(*leaf.truth);
+      return leaf.isWeak ? truth : Object(toTensor(builder, truth));
+    }
     Shape shape;
     for (const std::string &text : leaf.type.dims) {
       std::optional<Size> size = sizeOf(text);

@@ -6,6 +6,24 @@
 
 namespace cofactor {
 
+/// The programs of Sources, each of which is parsed once for all the replays on one MLIR module.
+class ParsedPrograms {
+public:
+  /// The value of the top-level `name` in the program that starts at `path`.
+  Object member(Builder &builder, const std::string &path, const std::shared_ptr<const Modules::Files> &files,
+                StringRef name);
+
+private:
+  struct Parsed {
+    std::unique_ptr<Modules> modules;
+    Module *entry = nullptr;
+  };
+
+  std::map<std::shared_ptr<const Modules::Files>, Parsed> programs;
+  /// The program whose texts the module was given last.
+  const Parsed *quoted = nullptr;
+};
+
 class Replay {
 public:
   /// For a sketch, whatever is not affected by what is being made gets a stand-in. In a resketch, as in a
@@ -14,12 +32,13 @@ public:
   using Bindings = std::vector<std::pair<Expr, Object>>;
   struct Frame;
 
-  Replay(Builder &builder, Modules &modules, Purpose purpose);
+  Replay(Builder &builder, Modules &modules, ParsedPrograms &programs, Purpose purpose);
   Replay(const Replay &) = delete;
   ~Replay();
 
   Builder &builder;
   Modules &modules;
+  ParsedPrograms &programs;
   const Purpose purpose;
   /// The serials of the node that a sketch is for, and of the one whose recipe is running.
   uint64_t making = 0, running = 0;
@@ -34,8 +53,6 @@ public:
   const std::shared_ptr<Frame> &frame() const { return current; }
   /// A value of which only a sketch is known.
   Object standIn(const Sketch &sketch);
-  /// The program that starts at `path`, which is parsed once for each `files`.
-  std::pair<Modules *, Module *> programOf(const std::string &path, const Modules::Files &files);
   /// The nodes that were given stand-ins.
   const std::vector<Expr> &standIns() const { return stoodIn; }
 
@@ -43,7 +60,6 @@ private:
   std::optional<Object> find(const Expr &expr);
   std::optional<Size> sizeOf(StringRef text);
 
-  std::map<const Modules::Files *, std::pair<std::unique_ptr<Modules>, Module *>> programs;
   std::shared_ptr<Frame> current;
   llvm::StringMap<Size> symbols;
   llvm::DenseMap<const ExprNode *, Object> standInValues;

@@ -56,8 +56,7 @@ Expr Source::operator[](const std::string &name) const {
   if (!llvm::is_contained(names(), name))
     throw Error::plain(fmt::format("{} defines no `{}`{}", path(), name, didYouMean(name, names())));
   return ExprNode::make({}, Place(nullptr), [state = state, name](Replay &replay, ArrayRef<Object>) {
-    auto [modules, file] = replay.programOf(state->path, state->files);
-    return modules->member(replay.builder, *file, name);
+    return replay.programs.member(replay.builder, state->path, {state, &state->files}, name);
   });
 }
 

@@ -13,19 +13,26 @@ namespace {
 
 using Exprs = std::vector<Expr>;
 
-/// Takes None, or a code object and the offset of an instruction in it.
+/// A Place only points at the name of its file, so the names are kept until the process ends.
+const char *internedFileName(nb::handle name) {
+  static auto &files = *new std::unordered_set<std::string>;
+  nb::bytes encoded(checked(PyUnicode_EncodeFSDefault(name.ptr())));
+  return files.emplace(encoded.c_str()).first->c_str();
+}
+
+/// Takes None, a file's name and a line, or a code object and the offset of an instruction in it.
 Place placeOf(nb::handle given) {
   if (given.is_none())
     return {nullptr};
-  static auto &files = *new std::unordered_set<std::string>;
   nb::object code = given[0];
+  if (nb::isinstance<nb::str>(code))
+    return {internedFileName(code), nb::cast<unsigned>(given[1]), 1};
   if (!PyCode_Check(code.ptr()))
-    throw nb::type_error("a place is a code object and an offset");
+    throw nb::type_error("a place is a file name and a line, or a code object and an offset");
   int line = 0, column = 0, ignored = 0;
   PyCode_Addr2Location(reinterpret_cast<PyCodeObject *>(code.ptr()), nb::cast<int>(given[1]), &line, &column,
                        &ignored, &ignored);
-  nb::bytes file(checked(PyUnicode_EncodeFSDefault(nb::object(code.attr("co_filename")).ptr())));
-  return {files.emplace(file.c_str()).first->c_str(), static_cast<unsigned>(std::max(line, 1)),
+  return {internedFileName(nb::object(code.attr("co_filename"))), static_cast<unsigned>(std::max(line, 1)),
           static_cast<unsigned>(std::max(column, 0) + 1)};
 }
 
@@ -159,6 +166,7 @@ void bindExpressions(nb::module_ &module) {
       .def("inputs", inputsOf);
   module.def("constant", constant, nb::arg().none());
   module.def("container", container, WithoutGil());
+  module.def("after", after, WithoutGil());
   module.def("callback", callback);
   module.def("builtin", [](const std::string &name) { return Expr(Builtin(name.c_str())); });
   module.def("composite", [](const Exprs &inputs, const Expr &output, const std::string &name) {

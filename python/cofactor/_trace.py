@@ -139,9 +139,7 @@ class Trace:
             self.effects = outer
 
     def after_effects(self, result: Expr) -> Expr:
-        if not self.effects:
-            return result
-        return self.do(_core.operate, None, "[]", (self.tuple([*self.effects, result]), self.constant(-1)))
+        return self.do(_core.after, [*self.effects], result) if self.effects else result
 
 
 class Staging(Trace):

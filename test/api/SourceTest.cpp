@@ -22,6 +22,31 @@ TEST(Sources, GiveDefinitionsAsExpressions) {
   EXPECT_TRUE(failsWith([] { cf::Source::parse("def f(:"); }, "program.cof:1:"));
 }
 
+TEST(Sources, ThatShareAPathQuoteTheirOwnText) {
+  cf::Source first = cf::Source::parse("def f(x): return x[0, 0]  # first");
+  cf::Source second = cf::Source::parse("def f(x): return x[0, 0]  # second");
+  cf::Expr x = cf::input("x", cf::f64, {3}), f = first["f"], g = second["f"];
+  EXPECT_TRUE(failsWith([&] { return f(x); }, "# first"));
+  EXPECT_TRUE(failsWith([&] { return g(x); }, "# second"));
+}
+
+TEST(Sources, AnImportersPlaceComesBackFromACheckThatOnlyAfterKeeps) {
+  cf::Source helpers = cf::Source::parse("def check(x): assert x[0] > 0", "helpers.cof");
+  cf::Expr x = cf::input("x", cf::f64, {1});
+  cf::Expr check = helpers["check"](cf::Operand(x, cf::Place("nodes", 7, 1)));
+  EXPECT_EQ(evaluate(x, cf::after({check}, 2 * x), {1}), Numbers{2});
+  try {
+    evaluate(x, cf::after({check}, 2 * x), {-1});
+    ADD_FAILURE() << "the check did not run";
+  } catch (const cf::Error &error) {
+    EXPECT_EQ(error.kind(), cf::ErrorKind::Check);
+    ASSERT_EQ(error.places().size(), 2U);
+    EXPECT_EQ(error.places()[0].file, "helpers.cof");
+    EXPECT_EQ(error.places()[1].file, "nodes");
+    EXPECT_EQ(error.places()[1].line, 7U);
+  }
+}
+
 TEST(Sources, RecurseDeeplyOrFailCleanlyOnAnyStack) {
   auto recurse = [](void *worked) -> void * {
     cf::Source source = cf::Source::parse("def f(x, k): return f(x + 1, k - 1) if k else x");

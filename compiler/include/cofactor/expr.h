@@ -267,6 +267,10 @@ COF_API Expr input(const std::string &name, DType dtype, const std::vector<Dim> 
 COF_API Expr input(const std::string &name, const TreeDef &tree, const std::vector<Type> &leaves,
                    Place place = {});
 
+/// `value`, computed after each of `steps` in order. A graph keeps only what its outputs depend on, so this
+/// is how a host keeps the checks and prints of expressions whose values it does not use.
+COF_API Expr after(const std::vector<Expr> &steps, const Expr &value);
+
 /// The inputs that `output` depends on, in the order in which they were made.
 COF_API std::vector<Expr> inputsOf(const Expr &output);
 
