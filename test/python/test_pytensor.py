@@ -1,7 +1,9 @@
 """`mode="COFACTOR"` against PyTensor's Python linker, with no rewrites."""
 
+import gc
 import pickle
 import warnings
+import weakref
 
 import numpy as np
 import pytensor
@@ -175,6 +177,24 @@ CASES = {
         a[:, i].inc(x, ignore_duplicates=True),
     ],
     "flat indices": lambda i, k: [*pt.unravel_index(abs(i), (2, 3)), pt.ravel_multi_index((i, i), (k, 3), mode="wrap")],
+    "flat indices in other orders": lambda i, k: [
+        *pt.unravel_index(abs(i), (k, 3), order="F"),
+        pt.ravel_multi_index((i, i), (k, 3), mode="clip", order="F"),
+        pt.ravel_multi_index((abs(i), abs(i)), (4, 5)),
+    ],
+    "joined and split axes": lambda t, k: [pt.join_dims(t, 0, 2), pt.split_dims(t.ravel(), shape=(k, 25), axis=0)],
+    "permutations": lambda m, x: [pt.inverse_permutation(x.argsort()), pt.permute_row_elements(m.T, x.argsort())],
+    "logic on sizes": lambda x, m: [
+        ~(x.shape[0] > 2),
+        (x.shape[0] > 2) ^ (m.shape[1] > 2),
+        ~pt.constant(2).astype(bool),
+    ],
+    "structured solves": lambda a, x: [
+        la.solve(part, x, assume_a=kind)
+        for kind, part in [("diagonal", pt.diag(x)), ("tridiagonal", pt.triu(pt.tril(a, 1), -1))]
+    ],
+    "scan in a branch": lambda x, s: ifelse(s > 0, scan(lambda v, c: c * s + v, [x], [s]), x),
+    "branch in a scan": lambda x, s: slopes(scan(lambda v, c: ifelse(v > 0, c * v, c - s), [x], [s]), x, s),
     "products": lambda t, a, x, m: [
         x @ x,
         t @ m,
@@ -322,6 +342,32 @@ def test_an_error_after_a_performed_op_is_pytensors():
         f = pytensor.function([x, k], (x - Median()(x))[k], mode="COFACTOR")
     with pytest.raises(IndexError):
         f([1.0], 5)
+
+
+def test_a_check_runs_though_only_a_shape_is_used():
+    x = pt.vector()
+    f = pytensor.function([x], pt.specify_shape(x, 3).shape[0], mode=Mode("cofactor", None))
+    assert f([1.0, 2, 3]) == 3
+    with pytest.raises(AssertionError, match="SpecifyShape"):
+        f([1.0, 2])
+
+
+def test_an_option_without_a_translation_is_performed():
+    a = pt.matrix()
+    with pytest.warns(UntranslatedWarning, match="has no translation of `.*QR"):
+        f = pytensor.function([a], 2 * la.qr(a + 1, pivoting=True)[1], mode="COFACTOR")
+    assert_allclose(f(VALUES["a"]), 2 * la.qr(a + 1, pivoting=True)[1].eval({a: VALUES["a"]}, mode=REFERENCE))
+
+
+def test_a_function_that_is_dropped_frees_its_graph():
+    x = pt.vector()
+    f = pytensor.function([x], ifelse(x[0] > 0, scan(lambda v: v * x[0], [x]), x), mode="COFACTOR")
+    assert_array_equal(f([2.0, 3.0]), [4, 6])
+    nodes = [weakref.ref(node) for node in f.maker.fgraph.apply_nodes]
+    del f
+    for _ in range(3):
+        gc.collect()
+    assert not any(node() for node in nodes)
 
 
 def test_comparisons_of_sizes_stay_bools():

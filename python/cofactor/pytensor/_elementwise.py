@@ -1,6 +1,5 @@
-"""Scalar ops, alone and under `Elemwise`."""
+"""Scalar ops, alone and under `Elemwise`. Most convert their operands to the dtype of the result first."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,134 +7,138 @@ import numpy as np
 from pytensor.graph.basic import Apply
 from pytensor.scalar import get_scalar_type
 
+from .._core import Expr
+from ._builder import Value
 from ._control import over_batch
-from ._writer import Value, Writer, cast, like, listed, look_up, rule, tupled, vector
+from ._translator import Translator, look_up, output_dtype, rule
 
 _SAME_NAME = """
     Abs Ceil Floor Sqrt Exp Expm1 Log Log1p Log2 Log10 Sin Cos Tan ArcSin ArcCos ArcTan ArcTan2 Sinh Cosh Tanh ArcSinh
     ArcCosh ArcTanh Erf Erfc Erfcx Erfinv GammaLn GammaInc GammaIncC BetaInc Sigmoid Softplus Log1mexp I0e I1e Maximum
-    Minimum Sign
+    Minimum Sign PolyGamma
 """
-# The operands are converted to the result's dtype first. `*` stands for all of them.
-_FORMULAS = {name: f"{name.lower()}(*)" for name in _SAME_NAME.split()} | {
-    "Cast": "{0}",
-    "Identity": "{0}",
-    "Conj": "{0}",
-    "Real": "{0}",
-    "Neg": "(-{0})",
-    "Invert": "(~{0})",
-    "Sqr": "({0} * {0})",
-    "Reciprocal": "(1 / {0})",
-    "Exp2": "(2 ** {0})",
-    "Deg2Rad": "({0} * (pi / 180))",
-    "Rad2Deg": "({0} * (180 / pi))",
-    "RoundHalfToEven": "round(*)",
-    "RoundHalfAwayFromZero": "ops.round_away(*)",
-    "Trunc": "ops.trunc(*)",
-    "Clip": "where({0} < {1}, {1}, where({0} > {2}, {2}, {0}))",
-    "MulWithoutZeros": "where({0} == 0, {1}, where({1} == 0, {0}, {0} * {1}))",
-    "ScalarMaximum": "maximum(*)",
-    "ScalarMinimum": "minimum(*)",
-    "Psi": "digamma(*)",
-    "TriGamma": "polygamma(1, *)",
-    "PolyGamma": "polygamma(*)",
-    "Gamma": "ops.gamma(*)",
-    "Erfcinv": "(ndtri({0} / 2) * -sqrt(0.5))",
-    "I0": "ops.unscaled(i0e({0}), {0})",
-    "I1": "ops.unscaled(i1e({0}), {0})",
+_BUILTINS = {name: name.lower() for name in _SAME_NAME.split()} | {
+    "RoundHalfToEven": "round",
+    "ScalarMaximum": "maximum",
+    "ScalarMinimum": "minimum",
+    "Psi": "digamma",
 }
-_OPERATORS = {
+# These are functions of ops.cof.
+_HELPERS = {
+    "Sqr": "squared",
+    "Reciprocal": "reciprocal",
+    "Exp2": "exp2",
+    "Deg2Rad": "deg2rad",
+    "Rad2Deg": "rad2deg",
+    "RoundHalfAwayFromZero": "round_away",
+    "Trunc": "trunc",
+    "Clip": "clip_lower_first",
+    "MulWithoutZeros": "multiply_nonzeros",
+    "TriGamma": "trigamma",
+    "Gamma": "gamma",
+    "Erfcinv": "erfcinv",
+    "I0": "i0",
+    "I1": "i1",
+}
+_UNARY = {"Neg": "-", "Invert": "~"}
+_BINARY = {
     "Add": "+", "Sub": "-", "Mul": "*", "TrueDiv": "/", "IntDiv": "//", "Mod": "%", "Pow": "**", "AND": "&", "OR": "|",
     "XOR": "^",
 }  # fmt: skip
 _COMPARISONS = {"LT": "<", "LE": "<=", "GT": ">", "GE": ">=", "EQ": "==", "NEQ": "!="}
 
 
-def _dtype(node: Apply) -> str:
-    return node.outputs[0].type.dtype
+def _converted(t: Translator, node: Apply, *inputs: Value) -> list[Value]:
+    return [t.cast(value, output_dtype(node)) for value in inputs]
 
 
-def _arithmetic(node: Apply, text: str) -> str:
-    """A comparison of sizes is weak, and so counts as an integer."""
-    return f"astype({text}, bool)" if _dtype(node) == "bool" else text
+@rule("Cast", "Identity", "Conj", "Real")
+def _cast(t: Translator, node: Apply, x: Value) -> Value:
+    return t.cast(x, output_dtype(node))
 
 
-@rule(*_FORMULAS)
-def _formula(w: Writer, node: Apply, *inputs: Value) -> Any:
-    operands, formula = [cast(value, _dtype(node)) for value in inputs], look_up(_FORMULAS, node.op)
-    if formula == "{0}":
-        return operands[0]
-    return _arithmetic(node, formula.replace("*)", listed(operands) + ")").format(*operands))
+@rule(*_BUILTINS)
+def _builtin(t: Translator, node: Apply, *inputs: Value) -> Expr:
+    return t.call(look_up(_BUILTINS, node.op), *_converted(t, node, *inputs))
 
 
-@rule(*_OPERATORS)
-def _operator(w: Writer, node: Apply, *inputs: Value) -> str:
-    operator = look_up(_OPERATORS, node.op)
-    text = "(" + f" {operator} ".join(cast(value, _dtype(node)).text for value in inputs) + ")"
-    return text if operator in "&|^" else _arithmetic(node, text)
+@rule(*_HELPERS)
+def _helper(t: Translator, node: Apply, *inputs: Value) -> Expr:
+    return t.helper(look_up(_HELPERS, node.op), *_converted(t, node, *inputs))
+
+
+@rule(*_UNARY)
+def _unary(t: Translator, node: Apply, x: Value) -> Expr:
+    return t.operate(look_up(_UNARY, node.op), *_converted(t, node, x))
+
+
+@rule(*_BINARY)
+def _binary(t: Translator, node: Apply, *inputs: Value) -> Value | Expr:
+    """`Add` and `Mul` take any number of operands."""
+    operator = look_up(_BINARY, node.op)
+    result: Value | Expr
+    result, *rest = _converted(t, node, *inputs)
+    for operand in rest:
+        result = t.operate(operator, result, operand)
+    return result
 
 
 @rule(*_COMPARISONS)
-def _comparison(w: Writer, node: Apply, a: Value, b: Value) -> str:
-    if "f" in (np.dtype(a.dtype).kind, np.dtype(b.dtype).kind):
+def _comparison(t: Translator, node: Apply, a: Value, b: Value) -> Expr:
+    if a.is_float or b.is_float:
         common = np.result_type(a.dtype, b.dtype).name
-        a, b = cast(a, common), cast(b, common)
-    return f"({a} {look_up(_COMPARISONS, node.op)} {b})"
+        a, b = t.cast(a, common), t.cast(b, common)
+    return t.operate(look_up(_COMPARISONS, node.op), a, b)
 
 
 @rule("IsNan", "IsInf")
-def _test(w: Writer, node: Apply, x: Value) -> str:
-    return f"{type(node.op).__name__.lower()}({x if x.dtype.startswith('float') else cast(x, 'float64')})"
+def _test(t: Translator, node: Apply, x: Value) -> Expr:
+    return t.call(look_up({"IsNan": "isnan", "IsInf": "isinf"}, node.op), x if x.is_float else t.cast(x, "float64"))
 
 
 @rule("Switch")
-def _switch(w: Writer, node: Apply, condition: Value, a: Value, b: Value) -> str:
-    return f"where({cast(condition, 'bool')}, {cast(a, _dtype(node))}, {cast(b, _dtype(node))})"
+def _switch(t: Translator, node: Apply, condition: Value, a: Value, b: Value) -> Expr:
+    return t.call("where", t.cast(condition, "bool"), *_converted(t, node, a, b))
 
 
 @rule("Second")
-def _second(w: Writer, node: Apply, model: Value, value: Value) -> str:
-    return f"ops.second({model}, {cast(value, _dtype(node))})"
+def _second(t: Translator, node: Apply, model: Value, value: Value) -> Expr:
+    return t.helper("second", model, *_converted(t, node, value))
 
 
 @rule("Composite")
-def _composite(w: Writer, node: Apply, *inputs: Value) -> list[Value]:
-    return w.inline(node.op.inputs, node.op.outputs, inputs)
+def _composite(t: Translator, node: Apply, *inputs: Value) -> list[Value]:
+    return t.inline(node.op.inputs, node.op.outputs, inputs)
 
 
 @rule("ScalarLoop")
-def _loop(w: Writer, node: Apply, steps: Value, *inputs: Value) -> list[str]:
+def _loop(t: Translator, node: Apply, steps: Value, *inputs: Value) -> list[Expr]:
     op = node.op
     carried = len(op.outputs) - op.is_while
-    state = [w.let(f"array({value})") for value in inputs[:carried]] + [w.let("array(False)")] * op.is_while
-    with w.block(f"for {w.name()} in range(int({steps}))"):
-        current = [Value(name, value.dtype) for name, value in zip(state[:carried], inputs)]
-        w.line(f"{tupled(state)} = {tupled(w.inline(op.inputs, op.outputs, [*current, *inputs[carried:]]))}")
-        if op.is_while:
-            w.line(f"if {state[-1]}: break")
-    return state
+    step = t.function(lambda *state: t.inline(op.inputs, op.outputs, [*state, *inputs[carried:]]))
+    return t.helper("iterate_until" if op.is_while else "iterate", step, t.integer(steps), inputs[:carried]).items()
 
 
 def scalar_node(node: Apply) -> Apply:
+    """The node that an `Elemwise` applies to each element."""
     inputs, outputs = ([get_scalar_type(v.type.dtype)() for v in side] for side in (node.inputs, node.outputs))
     return Apply(node.op.scalar_op, inputs, outputs)
 
 
-def _item_by_item(w: Writer, node: Apply, inputs: Sequence[Value], count: int) -> list[Value]:
-    """Keeps the sizes in a shape apart."""
+def _item_by_item(t: Translator, node: Apply, inputs: Sequence[Value], count: int) -> list[Value]:
+    """Computes each element of a short vector alone, so that the sizes in a shape stay apart."""
     columns = [(value.items or ()) * (count if value.shape == (1,) else 1) for value in inputs]
-    rows = [w.apply(scalar_node(node), row) for row in zip(*columns)]
-    return [vector((row[i] for row in rows), output.type.dtype) for i, output in enumerate(node.outputs)]
+    rows = [t.translate(scalar_node(node), row) for row in zip(*columns)]
+    return [t.vector((row[i] for row in rows), output.type.dtype) for i, output in enumerate(node.outputs)]
 
 
 @rule("Elemwise")
-def _elemwise(w: Writer, node: Apply, *inputs: Value) -> list[Value]:
-    core = scalar_node(node)
+def _elemwise(t: Translator, node: Apply, *inputs: Value) -> list[Any]:
     lengths = {value.shape[0] for value in inputs if value.items is not None}
     if all(value.items is not None for value in inputs) and len(lengths - {1}) <= 1:
-        return _item_by_item(w, node, inputs, next(iter(lengths - {1}), 1) or 0)
+        return _item_by_item(t, node, inputs, next(iter(lengths - {1}), 1) or 0)
+    core = scalar_node(node)
     if hasattr(core.op, "fgraph"):
-        return over_batch(w, node, core, inputs)
-    # A scalar formula broadcasts as it stands.
-    [result] = w.apply(core, [dataclasses.replace(value, shape=(), items=None) for value in inputs])
-    return [dataclasses.replace(like(node.outputs[0], result.text), known=result.known)]
+        return over_batch(t, node, core, inputs)
+    # The rule of any other scalar op broadcasts as it stands.
+    return t.translate(core, inputs)

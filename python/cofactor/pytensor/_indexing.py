@@ -1,18 +1,19 @@
 """Reads and writes of parts of tensors."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from pytensor.graph.basic import Apply
 
-from ._writer import NONE, Untranslatable, Value, Writer, cast, elements, integer, listed, rule, scalar, tupled, vector
+from .._core import Expr
+from ._builder import NONE, Untranslatable, Value
+from ._translator import Translator, rule
 
 Index = Value | slice
 
 
 def _indices(node: Apply, inputs: Sequence[Value]) -> list[Index]:
-    """An op's `idx_list` has a placeholder for each of the inputs. Without one, those are the indices."""
+    """An op's `idx_list` has a placeholder for each of the inputs. Without that list, the inputs are the indices."""
     if not hasattr(node.op, "idx_list"):
         return list(inputs)
     rest = iter(inputs)
@@ -24,17 +25,17 @@ def _indices(node: Apply, inputs: Sequence[Value]) -> list[Index]:
     ]
 
 
-def _spelled(indices: Sequence[Index]) -> str:
-    def spell(index: Index) -> str:
+def _subscript(t: Translator, indices: Sequence[Index]) -> tuple[Any, ...]:
+    def operand(index: Index) -> Any:
         if isinstance(index, slice):
-            return f"slice({listed(map(integer, (index.start, index.stop, index.step)))})"
-        return integer(index) if not index.ndim and "int" in index.dtype else index.text
+            return slice(*t.integers((index.start, index.stop, index.step)))
+        return t.integer(index) if not index.ndim and "int" in index.dtype else index
 
-    return tupled(map(spell, indices))
+    return tuple(map(operand, indices))
 
 
 def _positions(index: Index, count: int) -> int | Sequence[int] | None:
-    """What a constant index selects from `count` items."""
+    """What a constant index selects from `count` items, or None if the index is not constant or is out of range."""
     if isinstance(index, slice):
         parts = index.start, index.stop, index.step
         is_constant = all(part is NONE or part.known is not None for part in parts) and index.step.known != 0
@@ -46,64 +47,53 @@ def _positions(index: Index, count: int) -> int | Sequence[int] | None:
 
 
 @rule("MakeSlice")
-def _make_slice(w: Writer, node: Apply, *parts: Value) -> Value:
-    return Value(f"slice({listed(map(integer, parts))})")
+def _make_slice(t: Translator, node: Apply, *parts: Value) -> Value:
+    return Value(t.lower(slice(*t.integers(parts))))
 
 
 @rule("Subtensor", "AdvancedSubtensor", "AdvancedSubtensor1")
-def _read(w: Writer, node: Apply, x: Value, *inputs: Value) -> Any:
+def _read(t: Translator, node: Apply, x: Value, *inputs: Value) -> Value | Expr:
     indices = _indices(node, inputs)
     if x.items is not None and len(indices) == 1 and (found := _positions(indices[0], len(x.items))) is not None:
-        return x.items[found] if isinstance(found, int) else vector((x.items[i] for i in found), x.dtype)
-    return f"{x}[{_spelled(indices)}]" if indices else x
+        return x.items[found] if isinstance(found, int) else t.vector((x.items[i] for i in found), x.dtype)
+    return t.operate("[]", x, _subscript(t, indices)) if indices else x
 
 
 @rule("IncSubtensor", "AdvancedIncSubtensor", "AdvancedIncSubtensor1")
-def _write(w: Writer, node: Apply, x: Value, y: Value, *inputs: Value) -> Value:
-    op, indices, y = node.op, _indices(node, inputs), cast(y, x.dtype)
+def _write(t: Translator, node: Apply, x: Value, y: Value, *inputs: Value) -> Value | Expr:
+    op, indices, y = node.op, _indices(node, inputs), t.cast(y, x.dtype)
     if x.items and op.set_instead_of_inc and len(indices) == 1 and not y.ndim:
         if isinstance(found := _positions(indices[0], len(x.items)), int):
             items = list(x.items)
             items[found] = y
-            return vector(items, x.dtype)
+            return t.vector(items, x.dtype)
     may_repeat = any(isinstance(index, Value) and index.ndim and index.dtype != "bool" for index in indices)
     if may_repeat and not op.set_instead_of_inc and not getattr(op, "ignore_duplicates", False):
-        return Value(f"add_at({x}, {_spelled(indices)}, {y})", x.dtype, x.shape)
-    result = w.let(f"array({x})")
-    w.line(f"{result}[{_spelled(indices)}] {'=' if op.set_instead_of_inc else '+='} {y}")
-    return Value(result, x.dtype, x.shape)
+        return t.call("add_at", x, _subscript(t, indices), y)
+    return t.helper("set_part" if op.set_instead_of_inc else "increment_part", x, _subscript(t, indices), y)
 
 
 @rule("Nonzero")
-def _nonzero(w: Writer, node: Apply, x: Value) -> list[str]:
-    return w.unpack(f"nonzero({x})", len(node.outputs))
+def _nonzero(t: Translator, node: Apply, x: Value) -> list[Expr]:
+    return t.call("nonzero", x).items()
 
 
 @rule("PermuteRowElements")
-def _permute(w: Writer, node: Apply, x: Value, order: Value) -> str:
-    return f"take_along_axis({x}, {f'argsort({order})' if node.op.inverse else order}, -1)"
-
-
-def _layout(node: Apply, shape: Value, rank: int) -> list[tuple[str, str]]:
-    """The size and the stride of each axis."""
-    step = -1 if node.op.order == "C" else 1
-    sizes = [integer(size) for size in elements(shape, rank)][::step]
-    strides = itertools.accumulate(sizes, lambda a, b: f"({a} * {b})", initial=scalar(1).text)
-    return list(zip(sizes, strides))[::step]
+def _permute(t: Translator, node: Apply, x: Value, order: Value) -> Expr:
+    return t.call("take_along_axis", x, t.call("argsort", order) if node.op.inverse else order, -1)
 
 
 @rule("UnravelIndex")
-def _unravel(w: Writer, node: Apply, flat: Value, shape: Value) -> list[str]:
-    checked = w.let(f"ops.in_range({flat}, prod({shape}))")
-    return [f"({checked} // {stride} % {size})" for size, stride in _layout(node, shape, len(node.outputs))]
+def _unravel(t: Translator, node: Apply, flat: Value, shape: Value) -> list[Expr]:
+    sizes = t.integers(t.elements(shape, len(node.outputs)))
+    return t.helper("unravel_index", flat, sizes, node.op.order).items()
 
 
 @rule("RavelMultiIndex")
-def _ravel(w: Writer, node: Apply, *inputs: Value) -> str:
+def _ravel(t: Translator, node: Apply, *inputs: Value) -> Expr:
     *indices, shape = inputs
-    modes = {"raise": "ops.in_range({}, {})", "wrap": "({} % {})", "clip": "clip({}, 0, {} - 1)"}
-    if node.op.mode not in modes:
+    if node.op.mode not in ("raise", "wrap", "clip"):
         raise Untranslatable(node.op)
-    axes = zip(indices, _layout(node, shape, len(indices)))
-    terms = (f"{modes[node.op.mode].format(cast(index, 'int64'), size)} * {stride}" for index, (size, stride) in axes)
-    return f"({' + '.join(terms)})"
+    sizes = t.integers(t.elements(shape, len(indices)))
+    indices = [t.cast(index, "int64") for index in indices]
+    return t.helper("ravel_multi_index", indices, sizes, node.op.mode, node.op.order)

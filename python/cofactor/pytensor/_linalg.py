@@ -1,107 +1,90 @@
 """Products, solves and factorizations. Each operand is converted to the dtype of the first result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 from pytensor.graph.basic import Apply
 
-from ._writer import Untranslatable, Value, Writer, cast, integer, listed, look_up, rule
+from .._core import Expr
+from ._builder import NONE, Untranslatable, Value
+from ._translator import Translator, look_up, output_dtype, rule
 
-_STRUCTURES = {
-    "diagonal": "diag(diagonal({}))",
-    "tridiagonal": "triu(tril({}, 1), -1)",
-    "lower triangular": "tril({})",
-    "upper triangular": "triu({})",
-}
+# PyTensor's spellings of `assume_a`, each with the one that `solve_assuming` of ops.cof takes.
 _ASSUMPTIONS = {
-    "gen": "gen",
-    "general": "gen",
-    "banded": "gen",
-    "pos": "pos",
-    "positive definite": "pos",
-} | dict.fromkeys(("sym", "symmetric", "her", "hermitian"), "sym")
+    **{name: name for name in ("diagonal", "tridiagonal", "lower triangular", "upper triangular")},
+    **dict.fromkeys(("gen", "general", "banded"), "general"),
+    **dict.fromkeys(("pos", "positive definite"), "positive definite"),
+    **dict.fromkeys(("sym", "symmetric", "her", "hermitian"), "symmetric"),
+}
 
 
-def _solve(op: Any, a: Value, b: Value) -> str:
-    if op.assume_a in _STRUCTURES:
-        # PyTensor turns a diagonal solve into a division, which gives inf for a 0.
-        solver = "solve" if op.assume_a == "diagonal" else "ops.solve_or_nan"
-        return f"{solver}({_STRUCTURES[op.assume_a].format(a)}, {b})"
+def _solve(t: Translator, op: Any, a: Value, b: Value) -> Expr:
     if op.assume_a not in _ASSUMPTIONS:
         raise Untranslatable(op)
-    kind = _ASSUMPTIONS[op.assume_a]
-    if kind == "pos":
-        return f"solve({a}, {b}, lower={bool(op.lower)}, assume_a='pos')"
-    return f"ops.solve_or_nan({a if kind == 'gen' else f'ops.symmetric({a}, {bool(op.lower)})'}, {b})"
+    return t.helper("solve_assuming", a, b, _ASSUMPTIONS[op.assume_a], bool(op.lower))
 
 
-def _qr(op: Any, a: Value) -> str:
-    modes = {"full": "qr({}, 'complete')", "economic": "qr({})", "r": "qr({}, 'complete')[1]"}
-    if op.mode not in modes or op.pivoting:
+def _qr(t: Translator, op: Any, a: Value) -> Expr:
+    if op.mode not in ("full", "economic", "r") or op.pivoting:
         raise Untranslatable(op)
-    return modes[op.mode].format(a)
+    factors = t.call("qr", a, "reduced" if op.mode == "economic" else "complete")
+    return factors.items()[1] if op.mode == "r" else factors
 
 
-def _eigh(op: Any, a: Value, b: Value | None = None, only_values: bool = False) -> str:
-    triangle = repr(op.UPLO if hasattr(op, "UPLO") else "L" if op.lower else "U")
-    if b is None or not b.dtype:
-        return f"{'eigvalsh' if only_values else 'eigh'}({a}, {triangle})"
-    return f"ops.generalized_eigh({a}, {b}, {triangle})" + "[0]" * only_values
+def _eigh(t: Translator, op: Any, a: Value, b: Value = NONE, only_values: bool = False) -> Expr:
+    triangle = op.UPLO if hasattr(op, "UPLO") else "L" if op.lower else "U"
+    if not b.dtype:
+        return t.call("eigvalsh" if only_values else "eigh", a, triangle)
+    pair = t.helper("generalized_eigh", a, b, triangle)
+    return pair.items()[0] if only_values else pair
 
 
-_CALLS: dict[str, Any] = {
-    "Dot": lambda op, a, b: f"({a} @ {b})",
-    "BatchedDot": lambda op, a, b: f"vmap(matmul)({a}, {b})",
-    "BlockDiagonal": lambda op, *blocks: f"block_diag({listed(blocks)})",
-    "Det": lambda op, a: f"det({a})",
-    "SLogDet": lambda op, a: f"slogdet({a})",
-    "MatrixInverse": lambda op, a: f"ops.inv_or_raise({a})",
-    "MatrixPinv": lambda op, a: f"ops.pinv({a}, {bool(op.hermitian)})",
-    "Expm": lambda op, a: f"expm({a})",
-    "Cholesky": lambda op, a: f"ops.cholesky_or_nan({a}, {bool(op.lower)})",
-    "CholeskySolve": lambda op, c, b: f"cho_solve(({c}, {bool(op.lower)}), {b})",
-    "SolveTriangular": lambda op, a, b: f"ops.substituted({a}, {b}, {bool(op.lower)}, {bool(op.unit_diagonal)})",
+_CALLS: dict[str, Callable[..., Expr]] = {
+    "Dot": lambda t, op, a, b: t.operate("@", a, b),
+    "BatchedDot": lambda t, op, a, b: t.helper("batched_dot", a, b),
+    "BlockDiagonal": lambda t, op, *blocks: t.call("block_diag", *blocks),
+    "Det": lambda t, op, a: t.call("det", a),
+    "SLogDet": lambda t, op, a: t.call("slogdet", a),
+    "MatrixInverse": lambda t, op, a: t.helper("inv_or_raise", a),
+    "MatrixPinv": lambda t, op, a: t.helper("pinv", a, bool(op.hermitian)),
+    "Expm": lambda t, op, a: t.call("expm", a),
+    "Cholesky": lambda t, op, a: t.helper("cholesky_or_nan", a, bool(op.lower)),
+    "CholeskySolve": lambda t, op, c, b: t.call("cho_solve", (c, bool(op.lower)), b),
+    "SolveTriangular": lambda t, op, a, b: t.helper(
+        "solve_triangular_or_nan", a, b, bool(op.lower), bool(op.unit_diagonal)
+    ),
     "Solve": _solve,
     "QR": _qr,
-    "SVD": lambda op, a: f"svd({a}, {bool(op.full_matrices)}, {bool(op.compute_uv)})",
+    "SVD": lambda t, op, a: t.call("svd", a, bool(op.full_matrices), bool(op.compute_uv)),
     "Eigh": _eigh,
-    "Eigvalsh": lambda op, a, b=None: _eigh(op, a, b, only_values=True),
-    "LUFactor": lambda op, a: f"ops.lu_factor({a})",
-    "PivotToPermutations": lambda op, pivots: f"ops.permutation({pivots}, {bool(op.inverse)})",
+    "Eigvalsh": lambda t, op, a, b=NONE: _eigh(t, op, a, b, only_values=True),
+    "LUFactor": lambda t, op, a: t.helper("lu_factor", a),
+    "PivotToPermutations": lambda t, op, pivots: t.helper("permutation", pivots, bool(op.inverse)),
 }
-
-
-def _results(w: Writer, node: Apply, call: str, dtypes: Sequence[str]) -> list[Value]:
-    names = w.unpack(call, len(node.outputs)) if len(node.outputs) > 1 else [call]
-    return [Value(name, dtype, (None,) * output.type.ndim) for name, dtype, output in zip(names, dtypes, node.outputs)]
 
 
 @rule(*_CALLS)
-def _call(w: Writer, node: Apply, *inputs: Value) -> list[Value]:
-    dtypes = [output.type.dtype for output in node.outputs]
-    operands = [cast(value, dtypes[0]) if value.dtype else value for value in inputs]
-    call = look_up(_CALLS, node.op)(node.op, *operands)
-    return _results(w, node, call, [dtypes[0] if dtype.startswith("float") else dtype for dtype in dtypes])
+def _call(t: Translator, node: Apply, *inputs: Value) -> Expr | list[Expr]:
+    operands = [t.cast(value, output_dtype(node)) if value.dtype else value for value in inputs]
+    result = look_up(_CALLS, node.op)(t, node.op, *operands)
+    return result.items() if len(node.outputs) > 1 else result
 
 
 @rule("LU")
-def _lu(w: Writer, node: Apply, a: Value) -> list[Value]:
-    dtype = node.outputs[-1].type.dtype
-    order, lower, upper = w.unpack(f"ops.lu({cast(a, dtype)})", 3)
+def _lu(t: Translator, node: Apply, a: Value) -> list[Expr]:
+    order, lower, upper = t.helper("lu", t.cast(a, node.outputs[-1].type.dtype)).items()
     if node.op.permute_l:
-        return _results(w, node, f"({lower}[{order}], {upper})", [dtype] * 2)
-    first, first_dtype = (order, "int64") if node.op.p_indices else (f"one_hot({order}, len({order}))", "float64")
-    return _results(w, node, f"({first}, {lower}, {upper})", [first_dtype, dtype, dtype])
+        return [t.operate("[]", lower, order), upper]
+    return [order if node.op.p_indices else t.call("one_hot", order, t.call("len", order)), lower, upper]
 
 
 @rule("KroneckerProduct")
-def _kron(w: Writer, node: Apply, *inputs: Value) -> Any:
+def _kron(t: Translator, node: Apply, *inputs: Value) -> Expr | list[Value]:
     if [value.ndim for value in inputs] != [2, 2]:
-        return w.inline(node.op.inner_inputs, node.op.inner_outputs, inputs)
-    return f"kron({listed(cast(value, node.outputs[0].type.dtype) for value in inputs)})"
+        return t.inline(node.op.inner_inputs, node.op.inner_outputs, inputs)
+    return t.call("kron", *(t.cast(value, output_dtype(node)) for value in inputs))
 
 
 @rule("Convolve1d")
-def _convolve(w: Writer, node: Apply, a: Value, b: Value, is_full: Value) -> str:
-    dtype = node.outputs[0].type.dtype
-    return f"ops.convolve({cast(a, dtype)}, {cast(b, dtype)}, {integer(is_full)})"
+def _convolve(t: Translator, node: Apply, a: Value, b: Value, is_full: Value) -> Expr:
+    return t.helper("convolve", t.cast(a, output_dtype(node)), t.cast(b, output_dtype(node)), t.integer(is_full))

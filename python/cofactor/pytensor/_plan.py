@@ -11,17 +11,20 @@ from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.traversal import toposort
 
 from .._graph import Options
-from ._steps import Refused, Segment, Storage, UntranslatedWarning, obstacle, performed
-from ._writer import branches, certain, is_lazy, is_numeric
+from ._builder import Untranslatable
+from ._steps import (
+    Refused,
+    Segment,
+    Storage,
+    UntranslatedWarning,
+    looks_translatable,
+    obstacle,
+    performed,
+    tensor_operands,
+)
+from ._translator import branches, is_lazy, is_numeric, unconditional_nodes
 
 Thunk = Callable[[], Any]
-
-
-def _operands(variables: Iterable[Variable]) -> Iterable[Variable]:
-    """A slice is no tensor, so each segment that uses one makes it again."""
-    for variable in variables:
-        is_slice = variable.owner and type(variable.owner.op).__name__ == "MakeSlice"
-        yield from variable.owner.inputs if is_slice else [variable]
 
 
 class Plan:
@@ -30,15 +33,22 @@ class Plan:
     def __init__(self, graph: FunctionGraph, storage: Storage, options: Options) -> None:
         self._graph, self._storage, self._options = graph, storage, options
         # The nodes that Python performs, each with the reason.
-        self._foreign = {node: reason for node in graph.toposort() if (reason := obstacle(node))}
+        self._foreign: dict[Apply, str] = {}
+        self._find_obstacles(node for node in graph.toposort() if not looks_translatable(node))
         self._reported: set[str] = set()
         # The branches of two `IfElse`s may share a node. It still runs once in a call, so those that ran are kept here.
         self._performed: set[Apply] = set()
         # The cells that only pass values between thunks.
-        self._inner: Storage = {}
+        self._temporaries: Storage = {}
+
+    def _find_obstacles(self, nodes: Iterable[Apply]) -> bool:
+        """Leaves each of `nodes` that has no translation to Python. Returns whether there was any."""
+        found = {node: reason for node in nodes if node not in self._foreign and (reason := obstacle(node))}
+        self._foreign |= found
+        return bool(found)
 
     def function(self, allow_gc: bool) -> Thunk:
-        """It fills the cells of the outputs, and returns their values."""
+        """The thunk of the whole graph, which fills the cells of the outputs and returns their values."""
         thunk = self._thunk(self._graph.inputs, self._graph.outputs)
         outputs = [self._storage[output] for output in self._graph.outputs]
 
@@ -47,7 +57,7 @@ class Plan:
                 thunk()
             finally:
                 self._performed.clear()
-                for cell in self._inner.values() if allow_gc else ():
+                for cell in self._temporaries.values() if allow_gc else ():
                     cell[0] = None
             return [cell[0] for cell in outputs]
 
@@ -62,7 +72,11 @@ class Plan:
                 break
             except Refused as refusal:
                 refused = refusal
-        # Copying a generator or the like is no work that could be compiled.
+            except Untranslatable:
+                # Trying each node alone doubles the work of translation, so it waits until one is known to fail.
+                if not self._find_obstacles(self._graph.toposort()):
+                    raise
+        # Copying a random generator could never be compiled, so it deserves no warning.
         for node, reason in self._foreign.items():
             if type(node.op).__name__ != "DeepCopyOp" and reason not in self._reported:
                 self._reported.add(reason)
@@ -76,17 +90,21 @@ class Plan:
         return thunks[0] if len(thunks) == 1 else run
 
     def _steps(self, given: Sequence[Variable], outputs: Sequence[Variable]) -> list[Thunk]:
-        """Each node that is sure to run is in the earliest segment that it can be. An `IfElse` stands for its branches."""
-        order = certain(outputs, set(given))
+        """Orders the work as compiled segments that alternate with nodes that Python runs.
+
+        Each node that is sure to run goes into the earliest segment that has its inputs. An `IfElse` is scheduled as
+        one unit with the nodes that only its branches need.
+        """
+        order = unconditional_nodes(outputs, set(given))
         known = {*given, *(output for node in order for output in node.outputs)}
         reads: dict[Apply, list[Variable]] = {}
-        apart: set[Apply] = set()
+        in_python: set[Apply] = set()
         for node in order:
             group = [node, *(toposort(node.inputs, blockers=known) if is_lazy(node) else ())]
             if any(inner in self._foreign for inner in group) or not is_numeric(node.outputs[0]):
-                apart.add(node)
+                in_python.add(node)
             inputs = [v for inner in group for v in inner.inputs]
-            reads[node] = [v for v in (*(inputs if node in apart else ()), *_operands(inputs)) if v in known]
+            reads[node] = [v for v in (*(inputs if node in in_python else ()), *tensor_operands(inputs)) if v in known]
 
         needed = set(outputs)
         for node in reversed(order):
@@ -98,7 +116,7 @@ class Plan:
         for node in order:
             if needed.intersection(node.outputs):
                 own = max((stage.get(v, 0) for v in reads[node]), default=0)
-                own += own % 2 != (node in apart)
+                own += own % 2 != (node in in_python)
                 stages[own].append(node)
                 stage.update(dict.fromkeys(node.outputs, own))
 
@@ -108,7 +126,7 @@ class Plan:
             read = (v for node in nodes for v in reads[node])
             sources = dict.fromkeys(v for v in read if stage.get(v) != own and not isinstance(v, Constant))
             if own % 2:
-                self._note(output for node in nodes for output in node.outputs)
+                self._add_temporaries(output for node in nodes for output in node.outputs)
                 thunks += [self._choice(n, reads[n]) if is_lazy(n) else self._once(n) for n in reversed(nodes)]
             else:
                 thunks.append(self._compiled(list(sources), [v for v in later if stage.get(v) == own]))
@@ -126,11 +144,11 @@ class Plan:
                 thunk = self._thunk(inputs, outputs, refusal)
                 thunk()
 
-        self._note(outputs)
+        self._add_temporaries(outputs)
         return run
 
-    def _note(self, filled: Iterable[Variable]) -> None:
-        self._inner.update({v: self._storage[v] for v in filled if v not in self._graph.outputs})
+    def _add_temporaries(self, filled: Iterable[Variable]) -> None:
+        self._temporaries.update({v: self._storage[v] for v in filled if v not in self._graph.outputs})
 
     def _once(self, node: Apply) -> Thunk:
         perform = performed(self._graph, node, self._storage)

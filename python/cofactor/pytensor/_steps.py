@@ -2,9 +2,7 @@
 
 import copy
 import dataclasses
-import re
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,18 +15,17 @@ from pytensor.scalar import ScalarOp, ScalarType
 from pytensor.tensor.elemwise import Elemwise
 
 from .. import _core
-from .._errors import DeviceError, Error
+from .._errors import Error, ErrorKind
 from .._graph import Options
-from .._types import DTYPES, as_array
+from .._types import as_array
 from . import _control, _elementwise, _indexing, _linalg, _reductions, _scan, _shapes  # noqa: F401
-from ._writer import Untranslatable, Writer, annotation, like, listed
+from ._builder import Untranslatable, has_dtype
+from ._translator import Translator, blamed_node, has_rule, is_numeric, type_of
 
-# The text has this path, so that it can import `ops.cof`.
-_PATH = str(Path(__file__).with_name("translated.cof"))
 # After this many sets of shapes, one compilation serves all the others.
 _MOST_VERSIONS = 2
-# The runtime gives its own failures the line that was running, so only their words tell them from failed checks.
-_RESOURCES = re.compile(r"out of memory|BLAS|LAPACK|CUDA|GPU|kernel|device|sm_\d")
+# An error of any other kind is a failure of Cofactor or of the machine, which running in Python must not hide.
+_FAULTS_OF_THE_GRAPH = ErrorKind.PROGRAM, ErrorKind.CHECK, ErrorKind.INPUT
 
 Storage = dict[Variable, list[Any]]
 # The positions of some inputs, each with a dtype.
@@ -52,41 +49,44 @@ class _Uncompiled(Exception):
 
 
 class Refused(Exception):
-    """What a node was translated to does not compile, or does not take shapes that the node does."""
+    """The translation of a node does not compile, or it rejects inputs that the node itself accepts."""
 
     def __init__(self, node: Apply, reason: str) -> None:
         self.node, self.reason = node, reason
 
 
+def looks_translatable(node: Apply) -> bool:
+    """A quick test, which does not look into inner graphs or at the options of an op."""
+    variables = (*(v for v in node.inputs if not isinstance(v, Constant)), *node.outputs)
+    return has_rule(node.op) and all(map(is_numeric, variables))
+
+
 def obstacle(node: Apply) -> str | None:
-    """What keeps a node from being translated, as the rest of a sentence about Cofactor."""
-    w = Writer()
+    """Translates the node alone, and says what prevents that, as the rest of a sentence about Cofactor."""
     try:
-        for variable in node.inputs:
-            if variable.owner and type(variable.owner.op).__name__ == "MakeSlice":
-                w.values.update(
-                    {part: like(part, "x") for part in variable.owner.inputs if not isinstance(part, Constant)}
-                )
-            elif not isinstance(variable, Constant):
-                w.values[variable] = like(variable, "x")
-        w.compute(node.outputs)
+        with Translator() as t:
+            for variable in tensor_operands(node.inputs):
+                if not isinstance(variable, Constant):
+                    t.values[variable] = t.input(*type_of(variable))
+            t.compute(node.outputs)
     except Untranslatable as error:
         [cause] = error.args
         if hasattr(cause, "perform"):
             return f"has no translation of `{cause}`"
         dtype = cause if isinstance(cause, str) else getattr(cause, "dtype", None)
-        lacked = f" for the dtype {dtype}" if dtype and np.dtype(dtype) not in DTYPES.values() else ""
+        lacked = f" for the dtype {dtype}" if dtype and not has_dtype(dtype) else ""
         return f"has no translation of `{node.op}`{lacked}"
+    except Error:
+        # The node may compile among its neighbours. If it does not, its segment refuses it.
+        return None
     return None
 
 
-def _words(error: Error) -> str:
-    return str(error).split("\n")[0].partition("error: ")[2]
-
-
-def _is_ours(error: Error) -> bool:
-    """Whether it is a failure of Cofactor or of the machine, and no check that the program or its inputs have failed."""
-    return isinstance(error, DeviceError) or not error.filename or bool(_RESOURCES.search(_words(error)))
+def tensor_operands(variables: Iterable[Variable]) -> Iterator[Variable]:
+    """Replaces each slice by its bounds. A slice is not a tensor, so each segment that uses one makes it again."""
+    for variable in variables:
+        is_slice = variable.owner and type(variable.owner.op).__name__ == "MakeSlice"
+        yield from variable.owner.inputs if is_slice else [variable]
 
 
 def _exceeds(value: Any, dtype: np.dtype) -> bool:
@@ -114,39 +114,35 @@ def _in_python(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Calla
 
 
 class Segment(_core.Dispatcher):
-    """Compiles when it is called, for the shapes that it gets. `wider` has the inputs that exceed their types' dtypes."""
+    """A part of the graph that compiles when it is called, for the shapes that it gets.
+
+    `wider` lists the inputs that arrive with a wider dtype than their variables declare.
+    """
 
     def __init__(
         self, inputs: Sequence[Variable], outputs: Sequence[Variable], options: Options, wider: Widenings = ()
     ) -> None:
         super().__init__()
         self.inputs, self.outputs, self._options = inputs, outputs, options
-        w = Writer()
-        self._parameters = [like(variable, w.name()) for variable in inputs]
-        for i, dtype in wider:
-            self._parameters[i] = dataclasses.replace(self._parameters[i], dtype=dtype, is_wider=True)
-        w.values.update(zip(inputs, self._parameters))
-        results = w.compute(outputs)
-        self._constants = list(w.arrays.values())
-        parameters = [f"{p}: {annotation(p.dtype, p.shape)}" for p in self._parameters]
-        parameters += [f"{name}: {annotation(array.dtype.name, array.shape)}" for name, array in w.arrays.items()]
-        lines = [("import ops", None), (f"def main({listed(parameters)}):", None), *w.lines]
-        self.text = "".join(f"{text}\n" for text, _ in lines) + f"    return [{listed(results)}]\n"
-        self._nodes = [node for _, node in lines]
-        try:
-            self._graph = _core.Graph.parse(self.text, _PATH)
-        except Error as error:
-            raise self._refusal(error) from None
+        self._dtypes = [np.dtype(dict(wider).get(i, type_of(variable)[0])) for i, variable in enumerate(inputs)]
+        with Translator() as t:
+            self._nodes = t.nodes
+            for i, variable in enumerate(inputs):
+                value = t.input(self._dtypes[i].name, type_of(variable)[1])
+                t.values[variable] = dataclasses.replace(value, is_wider=i in dict(wider))
+            try:
+                self._graph = t.graph(outputs)
+            except Error as error:
+                raise self._refusal(error) from None
+        self._constants = [array for _, array in t.large_constants.values()]
         self._versions: dict[tuple[tuple[int, ...], ...], _core.Function] = {}
         self._variants: dict[Widenings, Segment] = {}
         self._python: Callable[..., list[Any]] | None = None
 
     def _refusal(self, error: Error) -> Exception:
-        """It blames the node at whose line the error is. Without such a node it is the error itself."""
-        places = (line.removeprefix(_PATH + ":") for line in str(error).split("\n") if line.startswith(_PATH))
-        nodes = (self._nodes[n - 1] for place in places if (n := int(place.partition(":")[0])) <= len(self._nodes))
-        node = next(filter(None, nodes), None)
-        return Refused(node, _words(error)) if node and not _is_ours(error) else error
+        """Blames the node that caused the error. If no node did, it returns the error itself."""
+        node = blamed_node(error, self._nodes)
+        return Refused(node, error.reason) if node and error.kind in _FAULTS_OF_THE_GRAPH else error
 
     def _version(self, shapes: tuple[tuple[int, ...], ...]) -> _core.Function:
         if shapes not in self._versions and len(self._versions) >= _MOST_VERSIONS:
@@ -156,7 +152,7 @@ class Segment(_core.Dispatcher):
             try:
                 function = self._options.compile(self._graph, sizes)
             except Error as error:
-                if not shapes or _is_ours(error):
+                if not shapes or error.kind not in _FAULTS_OF_THE_GRAPH:
                     raise _Uncompiled(error) from None
                 # The shapes fail a check, which may be in a branch that is not taken. Code for all shapes finds out.
                 self._versions[shapes] = self._version(())
@@ -167,7 +163,7 @@ class Segment(_core.Dispatcher):
         return self._versions[shapes]
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-        dtypes = [np.dtype(parameter.dtype) for parameter in self._parameters]
+        dtypes = self._dtypes
         if wider := tuple((i, value.dtype.name) for i, value in enumerate(args) if _exceeds(value, dtypes[i])):
             if wider not in self._variants:
                 self._variants[wider] = Segment(self.inputs, self.outputs, self._options, wider)
@@ -179,8 +175,10 @@ class Segment(_core.Dispatcher):
 
     def _exception_for(self, error: Error, values: Sequence[Any]) -> Exception:
         """A failed check is replayed in Python, which raises the exception that PyTensor's users expect, with their lines."""
-        if _is_ours(error):
-            return OutOfMemory(str(error)) if "out of memory" in _words(error) else error
+        if error.kind == ErrorKind.OUT_OF_MEMORY:
+            return OutOfMemory(str(error), error.kind, error.reason, error.places)
+        if error.kind not in _FAULTS_OF_THE_GRAPH:
+            return error
         self._python = self._python or _in_python(self.inputs, self.outputs)
         self._python(*values)
         return self._refusal(error)
