@@ -161,3 +161,20 @@ def test_known_bools_negate(staged):
 
 def test_a_bool_argument_stays_pythons():
     assert cf.checkpoint(lambda x, flag: x * (flag + flag) if flag is True else x)(np.ones(1), True) == 2
+
+
+@pytest.mark.parametrize("staged", [lambda f: f, cf.jit])
+def test_a_function_with_a_custom_rule_may_capture_a_differentiated_value(staged, capfd):
+    def f(x, w):
+        clipped = cf.custom_vjp(lambda a: cf.printed(a) * w, lambda inputs, output, c: cf.clip(c * w, -1, 1))
+        return clipped(x)
+
+    assert staged(cf.grad(f, (0, 1)))(2.0, 5.0) == (1, 2)
+    assert capfd.readouterr().err == "2.0\n"
+
+
+def test_literals_get_the_stable_forms_that_they_get_under_jit():
+    def f(x):
+        return cf.log(1.0 + cf.exp(x))
+
+    assert cf.vmap(f)(np.array([800.0])) == cf.jit(f)(800.0) == 800

@@ -5,6 +5,7 @@
 #include "compiler/builder/Operators.h"
 #include "compiler/builder/Trees.h"
 #include "compiler/builder/builtins/Natives.h"
+#include "dialects/cof/ops/Regions.h"
 #include "dialects/cof/ops/Zeros.h"
 
 namespace cofactor {
@@ -117,6 +118,63 @@ void matchSeeds(Builder &builder, const Object &like, const Object &given, const
   }
 }
 
+/// Whether `value` may depend on an argument of a derivative that is being taken. It errs on the side of
+/// true, since the ops around `value` are not complete yet.
+bool mayBeDifferentiated(Value value) {
+  llvm::SetVector<Value> reached;
+  reached.insert(value);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    Value next = reached[i];
+    if (!isFloat(dtypeOf(next)) || derivativeOrder(next.getParentBlock()) == 0)
+      continue;
+    if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(next)) {
+      Operation *owner = argument.getOwner()->getParentOp();
+      if (!llvm::isa<cof::CompositeOp, cof::CheckpointOp, cof::MapOp>(owner))
+        return true;
+      reached.insert(owner->getOperand(argument.getArgNumber()));
+      continue;
+    }
+    Operation *op = next.getDefiningOp();
+    if (llvm::isa<cof::PushForwardOp, cof::PullBackOp>(op))
+      return true;
+    if (auto stop = llvm::dyn_cast<cof::StopGradientOp>(op); stop && !stop.getRefusal())
+      continue;
+    if (llvm::isa<cof::CompositeOp, cof::CheckpointOp>(op)) {
+      reached.insert(yieldsOf(op->getRegion(0))[llvm::cast<mlir::OpResult>(next).getResultNumber()]);
+      continue;
+    }
+    reached.insert_range(op->getOperands());
+    reached.insert_range(cof::capturesOf(op->getRegions()));
+  }
+  return false;
+}
+
+/// Closure conversion. The result is `closed(inputs, replacements, is_repeat)`, which is `function(*inputs)`
+/// with the tensors `replacements` in the place of `captured`. A repeat drops the function's prints, which
+/// must run only once. A call must be the first thing in its region.
+///
+/// It edits the ops that the function makes, since the variables of a host's function are out of reach.
+Object closureConverted(const Object &function, ArrayRef<Value> captured) {
+  auto body = [](Builder &builder, Args captures, Arguments arguments) {
+    Args a = arguments.positional;
+    Object result = call(builder, captures[0], {a[0].items()});
+    mlir::IRMapping replaced;
+    replaced.map(tensorsOf(builder, captures[1]), tensorsOf(builder, a[1]));
+    builder.raw().getInsertionBlock()->walk([&](Operation *op) {
+      if (llvm::isa<cof::PrintOp>(op) && a[2].integer() != 0)
+        return op->erase();
+      for (mlir::OpOperand &operand : op->getOpOperands())
+        operand.set(replaced.lookupOrDefault(operand.get()));
+    });
+    return mapLeaves(builder, result, [&](const Object &leaf) {
+      return leaf.isTensor() ? Object(replaced.lookupOrDefault(leaf.tensor()), leaf.isWeak()) : leaf;
+    });
+  };
+  return makeFunction("closed", {function, Object::tuple({captured.begin(), captured.end()})}, body);
+}
+
+/// `f(*inputs)` with the derivative `rule`. If `f` captures differentiated values, the result is instead that
+/// of `on_captures(closed, captured)`, where `closed` comes from closureConverted().
 Object custom(Builder &builder, Args a) {
   auto isVariable = [](Value value) { return isFloat(dtypeOf(value)); };
   if (!isDifferentiated(builder) || llvm::none_of(tensorsOf(builder, a[2]), isVariable))
@@ -126,6 +184,15 @@ Object custom(Builder &builder, Args a) {
   Operation *op = builder.beginCustom(tensorsOf(builder, inputs), reverse);
   Object output = fillBody(builder, op, a[0], inputs,
                            [&](const Object &result) { return withoutConstants(builder, result); });
+  if (!a[4].isAbsent()) {
+    SmallVector<Value> captured = cof::capturesOf(op->getRegion(0));
+    llvm::erase_if(captured, [](Value value) { return !mayBeDifferentiated(value); });
+    if (!captured.empty()) {
+      builder.abandon(op);
+      return call(builder, a[4],
+                  {{closureConverted(a[0], captured), Object::tuple({captured.begin(), captured.end()})}});
+    }
+  }
 
   Builder::OpenRegion region(builder, op, 1);
   ValueRange values = region.arguments;
@@ -211,7 +278,7 @@ void defineDerivatives(NativeTable &table) {
     matchSeeds(b, a[0], a[1], a[2].text(), seeds);
     return Object::list(std::move(seeds));
   });
-  table.define("_custom", "f, rule, inputs, reverse", custom);
+  table.define("_custom", "f, rule, inputs, reverse, on_captures?", custom);
   table.define("_checkpoint", "f, inputs", checkpoint);
   table.define("_stop_gradient", "tree, refusal?", stopGradient);
   table.define("_with_derivative", "value, model", withDerivative);
