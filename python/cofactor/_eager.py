@@ -17,10 +17,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _core, _tensor
+from . import _core
 from ._core import Expr
 from ._errors import Error
 from ._graph import Options, build
+from ._tensor import Tensor
 from ._trace import MOST_CONSTANT_ELEMENTS, Place, Staging, Trace, constant, user_frame
 from ._types import DType, f64, i64
 
@@ -140,7 +141,7 @@ class _Eager(Staging):
         """Gives what computes the result."""
         try:
             leaves, tree = _core.flatten(self.run(body, self))
-            outputs = [leaf._expr for leaf in leaves if type(leaf) is _tensor.Tensor]
+            outputs = [leaf._expr for leaf in leaves if type(leaf) is Tensor]
             # A transform alone computes nothing yet.
             function = None
             if outputs or (self.effects and not any(map(callable, leaves))):
@@ -158,7 +159,7 @@ class _Eager(Staging):
 
 def _concrete(leaf: Any, results: Any, made: tuple[Any, ...]) -> Any:
     """Weak integers are Python's, whether they were known at compile time or not."""
-    if type(leaf) is _tensor.Tensor:
+    if type(leaf) is Tensor:
         array = next(results)
         return array.item() if array.dtype.kind in "iu" and leaf._expr.is_weak else array
     if type(leaf) in (float, np.bool_):

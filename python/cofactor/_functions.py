@@ -7,8 +7,9 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from . import _core, _eager, _values
+from . import _core, _eager
 from ._core import Expr, TreeDef
+from ._tensor import BUILTINS, is_python_function, item_at, lift, lower
 from ._trace import Symbolic, Trace, current
 from ._types import as_array, is_array
 
@@ -38,7 +39,7 @@ class Function:
     def _apply(self, trace: Trace, args: Args, kwargs: Kwargs) -> Expr:
         callee = self._as_expr(trace)
         values = [
-            _values.lower(trace, value, self._passes_objects, passes_numbers=self._hands_on(i, len(args)))
+            lower(trace, value, self._passes_objects, passes_numbers=self._hands_on(i, len(args)))
             for i, value in enumerate((*args, *kwargs.values()))
         ]
         result = trace.do(_core.call, trace.place(), callee, [""] * len(args) + list(kwargs), values)
@@ -53,7 +54,7 @@ class Function:
         def derive(path: tuple[int, ...], expr: Expr) -> Function:
             return Derived(self, args, kwargs, path, (trace, expr))
 
-        return _values.lift(trace, result, derive)
+        return lift(trace, result, derive)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if trace := current.get():
@@ -77,6 +78,11 @@ class Opaque(Function):
         return self._function
 
 
+def as_opaque(path: tuple[int, ...], expr: Expr) -> Opaque:
+    """The `wrap_function` of `lift` for functions that no call has made, such as those in a model's constants."""
+    return Opaque(expr)
+
+
 class Builtin(Function):
     """A function of the builtins or of the standard library."""
 
@@ -95,9 +101,6 @@ class Builtin(Function):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Builtin, (self._name, self._has_effects)
-
-
-BUILTINS: dict[str, Builtin] = {}
 
 
 def builtin(name: str) -> Callable[[F], F]:
@@ -145,9 +148,7 @@ class Derived(Function):
     ) -> None:
         self._maker, self._args, self._kwargs, self._path, self._made = maker, args, kwargs, path, made
         inner = args[0] if args else None
-        self._passes_objects = not path and (
-            _values.is_python_function(inner) or getattr(inner, "_passes_objects", False)
-        )
+        self._passes_objects = not path and (is_python_function(inner) or getattr(inner, "_passes_objects", False))
         self._has_effects = maker._has_effects or getattr(inner, "_has_effects", False)
         if callable(inner) and not path:
             functools.update_wrapper(self, inner, updated=())
@@ -164,7 +165,7 @@ class Derived(Function):
         # The core would replay what a Python function did before, though it may read other values by now.
         if self._made and self._made[0] is trace and not self._passes_objects:
             return self._made[1]
-        return _values.item_at(trace, self._maker._apply(trace, self._args, self._kwargs), self._path)
+        return item_at(trace, self._maker._apply(trace, self._args, self._kwargs), self._path)
 
     @functools.cached_property
     def _settings(self) -> Kwargs:

@@ -16,10 +16,9 @@ from ._functions import Args, Function, Kwargs
 from ._graph import Graph, Options, build
 from ._pickling import dumps, loads
 from ._readings import Readings
-from ._tensor import Tensor
+from ._tensor import Tensor, lower
 from ._trace import Staging, Symbolic, Trace, current
 from ._types import NUMBERS, DType, Size, as_array, is_array
-from ._values import lower
 from ._versions import Statics, Version, Versions
 
 Shape = Sequence[Size] | None

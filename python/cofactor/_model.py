@@ -4,13 +4,13 @@ import os
 from collections.abc import Hashable
 from typing import Any
 
-from . import _core, _eager, _values
+from . import _core, _eager
 from ._core import Expr, TreeDef
 from ._errors import Error
-from ._functions import Opaque
+from ._functions import Opaque, as_opaque
 from ._graph import Compiled, Graph, Options, Path
 from ._jit import Args, Kwargs, Request, Role, Staged
-from ._tensor import Tensor
+from ._tensor import Tensor, lift
 from ._trace import Trace
 from ._types import DTYPES, NUMBERS, as_array, is_array
 
@@ -113,7 +113,7 @@ class Model:
             raise AttributeError(f"{self._source.path} defines no `{name}`; it has {', '.join(self._source.names)}")
         expr = self._source[name]
         if expr.kind != "function":
-            return _eager.compute((self._source, name), lambda trace: _values.lift(trace, expr))
+            return _eager.compute((self._source, name), lambda trace: lift(trace, expr, as_opaque))
         return vars(self).setdefault(name, Definition(self, name, expr))
 
     def __dir__(self) -> list[str]:

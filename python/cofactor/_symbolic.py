@@ -5,12 +5,11 @@ from typing import Any
 
 from . import _builtins, _core
 from ._core import Expr
-from ._functions import Opaque
+from ._functions import Opaque, as_opaque
 from ._graph import Compiled, Graph, Options, build
-from ._tensor import Tensor
+from ._tensor import Tensor, lift, lower
 from ._trace import Trace, active
 from ._types import Size, declare, f64
-from ._values import lift, lower
 
 
 def tensor(name: str, shape: Sequence[Size] = (), dtype: Any = f64) -> Tensor:
@@ -36,7 +35,7 @@ def replace(outputs: Any, replacements: Mapping[Tensor, Any] | Iterable[tuple[Te
     pairs = list(replacements.items() if isinstance(replacements, Mapping) else replacements)
     olds = _exprs(trace, (old for old, _ in pairs), "the values to replace")
     news = [lower(trace, new) for _, new in pairs]
-    return lift(trace, _core.replace(trace.place(), lower(trace, outputs), list(zip(olds, news))))
+    return lift(trace, _core.replace(trace.place(), lower(trace, outputs), list(zip(olds, news))), as_opaque)
 
 
 def gradient(cost: Tensor, wrt: Any) -> Any:

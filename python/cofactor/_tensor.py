@@ -1,17 +1,27 @@
-"""Symbolic tensors, with Python's operators and NumPy's protocols."""
+"""Symbolic tensors, and the conversion between Python's values and the language's.
+
+The two belong together: a tensor's operators convert their operands with `lower`, and `lift` makes tensors of the results.
+"""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from . import _core, _functions, _values
-from ._core import Expr
+from . import _core, _records
+from ._core import Expr, TreeDef
+from ._errors import Error, ErrorKind
 from ._graph import Graph, build
-from ._trace import Trace, active
-from ._types import DType, TensorType
+from ._trace import Fixed, Trace, active
+from ._types import NUMBERS, DType, TensorType, as_array, is_array
 from ._writes import kept, refuse_lost_update
+
+# Makes a Python function for a function in a result. It takes the positions that lead to it there, and its expression.
+WrapFunction = Callable[[tuple[int, ...], Expr], object]
+
+# The builtins by name, which serve as a tensor's methods and as NumPy's functions. Each adds itself when it is defined.
+BUILTINS: dict[str, Callable[..., Any]] = {}
 
 _BINARY = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**", "matmul": "@",
@@ -36,15 +46,15 @@ def operate(op: str, *operands: Any) -> Any:
     trace = active()
 
     def emit() -> Any:
-        exprs = [_values.lower(trace, operand) for operand in operands]
-        return _values.lift(trace, trace.do(_core.operate, trace.place(), op, exprs))
+        exprs = [lower(trace, operand) for operand in operands]
+        return lift(trace, trace.do(_core.operate, trace.place(), op, exprs))
 
     return trace.run(emit)
 
 
 def _as_in_numpy(name: str) -> Callable[..., Any]:
     """The builtin `max(a, b)` is Python's, where NumPy's second argument is the axis."""
-    builtin = _functions.BUILTINS[name]
+    builtin = BUILTINS[name]
     return (lambda a, axis=None, **more: builtin(a, axis=axis, **more)) if name in ("max", "min") else builtin
 
 
@@ -96,7 +106,7 @@ class Tensor:
         return _At(self)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in _functions.BUILTINS:
+        if name not in BUILTINS:
             raise AttributeError(f"a symbolic tensor has no attribute `{name}`")
         return functools.partial(_as_in_numpy(name), self)
 
@@ -119,7 +129,7 @@ class Tensor:
         return operate("~", self)
 
     def __abs__(self) -> "Tensor":
-        return _functions.BUILTINS["abs"](self)
+        return BUILTINS["abs"](self)
 
     def __hash__(self) -> int:
         """A traced scalar must not just miss the number that it equals. Other tensors are keys by identity."""
@@ -171,12 +181,12 @@ class Tensor:
         name = ufunc.__name__
         if method != "__call__" or kwargs:
             return NotImplemented
-        inputs = tuple(_functions.BUILTINS["asarray"](x) if isinstance(x, list | tuple | range) else x for x in inputs)
+        inputs = tuple(BUILTINS["asarray"](x) if isinstance(x, list | tuple | range) else x for x in inputs)
         if name in _LOGICAL:
             return operate(_LOGICAL[name], *(operand != 0 for operand in inputs))
         if name in _OPERATORS_OF_NUMPY:
             return operate(_OPERATORS_OF_NUMPY[name], *inputs)
-        function = _functions.BUILTINS.get(_SYNONYMS.get(name, name))
+        function = BUILTINS.get(_SYNONYMS.get(name, name))
         return function(*inputs) if function else NotImplemented
 
     def __array_function__(self, func: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -184,7 +194,7 @@ class Tensor:
             return getattr(self, func.__name__)
         name = _SYNONYMS.get(func.__name__, func.__name__)
         # These two work on other axes than their namesakes.
-        if name not in _functions.BUILTINS or (func.__module__ == "numpy.linalg" and name in ("diagonal", "trace")):
+        if name not in BUILTINS or (func.__module__ == "numpy.linalg" and name in ("diagonal", "trace")):
             return NotImplemented
         return _as_in_numpy(name)(*args, **kwargs)
 
@@ -239,4 +249,122 @@ class _At:
 
     def add(self, value: Any) -> Tensor:
         """Repeated indices accumulate."""
-        return kept(_functions.BUILTINS["add_at"](self._tensor, self._index, value), "x.at[i].add(v)")
+        return kept(BUILTINS["add_at"](self._tensor, self._index, value), "x.at[i].add(v)")
+
+
+def _items(container: Expr) -> list[Expr]:
+    return container.items()
+
+
+def item_at(trace: Trace, expr: Expr, path: Sequence[int]) -> Expr:
+    for position in path:
+        expr = trace.do(_items, expr)[position]
+    return expr
+
+
+def is_python_function(value: object) -> bool:
+    return callable(value) and not isinstance(value, type) and not hasattr(value, "_as_expr")
+
+
+def lower(trace: Trace, value: Any, passes_objects: bool = False, passes_numbers: bool = False, depth: int = 0) -> Expr:
+    """With `passes_objects` the value is on its way to a Python function, so any object may stand in it.
+
+    With `passes_numbers` nothing on that way computes with it, so its numbers arrive as they are.
+    """
+    kind = type(value)
+    if kind is Tensor:
+        trace.accept(value._trace)
+        return value._expr
+    if passes_numbers and isinstance(value, (*NUMBERS, np.number, np.bool_)):
+        return _token(trace, value)
+    if kind in NUMBERS:
+        return trace.number(trace.read(value))
+    if value is None or value is Ellipsis or kind is str or isinstance(value, np.dtype):
+        return trace.constant(value)
+
+    def container(name: str, items: Any, keys: Sequence[str] = (), mark: str = "") -> Expr:
+        _core.require_shallow(depth)
+        exprs = [lower(trace, item, passes_objects, passes_numbers, depth + 1) for item in items]
+        return trace.do(_core.container, name, keys, mark, exprs)
+
+    if kind is tuple or kind is list:
+        return container(kind.__name__, value)
+    if kind is slice:
+        return container("slice", (value.start, value.stop, value.step))
+    if kind is dict and all(type(key) is str for key in value):
+        return container("dict", value.values(), list(value))
+    if kind is not np.ndarray and (parts := _records.take_apart(value)):
+        name, children, static = parts
+        # A record is a tuple or a dict in the language. Its mark names its class and static fields.
+        shell = trace.name_of(TreeDef.record(name, dict.fromkeys(children, TreeDef.leaf()), static))
+        if _records.is_named_tuple(kind) and not static:
+            return container("tuple", children.values(), (), f"{' '.join(children)} @{shell}")
+        return container("dict", children.values(), list(children), f"@{shell}")
+    if is_array(value):
+        source = trace.read(value)
+        return trace.array(source.array if isinstance(source, Fixed) else as_array(source), source)
+    return _token(trace, value) if passes_objects else _lower_other(trace, value)
+
+
+def _token(trace: Trace, value: object) -> Expr:
+    trace.meet(value)
+    token = f"<{type(value).__name__} {len(trace.objects)}>"
+    trace.objects[token] = value
+    return trace.constant(token)
+
+
+def _lower_other(trace: Trace, value: Any) -> Expr:
+    if isinstance(value, type) and (value in NUMBERS or issubclass(value, np.generic)):
+        return trace.constant(np.dtype(value))
+    if hasattr(value, "_as_expr"):
+        return value._as_expr(trace)
+    if isinstance(value, range):
+        return lower(trace, list(value))
+    if isinstance(value, int | float):
+        return trace.number(int(value) if isinstance(value, int) else float(value))
+    if not callable(value):
+        raise TypeError(
+            f"Cofactor cannot compute with an object of the class `{type(value).__name__}`; "
+            "`cf.tree.register` makes a tree of it"
+        )
+
+    def call(values: Sequence[Expr], keywords: Sequence[str]) -> Expr:
+        given = [(keyword, lift(trace, each, truth=bool)) for keyword, each in zip(keywords, values)]
+        result = value(*(each for keyword, each in given if not keyword), **{k: each for k, each in given if k})
+        return lower(trace, result)
+
+    trace.meet(value)
+    return trace.callback(call)
+
+
+def lift(
+    trace: Trace,
+    expr: Expr,
+    wrap_function: WrapFunction | None = None,
+    path: tuple[int, ...] = (),
+    truth: type = np.bool_,
+) -> Any:
+    """A known bool gets the class `truth`. A result must be NumPy's, since `~` of Python's is no negation."""
+    kind = expr.kind
+    if kind in ("tensor", "number"):
+        known = expr.known if kind == "number" or (trace.knows_sizes and expr.is_weak) else None
+        return Tensor(expr, trace) if known is None else truth(known) if type(known) is bool else known
+    if kind in ("none", "dtype", "string"):
+        return trace.objects.get(expr.known, expr.known) if kind == "string" else expr.known
+    if kind == "function" and wrap_function:
+        return wrap_function(path, expr)
+    if kind in ("function", "other"):
+        raise Error(
+            "error: the result is a slice, a range or the like, which cannot be handed to Python", ErrorKind.PROGRAM
+        )
+    items = [lift(trace, item, wrap_function, (*path, i), truth) for i, item in enumerate(trace.do(_items, expr))]
+    names, _, name = expr.mark.partition("@")
+    shell = trace.shells.get(name, Trace.shells.get(name))
+    if shell is not None and shell.num_leaves == len(items):
+        if kind != "dict" or expr.keys == shell.keys[: len(items)]:
+            return shell.unflatten(items)
+    if kind == "dict":
+        return dict(zip(expr.keys, items))
+    if kind == "tuple" and len(names.split()) == len(items) and names[:1].isalpha():
+        return _records.named_tuple("Result", dict(zip(names.split(), items)))
+    return tuple(items) if kind == "tuple" else items
