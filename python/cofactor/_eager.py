@@ -6,13 +6,9 @@ all agree, it calls the same code. Arrays and most floats are inputs of that cod
 """
 
 import collections
-import contextlib
 import dataclasses
-import functools
-import io
 import threading
-import types
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,8 +17,9 @@ from . import _core
 from ._core import Expr
 from ._errors import Error
 from ._graph import Options, build
+from ._introspection import is_literal, reaches_iterator
 from ._tensor import Tensor
-from ._trace import MOST_CONSTANT_ELEMENTS, Place, Staging, Trace, constant, user_frame
+from ._trace import MOST_CONSTANT_ELEMENTS, Place, Staging, Trace, constant
 from ._types import DType, f64, i64
 
 T = TypeVar("T")
@@ -60,36 +57,6 @@ class _MustRunOnce(BaseException):
     """A Python function can reach an iterator, which a second run would find used up."""
 
 
-@functools.lru_cache(maxsize=_MOST_KEYS)
-def _names_in(code: types.CodeType) -> frozenset[str]:
-    return frozenset(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if type(inner) is type(code)))
-
-
-def _variables_of(function: types.FunctionType) -> list[Any]:
-    scope = function.__globals__
-    values = [scope[name] for name in _names_in(function.__code__) if name in scope]
-    for cell in function.__closure__ or ():
-        with contextlib.suppress(ValueError):
-            values.append(cell.cell_contents)
-    return [*values, *(function.__defaults__ or ())]
-
-
-def _reaches_iterator(root: Any) -> bool:
-    """Looks at the variables that a function names, and at those of the functions of its module that it names."""
-    values, seen, scope = [root], set(), None
-    for value in values:
-        if type(value) is types.FunctionType:
-            scope = scope or value.__globals__
-            if value.__globals__ is scope and value not in seen:
-                seen.add(value)
-                values += _variables_of(value)
-        elif type(value) is functools.partial:
-            values += (value.func, *value.args, *value.keywords.values())
-        elif isinstance(value, Iterator) and not isinstance(value, io.IOBase):
-            return True
-    return False
-
-
 def _small_array(dtype: DType, shape: tuple[int, ...], data: bytes) -> Expr:
     return _core.constant(np.frombuffer(data, dtype).reshape(shape))
 
@@ -112,7 +79,7 @@ class _Eager(Staging):
         return super().place() if self.depth else None
 
     def meet(self, value: object) -> None:
-        if not self.depth and not self.tape.is_last_run and _reaches_iterator(value):
+        if not self.depth and not self.tape.is_last_run and reaches_iterator(value):
             raise _MustRunOnce
 
     def number(self, value: bool | int | float) -> Expr:
@@ -120,7 +87,7 @@ class _Eager(Staging):
         if self.tape.is_static or isinstance(value, bool) or (isinstance(value, int) and value.bit_length() > 63):
             return super().number(value)
         is_float = isinstance(value, float)
-        if position in self.tape.varying or (is_float and not (self.depth and value in user_frame().f_code.co_consts)):
+        if position in self.tape.varying or (is_float and not (self.depth and is_literal(value))):
             self.captured.append(value)
             return self.input(f64 if is_float else i64, (), is_weak=True)
         return super().number(value)
