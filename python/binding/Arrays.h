@@ -7,7 +7,7 @@ namespace cofactor::python {
 
 void importNumpy();
 
-/// Nothing for anything but a `numpy.dtype` that the language has.
+/// Returns nothing unless `dtype` is a `numpy.dtype` that the language has.
 std::optional<DType> dtypeOf(nb::handle dtype);
 nb::object toNumpy(DType dtype);
 /// Takes over the elements, unless they are so few that a copy is quicker.
@@ -20,15 +20,15 @@ public:
   /// Takes an array, a DLPack tensor, a NumPy scalar, or Python's bool, int or float. Gives nothing if it
   /// would have to be converted first.
   static std::optional<Input> of(nb::handle object);
-  /// Throws TypeError instead.
+  /// Like of(), but throws a TypeError where that returns nothing.
   static Input require(nb::handle object);
 
-  /// Valid until this is moved.
+  /// The result is valid until this object is moved.
   TensorRef ref() const;
-  /// Python's numbers are weak, and can be converted. False if the value is not of that dtype afterwards.
+  /// Converts a Python number, since those are weak. Returns whether the value has that dtype afterwards.
   bool convertTo(DType wanted);
 
-  /// What this was made of.
+  /// The Python object that this was made from.
   PyObject *source = nullptr;
   DType dtype = DType::F64;
   bool isWeak = false;

@@ -16,7 +16,7 @@ namespace nb = nanobind;
 /// A reference that C++ may drop on any thread, with or without the GIL.
 std::shared_ptr<nb::object> share(nb::handle object);
 
-/// Takes over a new reference, or throws the error that null stands for.
+/// Takes over a new reference. If it is null, this throws Python's pending exception.
 inline nb::object checked(PyObject *made) {
   if (!made)
     throw nb::python_error();

@@ -1,4 +1,4 @@
-// Compiled functions, and the quick way from Python's arguments to one of them.
+// Binds compiled functions, and the dispatcher that finds one for a call without running Python code.
 #include "python/binding/Arrays.h"
 #include "python/binding/Gil.h"
 #include "python/binding/Interrupts.h"
@@ -28,7 +28,7 @@ std::vector<nb::object> callFlat(const Function &function, const nb::args &given
   return run(function, refs);
 }
 
-/// The leaves of a call's arguments, and all else about them but the values.
+/// Splits a call's arguments into their leaves, and a key that holds their structure, dtypes and shapes.
 class Description {
 public:
   Description(nb::handle args, nb::handle kwargs) {
@@ -91,7 +91,8 @@ private:
   }
 };
 
-/// Calls the method `_call` of a subclass, unless that has said what to do with such arguments.
+/// The base of Python's compiled functions. The first call with some kind of arguments goes to the subclass's
+/// method `_call`. That records a route with `_remember`, and later calls of that kind take it directly.
 class Dispatcher {
 public:
   static nb::object call(nb::pointer_and_handle<Dispatcher> self, const nb::args &args,
@@ -138,11 +139,12 @@ public:
   }
 
 private:
+  /// The compiled function for one kind of arguments, and how to pass them.
   struct Route {
     Function function;
     TreeDef results;
     std::vector<std::optional<DType>> dtypes;
-    /// Leaves, and the bits that they must have.
+    /// The positions of the numbers that were compiled in, each with the bits that it must have.
     std::vector<std::pair<size_t, uint64_t>> constants;
   };
 

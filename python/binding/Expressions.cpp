@@ -1,5 +1,5 @@
-// Expr and Source. What makes an Expr lets go of the GIL, since it may call Python back, or wait for one that
-// does.
+// Binds Expr and Source. The functions that make an Expr release the GIL, since they may call back into
+// Python, or wait for another thread that does.
 #include "python/binding/Arrays.h"
 #include "python/binding/Gil.h"
 #include "python/binding/Trees.h"
@@ -36,7 +36,7 @@ Place placeOf(nb::handle given) {
           static_cast<unsigned>(std::max(column, 0) + 1)};
 }
 
-/// Binds `make(place, ...)`.
+/// Binds `make`, whose first argument Python gives as placeOf() takes it.
 template <typename... Args>
 void defineAt(nb::module_ &module, const char *name, Expr (*make)(Place, Args...)) {
   auto call = [make](nb::handle where, Args... arguments) {
@@ -82,7 +82,7 @@ Expr container(const std::string &kind, const std::vector<std::string> &keys, co
   return mark.empty() ? made : made.withMark(mark);
 }
 
-/// `function` takes the arguments, and a keyword or nothing for each.
+/// `function` gets a list of the arguments, and a list with the keyword of each, or "" for a positional one.
 Expr callback(nb::handle function) {
   return Expr::functionWithKeywords([held = share(function)](const std::vector<Operand> &arguments) {
     if (!Py_IsInitialized())

@@ -7,7 +7,7 @@
 
 namespace cofactor::python {
 
-/// The threads that are in Cofactor, and neither have the GIL nor wait for it.
+/// The number of threads that are in Cofactor, and neither have the GIL nor wait for it.
 static std::atomic<int> computing = 0;
 static Cancellation exiting;
 

@@ -1,8 +1,8 @@
 // The GIL, and daemon threads that are in Cofactor when Python ends.
 //
 // Python ends such a thread by unwinding its stack once it asks for the GIL, which C++ frames do not survive.
-// It sleeps instead, until the process is gone. One that is computing holds up the exit, since that destroys
-// what LLVM and BLAS work with.
+// So we catch the unwinding, and the thread sleeps until the process is gone. The exit waits for threads that
+// are computing, since it destroys the global state of LLVM and BLAS.
 #pragma once
 
 #include "python/binding/Binding.h"
@@ -13,7 +13,7 @@ namespace cofactor::python {
 
 [[noreturn]] void sleepForever();
 
-/// Runs `step`, which may ask for the GIL, as any Python code does.
+/// Runs `step`, which may ask for the GIL. If Python ends the thread there, it sleeps for ever instead.
 template <typename Step>
 auto survivingExit(const Step &step) {
   try {

@@ -1,4 +1,4 @@
-// Graph and Signature. The compiler runs on a thread of its own, which may call Python back.
+// Binds Graph and Signature. The compiler runs on a thread of its own, which may call Python back.
 #include "python/binding/Gil.h"
 
 namespace cofactor::python {

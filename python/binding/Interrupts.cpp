@@ -11,12 +11,13 @@
 namespace cofactor::python {
 namespace {
 
-/// Of the main thread's call. Python raises KeyboardInterrupt in no other thread.
+/// Cancels the main thread's call. Python raises KeyboardInterrupt in no other thread.
 Cancellation interruption;
 struct sigaction chained;
 
 void onInterrupt(int number, siginfo_t *details, void *context) {
-  // A later handler may pass the signal on to this one, and also be the one that this passes it on to.
+  // A handler that was installed later may chain to this one while this one chains to it, which must not
+  // loop.
   static std::atomic_flag isInside;
   if (isInside.test_and_set())
     return;
@@ -28,7 +29,7 @@ void onInterrupt(int number, siginfo_t *details, void *context) {
   isInside.clear();
 }
 
-/// `signal.signal` takes our handler out again, so each call has to look.
+/// `signal.signal` replaces our handler, so each call has to check that it is still installed.
 void putHandlerInFront() {
   struct sigaction current;
   sigaction(SIGINT, nullptr, &current);

@@ -1,4 +1,4 @@
-// The class TreeDef.
+// Binds TreeDef.
 #include "python/binding/Trees.h"
 
 #include <nanobind/operators.h>
@@ -85,7 +85,7 @@ void bindMakers(Class &tree) {
       .def("unstack", &TreeDef::unstack, "count"_a = nb::none());
 }
 
-/// For each leaf of `wanted`, the number of its partner in `tree`.
+/// For each leaf of `wanted`, the index of the leaf with the same path in `tree`.
 std::vector<int64_t> positionsAs(const TreeDef &tree, const TreeDef &wanted, const std::string &root) {
   std::vector<Tensor> numbers(tree.leafCount());
   for (size_t i = 0; i < numbers.size(); ++i)

@@ -11,6 +11,7 @@ nb::handle statics() {
   return module;
 }
 
+/// A Python object as the metadata of a tree. `cofactor._statics` compares it.
 class PythonObject : public HostObject {
 public:
   explicit PythonObject(nb::handle value)
@@ -27,7 +28,8 @@ public:
   }
   std::string str() const override { return nb::repr(*held).c_str(); }
 
-  /// An object that cannot be copied may change, so its attributes are kept as they were.
+  /// `held` is the object, or a copy where one can be made. `state` records its attributes, since they may
+  /// change.
   std::shared_ptr<nb::object> state, held;
 };
 

@@ -16,7 +16,7 @@ void requireShallow(int depth);
 Metadata toMetadata(nb::handle value);
 nb::object toPython(const Metadata &value);
 
-/// The module that knows the classes.
+/// The module `cofactor._records`, which knows the registered classes.
 nb::handle records();
 
 } // namespace cofactor::python

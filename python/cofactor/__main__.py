@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def main() -> None:
-    # Python ignores these, and a program that it starts would too.
+    # Python ignores these signals, and the program that replaces it would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(Path(__file__).parent / "bin" / "cofactor", ["cofactor", *sys.argv[1:]])

@@ -29,26 +29,33 @@ _MOST_KEYS, _MOST_TAPES = 1024, 16
 
 @dataclasses.dataclass(slots=True)
 class _Step:
+    """One call of `Trace.do`, which computed `result = make(*operands)`."""
+
     make: Any
     operands: tuple[Any, ...]
     result: Any = None
-    # The steps up to this one are those of the callbacks that `make` called.
+    # The steps after this one and before the position `end` belong to the callbacks that `make` called.
     end: int = 0
 
 
 @dataclasses.dataclass
 class _Tape:
+    """The steps of one run. The last one holds the compiled function."""
+
     # Whether every number is compiled in, because some builtin needed one at compile time.
     is_static: bool
-    # Whether no other run follows, whatever happens.
+    # Whether the Python functions run only this once, because they can reach an iterator.
     is_last_run: bool = False
     steps: list[_Step] = dataclasses.field(default_factory=list)
+    # The Python numbers that the run met, in order.
     numbers: list[Any] = dataclasses.field(default_factory=list)
     # The positions in `numbers` that are inputs because they changed between calls.
     varying: set[int] = dataclasses.field(default_factory=set)
 
 
 class _Diverged(BaseException):
+    """A run left its tape. `at_constant` says that it did so by using another number."""
+
     def __init__(self, at_constant: bool = False) -> None:
         self.at_constant = at_constant
 
@@ -70,15 +77,18 @@ def _compiled(inputs: Sequence[Expr], output: Expr) -> _core.Function:
 
 
 class _Eager(Staging):
+    """What recording and checking share: the choice of which values are inputs and which are compiled in."""
+
     def __init__(self, tape: _Tape) -> None:
         super().__init__()
+        # `depth` counts the callbacks that are running.
         self.tape, self.depth, self.number_count = tape, 0, 0
 
     def place(self) -> Place:
-        """Outside callbacks one tape serves every line that makes the call, and the traceback shows which did."""
+        """Steps outside callbacks have no place, so one tape serves every line that makes the call."""
         return super().place() if self.depth else None
 
-    def meet(self, value: object) -> None:
+    def check_python_object(self, value: object) -> None:
         if not self.depth and not self.tape.is_last_run and reaches_iterator(value):
             raise _MustRunOnce
 
@@ -105,7 +115,7 @@ class _Eager(Staging):
             self.depth -= 1
 
     def stage(self, body: Body) -> Callable[[], Any]:
-        """Gives what computes the result."""
+        """Traces `body`, and returns a function that computes its result."""
         try:
             leaves, tree = _core.flatten(self.run(body, self))
             outputs = [leaf._expr for leaf in leaves if type(leaf) is Tensor]
@@ -113,7 +123,7 @@ class _Eager(Staging):
             function = None
             if outputs or (self.effects and not any(map(callable, leaves))):
                 function = self.run(self.do, _compiled, self.inputs, self.after_effects(self.tuple(outputs)))
-            made = self.inputs, self.captured, self.shells
+            made = self.inputs, self.captured, self.record_defs
         finally:
             self.close()
 
@@ -125,7 +135,10 @@ class _Eager(Staging):
 
 
 def _concrete(leaf: Any, results: Any, made: tuple[Any, ...]) -> Any:
-    """Weak integers are Python's, whether they were known at compile time or not."""
+    """The value that the user gets for one leaf.
+
+    A weak integer becomes a Python int, whether it was known or computed.
+    """
     if type(leaf) is Tensor:
         array = next(results)
         return array.item() if array.dtype.kind in "iu" and leaf._expr.is_weak else array
@@ -135,7 +148,7 @@ def _concrete(leaf: Any, results: Any, made: tuple[Any, ...]) -> Any:
 
 
 class _Recorder(_Eager):
-    """Numbers that differ from those of the tape `like` become inputs."""
+    """Writes a new tape. Numbers that differ from those of the earlier tape `like` become inputs."""
 
     def __init__(self, tape: _Tape, like: _Tape | None = None) -> None:
         super().__init__(tape)
@@ -149,7 +162,7 @@ class _Recorder(_Eager):
         return super().number(value)
 
     def do(self, make: Callable[..., T], *operands: Any) -> T:
-        # A step that raises matches nothing later.
+        # `make` is filled in afterwards, so a step that raises never matches a later run.
         step = _Step(None, operands)
         self.tape.steps.append(step)
         step.result = make(*operands)
@@ -162,6 +175,8 @@ class _Recorder(_Eager):
 
 
 class _Checker(_Eager):
+    """Follows a tape without making any Expr, and raises `_Diverged` at the first step that differs."""
+
     def __init__(self, tape: _Tape) -> None:
         super().__init__(tape)
         self.position = 0
@@ -187,7 +202,8 @@ _lock = threading.Lock()
 
 
 def _keep(key: Hashable, tape: _Tape) -> None:
-    # Nobody waits for the lock, which a forked child may find held for ever.
+    """Makes `tape` the first that the next call tries, and drops the least recently used tapes."""
+    # This never waits for the lock, because a forked child may find it held for ever.
     if _lock.acquire(blocking=False):
         try:
             _tapes[key] = [tape, *(other for other in _tapes.pop(key, ()) if other is not tape)][:_MOST_TAPES]
@@ -198,6 +214,7 @@ def _keep(key: Hashable, tape: _Tape) -> None:
 
 
 def _find(key: Hashable, body: Body) -> tuple[_Tape, Callable[[], Any]]:
+    """Finds a tape that `body` follows, or records a new one."""
     like = None
     for tape in _tapes.get(key, ()):
         try:
@@ -206,12 +223,12 @@ def _find(key: Hashable, body: Body) -> tuple[_Tape, Callable[[], Any]]:
             if divergence.at_constant and not tape.is_static:
                 like = like or tape
         except Exception:
-            continue  # If the fault is not the tape's, recording meets it again.
+            continue  # If this tape did not cause the exception, recording raises it again.
     tape = _Tape(is_static=False)
     try:
         return tape, _Recorder(tape, like).stage(body)
     except Exception as error:
-        # Perhaps a number must be known at compile time.
+        # Some number that was made an input may be needed at compile time, so such errors get a second try.
         if not tape.varying and not isinstance(error, Error | TypeError):
             raise
     return _record_static(body)
@@ -223,6 +240,7 @@ def _record_static(body: Body) -> tuple[_Tape, Callable[[], Any]]:
 
 
 def compute(key: Hashable, body: Body) -> Any:
+    """Runs `body` on concrete values. `key` selects the tapes that are worth trying."""
     try:
         tape, result = _find(key, body)
     except _MustRunOnce:
@@ -233,7 +251,7 @@ def compute(key: Hashable, body: Body) -> Any:
     except Error:
         if not tape.varying:
             raise
-    # A size of 1 broadcasts only if it is known at compile time.
+    # A check failed with sizes as inputs. It may pass with them compiled in, since only a known size of 1 broadcasts.
     tape, result = _record_static(body)
     _keep(key, tape)
     return result()

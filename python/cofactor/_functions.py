@@ -1,4 +1,7 @@
-"""The language's functions as Python's. One that gets arrays runs at once, and one that gets tensors adds to a graph."""
+"""The language's functions as Python's.
+
+One that gets arrays runs at once, and one that gets tensors adds to a graph.
+"""
 
 import functools
 import inspect
@@ -19,27 +22,28 @@ Kwargs = dict[str, Any]
 
 
 class Function:
-    """A subclass says how its Expr is made."""
+    """A function of the language that Python can call. A subclass says how its Expr is made."""
 
     # Whether a call may hold an `assert` or a `print`, and so must run even if its result is not used.
     _has_effects = False
+    # Whether it hands its arguments on to a Python function, so that they may hold any object.
     _passes_objects = False
 
     def _as_expr(self, trace: Trace) -> Expr:
         raise NotImplementedError
 
     def _key(self) -> Hashable:
-        """Functions that are likely to compile to the same have the same."""
+        """The key of its eager calls. Functions that are likely to compile to the same code have equal keys."""
         return self
 
-    def _hands_on(self, position: int, count: int) -> bool:
-        """Whether one of `count` positional arguments, or a keyword after them, goes to a Python function untouched."""
+    def _passes_through(self, position: int, count: int) -> bool:
+        """Whether an argument reaches a Python function untouched. Keywords follow the `count` positional arguments."""
         return False
 
     def _apply(self, trace: Trace, args: Args, kwargs: Kwargs) -> Expr:
         callee = self._as_expr(trace)
         values = [
-            lower(trace, value, self._passes_objects, passes_numbers=self._hands_on(i, len(args)))
+            lower(trace, value, self._passes_objects, passes_numbers=self._passes_through(i, len(args)))
             for i, value in enumerate((*args, *kwargs.values()))
         ]
         result = trace.do(_core.call, trace.place(), callee, [""] * len(args) + list(kwargs), values)
@@ -51,10 +55,10 @@ class Function:
         return self._lifted(trace, self._apply(trace, args, kwargs), args, kwargs)
 
     def _lifted(self, trace: Trace, result: Expr, args: Args, kwargs: Kwargs) -> Any:
-        def derive(path: tuple[int, ...], expr: Expr) -> Function:
+        def wrap_function(path: tuple[int, ...], expr: Expr) -> Function:
             return Derived(self, args, kwargs, path, (trace, expr))
 
-        return lift(trace, result, derive)
+        return lift(trace, result, wrap_function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if trace := current.get():
@@ -69,7 +73,7 @@ class Function:
 
 
 class Opaque(Function):
-    """One that needs nothing from a trace."""
+    """A function whose Expr already exists, and is the same in every trace."""
 
     def __init__(self, expr: Expr, has_effects: bool = False) -> None:
         self._function, self._has_effects = expr, has_effects
@@ -104,35 +108,42 @@ class Builtin(Function):
 
 
 def builtin(name: str) -> Callable[[F], F]:
-    """Makes the builtin of a `def` that shows its parameters."""
+    """Replaces a generated `def` by the builtin `name`.
 
-    def decorate(outline: F) -> F:
+    The `def` supplies the signature that `help` and editors show.
+    """
+
+    def decorate(declaration: F) -> F:
         BUILTINS[name] = Builtin(name)
-        return cast(F, functools.update_wrapper(BUILTINS[name], outline))
+        return cast(F, functools.update_wrapper(BUILTINS[name], declaration))
 
     return decorate
 
 
 class Closure(Function):
-    """A function that an eager call gave beside its values, as `vjp` does. It runs no Python again, which might read
-    other data by now."""
+    """A function that an eager call returned beside its values, such as the pullback of `vjp`.
 
-    def __init__(self, expr: Expr, inputs: Sequence[Expr], values: Sequence[Any], shells: dict[str, TreeDef]) -> None:
+    It keeps the Expr and a copy of the inputs of that call. Running the Python code again might read other data.
+    """
+
+    def __init__(
+        self, expr: Expr, inputs: Sequence[Expr], values: Sequence[Any], record_defs: dict[str, TreeDef]
+    ) -> None:
         self._expr, self._inputs, self._values = expr, inputs, [np.array(value) for value in values]
-        self._shells = shells
+        self._record_defs = record_defs
 
     def _emit(self, trace: Trace, args: Args, kwargs: Kwargs) -> Any:
-        result, shells = self._apply(trace, args, kwargs), trace.shells
+        result, record_defs = self._apply(trace, args, kwargs), trace.record_defs
         # The records in the result are those of the call that made this function.
-        trace.shells = shells | self._shells
+        trace.record_defs = record_defs | self._record_defs
         try:
             return self._lifted(trace, result, args, kwargs)
         finally:
-            trace.shells = shells
+            trace.record_defs = record_defs
 
     def _as_expr(self, trace: Trace) -> Expr:
-        for name, shell in self._shells.items():
-            trace.shells.setdefault(name, shell)
+        for name, record_def in self._record_defs.items():
+            trace.record_defs.setdefault(name, record_def)
         pairs = [(old, trace.array(value, value)) for old, value in zip(self._inputs, self._values, strict=True)]
         return trace.do(_core.replace, None, self._expr, pairs)
 
@@ -153,38 +164,42 @@ class Derived(Function):
         if callable(inner) and not path:
             functools.update_wrapper(self, inner, updated=())
 
-    def _detached(self, inputs: Sequence[Expr], values: Sequence[Any], shells: dict[str, TreeDef]) -> Function:
-        """For use after its trace, which had those inputs. It gets copies of the arrays that it was made of."""
+    def _detached(self, inputs: Sequence[Expr], values: Sequence[Any], record_defs: dict[str, TreeDef]) -> Function:
+        """A version that outlives its trace, which had these `inputs`. It copies the arrays that it was made from."""
         if self._path and self._made:
-            return Closure(self._made[1], inputs, values, shells)
+            return Closure(self._made[1], inputs, values, record_defs)
         leaves, tree = _core.flatten((self._args, self._kwargs))
         args, kwargs = tree.unflatten(np.array(as_array(leaf)) if is_array(leaf) else leaf for leaf in leaves)
         return Derived(self._maker, args, kwargs, self._path)
 
     def _as_expr(self, trace: Trace) -> Expr:
-        # The core would replay what a Python function did before, though it may read other values by now.
+        # An Expr that holds a Python function is not reused: it would repeat its old steps on data that has changed.
         if self._made and self._made[0] is trace and not self._passes_objects:
             return self._made[1]
         return item_at(trace, self._maker._apply(trace, self._args, self._kwargs), self._path)
 
     @functools.cached_property
     def _settings(self) -> Kwargs:
-        """What a builtin was given, by the names of its parameters."""
+        """The arguments of the builtin that made this function, by the names of its parameters."""
         if not self._passes_objects or not hasattr(self._maker, "__wrapped__") or type(self._maker) is not Builtin:
             return {}
         bound = inspect.signature(self._maker).bind(*self._args, **self._kwargs)
         bound.apply_defaults()
         return bound.arguments
 
-    def _hands_on(self, position: int, count: int) -> bool:
+    def _passes_through(self, position: int, count: int) -> bool:
         if "argnums" in self._settings:
-            is_free = position >= count or not {position, position - count} & {*np.ravel(self._settings["argnums"])}
+            is_untouched = position >= count or not {position, position - count} & {
+                *np.ravel(self._settings["argnums"])
+            }
         elif "in_axes" in self._settings:
             axes = self._settings["in_axes"]
-            is_free = position >= count or (isinstance(axes, tuple | list) and [*axes[position:][:1]] == [None])
+            is_untouched = position >= count or (isinstance(axes, tuple | list) and [*axes[position:][:1]] == [None])
         else:
             return False
-        return is_free and (not isinstance(self._args[0], Function) or self._args[0]._hands_on(position, count))
+        return is_untouched and (
+            not isinstance(self._args[0], Function) or self._args[0]._passes_through(position, count)
+        )
 
     def _key(self) -> Hashable:
         inner = self._args[0]._key() if self._args and isinstance(self._args[0], Function) else None

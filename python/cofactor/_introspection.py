@@ -16,8 +16,8 @@ from ._trace import user_frame
 def is_literal(value: float) -> bool:
     """Whether the user's function that is running now has this number among its literals.
 
-    A literal must be compiled in, or else `log(1.0 + exp(x))` would miss the stable form that it gets under `jit`. Any other
-    float must be an input, or else a new learning rate would compile again. Both arrive as the same kind of object.
+    A literal must be compiled in, or else `log(1.0 + exp(x))` would miss the stable form that it gets under `jit`.
+    Any other float must be an input, or else a new learning rate would compile again. Both arrive as plain floats.
     """
     return value in user_frame().f_code.co_consts
 

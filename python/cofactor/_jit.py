@@ -15,7 +15,7 @@ from ._errors import Error
 from ._functions import Args, Function, Kwargs
 from ._graph import Graph, Options, build
 from ._pickling import dumps, loads
-from ._readings import Readings
+from ._captures import CaptureLog
 from ._tensor import Tensor, lower
 from ._trace import Staging, Symbolic, Trace, current
 from ._types import NUMBERS, DType, Size, as_array, is_array
@@ -25,7 +25,7 @@ Shape = Sequence[Size] | None
 
 
 class Role(NamedTuple):
-    """What becomes of one leaf of the arguments."""
+    """Says how one leaf of the arguments is passed: compiled in, or as an input of some dtype and shape."""
 
     is_static: bool = False
     dtype: DType | None = None
@@ -41,14 +41,14 @@ class _Input(NamedTuple):
     is_weak: bool
 
 
-def _is_fixed(leaf: object) -> bool:
-    """Whether it is static unasked. An object that can merely be called is not, since its fields may change."""
+def _is_always_static(leaf: object) -> bool:
+    """Whether a leaf is static without being declared so. A callable object is not, since its fields may change."""
     functions = type | functools.partial | np.ufunc | Function | Staged
     is_plain = inspect.isroutine(leaf) or type(leaf).__module__ == "operator"
     return is_plain or isinstance(leaf, functions | np.dtype | enum.Enum | slice | range)
 
 
-def _example(leaf: Any) -> Any:
+def _concrete_example(leaf: Any) -> Any:
     """A number or an array of the type of a traced tensor. Anything else stays as it is."""
     if type(leaf) is not Tensor:
         return leaf
@@ -68,7 +68,7 @@ class Request:
         symbols: set[str] = set()
 
         def symbol(name: str) -> str:
-            """One that no other size has. The function's own types say which are equal."""
+            """A fresh size symbol. The function's own annotations then check which sizes must be equal."""
             stem = "n" if name == "_" else name
             names = itertools.chain(
                 [] if name == "_" else [name], (f"{stem}{i}" for i in itertools.count(len(symbols)))
@@ -80,7 +80,7 @@ class Request:
             if type(leaf) is Tensor:
                 raise Symbolic
             is_number = isinstance(leaf, NUMBERS)
-            if role.is_static or _is_fixed(leaf):
+            if role.is_static or _is_always_static(leaf):
                 self.inputs.append(None)
                 continue
             if not is_number and not is_array(leaf):
@@ -105,7 +105,10 @@ class Request:
 
 
 class Staged(_core.Dispatcher):
-    """A subclass says what the function is, and which roles its arguments have."""
+    """A function that compiles when it is called.
+
+    A subclass says what it computes, and which roles its arguments have.
+    """
 
     __name__ = "main"
 
@@ -115,19 +118,22 @@ class Staged(_core.Dispatcher):
         self._versions = Versions()
 
     def _inline(self, args: Args, kwargs: Kwargs) -> Any:
+        """Runs the function on these arguments, in the active trace if there is one."""
         raise NotImplementedError
 
     def _request(self, args: Args, kwargs: Kwargs) -> Request:
         raise NotImplementedError
 
-    def _trace(self, request: Request, readings: Readings) -> tuple[_core.Graph, TreeDef, list[np.ndarray]]:
-        """Also gives the tree of the results, and the values of the graph's last inputs."""
+    def _trace(self, request: Request, capture_log: CaptureLog) -> tuple[_core.Graph, TreeDef, list[np.ndarray]]:
+        """Returns the graph, the tree of its results, and the captured arrays that are its last inputs."""
         trace = Staging()
 
         def body() -> tuple[_core.Graph, TreeDef, list[np.ndarray]]:
             pairs = zip(request.leaves, request.inputs)
             leaves = [Tensor(trace.input(*input), trace) if input else leaf for leaf, input in pairs]
-            results, tree = _core.flatten(readings.record(trace, lambda: self._inline(*request.tree.unflatten(leaves))))
+            results, tree = _core.flatten(
+                capture_log.record(trace, lambda: self._inline(*request.tree.unflatten(leaves)))
+            )
             for result in results:
                 if not isinstance(result, NUMBERS) and not is_array(result):
                     raise TypeError(f"a compiled function can give only trees of arrays, but this gives {result!r}")
@@ -142,18 +148,18 @@ class Staged(_core.Dispatcher):
     def _version(self, request: Request) -> Version:
         if version := self._versions.find(request.key):
             return version
-        readings = Readings()
-        graph, tree, captured = self._trace(request, readings)
+        capture_log = CaptureLog()
+        graph, tree, captured = self._trace(request, capture_log)
         shapes = [array.shape for array in (*request.arrays, *captured)] if request.specializes else ()
         function = self._options.compile(graph, shapes)
         for array in captured:
             function = function.bind_shared(len(request.arrays), array)
-        version = Version(function, tree, readings)
+        version = Version(function, tree, capture_log)
         self._versions.add(request.key, version, request.tree, request.statics)
         return version
 
     def _nested(self, trace: Trace, args: Args, kwargs: Kwargs) -> Any:
-        """A call from a function that is being traced."""
+        """Handles a call from another function that is being traced."""
         return self._inline(args, kwargs)
 
     def _call(self, args: Args, kwargs: Kwargs) -> Any:
@@ -171,12 +177,15 @@ class Staged(_core.Dispatcher):
         return version.results.unflatten(version.function(*request.arrays))
 
     def graph(self, *args: Any, **kwargs: Any) -> Graph:
-        """The graph for arguments like these. Large arrays that the function reads from around it are further inputs."""
-        return Graph(self._trace(self._request(args, kwargs), Readings())[0])
+        """The graph for arguments like these.
+
+        Large arrays that the function reads from around it are further inputs.
+        """
+        return Graph(self._trace(self._request(args, kwargs), CaptureLog())[0])
 
 
 class Jit(Staged):
-    """What `jit` gives."""
+    """A Python function that `jit` has wrapped."""
 
     __module__ = "cofactor"
 
@@ -200,12 +209,12 @@ class Jit(Staged):
         return self._fun(*args, **kwargs)
 
     def _nested(self, trace: Trace, args: Args, kwargs: Kwargs) -> Any:
-        """If a plain call with such arguments has fixed what the function reads, this one reads the same."""
+        """Uses the captured values that an earlier call with the same argument types has fixed, if there was one."""
         if not isinstance(trace, Staging) or not self._versions:
             return self._inline(args, kwargs)
         try:
             leaves, tree = _core.flatten((args, kwargs))
-            request = self._request(*tree.unflatten(map(_example, leaves)))
+            request = self._request(*tree.unflatten(map(_concrete_example, leaves)))
         except (TypeError, Error):
             return self._inline(args, kwargs)
         if not (version := self._versions.find(request.key)):
@@ -216,7 +225,7 @@ class Jit(Staged):
                 leaves[i] = Tensor(trace.input(*input), trace)
             elif input:
                 leaves[i] = Tensor(lower(trace, leaf), trace)
-        return version.readings.replay(trace, lambda: self._inline(*tree.unflatten(leaves)))
+        return version.capture_log.replay(trace, lambda: self._inline(*tree.unflatten(leaves)))
 
     def _request(self, args: Args, kwargs: Kwargs) -> Request:
         leaves, tree = _core.flatten((args, kwargs))
@@ -238,12 +247,12 @@ class Jit(Staged):
         return f"<jit of {self._fun!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Holds no machine code, so the other side compiles for its own CPU."""
+        """The pickle holds no machine code, so the process that loads it compiles for its own CPU."""
         is_function = inspect.isfunction(self._fun) or isinstance(self._fun, Function | functools.partial)
         return self._reduced(dumps(self._fun, self) if is_function else self._fun)
 
     def _reduced(self, fun: Any) -> tuple[Any, ...]:
-        """The function comes last, since it may refer to this."""
+        """The function goes into the pickled state and not into the arguments, since it may refer to this object."""
         return Jit, (id, self._static, self._shapes, self._is_generic, self._options), [fun]
 
     def __setstate__(self, state: list[Any]) -> None:
@@ -253,7 +262,7 @@ class Jit(Staged):
 def _static_parameters(
     fun: Callable[..., Any], numbers: int | Iterable[int], names: str | Iterable[str]
 ) -> frozenset[int | str]:
-    """Each by its position and by its name, since a call may use either."""
+    """Lists each static parameter by its position and by its name, since a call may use either."""
     static: set[int | str] = {
         *([numbers] if isinstance(numbers, int) else numbers),
         *([names] if isinstance(names, str) else names),

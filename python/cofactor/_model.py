@@ -75,20 +75,22 @@ class Definition(Staged):
         args, kwargs, roles = self._conformed(args, kwargs)
         leaves, tree = _core.flatten((args, kwargs))
         request = Request(leaves, tree, roles, self._is_generic)
-        is_open = [
+        is_undeclared = [
             type(leaf) in NUMBERS and role.dtype is None and not role.is_static for leaf, role in zip(leaves, roles)
         ]
-        if any(is_open) and request.key not in self._needs_constants:
+        if any(is_undeclared) and request.key not in self._needs_constants:
             try:
                 self._version(request)
             except Error:
                 self._needs_constants.add(request.key)
         if request.key not in self._needs_constants:
             return request
-        return Request(leaves, tree, [Role(True) if o else role for o, role in zip(is_open, roles)], self._is_generic)
+        return Request(
+            leaves, tree, [Role(True) if o else role for o, role in zip(is_undeclared, roles)], self._is_generic
+        )
 
     def _call(self, args: Args, kwargs: Kwargs) -> Any:
-        # A Python function among the arguments may do something else each time.
+        # A Python function among the arguments may behave differently each time, so this becomes an eager call.
         if any(map(callable, _core.flatten((args, kwargs))[0])):
             return self._inline(args, kwargs)
         return super()._call(args, kwargs)
@@ -101,7 +103,7 @@ class Definition(Staged):
 
 
 class Model:
-    """A `.cof` program. Each `def` is an attribute that compiles when it is called, and each constant one too."""
+    """A `.cof` program. Its constants and its `def`s are attributes, and a `def` compiles when it is called."""
 
     __module__ = "cofactor"
 
@@ -123,7 +125,7 @@ class Model:
         return f"<model {self._source.path}: {', '.join(self._source.names)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Holds the text of the program and of its imports."""
+        """The pickle holds the text of the program and of its imports."""
         return _from_files, (self._source.path, self._source.files, self._is_generic, self._options)
 
 
@@ -152,5 +154,5 @@ def loads(
     target: str = "cpu",
     cache: bool = True,
 ) -> Model:
-    """The same for the text of a program. `path` is shown in messages, and is where imports start."""
+    """Like `load`, for the text of a program. `path` is shown in messages, and is where imports start."""
     return Model(_core.Source.parse(text, os.fspath(path)), generic, Options(optimize, target, cache))

@@ -1,4 +1,7 @@
-"""Pickles the function of a `Jit` by value. Its name would lead to the `Jit`, and a lambda has none."""
+"""Pickles the function of a `Jit` by value.
+
+Pickling it by name would not work: the name of a decorated function refers to the `Jit`, and a lambda has no name.
+"""
 
 import io
 import pickle
@@ -13,7 +16,7 @@ def dumps(fun: Any, owner: Any) -> bytes:
             return "owner" if value is owner else None
 
         def reducer_override(self, value: Any) -> Any:
-            # Others of its kind go into this pickle, since they may call each other.
+            # Other jitted functions go into this same pickle, since they may call each other.
             return value._reduced(value._fun) if type(value) is type(owner) else super().reducer_override(value)
 
     Pickler(file := io.BytesIO()).dump(fun)

@@ -1,4 +1,7 @@
-"""The classes whose objects are nodes of trees. The C++ core knows each by a name, and asks here for the rest."""
+"""Records: the dataclasses, named tuples and registered classes whose objects are nodes of trees.
+
+The C++ core knows each class only by a name, and calls this module to take an object apart and to rebuild it.
+"""
 
 import collections
 import dataclasses
@@ -23,13 +26,13 @@ class Gathered(list[Any]):
 
 
 class Static(NamedTuple):
-    """How a dataclass is registered."""
+    """The registration of a dataclass, which names its static fields."""
 
     names: frozenset[str]
 
 
 class Custom(NamedTuple):
-    """How any other class is."""
+    """The registration of any other class."""
 
     flatten: Callable[[Any], tuple[Iterable[Any], Any]]
     unflatten: Callable[[Any, list[Any]], Any]
@@ -53,7 +56,7 @@ _rules: dict[type, Static | Custom] = {cls: rule for cls, rule in _DICTS.items()
 
 
 def register(cls: type, rule: Static | Custom) -> None:
-    """The rule stands on the class if it can, and so travels with one that is pickled by value."""
+    """Stores the rule on the class where that is possible, so that it travels with a class that is pickled by value."""
     try:
         setattr(cls, _RULE, rule)
     except TypeError:
@@ -68,7 +71,7 @@ def _rule_of(cls: type) -> Static | Custom | None:
 
 
 def name_of(cls: type) -> str:
-    """The class's own, with a number if another class had it first."""
+    """A unique name for the class: its own, with a number added if another class had that name first."""
     if cls not in _names:
         with _lock:
             name, count = cls.__name__, 1
@@ -92,17 +95,17 @@ def _tuple_class(name: str, fields: tuple[str, ...]) -> Any:
     make: Any = collections.namedtuple
     cls = make(name, fields, rename=True)
     cls.__reduce__ = lambda self: (named_tuple, (name, dict(zip(fields, self))))
-    cls._is_made_up = True
+    cls._is_generated = True
     return cls
 
 
 def named_tuple(name: str, fields: Fields) -> Any:
-    """One of a class that no module holds. It pickles all the same."""
+    """A named tuple of a generated class. It can be pickled although no module defines that class."""
     return _tuple_class(name, tuple(fields))(*fields.values())
 
 
 def take_apart(node: Any) -> tuple[str, Fields, Fields] | None:
-    """The name of its class, its children and its static fields, or None for a leaf."""
+    """Returns the name of the node's class, its children and its static fields, or None for a leaf."""
     cls = type(node)
     rule = _rule_of(cls)
     if isinstance(rule, Custom):
@@ -128,6 +131,7 @@ def take_apart(node: Any) -> tuple[str, Fields, Fields] | None:
 
 
 def put_together(name: str, fields: Fields) -> Any:
+    """The inverse of `take_apart`. An unknown class gives a named tuple."""
     cls: Any = _classes.get(name)
     if cls is None:
         return named_tuple(name.partition("+")[0], fields)
@@ -144,7 +148,7 @@ def put_together(name: str, fields: Fields) -> Any:
         )
     if is_named_tuple(cls):
         return cls._make(fields[key] for key in declared)
-    # `__post_init__` has had its say, and could neither change the fields again nor check symbolic ones.
+    # `__post_init__` is skipped. It has already run on these fields, and could not check symbolic ones.
     node = cls.__new__(cls)
     for key, value in fields.items():
         object.__setattr__(node, key, value)

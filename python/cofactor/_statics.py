@@ -1,4 +1,7 @@
-"""Static values: those that are compiled in, and so must be told apart from others, and from what they were before."""
+"""Copies and compares static values, which are the Python objects that are compiled into a function.
+
+A static value that differs from an earlier one, or that has changed since, needs its own compilation.
+"""
 
 import array
 import collections
@@ -22,7 +25,7 @@ _NAMESPACES = frozenset({"SimpleNamespace", "Namespace", "UserDict", "UserList",
 
 
 def snapshot(value: Any, depth: int = 0) -> Any:
-    """A copy of what `same` looks into, so that a later change to a static value makes it another one."""
+    """Copies the parts that `same` compares, so that a later change to the original is noticed."""
     if depth > _MOST_DEPTH:
         raise Error(f"error: a static value is nested more than {_MOST_DEPTH} deep, or holds itself")
     kind, depth = type(value), depth + 1
@@ -46,7 +49,10 @@ def _is_library(module: str) -> bool:
 
 
 def _attributes_of(value: Any) -> dict[str, Any]:
-    """Those of a function, a logger or a compiled model are caches and the like, and are left out."""
+    """The attributes of a user's object.
+
+    Those of a library's objects, such as a logger, are mostly caches and are left out.
+    """
     kind = type(value)
     if isinstance(value, type) or (_is_library(kind.__module__) and kind.__name__ not in _NAMESPACES):
         return {}
@@ -85,7 +91,7 @@ def _items_of(value: Any) -> Iterable[Any]:
 
 
 def state_of(value: Any) -> list[Any]:
-    """All that can be reached from `value` through items and attributes, with copies of the arrays."""
+    """A flat list of everything that `value` reaches through items and attributes, with copies of the arrays."""
     state: list[Any] = []
     pending = [value]
     seen: dict[int, int] = {}
@@ -102,7 +108,7 @@ def state_of(value: Any) -> list[Any]:
 
 
 def _outline_of(value: Any, pending: list[Any], is_root: bool) -> Any:
-    """What `state_of` keeps of one object. Its parts go to `pending`."""
+    """The entry of `state_of` for one object. It adds the object's parts to `pending`."""
     if isinstance(value, set | bytearray | array.array):
         return copy.copy(value)
     pending += itertools.chain.from_iterable(_settings_of(value))
@@ -139,7 +145,7 @@ def same(a: Any, b: Any) -> bool:
 
 
 def digest(value: Any) -> int:
-    """Equal for values that are the same."""
+    """A hash that is equal for values that `same` finds equal."""
     if isinstance(value, tuple):
         return hash(tuple(map(digest, value)))
     return hash(value) if isinstance(value, str | bytes | int) else hash(type(value))

@@ -56,7 +56,7 @@ def grad(fun: Any, argnums: Any = 0, has_aux: bool = False) -> Any:
 class Composite(Opaque):
     """A function with the graph from `inputs` to `outputs` as its body, for any sizes.
 
-    `blockwise` takes the inputs' ranks as the core ranks. A list of one output stands for that output.
+    `blockwise` takes the inputs' ranks as the core ranks. A list of one output is treated as that output alone.
     """
 
     __module__ = "cofactor"
@@ -77,7 +77,10 @@ def function(
     target: str = "cpu",
     cache: bool = True,
 ) -> Compiled:
-    """Compiles the graph from `inputs` to the tree `outputs`. One compilation serves every size that their types allow."""
+    """Compiles the graph from `inputs` to the tree `outputs`.
+
+    One compilation serves every size that their types allow.
+    """
     trace = Trace()
     graph = build(_exprs(trace, inputs, "the inputs"), lower(trace, outputs), name)
     return Compiled(Graph(graph), Options(optimize, target, cache), _core.flatten(outputs)[1])

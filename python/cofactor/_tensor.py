@@ -1,6 +1,7 @@
 """Symbolic tensors, and the conversion between Python's values and the language's.
 
-The two belong together: a tensor's operators convert their operands with `lower`, and `lift` makes tensors of the results.
+The two belong together: a tensor's operators convert their operands with `lower`, and `lift` makes tensors of the
+results.
 """
 
 import functools
@@ -15,7 +16,7 @@ from ._errors import Error, ErrorKind
 from ._graph import Graph, build
 from ._trace import Fixed, Trace, active
 from ._types import NUMBERS, DType, TensorType, as_array, is_array
-from ._writes import kept, refuse_lost_update
+from ._lost_writes import refuse_if_discarded, refuse_lost_update
 
 # Makes a Python function for a function in a result. It takes the positions that lead to it there, and its expression.
 WrapFunction = Callable[[tuple[int, ...], Expr], object]
@@ -42,7 +43,7 @@ _SYNONYMS = {
 
 
 def operate(op: str, *operands: Any) -> Any:
-    """`op` is an operator, `[]`, `[]=`, or an attribute with its dot."""
+    """Applies `op` in the active trace. It is an operator, `[]`, `[]=`, or the name of an attribute with its dot."""
     trace = active()
 
     def emit() -> Any:
@@ -53,7 +54,10 @@ def operate(op: str, *operands: Any) -> Any:
 
 
 def _as_in_numpy(name: str) -> Callable[..., Any]:
-    """The builtin `max(a, b)` is Python's, where NumPy's second argument is the axis."""
+    """The builtin with NumPy's meaning.
+
+    That differs for `max` and `min`, whose second argument NumPy takes as the axis.
+    """
     builtin = BUILTINS[name]
     return (lambda a, axis=None, **more: builtin(a, axis=axis, **more)) if name in ("max", "min") else builtin
 
@@ -84,7 +88,10 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        """In a traced function a size that is known is an int. In the builder each follows `replace`."""
+        """In a traced function, a known size is an int.
+
+        In the builder every size is a tensor, which `replace` updates.
+        """
         known = self.type.shape
         return known if self._trace.knows_sizes and all(type(n) is int for n in known) else operate(".shape", self)
 
@@ -111,7 +118,7 @@ class Tensor:
         return functools.partial(_as_in_numpy(name), self)
 
     def sort(self, *args: Any, **kwargs: Any) -> "Tensor":
-        return kept(_as_in_numpy("sort")(self, *args, **kwargs), "x.sort()")
+        return refuse_if_discarded(_as_in_numpy("sort")(self, *args, **kwargs), "x.sort()")
 
     def __getitem__(self, index: Any) -> "Tensor":
         return operate("[]", self, index)
@@ -132,12 +139,15 @@ class Tensor:
         return BUILTINS["abs"](self)
 
     def __hash__(self) -> int:
-        """A traced scalar must not just miss the number that it equals. Other tensors are keys by identity."""
+        """A traced scalar hashes as its value, or raises if that is unknown. Other tensors hash by identity.
+
+        Otherwise `{1: a}.get(n)` would silently miss for a traced `n` that equals 1.
+        """
         if self.ndim or not self._trace.knows_sizes:
             return object.__hash__(self)
         return hash(self._known("it cannot be a key, so use `static_argnums`"))
 
-    # `_define_operators` makes these.
+    # `_define_operators` defines these methods, and the declarations are for type checkers.
     if TYPE_CHECKING:
 
         def __add__(self, other: Any) -> "Tensor": ...
@@ -193,13 +203,13 @@ class Tensor:
         if func in (np.shape, np.ndim, np.size) and len(args) == 1 and not kwargs:
             return getattr(self, func.__name__)
         name = _SYNONYMS.get(func.__name__, func.__name__)
-        # These two work on other axes than their namesakes.
+        # `numpy.linalg.diagonal` and `trace` use the last two axes, but the builtins of those names use the first two.
         if name not in BUILTINS or (func.__module__ == "numpy.linalg" and name in ("diagonal", "trace")):
             return NotImplemented
         return _as_in_numpy(name)(*args, **kwargs)
 
     def graph(self) -> Graph:
-        """What computes this tensor of the builder from its inputs."""
+        """The graph that computes this tensor of the builder from its inputs."""
         return Graph(build(self._expr.inputs(), self._expr, "main"))
 
     def _repr_svg_(self) -> str | None:
@@ -238,6 +248,8 @@ _define_operators()
 
 
 class _At:
+    """The object behind `x.at[i]`."""
+
     def __init__(self, tensor: Tensor, index: Any = None) -> None:
         self._tensor, self._index = tensor, index
 
@@ -245,11 +257,11 @@ class _At:
         return _At(self._tensor, index)
 
     def set(self, value: Any) -> Tensor:
-        return kept(operate("[]=", self._tensor, self._index, value), "x.at[i].set(v)")
+        return refuse_if_discarded(operate("[]=", self._tensor, self._index, value), "x.at[i].set(v)")
 
     def add(self, value: Any) -> Tensor:
         """Repeated indices accumulate."""
-        return kept(BUILTINS["add_at"](self._tensor, self._index, value), "x.at[i].add(v)")
+        return refuse_if_discarded(BUILTINS["add_at"](self._tensor, self._index, value), "x.at[i].add(v)")
 
 
 def _items(container: Expr) -> list[Expr]:
@@ -257,6 +269,7 @@ def _items(container: Expr) -> list[Expr]:
 
 
 def item_at(trace: Trace, expr: Expr, path: Sequence[int]) -> Expr:
+    """The part of nested containers that the positions in `path` lead to."""
     for position in path:
         expr = trace.do(_items, expr)[position]
     return expr
@@ -267,16 +280,17 @@ def is_python_function(value: object) -> bool:
 
 
 def lower(trace: Trace, value: Any, passes_objects: bool = False, passes_numbers: bool = False, depth: int = 0) -> Expr:
-    """With `passes_objects` the value is on its way to a Python function, so any object may stand in it.
+    """Converts a Python value to an expression.
 
-    With `passes_numbers` nothing on that way computes with it, so its numbers arrive as they are.
+    `passes_objects` says that a transform such as `grad` hands the value on to a Python function, so it may hold any
+    object. `passes_numbers` says that the transform does not compute with it either, so its numbers stay Python's.
     """
     kind = type(value)
     if kind is Tensor:
         trace.accept(value._trace)
         return value._expr
     if passes_numbers and isinstance(value, (*NUMBERS, np.number, np.bool_)):
-        return _token(trace, value)
+        return _placeholder(trace, value)
     if kind in NUMBERS:
         return trace.number(trace.read(value))
     if value is None or value is Ellipsis or kind is str or isinstance(value, np.dtype):
@@ -296,24 +310,26 @@ def lower(trace: Trace, value: Any, passes_objects: bool = False, passes_numbers
     if kind is not np.ndarray and (parts := _records.take_apart(value)):
         name, children, static = parts
         # A record is a tuple or a dict in the language. Its mark names its class and static fields.
-        shell = trace.name_of(TreeDef.record(name, dict.fromkeys(children, TreeDef.leaf()), static))
+        record_def = trace.name_of_record(TreeDef.record(name, dict.fromkeys(children, TreeDef.leaf()), static))
         if _records.is_named_tuple(kind) and not static:
-            return container("tuple", children.values(), (), f"{' '.join(children)} @{shell}")
-        return container("dict", children.values(), list(children), f"@{shell}")
+            return container("tuple", children.values(), (), f"{' '.join(children)} @{record_def}")
+        return container("dict", children.values(), list(children), f"@{record_def}")
     if is_array(value):
         source = trace.read(value)
         return trace.array(source.array if isinstance(source, Fixed) else as_array(source), source)
-    return _token(trace, value) if passes_objects else _lower_other(trace, value)
+    return _placeholder(trace, value) if passes_objects else _lower_other(trace, value)
 
 
-def _token(trace: Trace, value: object) -> Expr:
-    trace.meet(value)
-    token = f"<{type(value).__name__} {len(trace.objects)}>"
-    trace.objects[token] = value
-    return trace.constant(token)
+def _placeholder(trace: Trace, value: object) -> Expr:
+    """A string that carries a Python object through the compiler. `lift` turns it back into the object."""
+    trace.check_python_object(value)
+    placeholder = f"<{type(value).__name__} {len(trace.objects)}>"
+    trace.objects[placeholder] = value
+    return trace.constant(placeholder)
 
 
 def _lower_other(trace: Trace, value: Any) -> Expr:
+    """Converts the rarer values: types, ranges, subclasses of numbers, and functions."""
     if isinstance(value, type) and (value in NUMBERS or issubclass(value, np.generic)):
         return trace.constant(np.dtype(value))
     if hasattr(value, "_as_expr"):
@@ -329,11 +345,11 @@ def _lower_other(trace: Trace, value: Any) -> Expr:
         )
 
     def call(values: Sequence[Expr], keywords: Sequence[str]) -> Expr:
-        given = [(keyword, lift(trace, each, truth=bool)) for keyword, each in zip(keywords, values)]
+        given = [(keyword, lift(trace, each, bool_class=bool)) for keyword, each in zip(keywords, values)]
         result = value(*(each for keyword, each in given if not keyword), **{k: each for k, each in given if k})
         return lower(trace, result)
 
-    trace.meet(value)
+    trace.check_python_object(value)
     return trace.callback(call)
 
 
@@ -342,13 +358,16 @@ def lift(
     expr: Expr,
     wrap_function: WrapFunction | None = None,
     path: tuple[int, ...] = (),
-    truth: type = np.bool_,
+    bool_class: type = np.bool_,
 ) -> Any:
-    """A known bool gets the class `truth`. A result must be NumPy's, since `~` of Python's is no negation."""
+    """Converts an expression to a Python value, with a `Tensor` for each part that is not known yet.
+
+    A known bool gets the class `bool_class`. Results use NumPy's, because `~True` is -2 in Python.
+    """
     kind = expr.kind
     if kind in ("tensor", "number"):
         known = expr.known if kind == "number" or (trace.knows_sizes and expr.is_weak) else None
-        return Tensor(expr, trace) if known is None else truth(known) if type(known) is bool else known
+        return Tensor(expr, trace) if known is None else bool_class(known) if type(known) is bool else known
     if kind in ("none", "dtype", "string"):
         return trace.objects.get(expr.known, expr.known) if kind == "string" else expr.known
     if kind == "function" and wrap_function:
@@ -357,12 +376,12 @@ def lift(
         raise Error(
             "error: the result is a slice, a range or the like, which cannot be handed to Python", ErrorKind.PROGRAM
         )
-    items = [lift(trace, item, wrap_function, (*path, i), truth) for i, item in enumerate(trace.do(_items, expr))]
+    items = [lift(trace, item, wrap_function, (*path, i), bool_class) for i, item in enumerate(trace.do(_items, expr))]
     names, _, name = expr.mark.partition("@")
-    shell = trace.shells.get(name, Trace.shells.get(name))
-    if shell is not None and shell.num_leaves == len(items):
-        if kind != "dict" or expr.keys == shell.keys[: len(items)]:
-            return shell.unflatten(items)
+    record_def = trace.record_defs.get(name, Trace.record_defs.get(name))
+    if record_def is not None and record_def.num_leaves == len(items):
+        if kind != "dict" or expr.keys == record_def.keys[: len(items)]:
+            return record_def.unflatten(items)
     if kind == "dict":
         return dict(zip(expr.keys, items))
     if kind == "tuple" and len(names.split()) == len(items) and names[:1].isalpha():

@@ -1,4 +1,8 @@
-"""Where operations on symbolic tensors go: to the open builder, or to a function that is about to be compiled."""
+"""Traces, which receive the operations on symbolic tensors.
+
+A plain `Trace` serves the symbolic builder, whose tensors the user keeps. A `Staging` records one function that is
+about to be compiled, as under `jit` or in an eager call.
+"""
 
 import itertools
 import os
@@ -26,7 +30,7 @@ MOST_CONSTANT_ELEMENTS = 16
 
 
 class Symbolic(BaseException):
-    """Ends an attempt to compute at once, since a tensor of the builder takes part."""
+    """Aborts an eager or jitted call that meets a tensor of the builder. The call then adds to the builder's graph."""
 
 
 class Fixed(NamedTuple):
@@ -36,6 +40,7 @@ class Fixed(NamedTuple):
 
 
 def user_frame() -> FrameType:
+    """The innermost frame of the stack that is outside this package."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
@@ -43,7 +48,7 @@ def user_frame() -> FrameType:
 
 
 def constant(spelling: str, value: object) -> Expr:
-    """The spelling tells apart what `==` does not, such as `1` and `1.0`."""
+    """`spelling` is only for comparing the steps of two runs. It tells apart `1` and `1.0`, which `==` does not."""
     return _core.constant(value)
 
 
@@ -57,30 +62,36 @@ def _input(index: int, dtype: DType, shape: tuple[Size, ...], place: Place) -> E
 
 
 def _weakened(scalar: Expr) -> Expr:
+    """The same scalar, but promoting like a Python number."""
     return _core.call(None, _core.builtin("float" if scalar.type.dtype.kind == "f" else "int"), [""], [scalar])
 
 
 class Trace:
-    """The builder. Every Expr is made by `do`, so that a subclass can tell whether a second run makes the same."""
+    """The trace of the symbolic builder, and the base of the others.
 
-    # Whether a size that is known is an int, and not a tensor that follows its source through `replace`.
+    Every Expr is made through `do`, so that a subclass can check whether a second run takes the same steps.
+    """
+
+    # Whether known sizes reach Python as ints. The builder keeps them as tensors, because `replace` may change them.
     knows_sizes = False
-    # The classes and static fields of records, by the names that stand for them in marks. The builder's tensors
-    # outlive any trace, so all of its traces share these.
-    shells: dict[str, TreeDef] = {}
+    # A record, such as a dataclass, passes through the compiler as a container whose mark holds a name. This maps each
+    # name to the record's class and static fields. The builder's tensors outlive any trace, so its traces all
+    # share this map.
+    record_defs: dict[str, TreeDef] = {}
 
     def __init__(self) -> None:
         self.callbacks: list[Callback] = []
-        # What must run although no result needs it.
+        # The calls that must run even if no result needs them, since they may check or print something.
         self.effects: list[Expr] = []
         # Whether a callback has had effects. The core replays callbacks, so from then on any call may have some.
         self.hides_effects = False
-        # Python's objects on their way through a transform, by the strings that stand for them.
+        # The Python objects that a transform hands on to a Python function, by their placeholder strings.
         self.objects: dict[str, object] = {}
-        # What each number and each array that Python code hands over goes through, the last first.
+        # Each number and array from Python code goes through these, from the last to the first. See `_captures.py`.
         self.readers: list[Callable[[Any], Any]] = []
 
     def run(self, body: Callable[..., T], *arguments: Any) -> T:
+        """Calls `body` with this as the active trace."""
         token = current.set(self)
         try:
             return body(*arguments)
@@ -95,22 +106,22 @@ class Trace:
         return frame.f_code, frame.f_lasti
 
     def accept(self, owner: "Trace") -> None:
-        """Raises unless this may use what `owner` made."""
+        """Raises unless this trace may use the tensors of the trace `owner`."""
         if owner.knows_sizes:
             raise TypeError("this tensor belongs to a traced function, and was kept past its end; return it instead")
 
-    def meet(self, value: object) -> None:
-        """Hears of each Python function, and of each object that is on its way to one."""
+    def check_python_object(self, value: object) -> None:
+        """Is called for each Python function among the arguments, and for each object that is handed on to one."""
 
     def read(self, value: Any) -> Any:
         for reader in reversed(self.readers):
             value = reader(value)
         return value
 
-    def name_of(self, shell: TreeDef) -> str:
+    def name_of_record(self, record_def: TreeDef) -> str:
         for count in itertools.count():
-            name = f"{hash(shell):x}.{count}"
-            if self.shells.setdefault(name, shell) == shell:
+            name = f"{hash(record_def):x}.{count}"
+            if self.record_defs.setdefault(name, record_def) == record_def:
                 break
         return name
 
@@ -131,6 +142,7 @@ class Trace:
         return self.do(_callback, len(self.callbacks) - 1)
 
     def invoke(self, index: int, values: Sequence[Expr], keywords: Sequence[str]) -> Expr:
+        """Runs a Python function that the compiler calls. Its effects become part of its result."""
         outer, self.effects = self.effects, []
         try:
             return self.after_effects(self.callbacks[index](values, keywords))
@@ -149,7 +161,7 @@ class Staging(Trace):
 
     def __init__(self) -> None:
         super().__init__()
-        self.shells = {}
+        self.record_defs = {}
         self.inputs: list[Expr] = []
         # The values of the last inputs, which the function did not take as arguments.
         self.captured: list[Any] = []
@@ -166,7 +178,10 @@ class Staging(Trace):
         return self.do(_weakened, made) if is_weak and dtype.kind != "b" else made
 
     def capture(self, value: np.ndarray, source: object, may_change: bool = True) -> Expr:
-        """An array gives one input until it changes, so that rewrites can see that `u @ u.T` is symmetric."""
+        """Makes an input for an array that the function reads from around it.
+
+        The same array gives the same input until its contents change, so rewrites can see that `u @ u.T` is symmetric.
+        """
         known = self._arrays.get(id(source))
         may_change &= not isinstance(source, Fixed)
         if not known or (may_change and not same(known[1], value)):
@@ -178,7 +193,10 @@ class Staging(Trace):
         return _core.constant(value) if value.size <= MOST_CONSTANT_ELEMENTS else self.capture(value, source)
 
     def close(self) -> None:
-        """Exprs hold this through their callbacks, in a cycle that Python cannot see."""
+        """Drops all state.
+
+        Exprs hold the trace through their callbacks, in a cycle that Python's collector cannot see.
+        """
         vars(self).clear()
 
 

@@ -58,7 +58,10 @@ def is_array(value: object) -> bool:
 
 
 def as_array(value: Any, dtype: DType | None = None, name: str = "an argument") -> np.ndarray:
-    """Shares the elements if it can. It converts where NumPy's `same_kind` rule allows that, and the integers fit."""
+    """Returns `value` as a NumPy array, without a copy if it can.
+
+    It converts to `dtype` where NumPy's `same_kind` rule allows that, and between integer dtypes if the values fit.
+    """
     if type(value) is not np.ndarray and isinstance(value, np.ndarray) and isinstance(value, np.ma.MaskedArray):
         raise Error(f"error: {name} is a masked array; fill it first, as in `x.filled(np.nan)`")
     is_foreign = hasattr(type(value), "__dlpack__") and not isinstance(value, np.ndarray)

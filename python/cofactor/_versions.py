@@ -1,4 +1,4 @@
-"""What a staged function has compiled, kept without keeping the user's objects alive."""
+"""The compiled versions of one function. The cache avoids keeping the user's objects alive."""
 
 import dataclasses
 import enum
@@ -12,10 +12,10 @@ import numpy as np
 
 from . import _core
 from ._core import TreeDef
-from ._readings import Readings
+from ._captures import CaptureLog
 from ._statics import state_of
 
-# An object that is compared by value must be held, since an equal one may come later.
+# An object that is compared by value must be held, since an equal one may come later. So few such versions are kept.
 _MOST_THAT_HOLD_OBJECTS = 32
 _SMALL = (type(None), int, float, str, bytes, slice, range, type, enum.Enum, np.generic, np.dtype)
 _clock = itertools.count()
@@ -24,7 +24,7 @@ _clock = itertools.count()
 class Statics:
     """The static arguments of a call, as a key.
 
-    One that is equal only to itself cannot come back once it is dead, so the key refers to it weakly.
+    An object that is compared by identity cannot be passed again once it is freed, so the key refers to it weakly.
     """
 
     def __init__(self, values: list[Any]) -> None:
@@ -49,7 +49,7 @@ def _holds_objects(value: Any) -> bool:
 class Version:
     function: _core.Function
     results: TreeDef
-    readings: Readings
+    capture_log: CaptureLog
     references: Sequence[weakref.ref[Any]] = ()
     holds_objects: bool = False
     last_use: int = 0
@@ -68,11 +68,14 @@ class Versions:
         return version
 
     def add(self, key: Hashable, version: Version, tree: TreeDef, statics: Statics) -> None:
-        """`key` is made of `tree` and `statics`."""
+        """Adds a version, and drops those that are dead or least recently used.
+
+        `key` is made of `tree` and `statics`.
+        """
         fields = [node.value for _, node in tree.walk() if node.is_metadata]
         version.references, version.last_use = statics.references, next(_clock)
         version.holds_objects = _holds_objects([statics.held, fields])
-        # A list, since another thread may add to the dict.
+        # This takes a copy, since another thread may add to the dict.
         others = list(self._all.items())
         dead = [old for old, each in others if any(reference() is None for reference in each.references)]
         holders = sorted((item for item in others if item[1].holds_objects), key=lambda item: -item[1].last_use)

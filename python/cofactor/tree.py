@@ -94,7 +94,7 @@ def stack(trees: Iterable[Any], policy: str | Callable[[str, list[Any]], Any] = 
 
 
 def unstack(tree: Any, count: int | None = None) -> list[Any]:
-    """The trees that `stack` makes this one of. Their leaves are views. `count` is needed if nothing else tells it."""
+    """The inverse of `stack`. The leaves of the trees are views. `count` is needed if the tree does not show it."""
     stacks, treedef = flatten(tree)
     for path, leaf in zip(treedef.leaf_paths(), stacks):
         if np.ndim(leaf) == 0:
@@ -102,7 +102,7 @@ def unstack(tree: Any, count: int | None = None) -> list[Any]:
         if count is not None and len(leaf) != count:
             raise Error(f"error: cannot unstack: there are {count} trees, but `{path}` is a stack of {len(leaf)}")
         count = len(leaf)
-    return [member.unflatten([leaf[i] for leaf in stacks]) for i, member in enumerate(treedef.unstack(count))]
+    return [each.unflatten([leaf[i] for leaf in stacks]) for i, each in enumerate(treedef.unstack(count))]
 
 
 def _rebuilt(kind: str, contents: Any, type: Any = None) -> TreeDef:
@@ -112,13 +112,13 @@ def _rebuilt(kind: str, contents: Any, type: Any = None) -> TreeDef:
 
 
 def _reduce(node: TreeDef) -> tuple[Any, ...]:
-    """Classes go by reference, since another process may know them by other names."""
+    """Pickles classes by reference, since another process may have registered them under other names."""
     if node.is_metadata:
         return _rebuilt, ("metadata", node.value)
     if node.kind not in ("dict", "record"):
         return _rebuilt, (node.kind, node.children)
     cls = _records.class_named(node.type_name)
-    type = node.type_name if cls is None or hasattr(cls, "_is_made_up") else cls
+    type = node.type_name if cls is None or hasattr(cls, "_is_generated") else cls
     return _rebuilt, (node.kind, dict(zip(node.keys, node.children)), type)
 
 

@@ -62,7 +62,10 @@ def _signature(variables: Sequence[Variable]) -> str:
 
 
 def over_batch(t: Translator, node: Apply, core: Apply, inputs: Sequence[Value]) -> list[Any]:
-    """Applies `core` to each element of the batch. An input that is the same for all may hold sizes, so it is not mapped."""
+    """Applies `core` to each element of the batch.
+
+    An input that is the same for all may hold sizes, so it is not mapped.
+    """
     rank = node.outputs[0].type.ndim - core.outputs[0].type.ndim
     mapped = [i for i, value in enumerate(inputs) if any(size != 1 for size in value.shape[:rank])]
     shared = {

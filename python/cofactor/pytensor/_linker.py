@@ -58,7 +58,10 @@ class CofactorLinker(PerformLinker):
 
 
 def _rewrite_inner_graphs_like_jax() -> None:
-    """PyTensor 3 asks each linker how. Cofactor, like JAX, wants nothing done in place."""
+    """PyTensor 3 asks each linker how to rewrite inner graphs.
+
+    JAX's way suits Cofactor, since it does nothing in place.
+    """
     from pytensor.link.jax.linker import JAXLinker
 
     for module, name in (

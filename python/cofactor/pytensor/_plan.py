@@ -19,7 +19,7 @@ from ._steps import (
     UntranslatedWarning,
     looks_translatable,
     obstacle,
-    performed,
+    python_thunk,
     tensor_operands,
 )
 from ._translator import branches, is_lazy, is_numeric, unconditional_nodes
@@ -33,7 +33,7 @@ class Plan:
     def __init__(self, graph: FunctionGraph, storage: Storage, options: Options) -> None:
         self._graph, self._storage, self._options = graph, storage, options
         # The nodes that Python performs, each with the reason.
-        self._foreign: dict[Apply, str] = {}
+        self._untranslated: dict[Apply, str] = {}
         self._find_obstacles(node for node in graph.toposort() if not looks_translatable(node))
         self._reported: set[str] = set()
         # The branches of two `IfElse`s may share a node. It still runs once in a call, so those that ran are kept here.
@@ -43,8 +43,8 @@ class Plan:
 
     def _find_obstacles(self, nodes: Iterable[Apply]) -> bool:
         """Leaves each of `nodes` that has no translation to Python. Returns whether there was any."""
-        found = {node: reason for node in nodes if node not in self._foreign and (reason := obstacle(node))}
-        self._foreign |= found
+        found = {node: reason for node in nodes if node not in self._untranslated and (reason := obstacle(node))}
+        self._untranslated |= found
         return bool(found)
 
     def function(self, allow_gc: bool) -> Thunk:
@@ -66,7 +66,7 @@ class Plan:
     def _thunk(self, given: Sequence[Variable], outputs: Sequence[Variable], refused: Refused | None = None) -> Thunk:
         while True:
             if refused:
-                self._foreign[refused.node] = f"cannot compile `{refused.node.op}` here ({refused.reason})"
+                self._untranslated[refused.node] = f"cannot compile `{refused.node.op}` here ({refused.reason})"
             try:
                 thunks = self._steps(given, outputs)
                 break
@@ -77,7 +77,7 @@ class Plan:
                 if not self._find_obstacles(self._graph.toposort()):
                     raise
         # Copying a random generator could never be compiled, so it deserves no warning.
-        for node, reason in self._foreign.items():
+        for node, reason in self._untranslated.items():
             if type(node.op).__name__ != "DeepCopyOp" and reason not in self._reported:
                 self._reported.add(reason)
                 message = f"Cofactor {reason}, so its own `perform` runs it, in Python"
@@ -101,7 +101,7 @@ class Plan:
         in_python: set[Apply] = set()
         for node in order:
             group = [node, *(toposort(node.inputs, blockers=known) if is_lazy(node) else ())]
-            if any(inner in self._foreign for inner in group) or not is_numeric(node.outputs[0]):
+            if any(inner in self._untranslated for inner in group) or not is_numeric(node.outputs[0]):
                 in_python.add(node)
             inputs = [v for inner in group for v in inner.inputs]
             reads[node] = [v for v in (*(inputs if node in in_python else ()), *tensor_operands(inputs)) if v in known]
@@ -151,7 +151,7 @@ class Plan:
         self._temporaries.update({v: self._storage[v] for v in filled if v not in self._graph.outputs})
 
     def _once(self, node: Apply) -> Thunk:
-        perform = performed(self._graph, node, self._storage)
+        perform = python_thunk(self._graph, node, self._storage)
 
         def run() -> None:
             if node not in self._performed:

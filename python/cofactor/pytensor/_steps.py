@@ -39,7 +39,7 @@ class UntranslatedWarning(UserWarning):
 
 
 class OutOfMemory(Error, MemoryError):
-    """PyTensor's users expect a `MemoryError`."""
+    """Cofactor ran out of memory. PyTensor's users expect a `MemoryError` for that."""
 
     __module__ = "cofactor.pytensor"
 
@@ -89,7 +89,7 @@ def tensor_operands(variables: Iterable[Variable]) -> Iterator[Variable]:
         yield from variable.owner.inputs if is_slice else [variable]
 
 
-def _exceeds(value: Any, dtype: np.dtype) -> bool:
+def _is_widened(value: Any, dtype: np.dtype) -> bool:
     """Whether an earlier step has given 64-bit integers for bools or smaller ones, as `cumsum` does."""
     return (
         isinstance(value, np.ndarray)
@@ -100,6 +100,7 @@ def _exceeds(value: Any, dtype: np.dtype) -> bool:
 
 
 def _in_python(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Callable[..., list[Any]]:
+    """The same part of the graph, run by PyTensor's Python linker."""
     roots = {variable: variable.type() for variable in inputs}
     graph = FunctionGraph(list(roots.values()), clone_replace(list(outputs), roots), copy_inputs=False)
     machine, cells, results = VMLinker(use_cloop=False, c_thunks=False).accept(graph).make_thunk()
@@ -164,7 +165,7 @@ class Segment(_core.Dispatcher):
 
     def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         dtypes = self._dtypes
-        if wider := tuple((i, value.dtype.name) for i, value in enumerate(args) if _exceeds(value, dtypes[i])):
+        if wider := tuple((i, value.dtype.name) for i, value in enumerate(args) if _is_widened(value, dtypes[i])):
             if wider not in self._variants:
                 self._variants[wider] = Segment(self.inputs, self.outputs, self._options, wider)
             return self._variants[wider](*args)
@@ -221,8 +222,11 @@ def _performable(node: Apply) -> Apply:
     return Apply(Elemwise(scalar_op), node.inputs, [output.type() for output in node.outputs])
 
 
-def performed(graph: FunctionGraph, node: Apply, storage: Storage) -> Callable[[], None]:
-    """An op that works in place gets a copy, since compiled segments do not keep PyTensor's order."""
+def python_thunk(graph: FunctionGraph, node: Apply, storage: Storage) -> Callable[[], None]:
+    """A thunk that runs the node's own `perform`.
+
+    An op that works in place gets a copy, since compiled segments do not keep the order that PyTensor chose for it.
+    """
     stand_in = _performable(node)
     own: Storage = {variable: [None] for variable in (*node.inputs, *stand_in.outputs)}
     destroyed = {node.inputs[i] for positions in node.op.destroy_map.values() for i in positions}

@@ -51,7 +51,10 @@ _rules: dict[str, Rule] = {}
 
 
 def rule(*class_names: str) -> Callable[[R], R]:
-    """Registers a rule. Classes go by name, since they move between modules from one release of PyTensor to the next."""
+    """Registers a rule.
+
+    Classes go by name, since they move between modules from one release of PyTensor to the next.
+    """
 
     def register(function: R) -> R:
         _rules.update(dict.fromkeys(class_names, function))
@@ -227,7 +230,10 @@ class Translator(Builder):
         return results
 
     def compute(self, outputs: Sequence[Variable]) -> list[Value]:
-        """Translates the nodes that `outputs` need. Those of an inner graph share the place of the node that holds it."""
+        """Translates the nodes that `outputs` need.
+
+        Those of an inner graph share the place of the node that holds it.
+        """
         outer_place = self.place
         for node in unconditional_nodes(outputs, self.values):
             if not outer_place:

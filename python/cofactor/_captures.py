@@ -1,6 +1,7 @@
-"""The numbers and arrays that a jitted function read from around it.
+"""The numbers and arrays that a jitted function captures, such as its global and closure variables.
 
-They are fixed when it is traced. A transform runs the function again, and must see the same ones as a plain call does.
+Their values are fixed when it is traced. A transform runs the function again, and must see the same ones as a
+plain call does.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,7 @@ def _plain(value: Any) -> Any:
 
 
 def _run_with(trace: Trace, reader: Callable[[Any, Any], Any], body: Callable[[], Any]) -> Any:
-    """`reader` takes a value, and what tells its reading from most others: its place and its type."""
+    """Runs `body` with `reader` installed. That gets each value, with its place and its type as a label."""
     call = _place()
 
     def read(value: Any) -> Any:
@@ -36,12 +37,14 @@ def _run_with(trace: Trace, reader: Callable[[Any, Any], Any], body: Callable[[]
         trace.readers.pop()
 
 
-class Readings:
+class CaptureLog:
+    """The values that one trace captured, in order, each with a label that tells it from most others."""
+
     def __init__(self) -> None:
         self._log: list[tuple[Any, Any]] = []
 
     def record(self, trace: Trace, body: Callable[[], Any]) -> Any:
-        # An array gives one copy until it changes. The array itself is held so that its `id` stays its own.
+        # An array is copied again only when it has changed. The original is held so that its `id` is not reused.
         copies: dict[int, tuple[Any, Fixed]] = {}
 
         def reader(value: Any, label: Any) -> Any:
@@ -56,7 +59,10 @@ class Readings:
         return _run_with(trace, reader, body)
 
     def replay(self, trace: Trace, body: Callable[[], Any]) -> Any:
-        """Runs `body` on the recorded values. If it takes other steps than it did, it runs on those that it finds."""
+        """Runs `body` on the recorded values.
+
+        If it reads other things than before, it runs again on the current values.
+        """
         count, agrees = 0, True
 
         def reader(value: Any, label: Any) -> Any:

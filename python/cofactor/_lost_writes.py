@@ -1,6 +1,8 @@
-"""Finds statements that would change a NumPy array in place, and do nothing to a symbolic tensor.
+"""Finds statements that would change a NumPy array in place, but do nothing to a symbolic tensor.
 
-Python does not tell a method what becomes of its result, so this reads the caller's bytecode.
+Such a statement would silently give another result than NumPy does. Python does not tell a method what becomes of its
+result, so this reads the caller's bytecode. Watching whether the result is used later would not do, because the last
+iteration of a correct loop often leaves its update unused.
 """
 
 import dis
@@ -13,8 +15,8 @@ Result = TypeVar("Result")
 _ENDS = ("RETURN_", "RAISE_", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
 
 
-def kept(result: Result, call: str) -> Result:
-    """For a method that looks like a write. A statement that only calls it would do nothing."""
+def refuse_if_discarded(result: Result, call: str) -> Result:
+    """Returns `result`, or raises if the user's statement discards it, as a bare `x.sort()` does."""
     caller = sys._getframe(2)
     # The next instruction stands after the cache entries of the call, which are zeros.
     following = caller.f_code.co_code[caller.f_lasti + 2 : caller.f_lasti + 40 : 2].lstrip(b"\0")
@@ -24,7 +26,10 @@ def kept(result: Result, call: str) -> Result:
 
 
 def refuse_lost_update(op: str) -> None:
-    """For `p -= step`. If `p` is not read again, the statement was meant for a list or a caller that holds the tensor."""
+    """Raises for `p -= step` if `p` is not read again.
+
+    The user then meant to change a tensor that something else holds.
+    """
     caller = sys._getframe(2)
     if name := _lost_updates(caller.f_code).get(caller.f_lasti):
         raise TypeError(
@@ -34,6 +39,7 @@ def refuse_lost_update(op: str) -> None:
 
 
 def _span(step: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The first and the last position of the source text that an instruction comes from."""
     line, last_line, column, last_column = (number or 0 for number in step.positions or dis.Positions())
     return (line, column), (last_line, last_column)
 
@@ -44,6 +50,7 @@ def _names(step: dis.Instruction) -> tuple[str, ...]:
 
 
 def _predecessors(bytecode: dis.Bytecode, steps: list[dis.Instruction]) -> list[list[int]]:
+    """For each instruction, those that may run just before it, including through jumps and exception handlers."""
     position = {step.offset: i for i, step in enumerate(steps)}
     before = [[i - 1] if i and not steps[i - 1].opname.startswith(_ENDS) else [] for i in range(len(steps))]
     for i, step in enumerate(steps):
@@ -56,7 +63,11 @@ def _predecessors(bytecode: dis.Bytecode, steps: list[dis.Instruction]) -> list[
 
 @functools.lru_cache(64)
 def _lost_updates(code: CodeType) -> dict[int, str]:
-    """By their offsets, the augmented assignments to a local name whose results reach only other such updates of it."""
+    """Finds the augmented assignments to a local variable whose results only further such updates of it read.
+
+    It returns the name of the variable for the offset of each. This is a backward liveness analysis, in which an update
+    counts as neither a read nor an assignment.
+    """
     if {"locals", "vars", "eval", "exec"} & set(code.co_names):
         return {}
     steps = list(bytecode := dis.Bytecode(code))
