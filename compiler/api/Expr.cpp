@@ -84,25 +84,25 @@ void Expr::requireCount(size_t wanted, size_t count, const char *what) {
 }
 
 Type Expr::type() const {
-  ++ExprNode::questions();
-  const Sketch &sketch = node->sketch;
-  if (sketch.tree.isConstant())
-    return {sketch.tree.dtype(), {}};
-  if (!sketch.tree.isUnset())
+  ++ExprNode::inspectionCount();
+  const Summary &summary = node->summary;
+  if (summary.tree.isConstant())
+    return {summary.tree.dtype(), {}};
+  if (!summary.tree.isUnset())
     throw Error::plain(fmt::format("only a tensor or a number has a type, but this is {}",
-                                   sketch.isOpaque ? "a function" : tree().str()),
+                                   summary.holdsFunction ? "a function" : tree().str()),
                        ErrorKind::Program);
-  return sketch.leaves.front().type;
+  return summary.leaves.front().type;
 }
 
 Expr::Kind Expr::kind() const {
-  ++ExprNode::questions();
-  const Object &tree = node->sketch.tree;
+  ++ExprNode::inspectionCount();
+  const Object &tree = node->summary.tree;
   switch (tree.kind()) {
   case Object::Kind::Unset:
     return Kind::Tensor;
   case Object::Kind::None:
-    return node->sketch.isOpaque ? Kind::Function : Kind::None;
+    return node->summary.holdsFunction ? Kind::Function : Kind::None;
   case Object::Kind::String:
     return Kind::String;
   case Object::Kind::DType:
@@ -119,8 +119,8 @@ Expr::Kind Expr::kind() const {
 }
 
 Metadata Expr::known() const {
-  ++ExprNode::questions();
-  const Object &tree = node->sketch.tree;
+  ++ExprNode::inspectionCount();
+  const Object &tree = node->summary.tree;
   switch (tree.kind()) {
   case Object::Kind::Bool:
     return tree.integer() != 0;
@@ -135,7 +135,7 @@ Metadata Expr::known() const {
   case Object::Kind::DType:
     return std::string(nameOf(tree.dtype()));
   case Object::Kind::Unset: {
-    const Sketch::Leaf &leaf = node->sketch.leaves.front();
+    const Summary::Leaf &leaf = node->summary.leaves.front();
     int64_t size = 0;
     return leaf.truth                              ? Metadata(*leaf.truth)
            : llvm::to_integer(leaf.size, size, 10) ? Metadata(size)
@@ -147,10 +147,10 @@ Metadata Expr::known() const {
 }
 
 bool Expr::isWeak() const {
-  return kind() == Kind::Number || (kind() == Kind::Tensor && node->sketch.leaves.front().isWeak);
+  return kind() == Kind::Number || (kind() == Kind::Tensor && node->summary.leaves.front().isWeak);
 }
 
-std::string Expr::mark() const { return node->sketch.tree.isContainer() ? node->sketch.tree.text() : ""; }
+std::string Expr::mark() const { return node->summary.tree.isContainer() ? node->summary.tree.text() : ""; }
 
 Expr Expr::withMark(const std::string &mark) const {
   return ExprNode::make({*this}, Place(nullptr), [mark](Replay &replay, Objects x) {
@@ -158,15 +158,15 @@ Expr Expr::withMark(const std::string &mark) const {
   });
 }
 
-TreeDef Expr::tree() const { return treeOf(node->sketch.tree); }
+TreeDef Expr::tree() const { return treeOf(node->summary.tree); }
 
 std::vector<Expr> Expr::items() const {
-  if (!node->sketch.tree.isContainer())
+  if (!node->summary.tree.isContainer())
     throw Error::plain("only a tuple, a list or a dict has items; a tensor is indexed with `[]`",
                        ErrorKind::Program);
   std::vector<Expr> all;
-  all.reserve(node->sketch.tree.size());
-  for (size_t i = 0; i < node->sketch.tree.size(); ++i)
+  all.reserve(node->summary.tree.size());
+  for (size_t i = 0; i < node->summary.tree.size(); ++i)
     all.push_back(ExprNode::make({*this}, Place(nullptr), [i](Replay &replay, Objects x) {
       if (!x[0].isContainer() || i >= x[0].size())
         replay.builder.error("{} has no item {}", replay.builder.describe(x[0]), i);
@@ -270,18 +270,18 @@ std::vector<Expr> inputsOf(const Expr &output) {
 }
 
 Expr input(const std::string &name, const TreeDef &tree, const std::vector<Type> &leaves, Place place) {
-  Sketch sketch{objectOf(tree)};
+  Summary summary{objectOf(tree)};
   for (const Type &type : leaves)
-    sketch.leaves.push_back({type});
+    summary.leaves.push_back({type});
   std::ignore = ExprNode::make({}, place, [&](Replay &replay, Objects) {
     if (!isSymbolName(name))
       replay.builder.error("the name of an input must be an identifier, but is \"{}\"", name);
     if (tree.leafCount() != leaves.size())
       replay.builder.error("the tree {} needs {}, but got {}", tree.str(), countOf(tree.leafCount(), "type"),
                            leaves.size());
-    return replay.standIn(sketch);
+    return replay.placeholderFor(summary);
   });
-  return ExprNode::unbound(sketch, place, name);
+  return ExprNode::unbound(summary, place, name);
 }
 
 Expr input(const std::string &name, DType dtype, const std::vector<Dim> &dims, Place place) {

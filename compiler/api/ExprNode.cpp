@@ -14,12 +14,12 @@ namespace cofactor {
 
 using Kind = Object::Kind;
 
-Sketch Sketch::of(const Builder &builder, const Object &value) {
+Summary Summary::of(const Builder &builder, const Object &value) {
   const ShapeAnalysis &shapes = builder.shapes();
-  Sketch sketch;
+  Summary summary;
   auto visit = [&](auto &self, Object part) -> Object {
     if (part.is(Kind::Function) || part.is(Kind::Module)) {
-      sketch.isOpaque = true;
+      summary.holdsFunction = true;
       return Object::none();
     }
     if (part.hasItems())
@@ -27,7 +27,7 @@ Sketch Sketch::of(const Builder &builder, const Object &value) {
         item = self(self, item);
     if (!part.isTensor())
       return part;
-    Leaf &leaf = sketch.leaves.emplace_back(Leaf{{part.dtype(), {}}, part.isWeak()});
+    Leaf &leaf = summary.leaves.emplace_back(Leaf{{part.dtype(), {}}, part.isWeak()});
     for (const Size &size : shapes.shapeOf(part.tensor()))
       leaf.type.dims.push_back(shapes.str(size));
     if (isSizeLike(part.tensor()))
@@ -36,11 +36,11 @@ Sketch Sketch::of(const Builder &builder, const Object &value) {
       leaf.truth = truth == Truth::True;
     return {};
   };
-  sketch.tree = visit(visit, value);
-  return sketch;
+  summary.tree = visit(visit, value);
+  return summary;
 }
 
-Object Sketch::rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const {
+Object Summary::rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const {
   ArrayRef<Leaf> next = leaves;
   auto visit = [&](auto &self, Object part) -> Object {
     if (part.hasItems())
@@ -51,7 +51,7 @@ Object Sketch::rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const {
   return visit(visit, tree);
 }
 
-std::string Sketch::structure() const {
+std::string Summary::structure() const {
   std::string text;
   auto visit = [&](auto &self, const Object &part) -> void {
     if (!part.hasItems()) {
@@ -67,14 +67,14 @@ std::string Sketch::structure() const {
   return text;
 }
 
-std::string Sketch::outline() const {
+std::string Summary::outline() const {
   std::string text = structure();
   for (const Leaf &leaf : leaves)
     text += fmt::format("{} {} {};", nameOf(leaf.type.dtype), leaf.type.dims.size(), leaf.isWeak);
   return text;
 }
 
-std::vector<std::string> Sketch::sizes() const {
+std::vector<std::string> Summary::sizes() const {
   std::vector<std::string> all;
   for (const Leaf &leaf : leaves) {
     llvm::append_range(all, leaf.type.dims);
@@ -85,16 +85,17 @@ std::vector<std::string> Sketch::sizes() const {
 
 namespace {
 
-/// Where this thread runs recipes for their sketches. It keeps the standard library and each Source parsed.
-class Sketchpad {
+/// The module in which this thread runs recipes to infer their types. It keeps the standard library and each
+/// Source parsed.
+class ScratchModule {
 public:
-  /// A context never forgets a constant or a type, so a pad is thrown away after a while.
-  static std::shared_ptr<Sketchpad> borrow() {
+  /// An MLIR context never frees a constant or a type, so the module is replaced after a number of uses.
+  static std::shared_ptr<ScratchModule> borrow() {
     constexpr int mostUses = 2000;
-    auto &pad = perThread<std::shared_ptr<Sketchpad>>();
-    if (!pad || ++pad->uses > mostUses)
-      pad = std::make_shared<Sketchpad>();
-    return pad;
+    auto &scratch = perThread<std::shared_ptr<ScratchModule>>();
+    if (!scratch || ++scratch->uses > mostUses)
+      scratch = std::make_shared<ScratchModule>();
+    return scratch;
   }
 
   std::unique_ptr<mlir::MLIRContext> context = makeContext();
@@ -118,7 +119,7 @@ uint64_t ExprNode::nextSerial() {
   return ++count;
 }
 
-uint64_t &ExprNode::questions() {
+uint64_t &ExprNode::inspectionCount() {
   static thread_local uint64_t count = 0;
   return count;
 }
@@ -129,49 +130,49 @@ Expr ExprNode::make(std::vector<Expr> operands, Place place, Recipe recipe, bool
   node->operandCount = operands.size();
   node->sources = std::move(operands);
 
-  std::shared_ptr<Sketchpad> pad = Sketchpad::borrow();
-  Builder builder(*pad->module, pad->modules);
+  std::shared_ptr<ScratchModule> scratch = ScratchModule::borrow();
+  Builder builder(*scratch->module, scratch->modules);
   builder.beginFunction("", {}, {});
-  llvm::scope_exit erase([function = &pad->module->getBody()->back()] { function->erase(); });
-  Replay replay(builder, pad->modules, pad->programs,
-                isReplacement ? Replay::Purpose::Resketch : Replay::Purpose::Sketch);
+  llvm::scope_exit erase([function = &scratch->module->getBody()->back()] { function->erase(); });
+  Replay replay(builder, scratch->modules, scratch->programs,
+                isReplacement ? Replay::Purpose::Reinference : Replay::Purpose::Inference);
   replay.making = node->serial;
-  node->sketch = Sketch::of(builder, replay.run(*node));
+  node->summary = Summary::of(builder, replay.run(*node));
   llvm::SmallPtrSet<const ExprNode *, 8> operandNodes;
   for (const Expr &operand : node->sources)
     operandNodes.insert(&of(operand));
-  for (const Expr &used : replay.standIns())
+  for (const Expr &used : replay.placeholders())
     if (of(used).serial < node->serial && !operandNodes.contains(&of(used)))
       node->sources.push_back(used);
   return Expr(std::shared_ptr<const ExprNode>(std::move(node)));
 }
 
-Expr ExprNode::unbound(Sketch sketch, Place place, std::string name) {
+Expr ExprNode::unbound(Summary summary, Place place, std::string name) {
   auto node = std::make_shared<ExprNode>(place);
-  node->sketch = std::move(sketch);
+  node->summary = std::move(summary);
   node->name = std::move(name);
   return Expr(std::shared_ptr<const ExprNode>(std::move(node)));
 }
 
 Expr ExprNode::constant(const Object &value) {
   auto node = std::make_shared<ExprNode>(Place(nullptr));
-  node->sketch.tree = value;
+  node->summary.tree = value;
   node->recipe = [value](Replay &, ArrayRef<Object>) { return value; };
   return Expr(std::shared_ptr<const ExprNode>(std::move(node)));
 }
 
-/// A long chain of nodes must not be destroyed by recursion.
+/// Releases the operands in a loop, since recursion would overflow the stack on a long chain of nodes.
 ExprNode::~ExprNode() {
-  static thread_local std::vector<Expr> *doomed = nullptr;
-  if (doomed) {
-    std::ranges::move(sources, std::back_inserter(*doomed));
+  static thread_local std::vector<Expr> *toRelease = nullptr;
+  if (toRelease) {
+    std::ranges::move(sources, std::back_inserter(*toRelease));
     return;
   }
-  for (doomed = &sources; !sources.empty();) {
+  for (toRelease = &sources; !sources.empty();) {
     Expr last = std::move(sources.back());
     sources.pop_back();
   }
-  doomed = nullptr;
+  toRelease = nullptr;
 }
 
 } // namespace cofactor

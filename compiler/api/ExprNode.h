@@ -1,5 +1,9 @@
-// An Expr is a recipe, which is run on a Builder each time that a graph is made of it. That is what lets any
-// value in it be replaced. When it is made it is run once on stand-ins for its operands, to learn its type.
+// What an Expr points to. An Expr holds no IR. It holds a recipe: a function that adds its ops to a Builder,
+// given the values of its operands. The recipe runs again for each graph that uses the Expr, which is why any
+// value in it can be replaced.
+//
+// The recipe also runs once when the Expr is made, in a scratch function with placeholders for its operands.
+// That run reports errors at once, and leaves a Summary of the result's type.
 #pragma once
 
 #include "cofactor/expr.h"
@@ -10,51 +14,53 @@ namespace cofactor {
 class Replay;
 
 /// What is known of a value without its graph.
-struct Sketch {
+struct Summary {
   struct Leaf {
     Type type;
     bool isWeak = false;
-    /// The value of an i64 scalar, as a size is written.
+    /// The value of an i64 scalar as a size expression, or `_` if it is not known.
     std::string size = "_";
+    /// The value of a bool scalar, if it is known.
     std::optional<bool> truth;
   };
 
-  static Sketch of(const Builder &builder, const Object &value);
-  /// The value, with `tensor(leaf)` for each leaf.
+  static Summary of(const Builder &builder, const Object &value);
+  /// Rebuilds the value, with `tensor(leaf)` in the place of each leaf.
   Object rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const;
-  /// Equal for values that differ at most in the types of their tensors.
+  /// A key that is equal for values that differ at most in the types of their tensors.
   std::string structure() const;
-  /// Equal for values that differ at most in their sizes.
+  /// A key that is equal for values that differ at most in their sizes.
   std::string outline() const;
   /// The sizes of all leaves, and the values of the scalars that sizes decide, as they are written.
   std::vector<std::string> sizes() const;
 
-  /// With Unset for each tensor.
+  /// The value, with Unset in the place of each tensor.
   Object tree;
   std::vector<Leaf> leaves;
   /// Whether it holds a function, which only the recipe can make.
-  bool isOpaque = false;
+  bool holdsFunction = false;
 };
 
 struct ExprNode {
   using Recipe = std::function<Object(Replay &, ArrayRef<Object> operands)>;
 
-  /// Runs the recipe for its sketch. Throws Error.
+  /// Runs the recipe for its summary. Throws Error.
   static Expr make(std::vector<Expr> operands, Place place, Recipe recipe, bool isReplacement = false);
-  /// One without a recipe: an input, which has a name, or a parameter of a callback.
-  static Expr unbound(Sketch sketch, Place place, std::string name = "");
+  /// Makes a node without a recipe: an input, which has a name, or a parameter of a callback.
+  static Expr unbound(Summary summary, Place place, std::string name = "");
   /// A value that holds no tensor.
   static Expr constant(const Object &value);
   static const ExprNode &of(const Expr &expr) { return *expr.node; }
   static uint64_t nextSerial();
-  /// How often this thread's host has asked for the type or the value of an Expr.
-  static uint64_t &questions();
+  /// How often the host has asked for the type or the value of an Expr on this thread. A callback that never
+  /// asks does the same for all types of arguments.
+  static uint64_t &inspectionCount();
 
   ExprNode(Place place) : place(place) {}
   ExprNode(const ExprNode &) = delete;
   ~ExprNode();
 
-  /// Ascends with the time of making, so a node depends only on nodes with lower ones.
+  /// Nodes are numbered as they are made, so the operands of a node have lower numbers than it has.
   uint64_t serial = nextSerial();
   Place place;
   Recipe recipe;
@@ -62,7 +68,8 @@ struct ExprNode {
   /// computed before the loop or the branch that they run in.
   std::vector<Expr> sources;
   size_t operandCount = 0;
-  Sketch sketch;
+  Summary summary;
+  /// Empty unless the node is an input.
   std::string name;
 };
 

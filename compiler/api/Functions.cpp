@@ -1,5 +1,5 @@
-// Exprs that are functions: builtins, callbacks and composites. And replace(), which is a composite that is
-// called once.
+// Exprs that are functions: builtins, callbacks and composites. replace() is here too, since it works like a
+// composite that is called once.
 #include "cofactor/error.h"
 #include "compiler/api/Replay.h"
 #include "compiler/builder/ControlFlow.h"
@@ -23,7 +23,8 @@ Object builtinNamed(Replay &replay, StringRef name) {
   return found;
 }
 
-/// A callback, and what it made of each kind of arguments that it was given.
+/// A function of the host, and the Expr that it returned for each kind of arguments. Later replays use those
+/// Exprs and do not call the host again, since its variables may have changed.
 class Recordings {
 public:
   using Callback = std::function<Expr(const std::vector<Operand> &)>;
@@ -38,14 +39,15 @@ public:
       keywords.push_back(keyword);
       values.push_back(value);
     }
-    Sketch all = Sketch::of(builder, Object::tuple(values));
-    if (all.isOpaque)
+    Summary all = Summary::of(builder, Object::tuple(values));
+    if (all.holdsFunction)
       builder.error("a function of the host takes only tensors, trees and constants");
     Recording wanted{host == Host::Foreign ? 0 : replay.running, all.structure(),
                      fmt::format("{}{}", all.outline(), keywords), all.sizes()};
-    // Only while the calling expression is being made are the callback's variables known to be as they were.
+    // A call is late if the calling expression was made earlier. The callback's variables may have changed
+    // since.
     bool isLate = replay.running != replay.making;
-    std::optional<Recording> recording = find(wanted, isLate, replay.purpose != Replay::Purpose::Sketch);
+    std::optional<Recording> recording = find(wanted, isLate, replay.purpose != Replay::Purpose::Inference);
     if (!recording) {
       if (isLate && host == Host::LambdaWithReferences)
         builder.error("this lambda would have to run again, for arguments of other types, but it captures by "
@@ -54,12 +56,13 @@ public:
       recording = wanted;
       for (auto [keyword, value] : llvm::zip_equal(keywords, values))
         recording->parameters.push_back(
-            kw(keyword, ExprNode::unbound(Sketch::of(builder, value), Place(nullptr))));
-      // Without parameters, this still tells what the callback made from what it captured.
+            kw(keyword, ExprNode::unbound(Summary::of(builder, value), Place(nullptr))));
+      // This marker separates the nodes that the callback makes from those that it captures, even if it has
+      // no parameters.
       recording->start = ExprNode::unbound({}, Place(nullptr));
-      uint64_t questions = ExprNode::questions();
+      uint64_t inspectionCount = ExprNode::inspectionCount();
       recording->result = callback(recording->parameters);
-      recording->servesAnyTypes = host != Host::Foreign && ExprNode::questions() == questions;
+      recording->servesAnyTypes = host != Host::Foreign && ExprNode::inspectionCount() == inspectionCount;
       std::scoped_lock lock(mutex);
       recordings[wanted.caller].push_back(*recording);
     }
@@ -71,7 +74,7 @@ public:
 
 private:
   struct Recording {
-    /// The serial of the expression that called. A lambda may do something else for each.
+    /// The serial number of the calling expression. A C++ lambda is recorded anew for each caller.
     uint64_t caller;
     std::string structure, outline;
     std::vector<std::string> sizes;
@@ -81,7 +84,7 @@ private:
     bool servesAnyTypes = false;
   };
 
-  /// From the best fit to none.
+  /// How well a recording matches a call, from the best match to none.
   enum class Fit : uint8_t { Same, Symbolic, OtherSizes, OtherTypes, None };
 
   static Fit fitOf(const Recording &each, const Recording &wanted) {
@@ -96,7 +99,8 @@ private:
                                                            : Fit::OtherSizes;
   }
 
-  /// The callback may have read the sizes that were numbers, so one for the same numbers comes before others.
+  /// Finds the best recording. The callback may have read constant sizes, so one with the same sizes is
+  /// preferred.
   std::optional<Recording> find(const Recording &wanted, bool isLate, bool sizesMayDiffer) {
     std::scoped_lock lock(mutex);
     const Recording *best = nullptr;
@@ -147,7 +151,7 @@ public:
   Object coreRanks(Builder &, size_t position, StringRef keyword) override {
     if (position >= body->inputs.size() || !keyword.empty())
       return Object::none();
-    return ExprNode::of(body->inputs[position]).sketch.rebuilt([](const Sketch::Leaf &leaf) {
+    return ExprNode::of(body->inputs[position]).summary.rebuilt([](const Summary::Leaf &leaf) {
       return Object::integer(leaf.type.dims.size());
     });
   }
@@ -201,7 +205,7 @@ bool Expr::refersToLocals(const void *closure, size_t bytes) {
   for (size_t offset = 0; offset + sizeof(uintptr_t) <= bytes; offset += sizeof(uintptr_t)) {
     uintptr_t word = 0;
     std::memcpy(&word, static_cast<const char *>(closure) + offset, sizeof word);
-    // A short string points into itself.
+    // A pointer into the closure itself does not count, since a short string has one.
     if (word - threadStack().lowest < threadStack().bytes && word - own >= bytes)
       return true;
   }

@@ -56,7 +56,7 @@ std::vector<std::string> buildFunction(mlir::ModuleOp module, const std::vector<
     if (!names.insert(node.name).second)
       builder.error("two inputs have the name `{}`", node.name);
     parameters.insert(parameters.end(), {node.name, input.tree().str()});
-    for (auto [path, leaf] : llvm::zip_equal(input.tree().leafPaths(node.name), node.sketch.leaves))
+    for (auto [path, leaf] : llvm::zip_equal(input.tree().leafPaths(node.name), node.summary.leaves))
       leaves.push_back({path, leaf.type.dtype, leaf.type.dims, builder.location()});
   }
   SmallVector<Value> arguments = builder.beginFunction(name, parameters, leaves);
@@ -66,8 +66,8 @@ std::vector<std::string> buildFunction(mlir::ModuleOp module, const std::vector<
   Replay::Bindings bindings;
   ArrayRef<Value> next = arguments;
   for (const Expr &input : inputs)
-    bindings.emplace_back(input, ExprNode::of(input).sketch.rebuilt(
-                                     [&](const Sketch::Leaf &) { return next.consume_front(); }));
+    bindings.emplace_back(input, ExprNode::of(input).summary.rebuilt(
+                                     [&](const Summary::Leaf &) { return next.consume_front(); }));
   SmallVector<Value> results;
   TreeDef tree = flattenResult(builder, replay.valueWith(output, bindings, replay.frame()), results);
   builder.finishFunction(tree.str(), results);

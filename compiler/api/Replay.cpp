@@ -22,9 +22,11 @@ Object ParsedPrograms::member(Builder &builder, const std::string &path,
   return program.modules->member(builder, *program.entry, name);
 }
 
+/// The values of the nodes within one call of a function or one replace().
 struct Replay::Frame {
   std::shared_ptr<Frame> parent;
-  /// What is older than every node that is bound here does not depend on one, and is as in the parent.
+  /// The lowest serial number of the nodes that are bound here. An older node cannot depend on any of them,
+  /// so it has the same value as in the parent frame.
   uint64_t oldest = 0;
   llvm::DenseMap<const ExprNode *, Object> bound, computed;
 };
@@ -56,8 +58,8 @@ std::optional<Size> Replay::sizeOf(StringRef text) {
   return size;
 }
 
-Object Replay::standIn(const Sketch &sketch) {
-  return sketch.rebuilt([&](const Sketch::Leaf &leaf) {
+Object Replay::placeholderFor(const Summary &summary) {
+  return summary.rebuilt([&](const Summary::Leaf &leaf) {
     if (leaf.truth) {
       // Only a weak bool counts as an integer, so a tensor must not turn into a Python bool.
       Object truth = Object::boolean(*leaf.truth);
@@ -90,14 +92,14 @@ std::optional<Object> Replay::find(const Expr &expr) {
       builder.error("a parameter of a function is used outside that function");
     builder.error("the outputs depend on `{}`, which is not among the inputs", node.name);
   }
-  if (purpose == Purpose::Graph || node.sketch.isOpaque ||
-      (node.recipe && (!isUnaffected || node.sketch.leaves.empty())))
+  if (purpose == Purpose::Graph || node.summary.holdsFunction ||
+      (node.recipe && (!isUnaffected || node.summary.leaves.empty())))
     return std::nullopt;
-  if (!standInValues.contains(&node)) {
-    standInValues[&node] = standIn(node.sketch);
-    stoodIn.push_back(expr);
+  if (!placeholderValues.contains(&node)) {
+    placeholderValues[&node] = placeholderFor(node.summary);
+    withPlaceholders.push_back(expr);
   }
-  return standInValues.at(&node);
+  return placeholderValues.at(&node);
 }
 
 Object Replay::run(const ExprNode &node) {
@@ -113,7 +115,7 @@ Object Replay::run(const ExprNode &node) {
   return value;
 }
 
-/// With a stack of its own, since a chain of expressions may be very long.
+/// This keeps a stack of its own, since a chain of expressions may be too long for recursion.
 Object Replay::valueOf(const Expr &expr) {
   std::vector<std::pair<const Expr *, size_t>> pending;
   if (!find(expr))

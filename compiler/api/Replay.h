@@ -26,9 +26,14 @@ private:
 
 class Replay {
 public:
-  /// For a sketch, whatever is not affected by what is being made gets a stand-in. In a resketch, as in a
-  /// graph, callbacks are not run again for mere changes of size.
-  enum class Purpose : uint8_t { Graph, Sketch, Resketch };
+  enum class Purpose : uint8_t {
+    /// Builds a whole graph. A callback does not run again if only the sizes of its arguments have changed.
+    Graph,
+    /// Infers the type of a new node. The nodes that it does not affect get placeholders, and do not run.
+    Inference,
+    /// The same for the node of a replace(), but callbacks are treated as for a graph.
+    Reinference,
+  };
   using Bindings = std::vector<std::pair<Expr, Object>>;
   struct Frame;
 
@@ -40,7 +45,7 @@ public:
   Modules &modules;
   ParsedPrograms &programs;
   const Purpose purpose;
-  /// The serials of the node that a sketch is for, and of the one whose recipe is running.
+  /// The serial numbers of the node whose type is being inferred, and of the node whose recipe is running.
   uint64_t making = 0, running = 0;
 
   /// Throws Error if the value needs an input that is not bound.
@@ -49,12 +54,12 @@ public:
   Object run(const ExprNode &node);
   /// The value of `root`, where some nodes have other values than they have in `around`.
   Object valueWith(const Expr &root, const Bindings &bindings, std::shared_ptr<Frame> around);
-  /// What is bound here. A function keeps it for its calls.
+  /// The bindings that are in force now. A function value keeps them for its later calls.
   const std::shared_ptr<Frame> &frame() const { return current; }
-  /// A value of which only a sketch is known.
-  Object standIn(const Sketch &sketch);
-  /// The nodes that were given stand-ins.
-  const std::vector<Expr> &standIns() const { return stoodIn; }
+  /// A placeholder for a value of which only the summary is known.
+  Object placeholderFor(const Summary &summary);
+  /// The nodes that were given placeholders.
+  const std::vector<Expr> &placeholders() const { return withPlaceholders; }
 
 private:
   std::optional<Object> find(const Expr &expr);
@@ -62,9 +67,9 @@ private:
 
   std::shared_ptr<Frame> current;
   llvm::StringMap<Size> symbols;
-  llvm::DenseMap<const ExprNode *, Object> standInValues;
-  std::vector<Expr> stoodIn;
-  /// Frames and the functions in them hold each other.
+  llvm::DenseMap<const ExprNode *, Object> placeholderValues;
+  std::vector<Expr> withPlaceholders;
+  /// Frames and the functions in them hold each other, so the destructor has to clear them.
   std::vector<std::shared_ptr<Frame>> frames;
 };
 

@@ -14,10 +14,10 @@ using Kind = Object::Kind;
 using Args = ArrayRef<Object>;
 
 struct Method {
-  /// A method of tuples serves lists too.
+  /// The kind of object that has the method. Lists have the methods of tuples too.
   Kind owner;
   StringRef name, parameters;
-  /// A mutator gives the changed container.
+  /// Whether Python changes the container in place. `run` then returns the changed container.
   bool mutates;
   Object (*run)(Builder &builder, Object &self, Args arguments);
 };
@@ -170,7 +170,7 @@ Object tensorAttribute(Builder &builder, const Object &tensor, StringRef name) {
     return makeFunction(
         name.str(), {builtin, tensor},
         [isExtreme = name == "max" || name == "min"](Builder &builder, Args captures, Arguments arguments) {
-          // As a function, `max(x, 0)` would be Python's.
+          // `x.max(0)` reduces axis 0, but `max(x, 0)` would be Python's maximum of two values.
           if (isExtreme && arguments.positional.size() == 1) {
             arguments.keywords.emplace_back("axis", arguments.positional.back());
             arguments.positional.pop_back();

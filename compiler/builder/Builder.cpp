@@ -49,12 +49,13 @@ Builder::Call::~Call() {
     builder.moveTo(place);
 }
 
-/// A host's expressions are evaluated on its own threads, whose stacks may be small.
+/// Whether the stack is nearly used up. A host's expressions are evaluated on its own threads, whose stacks
+/// may be small.
 static bool isStackShort() {
   constexpr size_t reserve = 128 << 10;
   ThreadStack stack = threadStack();
   uintptr_t limit = stack.lowest + std::min(reserve, stack.bytes / 4);
-  // On a fiber's stack the distance is large, in one direction or the other.
+  // On a fiber we are far outside the thread's stack, and must not mistake that for an overflow.
   constexpr ptrdiff_t margin = 64 << 10;
   auto left = static_cast<ptrdiff_t>(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - limit);
   return left < 0 && left > -margin;

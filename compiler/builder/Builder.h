@@ -1,7 +1,6 @@
-// The state of building one graph from objects: where errors point, what may still be spent, and the
-// builtins. The other headers of this folder are the language's operations, which C++ and Python reach
-// without a
-// `.cof` file.
+// The state of building one graph from objects: the place that errors point to, the limits on nesting and on
+// unrolling, and the builtins. The other headers of this folder hold the language's operations, which the
+// frontend and the C++ API share.
 #pragma once
 
 #include "compiler/builder/Callable.h"
@@ -23,7 +22,7 @@ namespace cofactor {
 class BuiltinTable {
 public:
   virtual ~BuiltinTable() = default;
-  /// Unset if there is none.
+  /// Returns Unset if there is no such builtin.
   virtual Object findBuiltin(Builder &builder, StringRef name) = 0;
   virtual std::vector<std::string> builtinNames() const = 0;
 };
@@ -39,12 +38,12 @@ public:
   /// What the program has done with its iterators, which are numbered from 0. See Iteration.h.
   struct Iterators {
     uint64_t count = 0;
-    /// The ones before this were made outside the innermost run-time loop.
+    /// Iterators with lower numbers were made outside the innermost run-time loop.
     uint64_t firstInLoop = 0;
     llvm::DenseSet<uint64_t> read;
   } iterators;
 
-  /// Ops and errors are located here from now on.
+  /// Sets the source location of the ops and errors that follow.
   void moveTo(Location source);
   Location currentPlace() const { return place; }
 
@@ -77,7 +76,7 @@ public:
   [[noreturn]] void error(fmt::format_string<Args...> format, Args &&...args) const {
     failInBuiltin(fmt::vformat(format, fmt::make_format_args(args...)));
   }
-  /// A `cof.require` of a bool, with a String or a Text for its message.
+  /// Adds a `cof.require` of a bool, with a String or a Text for its message.
   void check(const Object &condition, const Object &message);
   /// The same, for a message in pieces.
   void check(const Object &condition, std::initializer_list<Object> pieces);
@@ -85,7 +84,7 @@ public:
   const std::vector<std::string> &warnings() const { return rendered; }
   /// The builtin that the user called, or empty in the user's own code.
   StringRef activeBuiltin() const { return builtin; }
-  /// For messages: `f64[3, n]`, `the integer 3`, `a list of 2 items`.
+  /// Describes an object for a message: `f64[3, n]`, `the integer 3`, `a list of 2 items`.
   std::string describe(const Object &object) const;
 
   /// While it lives, a region of `op` is open.
@@ -104,7 +103,7 @@ public:
   bool isOpen(uint64_t region) const;
   /// Whether `value` belongs to the region that ops go to now.
   bool isLocal(Value value) const { return value.getParentRegion()->getParentOp() == regions.back().owner; }
-  /// Whether the ops made now may not run, being in a branch, a loop or a map.
+  /// Whether the ops made now might never run, because they are in a branch, a loop or a map.
   bool isConditional() const;
 
 private:

@@ -12,7 +12,7 @@ using Role = ast::Parameter::Kind;
 void TensorRewriter::rewrite(Object &object) {
   if (object.isTensor())
     object = Object(replace(object.tensor()), object.isWeak())
-                 .withWeakness(object.weakness() ? replace(object.weakness()) : nullptr);
+                 .withWeakFlag(object.weakFlag() ? replace(object.weakFlag()) : nullptr);
   else if (object.hasItems())
     for (Object &item : object.editItems())
       rewrite(item);

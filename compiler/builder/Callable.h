@@ -39,7 +39,8 @@ public:
   /// The ranks declared for the argument at `position`, or for `keyword` if that is not empty: a tree with an
   /// Int for each tensor, and None where nothing is declared.
   virtual Object coreRanks(Builder &builder, size_t position, StringRef keyword) { return Object::none(); }
-  /// A function that outlives the region it was made in takes its tensors along through this.
+  /// Rewrites the tensors that the function has captured. When a function leaves the region that it was made
+  /// in, they must be replaced by that region's results.
   virtual void rewriteCaptures(TensorRewriter &rewriter) {}
 };
 
@@ -59,7 +60,8 @@ struct ParameterSpec {
 /// Reads a list such as `x, axis?, *rest, key?`, where `?` marks what may be left out.
 SmallVector<ParameterSpec> parseParameterSpecs(StringRef text);
 
-/// One object for each parameter: Unset if it was left out, a tuple for `*args` and a dict for `**kwargs`.
+/// Returns one object for each parameter: Unset if it was left out, a tuple for `*args` and a dict for
+/// `**kwargs`.
 std::vector<Object> bindArguments(Builder &builder, StringRef function, ArrayRef<ParameterSpec> parameters,
                                   Arguments arguments);
 

@@ -23,7 +23,8 @@ Object zipOutcomes(Builder &builder, Outcome outcome, const Object &a, const Obj
   return result;
 }
 
-/// Whether `from` may stand for a value of dtype `to`: it has that dtype, or is weak and loses nothing.
+/// Whether `from` can be used as a value of dtype `to`: it has that dtype, or is weak and converts without
+/// loss.
 bool adapts(const Object &from, DType to) {
   if (!from.isWeak())
     return from.dtype() == to;
@@ -50,11 +51,12 @@ struct Carried {
   Object start;
   NumberType type;
   std::string name;
-  /// Whether its weakness is carried too, after all the leaves.
-  bool hasWeakness = false;
+  /// Whether the loop also carries its weak flag (see JoinedIntegers.h). The flags follow all the leaves.
+  bool hasWeakFlag = false;
 };
 
-/// Checks what the body made of a carried leaf. Returns whether its type had to change.
+/// Checks the body's next value for a carried leaf, and promotes the leaf's type if it must. Returns whether
+/// it did.
 bool widen(Builder &builder, Carried &carried, const Object &next) {
   if (carried.start.rank() != next.rank())
     builder.error(
@@ -128,7 +130,7 @@ Object composite(Builder &builder, StringRef name, bool isBuiltin, llvm::Mutable
   size_t next = 0;
   for (Object &argument : arguments)
     argument = mapLeaves(builder, argument, [&](const Object &leaf) {
-      return leaf.isTensor() ? Object(region.arguments[next++], leaf.isWeak()).withWeakness(leaf.weakness())
+      return leaf.isTensor() ? Object(region.arguments[next++], leaf.isWeak()).withWeakFlag(leaf.weakFlag())
                              : leaf;
     });
   Object result = body();
@@ -180,8 +182,8 @@ Object branch(Builder &builder, const Object &condition, Outcome outcome, llvm::
   auto differs = [](const Object &a, const Object &b) {
     return a.isNumeric() && b.isNumeric() && !a.isIdentical(b);
   };
-  auto hasWeakness = [](const Object &a, const Object &b) {
-    return needsWeakness(a, commonType({a, b})) || needsWeakness(b, commonType({a, b}));
+  auto hasWeakFlag = [](const Object &a, const Object &b) {
+    return needsWeakFlag(a, commonType({a, b})) || needsWeakFlag(b, commonType({a, b}));
   };
   zipOutcomes(
       builder, outcome, sides[0], sides[1], [&](const Object &a, const Object &b, const std::string &path) {
@@ -208,8 +210,8 @@ Object branch(Builder &builder, const Object &condition, Outcome outcome, llvm::
     auto yielded = llvm::map_to_vector(
         pairs, [&](auto &pair) { return toTensor(builder, pair[side], commonType(pair).dtype); });
     for (auto &pair : pairs)
-      if (hasWeakness(pair[0], pair[1]))
-        yielded.push_back(weaknessOf(builder, pair[side]));
+      if (hasWeakFlag(pair[0], pair[1]))
+        yielded.push_back(weakFlagOf(builder, pair[side]));
     builder.yield(yielded);
     region.close();
   }
@@ -224,7 +226,7 @@ Object branch(Builder &builder, const Object &condition, Outcome outcome, llvm::
         if (!differs(a, b))
           return a;
         return Object(results[next++], a.isWeak() && b.isWeak())
-            .withWeakness(hasWeakness(a, b) ? results[nextFlag++] : nullptr);
+            .withWeakFlag(hasWeakFlag(a, b) ? results[nextFlag++] : nullptr);
       });
 }
 
@@ -243,20 +245,21 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
     return mapLeaves(builder, variables, [&](const Object &) {
       size_t i = next++;
       return Object(values[i], carried[i].type.weak)
-          .withWeakness(carried[i].hasWeakness ? values[nextFlag++] : nullptr);
+          .withWeakFlag(carried[i].hasWeakFlag ? values[nextFlag++] : nullptr);
     });
   };
   llvm::SaveAndRestore repeats(builder.iterators.firstInLoop, builder.iterators.count);
   Value count = bounds.count.isUnset() ? nullptr : toSize(builder, bounds.count);
   Value condition = bounds.condition.isUnset() ? nullptr : toTensor(builder, bounds.condition);
 
-  // Each round but the last moves a weak variable up the finite lattice of types.
+  // The body is built again whenever the type of a weak variable was promoted. That ends, since types only
+  // widen.
   while (true) {
     auto starts = llvm::map_to_vector(
         carried, [&](const Carried &c) { return toTensor(builder, c.start, c.type.dtype); });
     for (const Carried &leaf : carried)
-      if (leaf.hasWeakness)
-        starts.push_back(weaknessOf(builder, leaf.start));
+      if (leaf.hasWeakFlag)
+        starts.push_back(weakFlagOf(builder, leaf.start));
     Operation *op = builder.beginLoop(count, condition, starts, bounds.isScan);
     Builder::OpenRegion region(builder, op);
     LoopStep step = body(Object(region.arguments[0], true), variablesFrom(region.arguments.drop_front()));
@@ -269,8 +272,8 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
                   if (a.isNumeric() && b.isNumeric()) {
                     Carried &leaf = carried[nexts.size()];
                     widened |= widen(builder, leaf, b);
-                    if (needsWeakness(a, leaf.type) || needsWeakness(b, leaf.type))
-                      widened |= !std::exchange(leaf.hasWeakness, true);
+                    if (needsWeakFlag(a, leaf.type) || needsWeakFlag(b, leaf.type))
+                      widened |= !std::exchange(leaf.hasWeakFlag, true);
                     nexts.push_back(b);
                   } else if (!isSameMetadata(a, b)) {
                     refuseNewStructure(builder, a, b, path);
@@ -292,8 +295,8 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
       names.push_back(leaf.name);
     }
     for (auto [leaf, next] : llvm::zip_equal(carried, nexts))
-      if (leaf.hasWeakness)
-        yielded.push_back(weaknessOf(builder, next));
+      if (leaf.hasWeakFlag)
+        yielded.push_back(weakFlagOf(builder, next));
     Object output = yieldable(builder, step.output, yielded);
     builder.yield(yielded);
     region.close();
@@ -303,8 +306,8 @@ LoopStep loop(Builder &builder, const LoopBounds &bounds, const Object &variable
   }
 }
 
-Object mapMembers(Builder &builder, const Object &inputs, ArrayRef<int64_t> batchRanks, bool exact,
-                  llvm::function_ref<Object(const Object &)> body) {
+Object mapOverBatch(Builder &builder, const Object &inputs, ArrayRef<int64_t> batchRanks, bool exact,
+                    llvm::function_ref<Object(const Object &)> body) {
   SmallVector<Value> operands, yielded;
   SmallVector<int64_t> ranks;
   mapLeaves(builder, inputs, [&](const Object &leaf) {
@@ -318,10 +321,10 @@ Object mapMembers(Builder &builder, const Object &inputs, ArrayRef<int64_t> batc
   Operation *op = builder.beginMap(operands, ranks, exact);
   Builder::OpenRegion region(builder, op);
   size_t next = 0;
-  Object members = mapLeaves(builder, inputs, [&](const Object &leaf) {
+  Object elements = mapLeaves(builder, inputs, [&](const Object &leaf) {
     return leaf.isTensor() ? Object(region.arguments[next++], leaf.isWeak()) : leaf;
   });
-  Object result = yieldable(builder, body(members), yielded);
+  Object result = yieldable(builder, body(elements), yielded);
   builder.yield(yielded);
   region.close();
   return withLeaves(builder, result, builder.finish(op));

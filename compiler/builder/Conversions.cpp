@@ -42,7 +42,7 @@ static DType defaultDType(const Object &number) {
 namespace {
 
 /// The leaves of nested sequences, in row-major order.
-struct Nest {
+struct NestedSequence {
   SmallVector<int64_t> shape;
   std::vector<Object> leaves;
   /// Whether all leaves are constants at one depth, and all rows at one depth equally long.
@@ -79,7 +79,7 @@ static Value stackNest(Builder &builder, const Object &object, DType dtype) {
 }
 
 static Value nestToTensor(Builder &builder, Object object, std::optional<DType> dtype) {
-  Nest nest;
+  NestedSequence nest;
   nest.collect(builder, object, 0);
   if (!dtype) {
     dtype = nest.leaves.empty() ? DType::F64 : DType::Bool;

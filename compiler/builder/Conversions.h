@@ -7,12 +7,12 @@
 
 namespace cofactor {
 
-/// A number or a tensor as it is. Nested sequences and ranges become a tensor.
+/// Leaves a number or a tensor as it is. Nested sequences and ranges become a tensor.
 Object toNumeric(Builder &builder, const Object &object);
 /// NumPy's `asarray`. A weak integer must fit the dtype.
 Value toTensor(Builder &builder, const Object &object, std::optional<DType> dtype = {});
-/// A cast, in which a u64 wraps around unless it `saturates`. That of a scalar from outside a map or a loop
-/// is made there, so a size that comes from it is known to be the same for all members.
+/// Casts to i64. A u64 wraps around unless it `saturates`. A scalar from outside a map or a loop is cast
+/// outside too, so that a size that comes from it is known to be the same in every iteration.
 Value asI64(Builder &builder, Value tensor, bool saturates);
 /// An i64 scalar from an integer of any dtype.
 Value toSize(Builder &builder, const Object &object, StringRef what = "a size");
@@ -22,10 +22,11 @@ Value toPositions(Builder &builder, const Object &integers);
 SmallVector<Value> toSizes(Builder &builder, const Object &shape);
 Object sizeOfAxis(Builder &builder, Value tensor, int64_t axis);
 
-/// The value of an integer, if it is known. Knowledge that comes from sizes is pinned.
+/// The value of an integer, if it is known. If it follows from sizes, this pins them: the graph then checks
+/// that they keep their values.
 std::optional<int64_t> knownInteger(Builder &builder, const Object &object);
 int64_t toInteger(Builder &builder, const Object &object, StringRef what);
-/// The value of a bool scalar, if it is known. Knowledge that comes from sizes is pinned.
+/// The same for a bool scalar.
 std::optional<bool> knownTruth(Builder &builder, const Object &truth);
 bool toFlag(Builder &builder, const Object &object, StringRef what);
 /// An axis of a tensor of that rank, counted from the front.

@@ -61,7 +61,8 @@ Object compare(Builder &builder, StringRef op, SmallVector<Object, 3> operands) 
   type = commonType(operands);
   if (!isFloat(type.dtype))
     return apply(builder, op, operands, type);
-  // No dtype holds both u64 and a signed one. A negative value is below all of the other side.
+  // No dtype holds both u64 and a signed dtype, so a negative value is handled apart: it is less than any
+  // u64.
   bool leftIsSigned = isSigned(operands[0].dtype());
   Object isNegative = elementwise(builder, "lt", {operands[!leftIsSigned], Object::integer(0)});
   Object ifNegative = Object::boolean(op == "ne" || (op != "eq" && leftIsSigned));
@@ -117,7 +118,7 @@ Object elementwise(Builder &builder, StringRef op, ArrayRef<Object> objects) {
                   : op == "xor"             ? "; a power is `**`"
                                             : "");
   if (isOneOf(op, {"and", "or", "xor", "not", "minimum", "maximum"}))
-    return followWeakness(builder, op, operands, apply(builder, op, operands, type));
+    return propagateWeakFlag(builder, op, operands, apply(builder, op, operands, type));
   if (isBool && !type.weak && isOneOf(op, {"add", "mul"}))
     return apply(builder, op == "add" ? "or" : "and", operands, type);
   if ((isBool && op == "abs") || (!isFloat(type.dtype) && isOneOf(op, {"floor", "ceil", "round"})))
@@ -128,9 +129,9 @@ Object elementwise(Builder &builder, StringRef op, ArrayRef<Object> objects) {
     type = isBool ? boolArithmetic(builder, op, type) : type;
   else if (!isFloat(type.dtype))
     type.dtype = type.weak || op == "div" ? DType::F64 : floatFor(type.dtype);
-  return followWeakness(builder, op, operands,
-                        op == "pow" ? power(builder, operands[0], operands[1], type)
-                                    : apply(builder, op, operands, type));
+  return propagateWeakFlag(builder, op, operands,
+                           op == "pow" ? power(builder, operands[0], operands[1], type)
+                                       : apply(builder, op, operands, type));
 }
 
 } // namespace cofactor

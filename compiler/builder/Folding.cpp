@@ -53,7 +53,8 @@ std::optional<WideInt> power(WideInt base, WideInt exponent) {
   return result;
 }
 
-/// Nothing if the result overflows. A shift or an exponent is not negative.
+/// Returns nothing if the result overflows. The caller has checked that a shift or an exponent is not
+/// negative.
 std::optional<WideInt> foldIntegers(StringRef op, WideInt a, WideInt b) {
   WideInt result = 0;
   auto checked = [&](bool overflowed) { return overflowed ? std::nullopt : std::optional(result); };

@@ -1,4 +1,4 @@
-// Arithmetic on constants, with Python's meaning, but for division by zero, which is the language's.
+// Arithmetic on constants. It follows Python, except that division by zero gives what it gives at run time.
 #pragma once
 
 #include "compiler/builder/Builder.h"

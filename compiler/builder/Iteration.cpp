@@ -21,7 +21,7 @@ bool isIteratedAtRunTime(const Object &object) {
   return object.isTensor() || (object.kind() >= Kind::Range && object.kind() <= Kind::Reversed);
 }
 
-/// The distance between two i64s always fits a u64. A length beyond i64 is cut, as no loop gets that far.
+/// The distance between two i64s always fits a u64. A length beyond i64 is clamped, as no loop gets that far.
 static Object lengthOfAnyRange(Builder &builder, const Object &start, const Object &stop,
                                const Object &step) {
   auto op = [&](StringRef name, std::initializer_list<Object> operands) {

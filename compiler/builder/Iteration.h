@@ -16,13 +16,13 @@ Object itemAt(Builder &builder, const Object &iterable, const Object &position);
 
 /// All items of an iterable. A length that comes from sizes must be known, and is pinned.
 std::vector<Object> unrolledItems(Builder &builder, const Object &iterable);
-/// The first `count` items, whose existence is the caller's to check.
+/// The first `count` items. The caller must check that there are that many.
 std::vector<Object> firstItems(Builder &builder, const Object &iterable, size_t count);
 
 /// Python's generators, `zip`, `map` and the like are empty once they have been read. Here they are lists and
 /// views, with a mark by which a second reading is refused.
 Object asIterator(Builder &builder, Object items);
-/// Tells iterators apart. Other objects have none.
+/// The number that identifies an iterator. Other objects have none.
 std::optional<uint64_t> iteratorNumber(const Object &object);
 /// Notes that the user's code reads `object`, if it is an iterator.
 void readIterator(Builder &builder, const Object &object);

@@ -7,17 +7,18 @@
 
 namespace cofactor {
 
-static bool mayBeWeak(const Object &number) { return number.isWeak() || number.weakness(); }
+static bool mayBeWeak(const Object &number) { return number.isWeak() || number.weakFlag(); }
 
-bool needsWeakness(const Object &number, NumberType joined) {
+bool needsWeakFlag(const Object &number, NumberType joined) {
   return mayBeWeak(number) && isInteger(joined.dtype) && joined.dtype != DType::I64;
 }
 
-Value weaknessOf(Builder &builder, const Object &number) {
-  return number.weakness() ? number.weakness() : builder.integer(number.isWeak(), DType::Bool);
+Value weakFlagOf(Builder &builder, const Object &number) {
+  return number.weakFlag() ? number.weakFlag() : builder.integer(number.isWeak(), DType::Bool);
 }
 
-/// Close to what Python's integers give, or Unset if `op` never wraps around.
+/// Computes `op` in f64, which approximates Python's unbounded integers. Returns Unset if `op` never wraps
+/// around.
 static Object unwrapped(Builder &builder, StringRef op, ArrayRef<Object> operands) {
   if (!llvm::is_contained({"add", "sub", "mul", "neg", "abs", "floor_div", "pow", "not", "shift_left"}, op))
     return {};
@@ -33,8 +34,8 @@ static Object unwrapped(Builder &builder, StringRef op, ArrayRef<Object> operand
   return elementwise(builder, op, x);
 }
 
-Object followWeakness(Builder &builder, StringRef op, ArrayRef<Object> operands, const Object &result) {
-  auto needs = [&](const Object &operand) { return needsWeakness(operand, NumberType::of(result)); };
+Object propagateWeakFlag(Builder &builder, StringRef op, ArrayRef<Object> operands, const Object &result) {
+  auto needs = [&](const Object &operand) { return needsWeakFlag(operand, NumberType::of(result)); };
   if (result.rank() > 0 || llvm::none_of(operands, needs))
     return result;
   // Python's `max` gives one of its arguments as it is, and the first at a tie.
@@ -42,15 +43,15 @@ Object followWeakness(Builder &builder, StringRef op, ArrayRef<Object> operands,
     const Object &a = operands[0], &b = operands[1];
     Object secondWins =
         op == "maximum" ? elementwise(builder, "lt", {a, b}) : elementwise(builder, "lt", {b, a});
-    return result.withWeakness(builder.elementwise(
-        "select", {toTensor(builder, secondWins), weaknessOf(builder, b), weaknessOf(builder, a)}));
+    return result.withWeakFlag(builder.elementwise(
+        "select", {toTensor(builder, secondWins), weakFlagOf(builder, b), weakFlagOf(builder, a)}));
   }
   if (op == "maximum" || op == "minimum" || !llvm::all_of(operands, mayBeWeak))
     return result;
 
   Value isWeak;
   for (const Object &operand : operands)
-    if (Value flag = operand.weakness())
+    if (Value flag = operand.weakFlag())
       isWeak = isWeak ? builder.elementwise("and", {isWeak, flag}) : flag;
   if (Object exact = unwrapped(builder, op, operands); !exact.isUnset()) {
     Object error = elementwise(builder, "sub", {exact, castToWeak(builder, result, DType::F64)});
@@ -63,7 +64,7 @@ Object followWeakness(Builder &builder, StringRef op, ArrayRef<Object> operands,
             "fit; convert the {0} with `int(...)`, or the integer with `{0}(...)`",
             nameOf(result.dtype()))));
   }
-  return result.withWeakness(isWeak);
+  return result.withWeakFlag(isWeak);
 }
 
 } // namespace cofactor

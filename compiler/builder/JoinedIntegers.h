@@ -10,11 +10,11 @@
 
 namespace cofactor {
 
-/// Whether a join that gives `number` this type needs the flag.
-bool needsWeakness(const Object &number, NumberType joined);
-/// The flag of any scalar.
-Value weaknessOf(Builder &builder, const Object &number);
-/// `result`, which is that of an elementwise op, with its flag and the check that it calls for.
-Object followWeakness(Builder &builder, StringRef op, ArrayRef<Object> operands, const Object &result);
+/// Whether `number` needs the flag once a join has given it the type `joined`.
+bool needsWeakFlag(const Object &number, NumberType joined);
+/// The flag of a scalar. It is a constant for one that was not joined.
+Value weakFlagOf(Builder &builder, const Object &number);
+/// Gives the `result` of an elementwise op its flag, and adds the check that the op does not wrap around.
+Object propagateWeakFlag(Builder &builder, StringRef op, ArrayRef<Object> operands, const Object &result);
 
 } // namespace cofactor

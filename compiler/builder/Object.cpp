@@ -48,9 +48,9 @@ Object Object::compound(Kind kind, std::vector<Object> items) {
   return object;
 }
 
-Object Object::withWeakness(Value flag) const {
+Object Object::withWeakFlag(Value flag) const {
   Object object = *this;
-  object.weakIf = flag;
+  object.isWeakAtRunTime = flag;
   return object;
 }
 

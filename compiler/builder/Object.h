@@ -12,7 +12,7 @@ class Callable;
 class Object {
 public:
   enum class Kind : uint8_t {
-    /// Not a value: an argument that was left out, or a name without one. text() may say why.
+    /// No value: an argument that was left out, or a variable that is not assigned. text() may say why.
     Unset,
     None,
     Ellipsis,
@@ -73,24 +73,24 @@ public:
   bool hasItems() const { return tag >= Kind::Tuple; }
 
   Value tensor() const { return value; }
-  /// Of a scalar that got its narrow integer dtype from a join: a bool that says whether Python would have a
-  /// weak integer here. Else null. See JoinedIntegers.h.
-  Value weakness() const { return weakIf; }
-  Object withWeakness(Value flag) const;
-  /// Of anything numeric.
+  /// For a scalar that got its narrow integer dtype from a join, a run-time bool that says whether Python
+  /// would have a plain integer here. It is null for any other object. See JoinedIntegers.h.
+  Value weakFlag() const { return isWeakAtRunTime; }
+  Object withWeakFlag(Value flag) const;
+  /// The rank of a tensor, and 0 for a constant.
   int64_t rank() const { return isTensor() ? rankOf(value) : 0; }
-  /// Of anything numeric, or the one that a DType names.
+  /// The dtype of a tensor or a constant, or the one that a DType names.
   DType dtype() const { return isTensor() ? dtypeOf(value) : element; }
-  /// Of a Bool or an Int.
+  /// The value of a Bool or an Int.
   WideInt integer() const { return whole; }
-  /// Of any constant.
+  /// The value of any constant.
   double real() const { return tag == Kind::Float ? fraction : static_cast<double>(whole); }
   const std::string &text() const;
   Callable &callable() const { return *contents->callable; }
   const std::vector<Object> &items() const { return contents->items; }
   const Object &operator[](size_t index) const { return contents->items[index]; }
   size_t size() const { return contents->items.size(); }
-  /// Of a dict: one for each item.
+  /// A dict's keys, one for each item.
   const std::vector<std::string> &keys() const { return contents->keys; }
   const Object *find(StringRef key) const;
 
@@ -100,7 +100,8 @@ public:
   void set(StringRef key, Object item);
   void erase(StringRef key);
 
-  /// The same compile-time value, or the same value of the graph. Items are not looked into.
+  /// Whether the two are the same compile-time value, or the same value of the graph. It does not compare
+  /// items.
   bool isIdentical(const Object &other) const;
 
 private:
@@ -120,7 +121,7 @@ private:
   DType element = DType::F64;
   double fraction = 0;
   WideInt whole = 0;
-  Value value, weakIf;
+  Value value, isWeakAtRunTime;
   std::shared_ptr<Contents> contents;
 };
 

@@ -51,7 +51,7 @@ Object equals(Builder &builder, const Object &a, const Object &b) {
   return pythonBool(builder, result);
 }
 
-/// By arithmetic on its bounds, so that the answer is known where they are.
+/// Tests `integer in range` by arithmetic on the bounds, so the answer is a constant if they are.
 Object rangeContains(Builder &builder, const Object &range, const Object &integer) {
   Object offset = binary(builder, "-", integer, range[0]), position = binary(builder, "//", offset, range[2]);
   Object isWithin = combine(builder, true, binary(builder, ">=", position, Object::integer(0)),
@@ -113,7 +113,8 @@ Object ordersBefore(Builder &builder, StringRef op, const Object &a, const Objec
   return pythonBool(builder, result);
 }
 
-/// Unset unless the operator has a meaning of its own for these containers or strings.
+/// Applies an operator that has a meaning of its own for these containers or strings. Otherwise it returns
+/// Unset.
 Object containerOperator(Builder &builder, StringRef op, const Object &a, const Object &b) {
   bool bothSequences = a.isSequence() && a.kind() == b.kind();
   if (op == "+" && bothSequences) {

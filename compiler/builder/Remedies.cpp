@@ -10,7 +10,7 @@ namespace cofactor {
 namespace {
 
 struct Habit {
-  /// With spaces between them.
+  /// The names that this remedy is for, separated by spaces.
   StringRef names;
   StringRef remedy;
 };

@@ -7,7 +7,8 @@
 
 namespace cofactor {
 
-/// Each gives the end of a message, such as "; write `f64`", or nothing. `known` are the names that do exist.
+/// Each of these returns the end of a message, such as "; write `f64`", or nothing. `known` are the names
+/// that do exist.
 std::string remedyForName(StringRef name, ArrayRef<std::string> known);
 std::string remedyForAttribute(StringRef name, ArrayRef<std::string> known);
 std::string remedyForKeyword(StringRef name, ArrayRef<std::string> known);

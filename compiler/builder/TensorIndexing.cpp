@@ -29,7 +29,8 @@ public:
   Selection(Builder &builder, Value tensor, const Object &index) : builder(builder), tensor(tensor) {
     std::vector<Object> items = normalize(index);
     isAdvanced = llvm::any_of(items, [](const Object &item) { return item.isNumeric() && item.rank() > 0; });
-    // Tensor indices that stand side by side leave their shape in their place, and others put it in front.
+    // As in NumPy, the shape of adjacent tensor indices replaces their axes. If a slice separates them, it
+    // comes first.
     bool afterAdvanced = false, isSeparated = false;
     for (const Object &item : items) {
       bool advanced = isAdvanced && item.isNumeric();
@@ -72,7 +73,8 @@ private:
   /// Where an axis of the result comes from.
   enum class Origin : uint8_t { Input, New, Indices };
 
-  /// Gives numbers, tensors, slices, Nones and one ellipsis, and works out how many axes that stands for.
+  /// Returns the index as numbers, tensors, slices, Nones and one ellipsis, and counts the axes of the
+  /// ellipsis.
   std::vector<Object> normalize(const Object &index) {
     std::vector<Object> items = index.is(Kind::Tuple) ? index.items() : std::vector{index};
     int64_t used = 0, ellipses = 0;
@@ -127,7 +129,7 @@ private:
 
   void addSlice(const Object &slice) {
     auto bound = [&](const Object &given) -> Value {
-      // A bound beyond every size means the same as a smaller one, which cannot overflow.
+      // A bound beyond every possible size is clamped, which keeps its meaning and avoids overflow.
       constexpr WideInt far = WideInt(1) << 60;
       if (given.is(Kind::Int))
         return builder.integer(static_cast<int64_t>(std::clamp(given.integer(), -far, far)));

@@ -85,7 +85,8 @@ private:
   std::string pending;
 };
 
-/// Given no letter for its type, Python never writes a float as an integer, where fmt does.
+/// Adapts a format specification for a float. Without a type letter, fmt may write `1` where Python writes
+/// `1.0`.
 std::string specOfFloat(StringRef spec, double number) {
   auto [layout, precision] = spec.rsplit('.');
   int most = 17;

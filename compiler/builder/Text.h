@@ -15,7 +15,7 @@ Object joinText(Builder &builder, ArrayRef<Object> pieces);
 /// What `{object:spec}` gives in an f-string.
 Object formatField(Builder &builder, const Object &object, StringRef spec);
 
-/// As `cof.require` and `cof.print` take a text.
+/// A message in the form that `cof.require` and `cof.print` take: `{i}` in the format refers to value i.
 struct FormatString {
   std::string format;
   SmallVector<Value> values;

@@ -23,7 +23,7 @@ static bool haveSameChildren(const Object &a, const Object &b) {
 }
 
 /// The child of `other` that goes with child `index` of `tree`.
-static const Object &partnerOf(const Object &tree, size_t index, const Object &other) {
+static const Object &matchingChild(const Object &tree, size_t index, const Object &other) {
   return tree.is(Kind::Dict) ? *other.find(tree.keys()[index]) : other[index];
 }
 
@@ -40,7 +40,7 @@ Object zipTrees(Builder &builder, const Object &a, const Object &b, const std::s
   for (auto [i, item] : llvm::enumerate(result.editItems())) {
     std::string step =
         a.is(Kind::Dict) ? fmt::format("{}[\"{}\"]", path, a.keys()[i]) : fmt::format("{}[{}]", path, i);
-    item = zipTrees(builder, a[i], partnerOf(a, i, b), step, visit);
+    item = zipTrees(builder, a[i], matchingChild(a, i, b), step, visit);
   }
   return result;
 }
@@ -53,7 +53,7 @@ Object mapWithPrefix(Builder &builder, const Object &tree, const Object &prefix,
     builder.error("{} has {} where the value has {}", what, builder.describe(prefix), builder.describe(tree));
   Object result = tree;
   for (auto [i, item] : llvm::enumerate(result.editItems()))
-    item = mapWithPrefix(builder, tree[i], partnerOf(tree, i, prefix), what, replace);
+    item = mapWithPrefix(builder, tree[i], matchingChild(tree, i, prefix), what, replace);
   return result;
 }
 

@@ -9,13 +9,15 @@ namespace cofactor {
 /// `tree` with `replace(leaf)` for each leaf, from left to right.
 Object mapLeaves(Builder &builder, const Object &tree, llvm::function_ref<Object(const Object &)> replace);
 
-/// Goes through two trees together. `visit` gets the parts at which they are not the same kind of node with
-/// the same keys or length, and their path from `path` as Python spells it. Gives `a` with what `visit` gave.
+/// Walks two trees together, for as long as both have the same kind of node with the same keys or length.
+/// `visit` gets each pair of parts where the walk stops, with its path below `path` in Python's syntax. The
+/// result is `a`, with those parts replaced by what `visit` returned.
 using PairVisitor = llvm::function_ref<Object(const Object &a, const Object &b, const std::string &path)>;
 Object zipTrees(Builder &builder, const Object &a, const Object &b, const std::string &path,
                 PairVisitor visit);
 
-/// Like mapLeaves(), with the part of `prefix` that stands at or above each leaf. `what` names the prefix.
+/// Like mapLeaves(), but `replace` also gets the part of `prefix` at or above each leaf, as for the `in_axes`
+/// of `vmap`. `what` names the prefix in messages.
 Object mapWithPrefix(Builder &builder, const Object &tree, const Object &prefix, StringRef what,
                      llvm::function_ref<Object(const Object &leaf, const Object &spec)> replace);
 

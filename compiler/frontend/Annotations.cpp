@@ -199,7 +199,8 @@ Object AnnotationChecker::acceptTensor(const Annotation &annotation, const Objec
                : "");
   if (value.isWeak() ? kindOf(value.dtype()) > kindOf(annotation.dtype) : value.dtype() != annotation.dtype)
     refuse(annotation, value, path, fmt::format("; convert it with `.astype({})`", nameOf(annotation.dtype)));
-  // A constant bool promotes as a strong one does, and can still pick a branch.
+  // A constant bool stays a constant. It promotes like a bool tensor, and can still pick a branch at compile
+  // time.
   if (value.is(Object::Kind::Bool) && annotation.dtype == DType::Bool)
     return value;
   Value tensor = toTensor(builder, value, annotation.dtype);

@@ -14,12 +14,12 @@ struct Annotation {
   bool hasLeading = false;
   std::vector<const ast::Expr *> sizes;
   std::vector<Annotation> children;
-  /// Of a dict: one for each child.
+  /// A dict's keys, one for each child.
   std::vector<std::string> keys;
 
   bool isContainer() const { return kind == Kind::Tuple || kind == Kind::List || kind == Kind::Dict; }
   bool isConstant() const { return kind >= Kind::Int; }
-  /// As it was written.
+  /// The annotation as it was written.
   std::string str() const;
 };
 
@@ -34,10 +34,12 @@ public:
   explicit AnnotationChecker(Evaluator &evaluator, ArrayRef<ast::Parameter> parameters = {})
       : evaluator(evaluator), builder(evaluator.builder), parameters(parameters) {}
 
-  /// For `name: annotation = value`. There any variable that has a value may be a size.
+  /// Checks the statement `name: annotation = value`, in which any variable that has a value may serve as a
+  /// size.
   static Object checkVariable(Evaluator &evaluator, const ast::Stmt &stmt, const Object &value);
 
-  /// Checks all but the sizes. Gives `value`, with weak numbers converted and constants made known.
+  /// Checks everything except the sizes. Returns `value`, with weak numbers converted and constants made
+  /// known.
   Object accept(const Annotation &annotation, const Object &value, const std::string &path);
   void checkSizes();
   Object checkOne(const Annotation &annotation, const Object &value, const std::string &path);
@@ -45,7 +47,7 @@ public:
   /// Whether the name, standing in a size, is a symbol that is not bound yet.
   bool isFreeSymbol(StringRef name) const;
   void bind(StringRef symbol, const Object &size);
-  /// Has checkSizes() compare an axis of `tensor` with `size`, which is part of `annotation`.
+  /// Makes checkSizes() compare an axis of `tensor` with `size`, which is part of `annotation`.
   void expectSize(const Annotation &annotation, const ast::Expr &size, Value tensor, int64_t axis,
                   const std::string &path);
 

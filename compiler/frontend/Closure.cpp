@@ -151,7 +151,7 @@ Object Closure::runBody(Builder &builder, std::vector<Object> arguments,
   checkParameters(evaluator, checker);
   checker.checkSizes();
 
-  // The result's annotation speaks of the parameters and symbols as they are now, whatever the body assigns.
+  // The result's annotation refers to the parameters and symbols as they are now, whatever the body assigns.
   std::shared_ptr<Scope> onEntry = definition.resultAnnotation ? std::make_shared<Scope>(*scope) : nullptr;
   for (StringRef name : modules.factsOf(definition).locals)
     scope->variables.try_emplace(name);

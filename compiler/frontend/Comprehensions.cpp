@@ -1,5 +1,5 @@
 // The evaluator's part for comprehensions and iterators. Python computes an iterator's items as they are
-// read, and here they are computed at once, so whatever could tell the two apart is refused.
+// read, and here they are computed at once, so a program that could see the difference is refused.
 #include "compiler/builder/Conversions.h"
 #include "compiler/builder/Iteration.h"
 #include "compiler/builder/Operators.h"
@@ -33,7 +33,7 @@ void Evaluator::read(const Object &iterable) {
             name);
 }
 
-void Evaluator::handOver(Arguments &arguments) {
+void Evaluator::passIterators(Arguments &arguments) {
   auto renew = [&](Object &argument) {
     if (module.isLibrary || !iteratorNumber(argument))
       return;

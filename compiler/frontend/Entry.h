@@ -31,7 +31,7 @@ BuiltGraph buildGraph(mlir::MLIRContext &context, const std::string &path, Strin
 class Modules;
 struct Module;
 
-/// As Source::parametersWithSizes().
+/// Implements Source::parametersWithSizes().
 TreeDef::Fields declaredParameters(mlir::ModuleOp graph, Modules &modules, Module &file, StringRef name);
 
 /// The leaves of each `path: type`, for a saved graph.

@@ -218,7 +218,7 @@ int64_t EntryParameters::axisOf(const Leaf &leaf, size_t index) {
          static_cast<int64_t>(leaf.declared->sizes.size());
 }
 
-/// A symbol stays with a parameter that keeps its type, if there is one, and else follows its axis.
+/// Chooses the axis that gives each symbol its value. It prefers a parameter that has not been retyped.
 void EntryParameters::chooseBindings() {
   for (bool retyped : {false, true})
     for (auto [number, leaf] : llvm::enumerate(leaves))

@@ -6,7 +6,7 @@
 
 namespace cofactor {
 
-/// What `--retype` says.
+/// One `--retype` option.
 struct TypeOverride {
   std::string path;
   Annotation type;
@@ -17,7 +17,7 @@ std::vector<TypeOverride> parseOverrides(Evaluator &evaluator, ArrayRef<std::str
 
 class EntryParameters {
 public:
-  /// Works out the types. The ops that `evaluator` makes for that are scratch.
+  /// Works out the types. The ops that `evaluator` makes on the way are thrown away.
   EntryParameters(Evaluator &evaluator, const ast::Function &definition, const EntryOptions &options);
 
   /// Begins the function, and gives an object for each parameter, which is Unset where its default applies.
@@ -29,7 +29,7 @@ public:
 private:
   struct Leaf {
     GraphBuilder::Leaf type;
-    /// What the program declares, if that is a tensor; and what takes its place, if anything does.
+    /// The tensor type that the program declares, and the type that overrides it. Either may be null.
     const Annotation *declared = nullptr, *replacement = nullptr;
   };
   /// A tree that has an Unset for each leaf.
@@ -48,7 +48,7 @@ private:
   static int64_t axisOf(const Leaf &leaf, size_t index);
   void chooseBindings();
   void writeSizes(Leaf &leaf);
-  /// Nothing if the size cannot be written with the entry's symbols.
+  /// Returns nothing if the size cannot be written with the entry's symbols.
   std::optional<std::string> textOf(const ast::Expr &size, bool isReplacement);
 
   Evaluator &evaluator;

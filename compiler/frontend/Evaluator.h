@@ -26,14 +26,15 @@ public:
   /// Runs the function's body, and gives what it returns.
   Object runFunction();
 
-  /// Ops and errors are located there from now on. Syntax without places keeps that of its caller.
+  /// Sets the source location of the ops and errors that follow. Library code keeps the location of its
+  /// caller.
   void moveTo(Position position);
 
   Builder &builder;
   Modules &modules;
   Module &module;
   std::shared_ptr<Scope> scope;
-  /// False for syntax that stands in none of the user's files.
+  /// Whether the syntax comes from one of the user's files.
   bool hasPlaces = !module.isLibrary;
 
 private:
@@ -41,8 +42,9 @@ private:
   using Stmt = ast::Stmt;
   using Thunk = llvm::function_ref<Object()>;
 
-  /// What follows a statement, up to where all paths meet again: the end of the function, or of an iteration.
-  /// A run-time branch with an exit in it runs what follows inside each side that goes on.
+  /// The code that follows a statement, up to the end of the function or of the iteration. The graph has no
+  /// jumps. So if a run-time branch holds a `return`, `break` or `continue`, that code is copied into each
+  /// side that does not exit.
   struct Continuation {
     Thunk proceed, onBreak, onContinue;
     /// What the thunks give: the function's result, or the variables at the end of the iteration.
@@ -58,14 +60,16 @@ private:
   Object evaluateCall(const Expr &expr);
   /// Evaluates an expression whose items are about to be read.
   Object evaluateIterable(const Expr &expr);
-  /// Refuses an iterator whose items would be others in Python.
+  /// Notes that `iterable` is read. It refuses an iterator that would give other items in Python, which is
+  /// lazy.
   void read(const Object &iterable);
-  /// Gives the iterators among `arguments` to a callee, who may read each once.
-  void handOver(Arguments &arguments);
+  /// Passes the iterators among `arguments` to the callee, which may read each of them once.
+  void passIterators(Arguments &arguments);
   /// Notes the variables that `expr` reads, apart from `bound`, as sources of the next iterator that is made.
   void noteSources(const Expr &expr, Scope &around, SmallVector<StringRef> bound = {});
   Object comprehension(const Expr &expr);
-  /// Calls `addItem` with the variables set for each item, until it returns false. Returns false then.
+  /// Calls `addItem` with the variables set for each item. If that returns false, this stops and returns
+  /// false.
   bool runClauses(const Expr &expr, size_t index, llvm::function_ref<bool()> addItem);
   /// `any` or `all` of a generator, which computes no item after the one that decides.
   Object shortCircuit(const Object &builtin, const Expr &generator);
@@ -87,7 +91,8 @@ private:
   void warnOfDeadWrites(const Stmt &stmt);
 
   Object run(ArrayRef<const Stmt *> block, const Continuation &next);
-  /// Notes one more of the `paths` that go on past `stmt`. Statements in a row multiply them.
+  /// Counts one more of the `paths` that continue after `stmt`. Their number multiplies with each such
+  /// statement.
   void countPath(const Stmt &stmt, int &paths);
   Object runExiting(const Stmt &stmt, const Continuation &next);
   /// Runs `stmt.body`, which is skipped for a loop, or else `stmt.otherwise`.
@@ -97,7 +102,7 @@ private:
   /// `next` is null unless the loop returns or jumps.
   Object runLoop(const Stmt &loop, const Continuation *next);
   Object runReturningIterations(const Stmt &loop, ArrayRef<Object> items, const Continuation &next);
-  /// These two give whether the loop ended by `break`.
+  /// These two return whether the loop ended by `break`.
   Object runUnrolled(const Stmt &loop, ArrayRef<Object> items);
   Object runInGraph(const Stmt &loop, const Object &iterable);
   Object runIteration(const Stmt &loop, const NameList &names);
@@ -109,7 +114,7 @@ private:
   const ast::Function *function;
   /// How often code has been run again for another path, in this call or iteration.
   int copies = 0;
-  /// By the number of each generator of this call, the variables that its items were computed from.
+  /// For each generator of this call, by its number, the variables that its items were computed from.
   std::map<uint64_t, Scope::Variables> generatorSources;
 };
 

@@ -132,7 +132,7 @@ Object Evaluator::attribute(const Expr &expr) {
   Module &imported = modules.moduleOf(object);
   Object member = modules.member(builder, imported, expr.text);
   if (member.isUnset() || (imported.isLibrary && expr.text.starts_with("_")))
-    builder.error("{}", imported.lacks(expr.text));
+    builder.error("{}", imported.missingNameMessage(expr.text));
   return member;
 }
 
@@ -197,7 +197,7 @@ Object Evaluator::evaluateCall(const Expr &expr) {
   Arguments arguments = evaluateArguments(expr);
   moveTo(expr.position);
   if (!isBuiltin({"len", "isinstance"}))
-    handOver(arguments);
+    passIterators(arguments);
   Object result = call(builder, callee, std::move(arguments));
   if (isBuiltin({"map", "filter"}) && expr[1].kind == Kind::Lambda)
     noteSources(expr[1], *scope);

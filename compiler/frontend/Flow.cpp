@@ -103,7 +103,8 @@ Object Evaluator::fork(const Object &truth, Outcome outcome, Thunk onTrue, Thunk
     };
   };
   Object result = branch(builder, truth, outcome, isolated(onTrue), isolated(onFalse));
-  // The variables are back to what they were, and a closure would read those.
+  // After the branch the variables have their old values again, so a returned closure would read the wrong
+  // ones.
   if (outcome == Outcome::Tree && holdsFunction(result))
     builder.error("a function cannot be returned under a run-time condition; move the condition into it");
   return result;
@@ -194,7 +195,7 @@ Object Evaluator::runUnrolled(const Stmt &loop, ArrayRef<Object> items) {
   return broke;
 }
 
-/// Whether a `break` of the loop with this body stands in it.
+/// Whether this body of a loop holds a `break` of that loop.
 static bool breaks(const ast::Block &block) {
   return llvm::any_of(block, [](const ast::Stmt *stmt) {
     return stmt->kind == ast::Stmt::Kind::Break ||

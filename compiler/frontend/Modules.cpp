@@ -28,7 +28,7 @@ Module::Definition *Module::definitionOf(StringRef name) {
   if (found == bindings.end())
     return nullptr;
   for (size_t index : llvm::reverse(found->second)) {
-    if (index >= horizon && !isLibrary)
+    if (index >= visibleCount && !isLibrary)
       continue;
     Definition &definition = definitions[index];
     if (!definition.stmt)
@@ -43,7 +43,7 @@ const Stmt *Module::statementOf(StringRef name) {
   return definition ? definition->stmt : nullptr;
 }
 
-std::string Module::lacks(StringRef member) const {
+std::string Module::missingNameMessage(StringRef member) const {
   std::vector<std::string> names;
   for (StringRef each : bindings.keys())
     if (!each.starts_with("_"))
@@ -180,7 +180,7 @@ Module &Modules::import(Module &importer, const Stmt &stmt) {
     fail(importer, stmt.position,
          fmt::format("a module in a folder needs a name; write `import {} as name`", stmt.text));
   if (!stmt.member.empty() && stmt.member != "*" && !module->bindings.count(stmt.member))
-    fail(importer, stmt.position, module->lacks(stmt.member));
+    fail(importer, stmt.position, module->missingNameMessage(stmt.member));
   return *module;
 }
 
@@ -198,7 +198,7 @@ Object Modules::member(Builder &builder, Module &module, StringRef name) {
   if (!definition->values || (definition->region && !builder.isOpen(*definition->region))) {
     size_t index =
         *llvm::find_if(module.bindings[name], [&](size_t i) { return &module.definitions[i] == definition; });
-    llvm::SaveAndRestore horizon(module.horizon, index);
+    llvm::SaveAndRestore visibleCount(module.visibleCount, index);
     auto values = std::make_shared<Scope>();
     Evaluator(builder, *this, module, values, nullptr).execute(stmt);
     definition->region.reset();
@@ -230,7 +230,7 @@ Object Modules::defaultOf(Builder &builder, Module &module, const ast::Function 
     const Stmt &stmt = *definition.stmt;
     return stmt.function == &function || (stmt.value && stmt.value->function == &function);
   });
-  llvm::SaveAndRestore<size_t> horizon(module.horizon, defining - module.definitions.begin());
+  llvm::SaveAndRestore<size_t> visibleCount(module.visibleCount, defining - module.definitions.begin());
   return Evaluator(builder, *this, module, std::make_shared<Scope>(), nullptr)
       .evaluate(*parameter.defaultValue);
 }

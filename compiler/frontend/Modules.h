@@ -30,17 +30,17 @@ struct Module {
   std::deque<Definition> definitions;
   /// For each name, the definitions that set it, in order.
   llvm::StringMap<SmallVector<size_t, 1>> bindings;
-  /// While a statement of the top level runs, it sees only the definitions before it.
-  size_t horizon = SIZE_MAX;
+  /// How many definitions are visible. While a statement of the top level runs, it sees only those before it.
+  size_t visibleCount = SIZE_MAX;
 
   /// The statement that gives `name` its value, or null.
   const ast::Stmt *statementOf(StringRef name);
   /// The message for a name that it does not have.
-  std::string lacks(StringRef member) const;
+  std::string missingNameMessage(StringRef member) const;
   Definition *definitionOf(StringRef name);
 };
 
-/// What is worked out once about a function's syntax.
+/// The analyses of a function's syntax, which are computed once for all its calls.
 struct FunctionFacts {
   NameList locals;
   std::optional<Liveness> liveness, livenessWithoutDeadWrites;
@@ -59,7 +59,7 @@ public:
   Module &load(const std::string &path, StringRef bytes);
   /// The module that the statement `import ...` or `from ... import ...` in `importer` names.
   Module &import(Module &importer, const ast::Stmt &stmt);
-  /// Those that were given, and those that imports have read.
+  /// The files that were given, and those that imports have read.
   const Files &files() const { return contents; }
   /// A module of the standard library, or null.
   Module *library(StringRef name);
@@ -68,10 +68,11 @@ public:
     return Object::module(module.isLibrary ? module.name : module.path);
   }
 
-  /// Both are Unset if there is no such name. The second goes on to the builtins.
+  /// These look up a name, and return Unset if there is none. global() also searches the builtins.
   Object member(Builder &builder, Module &module, StringRef name);
   Object global(Builder &builder, Module &module, StringRef name);
-  /// As it was where the function of the top level was defined. Unset if there is none.
+  /// The default of a parameter of a top-level function, evaluated as at its definition. Unset if there is
+  /// none.
   Object defaultOf(Builder &builder, Module &module, const ast::Function &function,
                    const ast::Parameter &parameter);
   Object findBuiltin(Builder &builder, StringRef name) override;
@@ -80,7 +81,7 @@ public:
   Location locate(const Module &module, Position position) const;
   [[noreturn]] void fail(const Module &module, Position position, StringRef message) const;
   FunctionFacts &factsOf(const ast::Function &function);
-  /// Notes that a closure holds the scope, which may hold the closure in turn.
+  /// Notes that a closure holds the scope. The scope may hold the closure too, so the destructor clears it.
   void capture(const std::shared_ptr<Scope> &scope);
 
 private:

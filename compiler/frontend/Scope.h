@@ -18,7 +18,7 @@ struct Scope {
     auto *found = variables.find(name);
     return found != variables.end() ? &found->second : parent ? parent->find(name) : nullptr;
   }
-  /// One that a branch or a loop bound is gone with its variable.
+  /// A symbol that was bound in a branch or a loop stops being one when its variable goes out of scope.
   bool isSizeSymbol(StringRef name) const {
     return (llvm::is_contained(sizeSymbols, name) && variables.count(name)) ||
            (parent && parent->isSizeSymbol(name));

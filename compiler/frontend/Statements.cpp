@@ -140,7 +140,7 @@ void Evaluator::modify(const Expr &target, llvm::function_ref<Object(Object)> ch
     return modify(target[0], changePart, changesItem || !index.is(Object::Kind::Slice));
   }
   Object value = lookUp(target);
-  // With the variable's own copy gone, a list grows in place.
+  // Dropping the variable's own reference lets a list change in place, without a copy.
   scope->variables[target.text] = {};
   moveTo(target.position);
   value = change(std::move(value));
@@ -189,7 +189,7 @@ void Evaluator::runExpression(const Stmt &stmt) {
     Arguments arguments = evaluateArguments(expr);
     moveTo(expr.position);
     if (expr[0].text == "extend" || expr[0].text == "update")
-      handOver(arguments);
+      passIterators(arguments);
     return modify(*target, [&](Object container) {
       return mutated(builder, std::move(container), expr[0].text, arguments);
     });
@@ -242,7 +242,8 @@ void Evaluator::warnOfDeadWrites(const Stmt &stmt) {
     return;
   NameList written = namesSetBy(&stmt, true);
   written.set_subtract(namesSetBy(&stmt, false));
-  // In NumPy and Python, `x += v` changes an array or a list for all who hold it.
+  // In NumPy and Python, `x += v` changes an array or a list in place, which other references to it would
+  // see.
   if (const Expr *target = stmt.kind == Stmt::Kind::Augment ? stmt.targets[0] : nullptr;
       target && target->kind == Expr::Kind::Name)
     if (const Object &value = scope->variables[target->text];

@@ -10,7 +10,8 @@ namespace {
 using Kind = ast::Expr::Kind;
 
 constexpr int maxNesting = 200;
-/// Chains such as `a + b + ...` are parsed by a loop, but walked by recursion.
+/// The limit on the height of a syntax tree. A loop parses a chain such as `a + b + ...`, but later steps
+/// recurse.
 constexpr uint32_t maxHeight = 5000;
 
 int precedenceOf(const Token &token) {

@@ -29,7 +29,7 @@ protected:
 
   const Token &peek(size_t ahead = 0) const { return tokens[std::min(cursor + ahead, tokens.size() - 1)]; }
   const Token &take();
-  /// Whether that symbol or keyword stands there.
+  /// Whether the token that is `ahead` of the cursor is that symbol or keyword.
   bool at(std::string_view spelling, size_t ahead = 0) const;
   bool accept(std::string_view spelling);
   void expect(std::string_view spelling);
@@ -43,7 +43,7 @@ protected:
   /// What stands between `for` and `in`.
   const Expr *targetList();
   void checkTarget(const Expr &target) const;
-  /// Parses up to the symbol `end`, and leaves that.
+  /// Parses up to the symbol `end`, without consuming it.
   void parameters(ast::Function &function, std::string_view end);
 
   ast::File &file;

@@ -293,7 +293,7 @@ private:
 
   std::string_view text;
   size_t offset = 0, countedTo = 0;
-  /// The position of `countedTo`.
+  /// The line and the column at the offset `countedTo`.
   Position counted;
   bool atLineStart = true;
   std::vector<Level> levels{Level()};

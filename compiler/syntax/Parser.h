@@ -1,4 +1,5 @@
-// Turns program text into a syntax tree. Python outside the language is refused here, by name.
+// Turns program text into a syntax tree. It refuses the parts of Python that the language lacks, and names
+// them.
 #pragma once
 
 #include "compiler/syntax/Ast.h"

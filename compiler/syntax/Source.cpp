@@ -33,7 +33,7 @@ std::string normalizeSource(std::string_view bytes) {
   if (bytes.size() > mostMegabytes << 20)
     throw SyntaxError({}, "the program is longer than " + std::to_string(mostMegabytes) +
                               " MB; give its data as inputs");
-  // Without a mark, the first characters of a program still have a byte of 0 each.
+  // UTF-16 without a byte order mark still shows in the zero byte of each of the first characters.
   auto isZero = [&](size_t i) { return i < bytes.size() && bytes[i] == 0; };
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF") || (isZero(0) && isZero(2)) ||
       (isZero(1) && isZero(3)))

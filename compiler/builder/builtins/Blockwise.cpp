@@ -150,10 +150,10 @@ Object callBlockwise(Builder &builder, Args captures, Arguments arguments) {
         });
   }
 
-  auto callOnce = [&](const Object &members) {
+  auto callOnce = [&](const Object &elements) {
     Arguments core = arguments;
-    for (auto [i, member] : llvm::enumerate(members.items()))
-      (i < positionalCount ? core.positional[i] : core.keywords[i - positionalCount].second) = member;
+    for (auto [i, element] : llvm::enumerate(elements.items()))
+      (i < positionalCount ? core.positional[i] : core.keywords[i - positionalCount].second) = element;
     if (signature)
       signature->checkArguments(core.positional);
     Object result = call(builder, function, std::move(core));
@@ -163,7 +163,7 @@ Object callBlockwise(Builder &builder, Args captures, Arguments arguments) {
   };
   if (llvm::all_of(batchRanks, [](int64_t rank) { return rank == 0; }))
     return callOnce(Object::tuple(inputs));
-  return mapMembers(builder, Object::tuple(inputs), batchRanks, false, callOnce);
+  return mapOverBatch(builder, Object::tuple(inputs), batchRanks, false, callOnce);
 }
 
 } // namespace

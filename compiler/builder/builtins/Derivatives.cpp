@@ -23,7 +23,7 @@ SmallVector<Value> tensorsOf(Builder &builder, const Object &tree) {
   return tensors;
 }
 
-/// `tree` with the first of `values` for its tensors, which stay weak if they are. Those values are consumed.
+/// Replaces the tensors of `tree` by values that it takes from the front of `values`. Weak tensors stay weak.
 Object withTensors(Builder &builder, const Object &tree, ValueRange &values) {
   return mapLeaves(builder, tree, [&](const Object &leaf) {
     if (!leaf.isTensor())
@@ -41,12 +41,12 @@ Object withoutConstants(Builder &builder, const Object &tree) {
 }
 
 /// Fills the body of `op`, whose operands are the tensors in `arguments`, by calling `function` with them.
-/// `shape` says what of the result is kept, and may add to it.
+/// `adapt` turns the result of the function into the tree that the body yields.
 Object fillBody(Builder &builder, Operation *op, const Object &function, const Object &arguments,
-                llvm::function_ref<Object(const Object &)> shape) {
+                llvm::function_ref<Object(const Object &)> adapt) {
   Builder::OpenRegion region(builder, op);
   ValueRange values = region.arguments;
-  Object result = shape(call(builder, function, {withTensors(builder, arguments, values).items()}));
+  Object result = adapt(call(builder, function, {withTensors(builder, arguments, values).items()}));
   if (const Object *part = findNonTree(result))
     builder.error("the function gives {}, but can give only numbers, tensors and trees of them",
                   builder.describe(*part));
@@ -73,7 +73,8 @@ Object linearize(Builder &builder, Args a) {
   return result;
 }
 
-/// Takes a token, a tree like the result, and a list of seeds, in which None stands for 0.
+/// Makes a `cof.pull_back` or a `cof.push_forward`. It takes the token from linearize(), a tree like the
+/// result, and a list of seeds, which are cotangents or tangents. A seed of None means 0.
 Object derivative(Builder &builder, Args a, bool reverse) {
   SmallVector<Value> seeds;
   SmallVector<int64_t> positions;
@@ -87,7 +88,8 @@ Object derivative(Builder &builder, Args a, bool reverse) {
   return withTensors(builder, a[1], results);
 }
 
-/// Appends, for each leaf of `like`, the one of `given` with its dtype, or None where that is 0.
+/// Checks that the tangents or cotangents `given` match the tree `like`. For each leaf of `like` it appends
+/// the matching seed in that leaf's dtype, or None where the seed is 0.
 void matchSeeds(Builder &builder, const Object &like, const Object &given, const std::string &what,
                 std::vector<Object> &seeds) {
   auto differ = [&] {

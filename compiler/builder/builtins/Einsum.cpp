@@ -74,7 +74,8 @@ Subscripts parseSubscripts(Builder &builder, std::string spec, Args operands) {
   return result;
 }
 
-/// In the user's own spec, every axis may broadcast, as in NumPy. In a builtin's, only those of `...` may.
+/// If the user wrote `spec`, every axis may broadcast, as in NumPy. If a builtin did, only the axes of `...`
+/// may.
 Object contract(Builder &builder, const Object &spec, std::vector<Object> operands,
                 const Object &semiringName, bool isUsers) {
   std::optional<cof::Semiring> semiring = cof::Semiring::Real;

@@ -8,7 +8,7 @@ namespace {
 
 using Args = NativeTable::Args;
 
-/// An op of Factorizations.td or Matrices.td. Several results make a tuple.
+/// Makes an op of Factorizations.td or Matrices.td. Several results make a tuple.
 Object matrixOp(Builder &builder, Args a) {
   auto operands = llvm::map_to_vector(a[1].items(), [](const Object &x) { return x.tensor(); });
   auto flags = llvm::map_to_vector(a[3].items(), [](const Object &flag) { return StringRef(flag.text()); });
@@ -18,8 +18,8 @@ Object matrixOp(Builder &builder, Args a) {
   return results.size() == 1 ? results.front() : Object::tuple(std::move(results));
 }
 
-/// Broadcasts a function of matrices over leading dimensions. An operand that has none is no operand of the
-/// map, so that rewrites see from inside it what the matrix is made of.
+/// Broadcasts a function of matrices over leading dimensions. The map captures an operand that has none, and
+/// does not take it as an argument, so rewrites inside the map can still see how that matrix was made.
 Object mapMatrices(Builder &builder, Args a) {
   std::vector<Object> operands = a[1].items(), batched;
   SmallVector<int64_t> batchRanks;
@@ -29,15 +29,15 @@ Object mapMatrices(Builder &builder, Args a) {
       batchRanks.push_back(operand.rank() - 2);
     }
   }
-  auto apply = [&](const Object &members) {
+  auto apply = [&](const Object &elements) {
     Arguments arguments;
     size_t next = 0;
     for (const Object &operand : operands)
-      arguments.positional.push_back(operand.rank() > 2 ? members.items()[next++] : operand);
+      arguments.positional.push_back(operand.rank() > 2 ? elements.items()[next++] : operand);
     return call(builder, a[0], std::move(arguments));
   };
   Object inputs = Object::tuple(std::move(batched));
-  return batchRanks.empty() ? apply(inputs) : mapMembers(builder, inputs, batchRanks, false, apply);
+  return batchRanks.empty() ? apply(inputs) : mapOverBatch(builder, inputs, batchRanks, false, apply);
 }
 
 Object assume(Builder &builder, Args a) {

@@ -9,13 +9,13 @@ namespace cofactor {
 
 class NativeTable {
 public:
-  /// One for each parameter, and Unset for one that was left out.
+  /// An object for each parameter, which is Unset if the call left it out.
   using Args = ArrayRef<Object>;
   using Body = std::function<Object(Builder &, Args)>;
 
   static const NativeTable &get();
   const llvm::StringMap<Object> &entries() const { return table; }
-  /// As it was given to define().
+  /// The list of parameters, as it was given to define().
   StringRef parametersOf(StringRef name) const { return parameterLists.lookup(name); }
 
   /// `parameters` is as parseParameterSpecs() reads it. Both texts must outlive the table.

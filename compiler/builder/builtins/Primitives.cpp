@@ -86,7 +86,7 @@ void defineQuestions(NativeTable &table) {
 }
 
 /// Whether a weak integer may be so large that sums and products with it wrap around.
-bool isExtreme(Builder &builder, const Object &integer) {
+bool mayOverflow(Builder &builder, const Object &integer) {
   const ShapeAnalysis &shapes = builder.shapes();
   if (integer.isConstant())
     return !fitsIn(integer.integer(), DType::I32);
@@ -111,10 +111,10 @@ void defineConversions(NativeTable &table) {
   table.define("_size", "x, what", [](Builder &b, Args a) {
     return a[0].is(Kind::Int) ? a[0] : Object(toSize(b, a[0], a[1].text()), true);
   });
-  // The offset of a diagonal, for which all values beyond `limit` mean the same.
+  // The offset of a diagonal. All values beyond `limit` mean the same, so a huge one is clamped to it.
   table.define("_offset", "k, limit", [](Builder &b, Args a) {
     Object k = a[0].is(Kind::Int) ? a[0] : Object(toSize(b, a[0], "`k`"), true);
-    if (!isExtreme(b, k))
+    if (!mayOverflow(b, k))
       return k;
     return elementwise(b, "minimum", {elementwise(b, "maximum", {k, unary(b, "-", a[1])}), a[1]});
   });

@@ -45,19 +45,19 @@ Object callVmap(Builder &builder, Args captures, Arguments arguments) {
   if (!llvm::is_contained(batchRanks, 1))
     builder.error("no argument is mapped; give one an axis in `in_axes`, or give `axis_size`");
 
-  // A result without a batch axis must come from outside the map, and goes round it.
+  // A result without a batch axis must be computed outside the map, so it bypasses the map.
   SmallVector<Object> unbatched;
-  Object results = mapMembers(builder, inputs, batchRanks, true, [&](const Object &members) {
+  Object results = mapOverBatch(builder, inputs, batchRanks, true, [&](const Object &elements) {
     SmallVector<Object> outer;
     mapLeaves(builder, inputs, [&](const Object &leaf) { return outer.emplace_back(leaf); });
     size_t next = 0;
-    Object arranged = mapLeaves(builder, members, [&](const Object &member) {
+    Object arranged = mapLeaves(builder, elements, [&](const Object &element) {
       size_t i = next++;
-      return batchRanks[i] ? member : outer[i];
+      return batchRanks[i] ? element : outer[i];
     });
     arguments.positional = arranged[0].items();
-    for (auto [keyword, member] : llvm::zip_first(arguments.keywords, arranged[1].items()))
-      keyword.second = member;
+    for (auto [keyword, element] : llvm::zip_first(arguments.keywords, arranged[1].items()))
+      keyword.second = element;
     return mapWithPrefix(builder, call(builder, function, std::move(arguments)), outAxes, "`out_axes`",
                          [&](const Object &leaf, const Object &axis) {
                            if (!axis.is(Kind::None))
@@ -131,7 +131,7 @@ Object scan(Builder &builder, Args a) {
 
 void defineTransforms(NativeTable &table) {
   table.define("vmap", "fun, in_axes?, out_axes?, axis_size?", vmap);
-  // `unroll` is a hint on speed alone.
+  // `unroll` is accepted and ignored, since in JAX it only affects speed.
   table.define("scan", "f, init, xs?, length?, reverse?, unroll?", scan);
 }
 

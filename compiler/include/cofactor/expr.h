@@ -118,19 +118,21 @@ public:
   Expr(F f) : Expr(ofLambda(std::move(f))) {}
   /// The same, for any number of arguments. What it refers to must stay as it is if it may run again.
   static Expr function(Callback callback);
-  /// One whose arguments may come with keywords, for a host in another language. It runs once for each types
-  /// of its arguments, whichever expression calls it.
+  /// A function whose arguments may have keywords, for a host in another language. It runs once for each
+  /// combination of argument types, whichever expression calls it.
   static Expr functionWithKeywords(std::function<Expr(const std::vector<Operand> &)> callback);
 
   /// A Number is known at compile time. Other is a slice, a range and the like.
   enum class Kind : uint8_t { None, Number, String, DType, Tensor, Tuple, List, Dict, Function, Other };
   Kind kind() const;
-  /// A number, a string, the name of a dtype, or a scalar that the known sizes decide. Else None.
+  /// The value of a number or a string, the name of a dtype, or the value of a scalar that the known sizes
+  /// decide. For anything else it is None.
   Metadata known() const;
   /// Whether it promotes like a Python number.
   bool isWeak() const;
-  /// A text that a container's copies keep, and what transforms make of it. The first words of a tuple's name
-  /// its items. Loops and branches refuse to mix containers whose marks differ after an `@`.
+  /// A label on a container, which its copies and the results of transforms keep. On a tuple, the words
+  /// before any `@` name the items. Loops and branches refuse to mix containers whose marks differ after the
+  /// `@`.
   std::string mark() const;
   Expr withMark(const std::string &mark) const;
 
@@ -152,7 +154,7 @@ public:
     return result;
   }
 
-  /// The sizes follow this tensor through replace(), even where they are known.
+  /// The sizes are expressions even where they are known, so replace() updates them with this tensor.
   Expr shape(Place place = {}) const { return attribute("shape", place); }
   Expr shape(int axis, Place place = {}) const;
   Expr T(Place place = {}) const { return attribute("T", place); }
@@ -263,7 +265,7 @@ inline Operand kw(std::string keyword, Operand argument) {
 
 /// A parameter of a function that is still to be compiled.
 COF_API Expr input(const std::string &name, DType dtype, const std::vector<Dim> &dims = {}, Place place = {});
-/// One that is a tree, with a type for each leaf.
+/// A parameter that is a tree, with a type for each leaf.
 COF_API Expr input(const std::string &name, const TreeDef &tree, const std::vector<Type> &leaves,
                    Place place = {});
 
