@@ -100,6 +100,8 @@ public:
   };
   /// Identifies the region that ops go to now. Its values may be used as long as it isOpen().
   uint64_t currentRegion() const { return regions.back().id; }
+  /// The region that is open for as long as this builder lives.
+  uint64_t outermostRegion() const { return regions.front().id; }
   bool isOpen(uint64_t region) const;
   /// Whether `value` belongs to the region that ops go to now.
   bool isLocal(Value value) const { return value.getParentRegion()->getParentOp() == regions.back().owner; }

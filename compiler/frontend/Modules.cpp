@@ -200,8 +200,12 @@ Object Modules::member(Builder &builder, Module &module, StringRef name) {
         *llvm::find_if(module.bindings[name], [&](size_t i) { return &module.definitions[i] == definition; });
     llvm::SaveAndRestore visibleCount(module.visibleCount, index);
     auto values = std::make_shared<Scope>();
+    uint64_t iteratorsBefore = builder.iterators.count;
     Evaluator(builder, *this, module, values, nullptr).execute(stmt);
     definition->region.reset();
+    // Each builder numbers its own iterators, so a value that may hold one must not pass to the next builder.
+    if (builder.iterators.count != iteratorsBefore)
+      definition->region = builder.outermostRegion();
     auto note = [&](Value tensor) {
       definition->region = builder.currentRegion();
       return tensor;

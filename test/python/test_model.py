@@ -58,6 +58,15 @@ def test_constants(model):
     assert_array_equal(model.unrolled(3.0, 2), [0, 3])
 
 
+def test_an_iterator_of_the_top_level_is_new_for_each_def():
+    model = cf.loads(
+        "PAIRS = zip([1, 2], [3, 4])\n"
+        "def count(x): return x + len(list(PAIRS))\n"
+        "def total(x): return x + len(list(zip([1], [2]))) + sum([u for u, _ in PAIRS])\n"
+    )
+    assert (model.count(1.0), model.total(1.0)) == (3, 5)
+
+
 def test_python_functions_and_transforms(model):
     assert model.apply(lambda x: x * x, 3.0) == 81
     assert cf.grad(lambda x: model.powers(x, 4)[3])(2.0) == 12
