@@ -4,7 +4,7 @@
 #include "passes/cpu/math/Elementary.h"
 
 #include "passes/cpu/Shuffles.h"
-#include "passes/cpu/math/Coefficients.h"
+#include "runtime/math/Exponential.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -33,13 +33,7 @@ struct Format {
 const Format singleFormat = {32, 23, 127, -105, 89, expTailF32, expm1TailF32, atanhTailF32};
 const Format doubleFormat = {64, 52, 1023, -746, 710, expTailF64, expm1TailF64, atanhTailF64};
 
-/// A constant to twice the precision of a double.
-struct Precise {
-  double high, low;
-};
-
-constexpr Precise ln2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
-constexpr Precise log2OfE = {0x1.71547652b82fep+0, 0x1.777d0ffda0d24p-56};
+constexpr Precise ln2 = preciseLn2, log2OfE = preciseLog2OfE;
 constexpr Precise log10OfE = {0x1.bcb7b1526e50ep-2, 0x1.95355baaafad3p-57};
 constexpr Precise log10Of2 = {0x1.34413509f79ffp-2, -0x1.9dc1da994fd21p-59};
 
@@ -135,6 +129,13 @@ public:
     return naturalLog({select(isHigh, real(-1), real(0)), select(isHigh, fma(x, real(0.5), real(-0.5)), x)});
   }
 
+  // Exponential.h uses these too.
+  Value real(double value) { return constant(type, builder.getFloatAttr(getElementTypeOrSelf(type), value)); }
+  Value add(Value a, Value b) { return make<arith::AddFOp>(a, b); }
+  Value sub(Value a, Value b) { return make<arith::SubFOp>(a, b); }
+  Value mul(Value a, Value b) { return make<arith::MulFOp>(a, b); }
+  Value fma(Value a, Value b, Value c) { return hasFma ? make<math::FmaOp>(a, b, c) : add(mul(a, b), c); }
+
 private:
   /// x = k ln2 + r, with |r| <= ln2 / 2. The low bits of `biased` hold k plus a given bias.
   struct Reduced {
@@ -159,15 +160,10 @@ private:
     return make<arith::ConstantOp>(vector ? cast<TypedAttr>(DenseElementsAttr::get(vector, element))
                                           : element);
   }
-  Value real(double value) { return constant(type, builder.getFloatAttr(getElementTypeOrSelf(type), value)); }
   Value integer(uint64_t value) {
     return constant(bitsType,
                     builder.getIntegerAttr(getElementTypeOrSelf(bitsType), APInt(format.width, value)));
   }
-  Value add(Value a, Value b) { return make<arith::AddFOp>(a, b); }
-  Value sub(Value a, Value b) { return make<arith::SubFOp>(a, b); }
-  Value mul(Value a, Value b) { return make<arith::MulFOp>(a, b); }
-  Value fma(Value a, Value b, Value c) { return hasFma ? make<math::FmaOp>(a, b, c) : add(mul(a, b), c); }
   Value is(Value x, Compare predicate, double bound) {
     return make<arith::CmpFOp>(predicate, x, real(bound));
   }
@@ -192,14 +188,8 @@ private:
   /// The same constant, with a `high` whose product with any exponent is exact.
   Precise timesExponent(Precise value) const { return shorten(value, format.mantissaBits - 10); }
 
-  /// Even and odd powers go in two chains, which halves the latency of Horner's rule.
   Value polynomial(ArrayRef<double> coefficients, Value x, Value square) {
-    Value chains[2];
-    for (size_t i = coefficients.size(); i-- > 0;) {
-      Value coefficient = real(coefficients[i]);
-      chains[i % 2] = chains[i % 2] ? fma(chains[i % 2], square, coefficient) : coefficient;
-    }
-    return fma(chains[1], x, chains[0]);
+    return evaluatePolynomial(*this, coefficients.data(), coefficients.size(), x, square);
   }
 
   int registerLanes() const { return 512 / format.width; }
@@ -257,16 +247,12 @@ private:
   }
 
   Reduced reduce(Value x, int bias) {
-    Value rounder = real(1.5 * exponentCarrier() + bias);
-    Value shifted = fma(x, real(log2OfE.high), rounder), power = sub(shifted, rounder);
-    Precise step = timesExponent(ln2);
-    Value r = fma(power, real(-step.high), x);
-    return {fma(power, real(-step.low), r), toBits(shifted)};
+    auto [r, shifted] = reduceByLn2(*this, x, format.mantissaBits, bias);
+    return {r, toBits(shifted)};
   }
 
   Value reducedExpm1(Value r, ArrayRef<double> tail) {
-    Value square = mul(r, r);
-    return fma(polynomial(tail, r, square), square, r);
+    return cofactor::reducedExpm1(*this, tail.data(), tail.size(), r);
   }
 
   /// k + bias, for a positive and normal x.

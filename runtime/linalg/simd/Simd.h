@@ -5,6 +5,8 @@
 // one function to choose from.
 #pragma once
 
+#include "runtime/math/Exponential.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -29,7 +31,7 @@ struct Simd {
 
   static constexpr int64_t lanes = bytes / sizeof(T);
   static constexpr int mantissaBits = isSingle ? 23 : 52, exponentBias = isSingle ? 127 : 1023;
-  static constexpr T infinity = __builtin_inf(), notANumber = __builtin_nan(""), ln2 = 0.6931471805599453094;
+  static constexpr T infinity = __builtin_inf(), notANumber = __builtin_nan(""), ln2 = preciseLn2.high;
 
   static Vector splat(T value) { return value - Vector{}; }
   static Vector load(const T *source) {
@@ -171,13 +173,11 @@ struct Simd {
 
   /// exp(x) * 2^scale for floor <= x <= 0, and 0 for lower x or NaN. The result at `floor` must be normal.
   static Vector scaledExp(Vector x, T floor, int scale) {
-    constexpr T rounder = T(1.5) * T(Integer{1} << mantissaBits) + exponentBias;
-    constexpr T ln2High = isSingle ? 0x1.62e4p-1 : 0x1.62e42feep-1;
-    constexpr T ln2Low = isSingle ? 0x1.7f7d1cp-20 : 0x1.a39ef35793c76p-33;
-    Vector clamped = max(x, splat(floor)), shifted = clamped * T(1.4426950408889634074) + rounder;
-    Vector power = shifted - rounder, r = clamped - power * ln2High - power * ln2Low;
-    Vector scaleFactor = Vector((Bits(shifted) + static_cast<Integer>(scale)) << mantissaBits);
-    return x >= floor ? expSeries<0>(r, 1) * scaleFactor : Vector{};
+    auto [r, shifted] = reduceByLn2(Arithmetic(), max(x, splat(floor)), mantissaBits, exponentBias);
+    Vector tail = isSingle ? reducedExpm1(Arithmetic(), expTailF32, std::extent_v<decltype(expTailF32)>, r)
+                           : reducedExpm1(Arithmetic(), expTailF64, std::extent_v<decltype(expTailF64)>, r);
+    Vector power = Vector((Bits(shifted) + static_cast<Integer>(scale)) << mantissaBits);
+    return x >= floor ? (tail + 1) * power : Vector{};
   }
 
   /// log(x / 2^scale) for normal, positive x.
@@ -193,15 +193,13 @@ struct Simd {
   }
 
 private:
-  /// Taylor's series from the power `degree` on, whose coefficient is given. It is within an ulp for |r| <
-  /// ln2 / 2.
-  template <int degree>
-  [[gnu::always_inline]] static Vector expSeries(Vector r, double coefficient) {
-    if constexpr (degree == (isSingle ? 7 : 13))
-      return splat(T(coefficient));
-    else
-      return expSeries<degree + 1>(r, coefficient / (degree + 1)) * r + T(coefficient);
-  }
+  /// For Exponential.h. The C++ compiler fuses a product and a sum where the instruction set can.
+  struct Arithmetic {
+    static Vector real(double value) { return splat(static_cast<T>(value)); }
+    static Vector sub(Vector a, Vector b) { return a - b; }
+    static Vector mul(Vector a, Vector b) { return a * b; }
+    static Vector fma(Vector a, Vector b, Vector c) { return a * b + c; }
+  };
 
   template <int degree>
   [[gnu::always_inline]] static Vector atanhSeries(Vector square) {
