@@ -11,12 +11,25 @@ namespace {
 
 using Kind = SizeFormula::Kind;
 
-/// After a fault it goes on with placeholders, and `failed` tells.
+/// A recursive-descent parser. After a syntax error it sets `failed`, and goes on with placeholders.
 struct Parser {
+  /// Replaces `left` by `left kind right`.
+  void combine(SizeFormula &left, Kind kind, SizeFormula right) {
+    // A long sum is a deep tree, which is evaluated and destroyed by recursion.
+    constexpr int mostOperators = 4096;
+    failed |= ++operatorCount > mostOperators;
+    if (failed)
+      return;
+    SizeFormula both{kind};
+    both.operands.push_back(std::move(left));
+    both.operands.push_back(std::move(right));
+    left = std::move(both);
+  }
+
   SizeFormula sum() {
     SizeFormula result = product();
     for (bool adds = false; (adds = cursor.take("+")) || cursor.take("-");)
-      result = {adds ? Kind::Add : Kind::Subtract, 0, {result, product()}};
+      combine(result, adds ? Kind::Add : Kind::Subtract, product());
     return result;
   }
 
@@ -29,7 +42,7 @@ struct Parser {
                                       : Kind::Constant;
       if (kind == Kind::Constant)
         return result;
-      result = {kind, 0, {result, factor()}};
+      combine(result, kind, factor());
     }
   }
 
@@ -39,7 +52,7 @@ struct Parser {
     if (failed)
       return result;
     if (cursor.take("-")) {
-      result = {Kind::Subtract, 0, {{}, factor()}};
+      combine(result, Kind::Subtract, factor());
     } else if (cursor.take("(")) {
       result = sum();
       failed |= !cursor.take(")");
@@ -57,7 +70,7 @@ struct Parser {
       failed |= error != std::errc() || end != text.data() + text.size();
     } else if ((text == "min" || text == "max") && cursor.take("(")) {
       for (result = sum(); cursor.take(",");)
-        result = {text == "min" ? Kind::Min : Kind::Max, 0, {result, sum()}};
+        combine(result, text == "min" ? Kind::Min : Kind::Max, sum());
       failed |= !cursor.take(")");
     } else {
       result = {Kind::Symbol, std::ranges::find(symbols, text) - symbols.begin(), {}};
@@ -69,7 +82,7 @@ struct Parser {
 
   TextCursor cursor;
   std::vector<std::string> &symbols;
-  int depth = 0;
+  int depth = 0, operatorCount = 0;
   bool failed = false;
 };
 

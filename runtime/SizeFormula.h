@@ -1,4 +1,5 @@
-// The dimensions of a signature, parsed so that they can be evaluated at each call.
+// The one parser of size expressions. The runtime evaluates its result at each call, and the compiler turns
+// that into a symbolic Size.
 #pragma once
 
 #include <cstdint>

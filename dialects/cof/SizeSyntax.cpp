@@ -1,5 +1,7 @@
 #include "dialects/cof/SizeSyntax.h"
 
+#include "runtime/SizeFormula.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -11,79 +13,42 @@ bool isSymbolName(llvm::StringRef text) {
   return !text.empty() && !llvm::isDigit(text.front()) && llvm::all_of(text, isNameByte);
 }
 
-namespace {
-
-struct SizeReader {
-  llvm::StringRef rest;
-  llvm::function_ref<std::optional<Size>(llvm::StringRef)> lookup;
-  bool failed = false;
-
-  bool accept(llvm::StringRef token) {
-    rest = rest.ltrim();
-    return !failed && rest.consume_front(token);
+static Size sizeOf(const SizeFormula &formula, llvm::ArrayRef<Size> symbols) {
+  using Kind = SizeFormula::Kind;
+  if (formula.operands.empty())
+    return formula.kind == Kind::Symbol ? symbols[formula.value] : Size(formula.value);
+  Size a = sizeOf(formula.operands[0], symbols), b = sizeOf(formula.operands[1], symbols);
+  switch (formula.kind) {
+  case Kind::Add:
+    return a + b;
+  case Kind::Subtract:
+    return a - b;
+  case Kind::Multiply:
+    return a * b;
+  case Kind::FloorDiv:
+    return floorDiv(a, b);
+  case Kind::Mod:
+    return mod(a, b);
+  default:
+    return formula.kind == Kind::Min ? min(a, b) : max(a, b);
   }
-
-  Size closed(Size size) {
-    failed |= !accept(")");
-    return size;
-  }
-
-  Size factor(int depth) {
-    constexpr int deepest = 200;
-    failed |= depth > deepest;
-    if (accept("-"))
-      return -factor(depth + 1);
-    if (accept("("))
-      return closed(sum(depth + 1));
-    llvm::StringRef word = rest.take_while(isNameByte);
-    rest = rest.drop_front(word.size());
-    if ((word == "min" || word == "max") && accept("(")) {
-      Size size = sum(depth + 1);
-      while (accept(","))
-        size = word == "min" ? min(size, sum(depth + 1)) : max(size, sum(depth + 1));
-      return closed(size);
-    }
-    if (int64_t value = 0; !word.getAsInteger(10, value))
-      return value;
-    std::optional<Size> symbol = isSymbolName(word) ? lookup(word) : std::nullopt;
-    failed |= !symbol;
-    return symbol.value_or(0);
-  }
-
-  Size product(int depth) {
-    for (Size size = factor(depth);;) {
-      if (accept("*"))
-        size = size * factor(depth);
-      else if (accept("//"))
-        size = floorDiv(size, factor(depth));
-      else if (accept("%"))
-        size = mod(size, factor(depth));
-      else
-        return size;
-    }
-  }
-
-  Size sum(int depth) {
-    for (Size size = product(depth);;) {
-      if (accept("+"))
-        size = size + product(depth);
-      else if (accept("-"))
-        size = size - product(depth);
-      else
-        return size;
-    }
-  }
-};
-
-} // namespace
+}
 
 std::optional<Size> parseSize(llvm::StringRef text,
                               llvm::function_ref<std::optional<Size>(llvm::StringRef)> lookup) {
-  SizeReader reader{text, lookup};
-  Size size = reader.sum(0);
-  if (reader.failed || !reader.rest.trim().empty() || !size.isValid())
+  std::vector<std::string> names;
+  std::optional<SizeFormula> formula = SizeFormula::parse(text, names);
+  if (!formula)
     return std::nullopt;
-  return size;
+  llvm::SmallVector<Size> symbols;
+  for (const std::string &name : names) {
+    std::optional<Size> symbol = lookup(name);
+    if (!symbol)
+      return std::nullopt;
+    symbols.push_back(*symbol);
+  }
+  Size size = sizeOf(*formula, symbols);
+  return size.isValid() ? std::optional(size) : std::nullopt;
 }
 
 } // namespace cofactor
