@@ -55,7 +55,7 @@ std::optional<int64_t> upperBound(Value value) {
 }
 
 double cyclesOf(Operation *op) {
-  if (llvm::isa<CallOp, PrintOp>(op))
+  if (op->hasTrait<CallsRuntime>())
     return 20000;
   if (llvm::isa<LibmOp>(op))
     return 60;

@@ -65,6 +65,7 @@ struct Function::State {
   std::vector<std::optional<Tensor>> bound;
   Signature signature;
   size_t inputCount;
+  HostFunctions hostFunctions;
 };
 
 /// One call, in this thread's context, whose arenas and vectors are warm from its last call. A call made from
@@ -74,6 +75,7 @@ public:
   template <typename Input>
   Call(const State &state, std::span<const Input> inputs, const Cancellation *cancellation)
       : code(*state.code), context(idle() ? idle().release() : new Context) {
+    context->hostFunctions = &state.hostFunctions;
     if (inputs.size() != state.inputCount)
       throw Error::plain(fmt::format("`{}` takes {} tensors, but was given {}", state.signature.name,
                                      state.inputCount, inputs.size()));
@@ -160,8 +162,18 @@ private:
     return choice.residence();
   }
 
+  void requireCallbacks() const {
+    for (const std::string &name : code.signature.callbacks)
+      if (!context->hostFunctions->contains(name))
+        throw Error::plain(fmt::format(
+            "`{}` has the callback `{}`, but no function is bound to it; a file holds only the names of its "
+            "callbacks, so the host must bind each after loading it",
+            code.signature.name, name));
+  }
+
   /// Gives the peak of the workspace.
   size_t enter() {
+    requireCallbacks();
     if (context->isCancelled())
       throw Cancelled();
     context->resultTypes = code.signature.results;
@@ -248,12 +260,26 @@ Function Function::bind(size_t position, const Tensor &value) const {
     choice.add(bound ? bound->residence() : Residence::host(), name);
   choice.add(value.residence(), name);
   State next{state->code, state->bound, withoutInput(signature(), position, value.shape()),
-             state->inputCount - 1};
+             state->inputCount - 1, state->hostFunctions};
   *std::ranges::find_if(next.bound, [&](const auto &slot) { return !slot && position-- == 0; }) =
       value.to(choice.residence()).contiguous();
   Function function = *this;
   function.state = std::make_shared<State>(std::move(next));
   return function;
+}
+
+Function Function::bindCallback(std::string_view name, HostFunction function) const {
+  const std::vector<std::string> &names = signature().callbacks;
+  if (std::ranges::find(names, name) == names.end())
+    throw Error::plain(fmt::format("`{}` has no callback `{}`; it has {}", signature().name, name,
+                                   names.empty() ? "none" : fmt::format("`{}`", fmt::join(names, "`, `"))));
+  if (!function)
+    throw Error::plain(fmt::format("the function for the callback `{}` is empty", name));
+  auto next = std::make_shared<State>(*state);
+  next->hostFunctions.insert_or_assign(std::string(name), std::move(function));
+  Function bound = *this;
+  bound.state = std::move(next);
+  return bound;
 }
 
 std::vector<Tensor> Function::call(std::span<const Tensor> inputs, size_t *peakWorkspaceBytes) const {

@@ -35,12 +35,15 @@ struct Graph::State {
   std::mutex mutex;
   Program program;
   GraphInterface interface;
+  /// Of a graph that was built from expressions. Those of one that was read are bound after compiling it.
+  Replay::NamedFunctions hostFunctions;
 };
 
 namespace {
 
 std::vector<std::string> buildFunction(mlir::ModuleOp module, const std::vector<Expr> &inputs,
-                                       const Expr &output, const std::string &name) {
+                                       const Expr &output, const std::string &name,
+                                       Replay::NamedFunctions &hostFunctions) {
   Modules modules(module);
   Builder builder(module, modules);
   std::vector<std::string> parameters;
@@ -71,6 +74,7 @@ std::vector<std::string> buildFunction(mlir::ModuleOp module, const std::vector<
   SmallVector<Value> results;
   TreeDef tree = flattenResult(builder, replay.valueWith(output, bindings, replay.frame()), results);
   builder.finishFunction(tree.str(), results);
+  hostFunctions = replay.hostFunctions;
   return builder.warnings();
 }
 
@@ -97,9 +101,12 @@ CompileOptions optionsFor(const Options &given, const Signature &signature) {
 
 Graph::Graph(const std::vector<Expr> &inputs, const std::vector<Expr> &outputs, const std::string &name) {
   Expr output = outputs.size() == 1 ? outputs[0] : tuple(outputs);
+  Replay::NamedFunctions hostFunctions;
   state = State::of([&] {
-    return Program::build([&](mlir::ModuleOp module) { return buildFunction(module, inputs, output, name); });
+    return Program::build(
+        [&](mlir::ModuleOp module) { return buildFunction(module, inputs, output, name, hostFunctions); });
   });
+  state->hostFunctions = std::move(hostFunctions);
 }
 
 Graph Graph::load(const std::string &path, const LoadOptions &options) {
@@ -123,7 +130,9 @@ const std::vector<std::string> &Graph::conditions() const { return state->interf
 const std::vector<std::string> &Graph::warnings() const { return state->program.warnings(); }
 
 Graph Graph::retyped(const std::vector<std::string> &types) const {
-  return parse(str(), "graph.mlir", {"", types});
+  Graph graph = parse(str(), "graph.mlir", {"", types});
+  graph.state->hostFunctions = state->hostFunctions;
+  return graph;
 }
 
 std::string Graph::str() const { return state->with(saveGraph); }
@@ -133,8 +142,12 @@ void Graph::save(const std::string &path) const { writeFileAtomically(path, str(
 std::string Graph::dot() const { return state->with(drawGraph); }
 
 Function Graph::compile(const Options &options) const {
-  return state->with(
+  Function function = state->with(
       [&](mlir::ModuleOp graph) { return compileForHost(graph, optionsFor(options, signature())); });
+  for (const std::string &name : signature().callbacks)
+    if (auto found = state->hostFunctions.find(name); found != state->hostFunctions.end())
+      function = function.bindCallback(name, [shared = found->second](auto... all) { (*shared)(all...); });
+  return function;
 }
 
 void Graph::saveLibrary(const std::string &path, const Options &options) const {

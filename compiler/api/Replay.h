@@ -61,6 +61,12 @@ public:
   /// The nodes that were given placeholders.
   const std::vector<Expr> &placeholders() const { return withPlaceholders; }
 
+  /// The functions that the graph's callbacks run, by their names.
+  using NamedFunctions = std::map<std::string, std::shared_ptr<const HostFunction>>;
+  NamedFunctions hostFunctions;
+  /// Enters `function` there, under `wanted` unless another function has that name.
+  std::string nameOf(const std::string &wanted, const std::shared_ptr<const HostFunction> &function);
+
 private:
   std::optional<Object> find(const Expr &expr);
   std::optional<Size> sizeOf(StringRef text);

@@ -139,10 +139,14 @@ std::vector<std::string> compileToObjects(mlir::ModuleOp graph, const CompileOpt
   if (options.chosenTarget() == Target::Cuda && options.cpu == "native")
     options.cpu = StringRef(cpuFor(given).triple).starts_with("x86_64") ? "x86-64" : "generic";
   CpuTarget target = cpuFor(options);
-  CodeGenerator code(*lowered(graph, Stage::Asm, options), target);
-  code.exportLibrary(
-      prefix + "_library",
-      describe(signatureFor(interfaceOf(graph).signature, options), options, target).serialize());
+  mlir::OwningOpRef<mlir::ModuleOp> module = lowered(graph, Stage::Asm, options);
+  LibraryDescription description =
+      describe(signatureFor(interfaceOf(graph).signature, options), options, target);
+  if (auto routines = (*module)->getAttrOfType<mlir::ArrayAttr>(kernel::routinesName))
+    for (StringRef routine : routines.getAsValueRange<mlir::StringAttr>())
+      description.routines.push_back(routine.str());
+  CodeGenerator code(*module, target);
+  code.exportLibrary(prefix + "_library", description.serialize());
   return std::move(code).objects(most);
 }
 

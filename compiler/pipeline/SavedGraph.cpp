@@ -10,6 +10,8 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 
+#include <set>
+
 namespace cofactor {
 
 static void inferShapes(mlir::ModuleOp graph, ShapeAnalysis &analysis) {
@@ -142,6 +144,9 @@ GraphInterface interfaceOf(mlir::ModuleOp graph) {
       signature.results.back().dims.push_back(analysis.str(size));
   }
   expect(leaves.empty() && signature.results.size() == signature.resultTree.leafCount());
+  std::set<std::string> callbacks;
+  function.walk([&](cof::CallbackOp op) { callbacks.insert(op.getCallee().str()); });
+  signature.callbacks.assign(callbacks.begin(), callbacks.end());
   return {std::move(signature), analysis.entryConditions()};
 }
 

@@ -4,6 +4,7 @@
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "dialects/cof/ops/Regions.h"
+#include "dialects/cof/ops/Routine.h"
 #include "dialects/kernel/Emitter.h"
 
 #include <numbers>

@@ -5,6 +5,7 @@
 #include "dialects/Names.h"
 #include "dialects/cof/Cost.h"
 #include "dialects/cof/Traits.h"
+#include "dialects/kernel/RoutineAttr.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Builders.h"

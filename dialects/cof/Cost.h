@@ -4,6 +4,11 @@
 #include "dialects/Names.h"
 #include "dialects/size/Estimate.h"
 
+namespace cofactor {
+class ShapeAnalysis;
+class Size;
+} // namespace cofactor
+
 namespace cofactor::cof {
 
 /// How much work an op is, beside that of reading its operands once.
@@ -25,6 +30,8 @@ class FlopCounter {
 public:
   virtual ~FlopCounter() = default;
 
+  virtual const ShapeAnalysis &analysis() = 0;
+  virtual Estimate of(const Size &size) = 0;
   virtual Estimate elements(Value tensor) = 0;
   virtual Estimate dim(Value tensor, size_t axis) = 0;
   /// The operations of a `cof.einsum` in its cheapest order.

@@ -108,6 +108,10 @@ public:
   ValueRange matrixOp(StringRef mnemonic, ValueRange operands, size_t resultCount = 1,
                       ArrayRef<StringRef> flags = {});
   Value assume(Value matrices, ArrayRef<std::string> facts);
+  /// The inputs have one dtype, and with the flags must be those that the routine's record lists.
+  ValueRange routine(Routine routine, ValueRange inputs, ArrayRef<int64_t> flags = {});
+  /// Has a result for each of `like`, with its dtype and its shape.
+  ValueRange callback(StringRef name, ValueRange inputs, ValueRange like);
 
   Value stopGradient(Value input, StringRef refusal = "");
   Value withDerivative(Value input, Value model);

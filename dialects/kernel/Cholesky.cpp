@@ -34,7 +34,7 @@ Array emitCholesky(const Array &matrix) {
   });
   Workspace a(triangle, isKnownAtMost(order, largestInRegisters));
   chooseKernel(
-      {"cholesky", matrix.dtype, e.size(order) <= largestPortable, order},
+      {Routine::Cholesky, e.size(order) <= largestPortable, order},
       [&](Scalar) { factor(a, e.size(boundedBy(largestPortable, e, order))); },
       [&](RoutineCall &call) { call.integers(order).writes(a.finish()); });
   return a.finish();

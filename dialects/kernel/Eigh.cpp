@@ -112,7 +112,7 @@ SmallVector<Array, 0> emitEigh(const Array &matrix, bool withVectors, bool isGra
     return results;
   }
   chooseKernel(
-      {"eigh", matrix.dtype, e.size(order) <= largestPortable, order},
+      {Routine::Eigh, e.size(order) <= largestPortable, order},
       [&](Scalar) { diagonalize(boundedBy(largestPortable, matrix), results); },
       [&](RoutineCall &call) {
         call.integers(order)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/Names.h"
+#include "dialects/kernel/RoutineAttr.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -11,6 +12,8 @@
 namespace cofactor::kernel {
 template <typename Op>
 class MayFail : public mlir::OpTrait::TraitBase<Op, MayFail> {};
+template <typename Op>
+class CallsRuntime : public mlir::OpTrait::TraitBase<Op, CallsRuntime> {};
 } // namespace cofactor::kernel
 
 #include "dialects/kernel/KernelDialect.h.inc"
@@ -35,6 +38,9 @@ inline constexpr llvm::StringLiteral entrySymbol = "cof_entry";
 /// Attributes of a module for a device: `messages` and `ptx` of cof_kernel_t. Only a simulated one has no
 /// PTX.
 inline constexpr llvm::StringLiteral messagesName = "kernel.messages", ptxName = "kernel.ptx";
+
+/// The attribute of a module in the LLVM dialect that lists the names of the library routines that it calls.
+inline constexpr llvm::StringLiteral routinesName = "kernel.routines";
 
 /// Marks an `scf.if` whose second side runs only for unusual data.
 inline constexpr llvm::StringLiteral guardName = "kernel.guard";

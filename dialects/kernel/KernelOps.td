@@ -1,4 +1,5 @@
 // The `kernel` dialect: fused loops over flat buffers.
+include "dialects/kernel/RoutineAttr.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
@@ -47,6 +48,11 @@ class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, m
 def Kernel_MayFail : NativeOpTrait<"MayFail"> {
   let cppNamespace = "::cofactor::kernel";
   string meaning = "It can end the call with a message, which names its location";
+}
+
+def Kernel_CallsRuntime : NativeOpTrait<"CallsRuntime"> {
+  let cppNamespace = "::cofactor::kernel";
+  string meaning = "The runtime does its work, so it is slow, and stays on the host in code for a device";
 }
 
 class Kernel_LoopOp<string mnemonic>
@@ -180,24 +186,96 @@ def Kernel_CheckOp : Kernel_Op<"check", [Kernel_MayFail]> {
   let assemblyFormat = "$condition `,` $message `(` $values `)` attr-dict";
 }
 
-def Kernel_PrintOp : Kernel_Op<"print", [AttrSizedOperandSegments]> {
+def Kernel_PrintOp : Kernel_Op<"print", [AttrSizedOperandSegments, Kernel_CallsRuntime, Kernel_MayFail]> {
   let summary = "`print` of the runtime's table";
   let arguments = (ins StrAttr:$format, Variadic<Kernel_Buffer>:$buffers, Variadic<I64>:$types);
   let assemblyFormat = "$format `(` $buffers `)` `[` $types `]` attr-dict `:` `(` type($buffers) `)`";
 }
 
-def Kernel_CallOp : Kernel_Op<"call"> {
-  let summary = "Calls a routine of the runtime's table, after its context and its site";
+def Kernel_CallOp : Kernel_Op<"call", [Kernel_CallsRuntime, Kernel_MayFail, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Calls a library routine";
   let description = [{
-    Each buffer among `arguments` is followed by an offset, and the two make one pointer. `written` lists the
-    positions of the buffers that the routine writes. A device's routine may have `declined` to do the work.
+    The routine's record in `runtime/routines/Routines.def` says what `arguments` holds, and which buffers are read and
+    written. Each buffer is followed by an offset, and one that is only read also by its strides. In code for a device, a
+    routine whose fallback is loops has the result `declined`, and the code must run those loops if that is true.
   }];
-  let arguments = (ins StrAttr:$routine, Variadic<AnyTypeOf<[I64, Kernel_Buffer]>>:$arguments,
-                       DenseI64ArrayAttr:$written);
+  let arguments = (ins Kernel_RoutineAttr:$routine, Variadic<AnyTypeOf<[I64, Kernel_Buffer]>>:$arguments);
   let results = (outs Optional<I1>:$declined);
   let assemblyFormat = [{
-    $routine `(` $arguments `)` `writes` $written attr-dict `:` type($arguments) (`->` type($declined)^)?
+    custom<RoutineName>($routine) `(` $arguments `)` attr-dict `:` type($arguments) (`->` type($declined)^)?
   }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The operands for one parameter of the record, such as `GemmParameter::a`.
+    ::mlir::OperandRange getArgument(size_t parameter);
+    /// The type of the routine's floats.
+    ::mlir::Type getFloatType();
+  }];
+}
+
+def Kernel_CallbackOp : Kernel_Op<"callback", [AttrSizedOperandSegments, Kernel_CallsRuntime, Kernel_MayFail]> {
+  let summary = "Calls the function that the host has bound to `callee`";
+  let description = [{ `types` holds the dtype, the rank and the sizes of each input, and then of each output. }];
+  let arguments = (ins StrAttr:$callee, Arg<Variadic<Kernel_Buffer>, "", [MemRead]>:$inputs,
+                       Arg<Variadic<Kernel_Buffer>, "", [MemWrite]>:$outputs, Variadic<I64>:$types);
+  let assemblyFormat = [{
+    $callee `(` $inputs `)` `to` `(` $outputs `)` `[` $types `]` attr-dict `:` `(` type($inputs) `)` `,` `(` type($outputs) `)`
+  }];
+}
+
+// `tape` holds a cof_tape_t. The elements are the `count` in `buffer` from `offset` on, and `dtype` is their cof_dtype_t.
+class Kernel_TapeOp<string mnemonic, SideEffect effect> : Kernel_Op<mnemonic, [Kernel_CallsRuntime, Kernel_MayFail]> {
+  let arguments = (ins Arg<Kernel_Buffer, "", [MemRead, MemWrite]>:$tape, Arg<Kernel_Buffer, "", [effect]>:$buffer,
+                       I64:$offset, I64:$count, I64Attr:$dtype);
+  let assemblyFormat = "$tape `,` $buffer `[` $offset `]` `,` $count attr-dict `:` type($tape) `,` type($buffer)";
+}
+
+def Kernel_TapeAppendOp : Kernel_TapeOp<"tape_append", MemRead> {
+  let summary = "Adds elements to the end of a tape";
+}
+
+def Kernel_TapeDrainOp : Kernel_TapeOp<"tape_drain", MemWrite> {
+  let summary = "Moves all the elements of a tape to a buffer, and releases the tape's memory";
+}
+
+def Kernel_PrefetchOp : Kernel_Op<"prefetch"> {
+  let summary = "Asks the CPU to bring an element into its cache. The offset may lie outside the buffer";
+  let arguments = (ins Kernel_Buffer:$buffer, I64:$offset);
+  let assemblyFormat = "$buffer `[` $offset `]` attr-dict `:` type($buffer)";
+}
+
+def Kernel_PollOp : Kernel_Op<"poll"> {
+  let summary = "Ends the call with a fault if the host has cancelled it";
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_BeginProgressOp : Kernel_Op<"begin_progress"> {
+  let summary = "Tells the host that an outermost loop starts. `total` counts its iterations, and is 0 if that is unknown";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntPositive]>:$loop, I64:$total);
+  let assemblyFormat = "$loop `,` $total attr-dict";
+}
+
+def Kernel_StepProgressOp : Kernel_Op<"step_progress"> {
+  let summary = "Tells the host that `done` iterations have run, or without that operand one more than before";
+  let arguments = (ins Optional<I64>:$done);
+  let assemblyFormat = "attr-dict (`to` $done^)?";
+}
+
+def Kernel_EndProgressOp : Kernel_Op<"end_progress"> {
+  let summary = "Tells the host that the outermost loop has ended";
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_ParallelForOp : Kernel_Op<"parallel_for", [Kernel_CallsRuntime, Kernel_MayFail]> {
+  let summary = "What a `kernel.spread` becomes once its body is the function `task`, which gets `closure`";
+  let arguments = (ins FlatSymbolRefAttr:$task, AnyType:$closure, I64:$count, I64:$cost, I64Attr:$align);
+  let assemblyFormat = "$task `(` $closure `:` type($closure) `)` $count `cost` $cost `align` $align attr-dict";
+}
+
+def Kernel_PropagateOp : Kernel_Op<"propagate"> {
+  let summary = "Ends the call unless `status` is 0. The function that returned it has recorded the fault";
+  let arguments = (ins I64:$status);
+  let assemblyFormat = "$status attr-dict";
 }
 
 def Kernel_LaunchOp : Kernel_Op<"launch", [Kernel_MayFail]> {

@@ -71,7 +71,7 @@ std::pair<Array, Array> emitLu(const Array &matrix) {
   bool mayBeInLanes = isKnownAtMost(order, largestInLanes) && e.isInParallel() && !e.isForDevice;
   Workspace a(matrix, inRegisters), pivots(iota(e, order), inRegisters);
   chooseKernel(
-      {"lu", matrix.dtype, e.size(order) <= largestPortable, order},
+      {Routine::Lu, e.size(order) <= largestPortable, order},
       [&](Scalar) {
         eliminate(a, pivots, e.size(boundedBy(largestPortable, e, order)), inRegisters || mayBeInLanes);
       },

@@ -20,22 +20,23 @@ void noteInlineKernel(const Emitter &emitter, StringRef algorithm) {
 void chooseKernel(const MatrixJob &job, llvm::function_ref<void(Scalar)> portable,
                   llvm::function_ref<void(RoutineCall &)> addArguments) {
   Emitter &e = *job.isSmall.emitter;
-  auto member = [&](Index i) { portable(i[0]); };
+  StringRef algorithm = recordOf(job.routine).name;
+  auto run = [&](Index i) { portable(i[0]); };
   auto prepared = [&] {
-    RoutineCall call(e, job.routine, job.dtype);
+    RoutineCall call(e, job.routine);
     addArguments(call);
     return call;
   };
   if (!e.isForDevice)
-    return either(job.isSmall, [&] { e.parallel(e.size(job.members), member); }, [&] { prepared().emit(); });
+    return either(job.isSmall, [&] { e.parallel(e.size(job.runCount), run); }, [&] { prepared().emit(); });
   if (isKnownAtMost(job.side, largestInRegisters)) {
-    noteInlineKernel(e, job.routine);
-    return e.parallel(e.size(job.members), member);
+    noteInlineKernel(e, algorithm);
+    return e.parallel(e.size(job.runCount), run);
   }
-  // Without a call, a loop around this can stay in one kernel.
+  // Only the host can call a routine. Without the call, a loop around this can stay in one GPU kernel.
   constexpr int64_t largestWithoutCall = 32;
   e.when(isKnownAtMost(job.side, largestWithoutCall) ? e.integer(1, DType::Bool) : prepared().offer(),
-         [&] { e.members(job.routine, e.size(job.members), member); });
+         [&] { e.members(algorithm, e.size(job.runCount), run); });
 }
 
 Size boundedBy(int64_t limit, const Emitter &emitter, const Size &size) {
@@ -46,10 +47,6 @@ Array boundedBy(int64_t limit, Array matrix) {
   for (Size &size : matrix.shape)
     size = boundedBy(limit, *matrix.emitter, size);
   return matrix;
-}
-
-RoutineCall::RoutineCall(Emitter &emitter, StringRef routine, DType dtype) : e(emitter), routine(routine) {
-  integers({static_cast<int64_t>(dtype)});
 }
 
 RoutineCall &RoutineCall::integers(ArrayRef<Size> values) {
@@ -64,16 +61,14 @@ RoutineCall &RoutineCall::reads(const Array &array) {
 }
 
 RoutineCall &RoutineCall::writes(const Array &array) {
-  written.push_back(static_cast<int64_t>(arguments.size()));
   arguments.append({array.layout->buffer.value, array.layout->offset.value});
   return *this;
 }
 
-void RoutineCall::emit() { CallOp::create(e.builder, e.loc, mlir::Type(), routine, arguments, written); }
+void RoutineCall::emit() { CallOp::create(e.builder, e.loc, mlir::Type(), routine, arguments); }
 
 Scalar RoutineCall::offer() {
-  return e.wrap(
-      CallOp::create(e.builder, e.loc, e.builder.getI1Type(), routine, arguments, written).getDeclined());
+  return e.wrap(CallOp::create(e.builder, e.loc, e.builder.getI1Type(), routine, arguments).getDeclined());
 }
 
 Array allocateLike(const Array &model, const Shape &shape) {

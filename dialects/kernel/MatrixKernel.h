@@ -4,6 +4,7 @@
 
 #include "dialects/Estimates.h"
 #include "dialects/kernel/Workspace.h"
+#include "runtime/routines/Routine.h"
 
 namespace cofactor::kernel {
 
@@ -21,41 +22,40 @@ void either(Scalar condition, llvm::function_ref<void()> onTrue, llvm::function_
 Size boundedBy(int64_t limit, const Emitter &emitter, const Size &size);
 Array boundedBy(int64_t limit, Array matrix);
 
-/// A call to a routine of the runtime's table, with the arguments in order from the one after the dtype.
+/// Builds a `kernel.call`. The arguments are added in the order of the routine's record.
 class RoutineCall {
 public:
-  RoutineCall(Emitter &emitter, StringRef routine, DType dtype);
+  RoutineCall(Emitter &emitter, Routine routine) : e(emitter), routine(routine) {}
 
   RoutineCall &integers(ArrayRef<Size> values);
-  /// A pointer and strides. An array without a layout is stored first.
+  /// A buffer that is only read, with its strides. An array without a layout is stored first.
   RoutineCall &reads(const Array &array);
-  /// A pointer to a whole buffer.
+  /// A whole buffer that is written or updated.
   RoutineCall &writes(const Array &array);
   void emit();
-  /// For a device. Gives whether the routine declined.
+  /// The same in code for a device, where the routine may decline the work. Returns whether it did.
   Scalar offer();
 
 private:
   Emitter &e;
-  StringRef routine;
+  Routine routine;
   SmallVector<Value> arguments;
-  SmallVector<int64_t> written;
 };
 
-/// Work that both a routine and a portable kernel can do.
+/// Work that both a library routine and a portable kernel can do.
 struct MatrixJob {
-  StringRef routine;
-  DType dtype;
+  Routine routine;
   /// Whether the portable kernel is the faster on a CPU.
   Scalar isSmall;
   /// The longest side of the matrix.
   Size side;
-  /// The portable kernel runs once for each.
-  Size members = 1;
+  /// How many independent runs of the portable kernel it takes, such as one for each right-hand side.
+  Size runCount = 1;
 };
 
-/// On a device the portable kernel takes any size, and runs where the routine declines.
-void chooseKernel(const MatrixJob &job, llvm::function_ref<void(Scalar member)> portable,
+/// Emits the portable kernel, the call, or both and a test. On a CPU, small matrices get the kernel. On a
+/// device the kernel takes any size, and runs if the routine declines.
+void chooseKernel(const MatrixJob &job, llvm::function_ref<void(Scalar run)> portable,
                   llvm::function_ref<void(RoutineCall &)> addArguments);
 /// Tells `explain` that a device runs `algorithm` as straight-line code or short loops.
 void noteInlineKernel(const Emitter &emitter, StringRef algorithm);

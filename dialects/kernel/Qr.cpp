@@ -79,7 +79,7 @@ std::pair<Array, Array> emitQr(const Array &matrix, const Size &inner) {
     write(boundedBy(longestPortable, q), left);
     write(boundedBy(longestPortable, r), right);
   };
-  chooseKernel({"qr", matrix.dtype, isSmall, max(m, n)}, portable, [&](RoutineCall &call) {
+  chooseKernel({Routine::Qr, isSmall, max(m, n)}, portable, [&](RoutineCall &call) {
     call.integers({m, n}).reads(matrix).integers(inner).writes(q).writes(r);
   });
   return {q, r};

@@ -98,7 +98,7 @@ SmallVector<Array, 0> emitSvd(const Array &matrix, bool withVectors, bool isComp
         {allocateLike(matrix, {m, isComplete ? m : few}), allocateLike(matrix, {isComplete ? n : few, n})});
   Scalar isSmall = (e.size(max(m, n)) <= longestPortable) & (e.size(few) <= longestPortableShortSide);
   chooseKernel(
-      {"svd", matrix.dtype, isSmall, max(m, n)},
+      {Routine::Svd, isSmall, max(m, n)},
       [&](Scalar) { decompose(boundedBy(longestPortable, matrix), results, isComplete); },
       [&](RoutineCall &call) {
         call.integers({m, n}).reads(matrix).integers({withVectors, isComplete});

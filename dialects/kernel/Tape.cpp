@@ -14,30 +14,24 @@ Tape::Tape(Emitter &emitter, DType dtype)
     emitter.store(state, emitter.integer(word), emitter.integer(0));
 }
 
-void Tape::call(StringRef routine, const Array &vector, bool writesVector) const {
+template <typename Op>
+void Tape::emit(const Array &vector) const {
   Emitter &e = *emitter;
-  SmallVector<Value> arguments = {state.value,
-                                  e.integer(0).value,
-                                  vector.layout->buffer.value,
-                                  vector.layout->offset.value,
-                                  e.integer(static_cast<int64_t>(dtype)).value,
-                                  e.size(vector.shape[0]).value};
-  constexpr int64_t buffers[] = {0, 2};
-  CallOp::create(e.builder, e.loc, mlir::Type(), routine, arguments,
-                 ArrayRef(buffers).take_front(1 + writesVector));
+  Op::create(e.builder, e.loc, state.value, vector.layout->buffer.value, vector.layout->offset.value,
+             e.size(vector.shape[0]).value, static_cast<uint64_t>(dtype));
 }
 
 void Tape::append(const Array &vector) const {
   if (vector.shape[0] == Size(0))
     return;
   bool isConsecutive = vector.layout && vector.layout->strides[0] == Size(1);
-  call("tape_append", isConsecutive ? vector : copied(vector), false);
+  emit<TapeAppendOp>(isConsecutive ? vector : copied(vector));
 }
 
 Scalar Tape::length() const {
   return emitter->load(state, emitter->integer(offsetof(cof_tape_t, length) / sizeof(int64_t)));
 }
 
-void Tape::drainInto(const Array &target) const { call("tape_drain", target, true); }
+void Tape::drainInto(const Array &target) const { emit<TapeDrainOp>(target); }
 
 } // namespace cofactor::kernel

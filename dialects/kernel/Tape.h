@@ -16,7 +16,8 @@ public:
   void drainInto(const Array &target) const;
 
 private:
-  void call(StringRef routine, const Array &vector, bool writesVector) const;
+  template <typename Op>
+  void emit(const Array &vector) const;
 
   Emitter *emitter;
   DType dtype;

@@ -49,7 +49,7 @@ Array emitTriangularSolves(ArrayRef<Triangle> triangles, const Array &rhs) {
   for (const Triangle &triangle : triangles) {
     Array matrix = triangle.matrix.layout ? triangle.matrix : copied(triangle.matrix);
     chooseKernel(
-        {"triangular_solve", rhs.dtype, e.size(order) <= largestPortable, order, rhs.shape[1]},
+        {Routine::TriangularSolve, e.size(order) <= largestPortable, order, rhs.shape[1]},
         [&](Scalar column) {
           Workspace x(columnOf(result, column));
           substitute(x, Workspace(matrix), triangle, e.size(boundedBy(largestPortable, e, order)));

@@ -59,7 +59,9 @@ private:
     return value;
   }
 
-  Estimate of(const Size &size) {
+  const ShapeAnalysis &analysis() override { return shapes; }
+
+  Estimate of(const Size &size) override {
     Estimate sum = static_cast<double>(size.offset());
     for (const SizeTerm &term : size.terms()) {
       Estimate product = static_cast<double>(term.coefficient);

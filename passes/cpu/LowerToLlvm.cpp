@@ -23,8 +23,11 @@ struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
     outlineTasks(module);
     if (mlir::failed(lowerStructuredControlFlow(module)))
       return signalPassFailure();
+    mlir::ArrayAttr routines = routinesCalledIn(module);
     lowerKernelOps(module);
     module->setDiscardableAttrs(ArrayRef<mlir::NamedAttribute>());
+    if (!routines.empty())
+      module->setAttr(kernel::routinesName, routines);
     if (mlir::failed(lowerUpstreamDialects(module)))
       signalPassFailure();
   }

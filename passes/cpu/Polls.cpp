@@ -14,8 +14,7 @@ static bool mayRunLong(scf::ForOp loop) {
     return false;
   bool hasLoops = false, hasVectors = false;
   loop.getRegion().walk([&](Operation *op) {
-    auto call = llvm::dyn_cast<kernel::CallOp>(op);
-    hasLoops |= llvm::isa<scf::ForOp, scf::WhileOp>(op) || (call && call.getRoutine() != "prefetch");
+    hasLoops |= llvm::isa<scf::ForOp, scf::WhileOp>(op) || op->hasTrait<kernel::CallsRuntime>();
     hasVectors |= llvm::any_of(op->getResultTypes(), llvm::IsaPred<mlir::VectorType>);
   });
   return hasLoops || !hasVectors || kernel::constantOf(loop.getStep()) == 1;
@@ -27,7 +26,7 @@ void addPolls(mlir::ModuleOp module) {
     if (counted ? !mayRunLong(counted) : !llvm::isa<scf::WhileOp>(op))
       return;
     auto builder = mlir::OpBuilder::atBlockBegin(&op->getRegions().back().front());
-    kernel::CallOp::create(builder, op->getLoc(), mlir::Type(), "poll", ValueRange(), ArrayRef<int64_t>());
+    kernel::PollOp::create(builder, op->getLoc());
   });
 }
 
@@ -41,28 +40,27 @@ void reportProgress(mlir::ModuleOp module) {
   module.walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
     if (auto function = llvm::dyn_cast<mlir::func::FuncOp>(op); function && !runsOutsideLoops(function))
       return mlir::WalkResult::skip();
-    auto counted = llvm::dyn_cast<scf::ForOp>(op);
-    if (!counted && !llvm::isa<scf::WhileOp>(op))
-      return llvm::isa<kernel::SpreadOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
-    Block &body = op->getRegions().back().front();
-    bool isBrief = counted && !mayRunLong(counted) && llvm::none_of(body, [](Operation &inner) {
-                     return inner.getNumRegions() || llvm::isa<kernel::CallOp, kernel::LaunchOp>(inner);
-                   });
-    if (isBrief || (counted && (kernel::constantOf(counted.getStep()) != 1 ||
-                                kernel::constantOf(counted.getLowerBound()) != 0)))
-      return mlir::WalkResult::skip();
-    mlir::OpBuilder builder(op);
-    auto number = [&](int64_t value) { return emitIndex(builder, op->getLoc(), value); };
-    auto report = [&](StringRef routine, ValueRange values) {
-      kernel::CallOp::create(builder, op->getLoc(), mlir::Type(), routine, values, ArrayRef<int64_t>());
-    };
-    report("start_loop", {number(++count), number(0), counted ? counted.getUpperBound() : number(0)});
-    builder.setInsertionPointToStart(&body);
-    counted ? report("step_loop", counted.getInductionVar()) : report("step_loop", {});
-    builder.setInsertionPointAfter(op);
-    report("start_loop", number(0));
-    return mlir::WalkResult::skip();
-  });
+        auto counted = llvm::dyn_cast<scf::ForOp>(op);
+        if (!counted && !llvm::isa<scf::WhileOp>(op))
+          return llvm::isa<kernel::SpreadOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
+        Block &body = op->getRegions().back().front();
+        bool isBrief = counted && !mayRunLong(counted) && llvm::none_of(body, [](Operation &inner) {
+                         return inner.getNumRegions() || inner.hasTrait<kernel::CallsRuntime>() ||
+                                llvm::isa<kernel::LaunchOp>(inner);
+                       });
+        if (isBrief || (counted && (kernel::constantOf(counted.getStep()) != 1 ||
+                                    kernel::constantOf(counted.getLowerBound()) != 0)))
+          return mlir::WalkResult::skip();
+        mlir::OpBuilder builder(op);
+        Location loc = op->getLoc();
+        kernel::BeginProgressOp::create(builder, loc, ++count,
+                                        counted ? counted.getUpperBound() : emitIndex(builder, loc, 0));
+        builder.setInsertionPointToStart(&body);
+        kernel::StepProgressOp::create(builder, loc, counted ? counted.getInductionVar() : Value());
+        builder.setInsertionPointAfter(op);
+        kernel::EndProgressOp::create(builder, loc);
+        return mlir::WalkResult::skip();
+      });
 }
 
 } // namespace cofactor

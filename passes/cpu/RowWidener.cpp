@@ -62,8 +62,7 @@ SmallVector<Value> Widener::loadColumns(Value buffer, Value offset, int64_t shif
   for (int64_t lane = 0; lane < width; ++lane) {
     Value start = past(inLane(offset, lane), emitIndex(builder, loc, shift));
     if (prefetches)
-      CallOp::create(builder, loc, mlir::Type(), "prefetch", {scalar(buffer), past(start, ahead)},
-                     ArrayRef<int64_t>());
+      PrefetchOp::create(builder, loc, scalar(buffer), past(start, ahead));
     lines.push_back(LoadOp::create(builder, loc, widened(elementsOf(buffer)), scalar(buffer), start, wanted));
   }
   return transposeRows(builder, loc, lines);

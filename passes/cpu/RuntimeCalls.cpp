@@ -3,10 +3,10 @@
 #include "cofactor/abi.h"
 #include "dialects/cof/Diagnostics.h"
 #include "passes/cpu/Widener.h"
+#include "runtime/routines/Routine.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "llvm/ADT/StringSwitch.h"
 
 namespace cofactor {
 
@@ -15,20 +15,6 @@ namespace LLVM = mlir::LLVM;
 namespace func = mlir::func;
 
 namespace {
-
-size_t routineOffset(StringRef routine) {
-  return llvm::StringSwitch<size_t>(routine)
-      .Case("parallel_for", offsetof(cof_table_t, parallel_for))
-      .Case("gemm", offsetof(cof_table_t, gemm))
-      .Case("lu", offsetof(cof_table_t, lu))
-      .Case("cholesky", offsetof(cof_table_t, cholesky))
-      .Case("triangular_solve", offsetof(cof_table_t, triangular_solve))
-      .Case("qr", offsetof(cof_table_t, qr))
-      .Case("eigh", offsetof(cof_table_t, eigh))
-      .Case("svd", offsetof(cof_table_t, svd))
-      .Case("tape_append", offsetof(cof_table_t, tape_append))
-      .Case("tape_drain", offsetof(cof_table_t, tape_drain));
-}
 
 /// The constants and the declarations that functions share.
 class Globals {
@@ -113,7 +99,17 @@ private:
   Value lowerLoad(LoadOp load);
   void lowerStore(StoreOp store);
   void lowerPoll();
-  void lowerProgress(CallOp op);
+  /// The address of a field of the call's cof_progress_t.
+  Value progressField(size_t offset) {
+    return bytesInto(loadField(pointer, function.getArgument(0), offsetof(cof_context_t, progress)), offset);
+  }
+  void storeProgress(size_t offset, Value value);
+  void lowerStepProgress(StepProgressOp step);
+  Value functionPointer(StringRef name, mlir::FunctionType type);
+  void lowerParallelFor(ParallelForOp loop);
+  template <typename Op>
+  void lowerTapeOp(Op op, size_t entry);
+  void lowerCallback(CallbackOp callback);
   Value lowerCall(CallOp op);
   Value lowerConstant(ConstantOp constant);
   void lowerLaunch(LaunchOp launch);
@@ -266,30 +262,54 @@ void FunctionLowering::lowerPoll() {
              [&] { call(offsetof(cof_table_t, fail), {}, {text(COF_CANCELLED), arrayOf({})}); });
 }
 
-/// `start_loop` sets the fields of a cof_progress_t in order. `step_loop` sets `done`, or else counts it up.
-void FunctionLowering::lowerProgress(CallOp op) {
-  Value progress = loadField(pointer, function.getArgument(0), offsetof(cof_context_t, progress));
-  size_t offset = op.getRoutine() == "step_loop" ? offsetof(cof_progress_t, done) : 0;
-  SmallVector<Value> values = op.getArguments();
-  if (values.empty()) {
-    auto before = LLVM::LoadOp::create(builder, loc, i64, bytesInto(progress, offset), sizeof(int64_t));
+void FunctionLowering::storeProgress(size_t offset, Value value) {
+  LLVM::StoreOp::create(builder, loc, value, progressField(offset), sizeof(int64_t))
+      .setOrdering(LLVM::AtomicOrdering::monotonic);
+}
+
+void FunctionLowering::lowerStepProgress(StepProgressOp step) {
+  Value done = step.getDone();
+  if (!done) {
+    auto before = LLVM::LoadOp::create(builder, loc, i64, progressField(offsetof(cof_progress_t, done)),
+                                       sizeof(int64_t));
     before.setOrdering(LLVM::AtomicOrdering::monotonic);
-    values.push_back(LLVM::AddOp::create(builder, loc, before, number(1)));
+    done = LLVM::AddOp::create(builder, loc, before, number(1));
   }
-  for (auto [field, value] : llvm::enumerate(values))
-    LLVM::StoreOp::create(builder, loc, value, bytesInto(progress, offset + field * sizeof(int64_t)),
-                          sizeof(int64_t))
-        .setOrdering(LLVM::AtomicOrdering::monotonic);
+  storeProgress(offsetof(cof_progress_t, done), done);
+}
+
+Value FunctionLowering::functionPointer(StringRef name, mlir::FunctionType type) {
+  Value code = func::ConstantOp::create(builder, loc, type, name);
+  return mlir::UnrealizedConversionCastOp::create(builder, loc, pointer, code).getResult(0);
+}
+
+void FunctionLowering::lowerParallelFor(ParallelForOp loop) {
+  Value task = functionPointer(loop.getTask(), builder.getFunctionType({pointer, pointer, i64, i64}, i64));
+  failUnless(isZero(call(offsetof(cof_table_t, parallel_for), i64,
+                         {task, loop.getClosure(), loop.getCount(), loop.getCost(),
+                          number(static_cast<int64_t>(loop.getAlign()))})));
+}
+
+template <typename Op>
+void FunctionLowering::lowerTapeOp(Op op, size_t entry) {
+  failUnless(isZero(call(entry, i64,
+                         {site(), op.getTape(), address(op.getBuffer(), op.getOffset()),
+                          number(static_cast<int64_t>(op.getDtype())), op.getCount()})));
+}
+
+void FunctionLowering::lowerCallback(CallbackOp callback) {
+  SmallVector<Value> buffers = callback.getInputs();
+  llvm::append_range(buffers, callback.getOutputs());
+  failUnless(isZero(call(offsetof(cof_table_t, callback), i64,
+                         {site(), text(callback.getCallee()), number(std::ssize(callback.getInputs())),
+                          number(std::ssize(callback.getOutputs())), arrayOf(buffers),
+                          arrayOf(callback.getTypes(), buffers.size())})));
 }
 
 void FunctionLowering::lowerLaunch(LaunchOp launch) {
   auto ptx = globals.module->getAttrOfType<mlir::StringAttr>(ptxName);
-  Value simulate = null();
-  if (!ptx) {
-    Value code = func::ConstantOp::create(builder, loc, builder.getFunctionType({pointer, pointer}, {}),
-                                          launch.getKernel());
-    simulate = mlir::UnrealizedConversionCastOp::create(builder, loc, pointer, code).getResult(0);
-  }
+  Value simulate =
+      ptx ? null() : functionPointer(launch.getKernel(), builder.getFunctionType({pointer, pointer}, {}));
   SmallVector<Value> arguments(2, number(0));
   llvm::append_range(arguments, launch.getArguments());
   Value fields[] = {text(launch.getKernel()),
@@ -314,26 +334,17 @@ Value FunctionLowering::lowerFetch(FetchOp fetch) {
 }
 
 Value FunctionLowering::lowerCall(CallOp op) {
-  if (op.getRoutine() == "poll")
-    return lowerPoll(), Value();
-  if (op.getRoutine() == "prefetch")
-    return LLVM::Prefetch::create(builder, loc, address(op.getOperand(0), op.getOperand(1)), /*rw=*/0,
-                                  /*hint=*/3, /*cache=*/1),
-           Value();
-  if (op.getRoutine() == "propagate")
-    return failUnless(isZero(op.getOperand(0))), Value();
-  if (op.getRoutine().ends_with("_loop"))
-    return lowerProgress(op), Value();
-  SmallVector<Value> arguments;
-  if (op.getRoutine() != "parallel_for")
-    arguments.push_back(site());
-  ValueRange given = op->getOperands();
+  // A buffer and its offset share one slot.
+  SmallVector<Value> slots;
+  ValueRange given = op.getArguments();
   for (size_t i = 0; i < given.size(); ++i) {
     bool isBuffer = llvm::isa<BufferType>(given[i].getType());
-    arguments.push_back(isBuffer ? address(given[i], given[i + 1]) : given[i]);
+    slots.push_back(isBuffer ? address(given[i], given[i + 1]) : given[i]);
     i += isBuffer;
   }
-  Value status = call(routineOffset(op.getRoutine()), i64, arguments);
+  Value status = call(offsetof(cof_table_t, routine), i64,
+                      {site(), number(static_cast<int64_t>(op.getRoutine())),
+                       number(op.getFloatType().isF32() ? COF_F32 : COF_F64), arrayOf(slots)});
   if (!op.getDeclined())
     return failUnless(isZero(status)), Value();
   Value declined = LLVM::ICmpOp::create(builder, loc, LLVM::ICmpPredicate::eq, status, number(COF_DECLINED));
@@ -396,6 +407,23 @@ Value FunctionLowering::lower(Operation *op) {
               arrayOf(print.getTypes(), count)});
       })
       .Case([&](CallOp routine) { result = lowerCall(routine); })
+      .Case([&](CallbackOp callback) { lowerCallback(callback); })
+      .Case([&](TapeAppendOp append) { lowerTapeOp(append, offsetof(cof_table_t, tape_append)); })
+      .Case([&](TapeDrainOp drain) { lowerTapeOp(drain, offsetof(cof_table_t, tape_drain)); })
+      .Case([&](PrefetchOp prefetch) {
+        LLVM::Prefetch::create(builder, loc, address(prefetch.getBuffer(), prefetch.getOffset()), /*rw=*/0,
+                               /*hint=*/3, /*cache=*/1);
+      })
+      .Case([&](PollOp) { lowerPoll(); })
+      .Case([&](BeginProgressOp begin) {
+        storeProgress(offsetof(cof_progress_t, loop), number(static_cast<int64_t>(begin.getLoop())));
+        storeProgress(offsetof(cof_progress_t, done), number(0));
+        storeProgress(offsetof(cof_progress_t, total), begin.getTotal());
+      })
+      .Case([&](StepProgressOp step) { lowerStepProgress(step); })
+      .Case([&](EndProgressOp) { storeProgress(offsetof(cof_progress_t, loop), number(0)); })
+      .Case([&](ParallelForOp loop) { lowerParallelFor(loop); })
+      .Case([&](PropagateOp propagate) { failUnless(isZero(propagate.getStatus())); })
       .Case([&](LaunchOp launch) { lowerLaunch(launch); })
       .Case([&](FetchOp fetch) { result = lowerFetch(fetch); })
       .Case([&](LibmOp libm) {
@@ -451,6 +479,12 @@ void FunctionLowering::run() {
 }
 
 } // namespace
+
+mlir::ArrayAttr routinesCalledIn(mlir::ModuleOp module) {
+  llvm::SetVector<StringRef> names;
+  module.walk([&](CallOp call) { names.insert(recordOf(call.getRoutine()).name); });
+  return mlir::Builder(module).getStrArrayAttr(names.getArrayRef());
+}
 
 void lowerKernelOps(mlir::ModuleOp module) {
   Globals globals(module);

@@ -14,6 +14,9 @@ void outlineTasks(mlir::ModuleOp module);
 /// The most bytes of a buffer that may go on the stack.
 inline constexpr int64_t largestOnStack = 32 << 10;
 
+/// The names of the library routines that the module calls, each once.
+mlir::ArrayAttr routinesCalledIn(mlir::ModuleOp module);
+
 /// The functions must have no structured control flow left, since a fault returns from anywhere.
 void lowerKernelOps(mlir::ModuleOp module);
 

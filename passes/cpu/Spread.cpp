@@ -3,6 +3,7 @@
 #include "passes/cpu/CpuPass.h"
 #include "passes/cpu/LoopCosts.h"
 #include "passes/cpu/Widener.h"
+#include "runtime/routines/Routine.h"
 
 namespace cofactor {
 
@@ -99,11 +100,12 @@ private:
     Term scale = times(around, factors);
     double own = 0;
     for (Operation &op : region.getOps()) {
-      // The arguments of `gemm` start with the dtype, the semiring and four sizes.
       constexpr double cyclesPerProduct = 0.15;
-      if (auto call = llvm::dyn_cast<CallOp>(op); call && call.getRoutine() == "gemm")
+      using Gemm = GemmParameter;
+      if (auto call = llvm::dyn_cast<CallOp>(op); call && call.getRoutine() == Routine::Gemm)
         add(times({scale.cycles * cyclesPerProduct, scale.sizes},
-                  llvm::to_vector(call.getArguments().slice(2, 4))));
+                  {call.getArgument(Gemm::batch)[0], call.getArgument(Gemm::m)[0],
+                   call.getArgument(Gemm::n)[0], call.getArgument(Gemm::k)[0]}));
       else
         own += cyclesOf(&op);
       for (Region &inner : op.getRegions())

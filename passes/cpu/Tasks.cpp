@@ -72,15 +72,11 @@ static void outline(SpreadOp spread, StringRef name) {
   auto alone = [&](mlir::OpBuilder &, Location) {
     auto status =
         func::CallOp::create(caller, loc, task, ValueRange{parent.getArgument(0), closure, number(0), count});
-    CallOp::create(caller, loc, mlir::Type(), "propagate", status.getResult(0), ArrayRef<int64_t>());
+    PropagateOp::create(caller, loc, status.getResult(0));
     mlir::scf::YieldOp::create(caller, loc);
   };
   auto shared = [&](mlir::OpBuilder &, Location) {
-    Value code = func::ConstantOp::create(caller, loc, task.getFunctionType(), name);
-    code = mlir::UnrealizedConversionCastOp::create(caller, loc, pointer, code).getResult(0);
-    CallOp::create(caller, loc, mlir::Type(), "parallel_for",
-                   {code, closure, count, cost, number(static_cast<int64_t>(spread.getAlign()))},
-                   ArrayRef<int64_t>());
+    ParallelForOp::create(caller, loc, name, closure, count, cost, spread.getAlign());
     mlir::scf::YieldOp::create(caller, loc);
   };
   mlir::scf::IfOp::create(caller, loc, isShort, alone, shared);
@@ -102,7 +98,7 @@ static void passContext(func::CallOp call, func::FuncOp callee) {
   SmallVector<Value> operands = {call->getParentOfType<func::FuncOp>().getArgument(0)};
   llvm::append_range(operands, call.getOperands());
   Value status = func::CallOp::create(builder, call.getLoc(), callee, operands).getResult(0);
-  CallOp::create(builder, call.getLoc(), mlir::Type(), "propagate", status, ArrayRef<int64_t>());
+  PropagateOp::create(builder, call.getLoc(), status);
   call.erase();
 }
 

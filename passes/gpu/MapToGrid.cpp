@@ -3,6 +3,7 @@
 #include "passes/Passes.h"
 #include "passes/Surgery.h"
 #include "passes/gpu/OneBlock.h"
+#include "runtime/routines/Routine.h"
 
 namespace cofactor {
 
@@ -22,7 +23,7 @@ void mapBlock(Block &block);
 bool needsHost(Operation *op) {
   auto call = llvm::dyn_cast<CallOp>(op);
   auto alloc = llvm::dyn_cast<AllocOp>(op);
-  return llvm::isa<PrintOp>(op) || (call && !call.getDeclined()) || (alloc && alloc.getSpace()) ||
+  return (op->hasTrait<CallsRuntime>() && !(call && call.getDeclined())) || (alloc && alloc.getSpace()) ||
          (llvm::isa<LoadOp, StoreOp>(op) && llvm::any_of(op->getOperands(), [](Value operand) {
             auto source = operand.getDefiningOp<AllocOp>();
             return source && source.getSpace();
@@ -236,7 +237,7 @@ void dropFallback(CallOp product) {
 
 void mapBlock(Block &block) {
   for (CallOp call : llvm::to_vector(block.getOps<CallOp>()))
-    if (call.getRoutine() == "gemm")
+    if (call.getRoutine() == Routine::Gemm)
       dropFallback(call);
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
     if (op->getNumRegions())

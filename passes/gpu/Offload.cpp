@@ -4,6 +4,7 @@
 #include "passes/gpu/Placement.h"
 #include "passes/gpu/Team.h"
 #include "passes/gpu/Tiles.h"
+#include "runtime/routines/Routine.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -68,6 +69,7 @@ private:
   void write(Block &block);
   void writeOnHost(Operation *op);
   void writeCall(CallOp call);
+  void writeProduct(CallOp product);
   void writeControl(Operation *op);
   void writeSmall(Operation *op);
   void writeGrid(ParallelOp op);
@@ -247,22 +249,29 @@ void HostWriter::writeGrid(ParallelOp op) {
 }
 
 void HostWriter::writeCall(CallOp call) {
-  bool isProduct = call.getRoutine() == "gemm";
-  if (!isProduct && call.getDeclined())
-    mlir::emitRemark(call.getLoc()) << "kernel: cuSOLVER or cuBLAS for a large `" << call.getRoutine()
-                                    << "`, if present";
-  if (!isProduct)
-    return (void)host.builder.clone(*call, onHost);
-  auto arguments =
-      llvm::map_to_vector(call.getArguments(), [&](Value value) { return onHost.lookup(value); });
+  if (call.getRoutine() == Routine::Gemm)
+    return writeProduct(call);
+  const RoutineRecord &record = recordOf(call.getRoutine());
+  StringRef name = record.name;
+  if (record.hasGpuFunction)
+    mlir::emitRemark(call.getLoc()) << "kernel: cuSOLVER or cuBLAS for a large `" << name << "`, if present";
+  if (record.fallback == RoutineRecord::Fallback::Host)
+    mlir::emitRemark(call.getLoc()) << "kernel: none for `" << name << "`, which the host computes on copies";
+  host.builder.clone(*call, onHost);
+}
+
+/// The fallback of a product is a tiled kernel, which only the host can launch.
+void HostWriter::writeProduct(CallOp product) {
   Scalar declined = host.integer(1, DType::Bool);
-  if (constantOf(arguments[1]) == COF_REAL) {
-    mlir::emitRemark(call.getLoc()) << "kernel: cuBLAS for a large product, if present";
-    declined = host.wrap(
-        CallOp::create(host.builder, host.loc, host.builder.getI1Type(), "gemm", arguments, call.getWritten())
-            .getDeclined());
+  if (constantOf(product.getArgument(GemmParameter::semiring)[0]) == COF_REAL) {
+    mlir::emitRemark(product.getLoc()) << "kernel: cuBLAS for a large product, if present";
+    auto arguments =
+        llvm::map_to_vector(product.getArguments(), [&](Value value) { return onHost.lookup(value); });
+    declined =
+        host.wrap(CallOp::create(host.builder, host.loc, host.builder.getI1Type(), Routine::Gemm, arguments)
+                      .getDeclined());
   }
-  host.when(declined, [&] { launchTiledProduct(program, call.getLoc(), arguments); });
+  host.when(declined, [&] { launchTiledProduct(program, product, onHost); });
 }
 
 void HostWriter::writeOnHost(Operation *op) {
@@ -273,7 +282,7 @@ void HostWriter::writeOnHost(Operation *op) {
     return releases.push_back(release);
   // The first fault in the source is the one to report.
   auto mayFail = [](Operation *statement) { return anyOp(statement, llvm::IsaPred<CheckOp>); };
-  if (llvm::isa<CallOp, PrintOp>(op) || (mayFail(op) && llvm::any_of(waiting, mayFail)))
+  if (op->hasTrait<CallsRuntime>() || (mayFail(op) && llvm::any_of(waiting, mayFail)))
     flush();
   host.loc = op->getLoc();
   if (auto call = llvm::dyn_cast<CallOp>(op))

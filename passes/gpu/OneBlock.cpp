@@ -1,6 +1,7 @@
 #include "passes/gpu/OneBlock.h"
 
 #include "passes/LoopEstimates.h"
+#include "runtime/routines/Routine.h"
 
 namespace cofactor::gpu {
 
@@ -49,7 +50,7 @@ static Scalar workOf(Operation *op, Bounds &bounds, bool isInRoutine) {
 
 static Scalar suits(Operation *op, Bounds &bounds) {
   Scalar all = bounds.e.integer(1, DType::Bool);
-  if (CallOp offer = offerOf(op); offer && offer.getRoutine() != "gemm")
+  if (CallOp offer = offerOf(op); offer && offer.getRoutine() != Routine::Gemm)
     return workOf(op, bounds, true) <= workOfRoutine;
   // With no sizes, it is one run of an algorithm, on which only one block can work.
   if (isWide(op))

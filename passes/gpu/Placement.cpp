@@ -46,7 +46,7 @@ static bool touchesDevice(Operation *op) {
 }
 
 static bool isHostsOwn(Operation *op) {
-  return llvm::isa<AllocOp, FreeOp, ResultOp, PrintOp, CallOp>(op) ||
+  return llvm::isa<AllocOp, FreeOp, ResultOp>(op) || op->hasTrait<CallsRuntime>() ||
          (llvm::isa<LoadOp, StoreOp>(op) && !touchesDevice(op));
 }
 

@@ -1,6 +1,7 @@
 #include "passes/gpu/Tiles.h"
 
 #include "cofactor/abi.h"
+#include "runtime/routines/Routine.h"
 
 namespace cofactor::gpu {
 namespace {
@@ -22,10 +23,17 @@ Scalar finiteOrZero(Scalar x) { return select(abs(x) < infinity, x, x.like(0)); 
 
 class TiledProduct {
 public:
-  TiledProduct(DeviceProgram &program, Location loc, ValueRange arguments);
+  TiledProduct(DeviceProgram &program, CallOp product, const mlir::IRMapping &onHost);
   void launch();
 
 private:
+  using Parameter = GemmParameter;
+  /// The host's value for a parameter of `gemm`. A buffer's `part` 1 is its offset, and the next are its
+  /// strides.
+  Value given(size_t parameter, size_t part = 0) {
+    return onHost.lookup(product.getArgument(parameter)[part]);
+  }
+
   Scalar number(double value) { return e.number(value, dtype); }
   Scalars filled(double value) { return Scalars(span * span, number(value)); }
   /// The line and the term of a thread's part of a panel. Neighbouring threads get neighbours in memory.
@@ -48,7 +56,8 @@ private:
 
   KernelWriter k;
   Emitter &e;
-  ValueRange given;
+  CallOp product;
+  const mlir::IRMapping &onHost;
   DType dtype;
   cof_semiring_t semiring;
   /// Each thread has span x span entries of a tile of width x width.
@@ -57,15 +66,16 @@ private:
   Panel left, right;
 };
 
-TiledProduct::TiledProduct(DeviceProgram &program, Location loc, ValueRange arguments)
-    : k(program, loc, side * side), e(k.e), given(arguments),
-      dtype(static_cast<DType>(*constantOf(arguments[0]))),
-      semiring(static_cast<cof_semiring_t>(*constantOf(arguments[1]))) {
+TiledProduct::TiledProduct(DeviceProgram &program, CallOp product, const mlir::IRMapping &onHost)
+    : k(program, product.getLoc(), side * side), e(k.e), product(product), onHost(onHost),
+      dtype(product.getFloatType().isF32() ? DType::F32 : DType::F64),
+      semiring(static_cast<cof_semiring_t>(*constantOf(given(Parameter::semiring)))) {
   // Large tiles read less, and small ones give more blocks.
   constexpr double enoughEntries = 1 << 18;
-  double shorter = std::min(mostOf(given[3]), mostOf(given[4]));
+  Value m = given(Parameter::m), n = given(Parameter::n);
+  double shorter = std::min(mostOf(m), mostOf(n));
   span = shorter <= side ? 1
-         : shorter <= 2 * side || mostOf(given.slice(2, 3)) < enoughEntries ||
+         : shorter <= 2 * side || mostOf({given(Parameter::batch), m, n}) < enoughEntries ||
                  (semiring == COF_LOG && dtype == DType::F64)
              ? 2
              : 4;
@@ -118,7 +128,7 @@ Scalars TiledProduct::sweep(Scalar first, Scalar end, Index starts, double paddi
 Scalars TiledProduct::addUp(double padding, Step step, Transform transform) {
   constexpr int64_t chunksInRun = 16;
   Scalar chunks = chunkCount();
-  if (dtype != DType::F32 || mostOf(given[5]) <= chunksInRun * side)
+  if (dtype != DType::F32 || mostOf(given(Parameter::k)) <= chunksInRun * side)
     return sweep(e.integer(0), chunks, filled(0), padding, step, transform);
   Scalars zeros(span * span, e.number(0, DType::F64));
   Scalars totals =
@@ -207,27 +217,29 @@ Scalars TiledProduct::logSumExp() {
 }
 
 void TiledProduct::launch() {
-  auto value = [&](size_t i) { return e.wrap(k.import(given[i])); };
-  auto panel = [&](size_t first, Scalar lineCount, bool isLeft) {
-    return Panel{{k.import(given[first]), dtype},
+  auto value = [&](size_t parameter, size_t part = 0) { return e.wrap(k.import(given(parameter, part))); };
+  enum Part : uint8_t { Offset = 1, BatchStride, RowStride, ColumnStride };
+  auto panel = [&](size_t matrix, Scalar lineCount, bool isLeft) {
+    return Panel{{k.import(given(matrix)), dtype},
                  *k.shared(dtype, side * (width + 1)),
                  semiring == COF_LOG ? *k.shared(dtype, width) : Buffer(),
-                 value(first + 1),
-                 value(first + 2),
-                 value(first + (isLeft ? 3 : 4)),
-                 value(first + (isLeft ? 4 : 3)),
+                 value(matrix, Offset),
+                 value(matrix, BatchStride),
+                 value(matrix, isLeft ? RowStride : ColumnStride),
+                 value(matrix, isLeft ? ColumnStride : RowStride),
                  lineCount};
   };
-  Scalar m = value(3), n = value(4);
-  terms = value(5);
-  left = panel(6, m, true);
-  right = panel(11, n, false);
-  Buffer result{k.import(given[16]), dtype};
+  Scalar m = value(Parameter::m), n = value(Parameter::n);
+  terms = value(Parameter::k);
+  left = panel(Parameter::a, m, true);
+  right = panel(Parameter::b, n, false);
+  Buffer result{k.import(given(Parameter::c)), dtype};
   std::tie(row, column) = splitIndex(k.thread, e.integer(side));
 
   Emitter &host = k.host();
-  Scalars tiles = {host.wrap(given[2]), partsIn(host.wrap(given[3]), host.integer(width)),
-                   partsIn(host.wrap(given[4]), host.integer(width))};
+  Scalars tiles = {host.wrap(given(Parameter::batch)),
+                   partsIn(host.wrap(given(Parameter::m)), host.integer(width)),
+                   partsIn(host.wrap(given(Parameter::n)), host.integer(width))};
   Scalar count = productOf(host, tiles);
   e.loop(k.block, k.import(count), [&](Scalar tile) {
     llvm::cast<mlir::scf::ForOp>(tile.value.getParentBlock()->getParentOp()).setStep(k.blocks.value);
@@ -240,9 +252,10 @@ void TiledProduct::launch() {
     for (auto [entry, total] : llvm::enumerate(totals)) {
       Scalar i = left.firstLine + rowOf(entry), j = right.firstLine + columnOf(entry);
       e.when((i < m) & (j < n), [&] {
-        Scalar offset = value(17) + (at[0] * m + i) * n + j;
+        Scalar offset = value(Parameter::c, Offset) + (at[0] * m + i) * n + j;
         e.store(result, offset,
-                constantOf(given[18]) == COF_PRODUCT_ADDED ? total + e.load(result, offset) : total);
+                constantOf(given(Parameter::form)) == COF_PRODUCT_ADDED ? total + e.load(result, offset)
+                                                                        : total);
       });
     }
   });
@@ -255,8 +268,8 @@ void TiledProduct::launch() {
 
 } // namespace
 
-void launchTiledProduct(DeviceProgram &program, Location loc, ValueRange arguments) {
-  TiledProduct(program, loc, arguments).launch();
+void launchTiledProduct(DeviceProgram &program, CallOp product, const mlir::IRMapping &onHost) {
+  TiledProduct(program, product, onHost).launch();
 }
 
 } // namespace cofactor::gpu

@@ -3,9 +3,11 @@
 
 #include "passes/gpu/KernelWriter.h"
 
+#include "mlir/IR/IRMapping.h"
+
 namespace cofactor::gpu {
 
-/// `arguments` are the host's values for those of a `kernel.call` of `gemm`.
-void launchTiledProduct(DeviceProgram &program, Location loc, ValueRange arguments);
+/// Does the work of `product`, a call of `gemm`. `onHost` maps its operands to values of the host's program.
+void launchTiledProduct(DeviceProgram &program, CallOp product, const mlir::IRMapping &onHost);
 
 } // namespace cofactor::gpu

@@ -101,7 +101,7 @@ void Interference::flowThroughStatement(Operation *statement, Buffers &live, boo
     ++position;
     auto load = llvm::dyn_cast<LoadOp>(op);
     auto store = llvm::dyn_cast<StoreOp>(op);
-    auto call = llvm::dyn_cast<CallOp>(op);
+
     Value offset = load                                      ? load.getOffset()
                    : store && op->getParentOp() == statement ? store.getOffset()
                                                              : Value();
@@ -110,8 +110,7 @@ void Interference::flowThroughStatement(Operation *statement, Buffers &live, boo
         continue;
       Access &access = accesses[operand.get()];
       access.offset = (!access.reads && !access.writes) || access.offset == offset ? offset : Value();
-      if (store || llvm::isa<AtomicOp>(op) ||
-          (call && llvm::is_contained(call.getWritten(), operand.getOperandNumber()))) {
+      if (store || (!load && mlir::hasEffect<mlir::MemoryEffects::Write>(op, operand.get()))) {
         access.firstWrite = access.writes ? access.firstWrite : position;
         access.writes = true;
       }

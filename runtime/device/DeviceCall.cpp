@@ -17,15 +17,11 @@ int64_t valueOf(const cof_faults_t &faults, size_t row) {
 
 DeviceCall::DeviceCall(Context &context, DeviceCode &code, OpenDevice &device)
     : context(context), code(code), device(device), stream(device) {
-  context.table = &deviceTable;
   context.deviceCall = this;
   queue().watch(context.cancelled);
 }
 
-DeviceCall::~DeviceCall() {
-  context.table = &runtimeTable;
-  context.deviceCall = nullptr;
-}
+DeviceCall::~DeviceCall() { context.deviceCall = nullptr; }
 
 const void *DeviceCall::placed(const TensorRef &input) {
   bool isContiguous = input.isContiguous();
@@ -38,7 +34,7 @@ const void *DeviceCall::placed(const TensorRef &input) {
     queue().upload(copy, input.data, input.byteCount());
     return copy;
   }
-  void *packed = allocateOnHost(input.dtype, input.shape);
+  void *packed = context.allocateOrThrow(input.dtype, input.shape);
   input.copyTo(packed);
   queue().upload(copy, packed, input.byteCount());
   context.arena.release(packed);
@@ -112,20 +108,6 @@ void DeviceCall::fail(std::string diagnostic, ErrorKind kind) noexcept {
   }
 }
 
-void DeviceCall::recordFailure(const char *site, const std::exception &error) noexcept {
-  constexpr std::string_view prefix = "error: ";
-  std::string_view words = error.what();
-  const auto *ours = dynamic_cast<const Error *>(&error);
-  ErrorKind kind = ours                                           ? ours->kind()
-                   : dynamic_cast<const std::bad_alloc *>(&error) ? ErrorKind::OutOfMemory
-                                                                  : ErrorKind::System;
-  if (kind == ErrorKind::Cancelled)
-    return fail(COF_CANCELLED, kind);
-  if (words.starts_with(prefix))
-    words.remove_prefix(prefix.size());
-  fail(Error::at(site ? site : "", words).what(), kind);
-}
-
 void *DeviceCall::allocate(DType dtype, std::span<const int64_t> shape, DevicePool::Use use) {
   std::optional<size_t> bytes = checkedByteCount(dtype, shape);
   void *data = bytes ? stream->pool.allocate(*bytes, use) : nullptr;
@@ -134,24 +116,9 @@ void *DeviceCall::allocate(DType dtype, std::span<const int64_t> shape, DevicePo
   return data;
 }
 
-void *DeviceCall::allocateOnHost(DType dtype, std::span<const int64_t> shape) {
-  void *data = context.allocate(nullptr, dtype, shape);
-  if (!data)
-    context.throwFault();
-  return data;
-}
-
-void *DeviceCall::allocateResult(DType dtype, std::span<const int64_t> shape, size_t index) {
-  if (context.buffers.empty()) {
-    void *data = allocate(dtype, shape, DevicePool::Use::InputOrResult);
-    context.results[index] =
-        Tensor::view(dtype, {shape.begin(), shape.end()}, data, nullptr, device.residence);
-    return data;
-  }
-  const TensorRef &buffer = context.buffers[index];
-  bool fits = !buffer.residence.isHost() && buffer.data &&
-              checkedByteCount(dtype, shape).value_or(SIZE_MAX) <= buffer.byteCount();
-  return context.written[index] = fits ? buffer.data : allocate(dtype, shape, DevicePool::Use::InputOrResult);
+Tensor DeviceCall::allocateResult(DType dtype, Extents shape) {
+  void *data = allocate(dtype, shape, DevicePool::Use::InputOrResult);
+  return Tensor::view(dtype, std::move(shape), data, nullptr, device.residence);
 }
 
 void DeviceCall::launch(const cof_kernel_t &kernel, int64_t blocks, int64_t threads, int64_t *arguments) {

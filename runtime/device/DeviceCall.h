@@ -6,13 +6,10 @@
 
 namespace cofactor {
 
-/// The table that code for a device gets.
-extern const cof_table_t deviceTable;
-
-/// Its members throw Error, and the table turns that into a fault with attempt().
+/// Its methods throw Error, and the table turns that into a fault with attempt().
 class DeviceCall {
 public:
-  /// `context` has the device's table for as long as this lives.
+  /// The table's functions use the device for as long as this lives.
   DeviceCall(Context &context, DeviceCode &code, OpenDevice &device);
   DeviceCall(const DeviceCall &) = delete;
   ~DeviceCall();
@@ -32,7 +29,8 @@ public:
       if (!hasFailed)
         action();
     } catch (const std::exception &error) {
-      recordFailure(site, error);
+      Error fault = faultAt(site, error);
+      fail(fault.what(), fault.kind());
     }
     return hasFailed;
   }
@@ -45,10 +43,9 @@ public:
   DevicePool &pool() const { return stream->pool; }
   void *allocate(DType dtype, std::span<const int64_t> shape,
                  DevicePool::Use use = DevicePool::Use::Workspace);
-  void *allocateResult(DType dtype, std::span<const int64_t> shape, size_t index);
+  /// A view of pool memory, which deliver() turns into a tensor that owns its elements.
+  Tensor allocateResult(DType dtype, Extents shape);
   void release(void *data) { stream->pool.release(data); }
-  /// Host memory from the context's arena.
-  void *allocateOnHost(DType dtype, std::span<const int64_t> shape);
   void launch(const cof_kernel_t &kernel, int64_t blocks, int64_t threads, int64_t *arguments);
   const void *constant(const void *host, int64_t bytes) {
     return retryIfFull(pool(), [&] { return code.constant(device, queue(), host, bytes); });
@@ -56,7 +53,6 @@ public:
 
 private:
   const void *placed(const TensorRef &input);
-  void recordFailure(const char *site, const std::exception &error) noexcept;
   void clearFaults();
 
   Context &context;

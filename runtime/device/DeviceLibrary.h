@@ -1,4 +1,4 @@
-// A vendor's routines for large matrices. They mean what those of abi.h do, on device memory.
+// A vendor's routines for large matrices. They mean what those of Routines.def do, on device memory.
 #pragma once
 
 #include "cofactor/dtype.h"

@@ -2,16 +2,34 @@
 
 namespace cofactor {
 
-int64_t Context::fail(const char *site, std::string_view words, ErrorKind kind) {
-  fault = Error::at(site ? site : "", words).what();
-  faultKind = kind;
+std::string_view wordsOf(const std::exception &error) {
+  constexpr std::string_view prefix = "error: ";
+  std::string_view words = error.what();
+  return words.starts_with(prefix) ? words.substr(prefix.size()) : words;
+}
+
+Error faultAt(const char *site, const std::exception &error) {
+  const auto *ours = dynamic_cast<const Error *>(&error);
+  ErrorKind kind = ours ? ours->kind() : dynamic_cast<const std::bad_alloc *>(&error) ? ErrorKind::OutOfMemory : ErrorKind::System;
+  return kind == ErrorKind::Cancelled ? Cancelled() : Error::at(site ? site : "", wordsOf(error), kind);
+}
+
+int64_t Context::fail(const Error &error) {
+  fault = error.what();
+  faultKind = error.kind();
   return 1;
+}
+
+int64_t Context::fail(const char *site, std::string_view words, ErrorKind kind) {
+  return fail(Error::at(site ? site : "", words, kind));
 }
 
 void Context::throwFault() const {
   // This message is how the ABI lets generated code say that it was cancelled.
   if (fault.starts_with(COF_CANCELLED))
     throw Cancelled();
+  if (callbackException)
+    throw CallbackError(Error::fromCompiledMessage(fault, faultKind), callbackException);
   throw Error::fromCompiledMessage(fault, faultKind);
 }
 
@@ -21,6 +39,13 @@ void *Context::allocate(const char *site, DType dtype, std::span<const int64_t> 
   if (!data)
     fail(site, allocationFailureText(dtype, shape), ErrorKind::OutOfMemory);
   return data;
+}
+
+void *Context::allocateOrThrow(DType dtype, std::span<const int64_t> shape) {
+  std::optional<size_t> bytes = checkedByteCount(dtype, shape);
+  if (void *data = bytes ? arena.allocate(*bytes) : nullptr)
+    return data;
+  throw Error::plain(allocationFailureText(dtype, shape), ErrorKind::OutOfMemory);
 }
 
 size_t Context::peakWorkspaceBytes() const {
@@ -34,6 +59,8 @@ void Context::finishCall() {
   arena.reset();
   fault.clear();
   faultKind = ErrorKind::Check;
+  hostFunctions = nullptr;
+  callbackException = nullptr;
   shareableCycles = cyclesAlone = 0;
   cancelled = &neverCancelled;
   progress = &unwatched;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cofactor/abi.h"
-#include "cofactor/error.h"
+#include "cofactor/callback.h"
 #include "cofactor/signature.h"
 #include "runtime/execution/Arena.h"
 
@@ -10,9 +10,14 @@ namespace cofactor {
 
 class DeviceCall;
 
-/// The table of code for the CPU.
+/// The table that all generated code gets.
 extern const cof_table_t runtimeTable;
 inline constexpr int32_t neverCancelled = 0;
+
+/// The message of `error`, without a leading `error: `.
+std::string_view wordsOf(const std::exception &error);
+/// The fault to report for `error`, which was thrown on behalf of the code at `site`. The site may be null.
+Error faultAt(const char *site, const std::exception &error);
 
 struct Context : cof_context_t {
   Context() : cof_context_t{&runtimeTable, &neverCancelled, &unwatched} {}
@@ -20,10 +25,13 @@ struct Context : cof_context_t {
 
   /// Records the message `site` with `words` in it. Returns 1.
   int64_t fail(const char *site, std::string_view words, ErrorKind kind = ErrorKind::System);
+  int64_t fail(const Error &error);
   /// Throws the fault that was recorded.
   [[noreturn]] void throwFault() const;
   /// Null after it recorded a fault.
   void *allocate(const char *site, DType dtype, std::span<const int64_t> shape);
+  /// The same, but it throws Error.
+  void *allocateOrThrow(DType dtype, std::span<const int64_t> shape);
 
   bool isCancelled() const { return __atomic_load_n(cancelled, __ATOMIC_RELAXED) != 0; }
 
@@ -43,6 +51,10 @@ struct Context : cof_context_t {
   double shareableCycles = 0, cyclesAlone = 0;
   /// Null unless the code runs on a device.
   DeviceCall *deviceCall = nullptr;
+  /// Null in the contexts of the pool's threads, which never run a callback.
+  const HostFunctions *hostFunctions = nullptr;
+  /// What a host function threw, if that is the cause of `fault`.
+  std::exception_ptr callbackException;
   /// Those of the pool's threads, when they work for this one.
   std::vector<std::unique_ptr<Context>> helpers;
 

@@ -1,4 +1,4 @@
-// The table's routines for tapes.
+// `tape_append` and `tape_drain` of the table, for the CPU and for devices.
 #pragma once
 
 #include "cofactor/abi.h"

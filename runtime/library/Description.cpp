@@ -96,6 +96,8 @@ std::string LibraryDescription::serialize() const {
   writer.field("cpu", cpu);
   for (const std::string &feature : features)
     writer.field("feature", feature);
+  for (const std::string &routine : routines)
+    writer.field("routine", routine);
   writer.field("function", signature.name);
   for (const Parameter &parameter : signature.parameters) {
     writer.field("parameter", parameter.name);
@@ -105,6 +107,8 @@ std::string LibraryDescription::serialize() const {
   }
   writer.field("result", signature.resultTree.str());
   writer.leaves(signature.results);
+  for (const std::string &callback : signature.callbacks)
+    writer.field("callback", callback);
   writer.field("end", "");
   return writer.text;
 }
@@ -115,6 +119,7 @@ LibraryDescription LibraryDescription::parse(std::string_view text) {
   description.target = reader.required("target");
   description.cpu = reader.required("cpu");
   description.features = reader.repeated("feature");
+  description.routines = reader.repeated("routine");
   Signature &signature = description.signature;
   signature.name = reader.required("function");
   while (std::optional<std::string> name = reader.optional("parameter")) {
@@ -126,6 +131,7 @@ LibraryDescription LibraryDescription::parse(std::string_view text) {
   }
   signature.resultTree = reader.tree("result");
   signature.results = reader.leavesOf(signature.resultTree);
+  signature.callbacks = reader.repeated("callback");
   reader.required("end");
   if (!reader.atEnd())
     throw damaged("text follows its end");

@@ -12,6 +12,8 @@ struct LibraryDescription {
   /// LLVM's name for the CPU, and for each feature that it enabled, tuning flags included: `avx2`, `sse4.1`.
   std::string cpu;
   std::vector<std::string> features;
+  /// The names of the library routines that the code calls.
+  std::vector<std::string> routines;
 
   /// `cof_library_t::description`. It holds no NUL.
   std::string serialize() const;

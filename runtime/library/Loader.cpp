@@ -3,6 +3,7 @@
 #include "runtime/library/CpuFeatures.h"
 #include "runtime/library/Description.h"
 #include "runtime/library/SharedObject.h"
+#include "runtime/routines/Routine.h"
 
 #include <dlfcn.h>
 #include <fmt/ranges.h>
@@ -35,6 +36,11 @@ Function functionOf(const cof_library_t &library, const std::string &name, std::
   if (!target)
     throw refusal(
         fmt::format("it is for the target `{}`, which this runtime cannot run", description.target));
+  for (const std::string &routine : description.routines)
+    if (!routineNamed(routine))
+      throw refusal(fmt::format("a newer Cofactor compiled it: it calls the library routine `{}`, which this "
+                                "runtime lacks; upgrade the runtime",
+                                routine));
   if (std::vector<std::string> missing = missingCpuFeatures(description.features); !missing.empty())
     throw refusal(
         fmt::format("it was compiled for the CPU `{}`, and this one lacks {}; compile it again with "

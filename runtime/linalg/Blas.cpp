@@ -60,25 +60,7 @@ void *openWithoutThreads(const char *path) {
   return handle;
 }
 
-/// OpenBLAS has a fixed table of buffers, and corrupts its memory when more threads are in it than it was
-/// built for. The pool, and the host's own threads, can be more.
-class Admission {
-public:
-  Admission() {
-    constexpr int mostThreads = 64;
-    for (int seen = inside; seen >= mostThreads || !inside.compare_exchange_weak(seen, seen + 1);
-         seen = inside)
-      if (seen >= mostThreads)
-        inside.wait(seen);
-  }
-  Admission(const Admission &) = delete;
-  ~Admission() {
-    --inside;
-    inside.notify_all();
-  }
-
-  static inline std::atomic<int> inside = 0;
-};
+std::atomic<int> threadsInBlas = 0;
 
 class Library {
 public:
@@ -88,7 +70,7 @@ public:
       problem = dlerror();
       return;
     }
-    pthread_atfork(nullptr, nullptr, [] { Admission::inside = 0; });
+    pthread_atfork(nullptr, nullptr, [] { threadsInBlas = 0; });
     bind(std::get<Blas<float>>(routines), 's');
     bind(std::get<Blas<double>>(routines), 'd');
     if (void *setThreads = find("openblas_set_num_threads"))
@@ -98,21 +80,22 @@ public:
   std::tuple<Blas<float>, Blas<double>> routines;
   std::string problem;
 
-private:
   void *find(const std::string &name) const {
     void *prefixed = dlsym(handle, ("scipy_" + name).c_str());
     return prefixed ? prefixed : dlsym(handle, name.c_str());
   }
 
-  /// Sets `function`, which is the routine's `member`, to one that waits for its admission.
-  template <auto member, typename... Args>
+private:
+  /// Sets `function`, to a wrapper of the routine `name` that holds a BlasAdmission. `field` only gives each
+  /// routine a static variable of its own.
+  template <auto field, typename... Args>
   void require(void (*&function)(Args...), const std::string &name) {
     static void (*routine)(Args...);
     routine = reinterpret_cast<void (*)(Args...)>(find(name));
     if (!routine)
       problem = fmt::format("the library has no `{}`", name);
     function = [](Args... arguments) {
-      Admission admission;
+      BlasAdmission admission;
       routine(arguments...);
     };
   }
@@ -146,6 +129,19 @@ bool hasRoom() {
 
 } // namespace
 
+BlasAdmission::BlasAdmission() {
+  constexpr int mostThreads = 64;
+  for (int seen = threadsInBlas; seen >= mostThreads || !threadsInBlas.compare_exchange_weak(seen, seen + 1);
+       seen = threadsInBlas)
+    if (seen >= mostThreads)
+      threadsInBlas.wait(seen);
+}
+
+BlasAdmission::~BlasAdmission() {
+  --threadsInBlas;
+  threadsInBlas.notify_all();
+}
+
 template <typename T>
 const Blas<T> *loadBlas(Context &context, const char *site) {
   if (!hasRoom()) {
@@ -157,6 +153,17 @@ const Blas<T> *loadBlas(Context &context, const char *site) {
   context.fail(site, fmt::format("cannot load BLAS: {}; set COFACTOR_BLAS to the path of an OpenBLAS library",
                                  library().problem));
   return nullptr;
+}
+
+void *findLapack(Context &context, const char *site, char letter, const char *name) {
+  std::string symbol = fmt::format("{}{}_", letter, name);
+  void *address = library().find(symbol);
+  if (!address)
+    context.fail(site,
+                 fmt::format("the BLAS library has no `{}`; set COFACTOR_BLAS to the path of an OpenBLAS "
+                             "library with all of LAPACK",
+                             symbol));
+  return address;
 }
 
 bool fitsLapack(Context &context, const char *site, double count) {

@@ -3,6 +3,8 @@
 
 #include "runtime/execution/Context.h"
 
+#include <atomic>
+
 namespace cofactor {
 
 /// The values of CBLAS's enumerations.
@@ -46,6 +48,47 @@ struct Blas {
 /// chose.
 template <typename T>
 const Blas<T> *loadBlas(Context &context, const char *site);
+
+/// Held by each thread that is inside BLAS or LAPACK. OpenBLAS has a fixed table of buffers, and corrupts its
+/// memory when more threads are in it than it was built for. So the constructor waits while it is full.
+class BlasAdmission {
+public:
+  BlasAdmission();
+  BlasAdmission(const BlasAdmission &) = delete;
+  ~BlasAdmission();
+};
+
+/// The address of a LAPACK routine, once loadBlas() has succeeded. Null after it recorded a fault.
+void *findLapack(Context &context, const char *site, char letter, const char *name);
+
+template <typename T, typename Signature>
+class LapackRoutine;
+
+/// A LAPACK routine that only one source file needs, and declares there. Keep it in a static variable.
+template <typename T, typename... Parameters>
+class LapackRoutine<T, void(Parameters...)> {
+public:
+  /// `name` lacks the letter for the dtype, as in `gees`.
+  constexpr explicit LapackRoutine(const char *name) : name(name) {}
+
+  /// Must be asked before a call. False after it recorded a fault.
+  bool isUsable(Context &context, const char *site) const {
+    if (!loadBlas<T>(context, site))
+      return false;
+    if (!address)
+      address = findLapack(context, site, std::is_same_v<T, float> ? 's' : 'd', name);
+    return address != nullptr;
+  }
+
+  void operator()(Parameters... arguments) const {
+    BlasAdmission admission;
+    reinterpret_cast<void (*)(Parameters...)>(address.load())(arguments...);
+  }
+
+private:
+  const char *name;
+  mutable std::atomic<void *> address = nullptr;
+};
 
 /// Whether LAPACK's integers can hold `count`. If not, it records a fault.
 bool fitsLapack(Context &context, const char *site, double count);

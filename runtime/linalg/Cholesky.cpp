@@ -35,7 +35,8 @@ Outcome factor(Context &context, const char *site, Block<T> a) {
 } // namespace
 
 template <typename T>
-int64_t cholesky(Context &context, const char *site, Block<T> a) {
+int64_t computeCholesky(Context &context, const char *site, const CholeskyArguments<T> &arguments) {
+  Block<T> a = arguments.a;
   Outcome outcome = a.rows == 0 ? Outcome::Factored : factor(context, site, a);
   for (int64_t i = 0; i < a.rows; ++i) {
     if (outcome == Outcome::Indefinite)
@@ -45,7 +46,7 @@ int64_t cholesky(Context &context, const char *site, Block<T> a) {
   return outcome == Outcome::Fault;
 }
 
-template int64_t cholesky(Context &, const char *, Block<float>);
-template int64_t cholesky(Context &, const char *, Block<double>);
+template int64_t computeCholesky(Context &, const char *, const CholeskyArguments<float> &);
+template int64_t computeCholesky(Context &, const char *, const CholeskyArguments<double> &);
 
 } // namespace cofactor

@@ -65,8 +65,9 @@ int64_t eighByKernel(Context &context, const char *site, Source<T> a, T *values,
 } // namespace
 
 template <typename T>
-int64_t eigh(Context &context, const char *site, Source<T> a, T *values, Block<T> vectors) {
-  int64_t n = a.rows, wanted = vectors.columns;
+int64_t computeEigh(Context &context, const char *site, const EighArguments<T> &arguments) {
+  auto [n, a, withVectors, values, vectors] = arguments;
+  int64_t wanted = vectors.columns;
   if (n == 0)
     return 0;
   if (n <= largestByKernel)
@@ -109,7 +110,7 @@ int64_t eigh(Context &context, const char *site, Source<T> a, T *values, Block<T
   return 0;
 }
 
-template int64_t eigh(Context &, const char *, Source<float>, float *, Block<float>);
-template int64_t eigh(Context &, const char *, Source<double>, double *, Block<double>);
+template int64_t computeEigh(Context &, const char *, const EighArguments<float> &);
+template int64_t computeEigh(Context &, const char *, const EighArguments<double> &);
 
 } // namespace cofactor

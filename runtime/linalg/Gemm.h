@@ -6,7 +6,7 @@
 
 namespace cofactor {
 
-/// `gemm` of abi.h.
+/// The work of `gemm` in Routines.def. Returns 0, or 1 after it recorded a fault.
 template <typename T>
 int64_t gemm(Context &context, const char *site, cof_semiring_t semiring, const Product<T> &product);
 

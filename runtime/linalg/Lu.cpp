@@ -51,11 +51,12 @@ struct Halving {
 } // namespace
 
 template <typename T>
-int64_t lu(Context &context, const char *site, int64_t n, T *a, int64_t *pivots) {
-  return n == 0 ? 0 : Halving<T>{context, site, Block<T>::rowMajor(a, n, n), pivots}.factor(0, n);
+int64_t computeLu(Context &context, const char *site, const LuArguments<T> &arguments) {
+  auto [n, a, pivots] = arguments;
+  return n == 0 ? 0 : Halving<T>{context, site, a, pivots}.factor(0, n);
 }
 
-template int64_t lu(Context &, const char *, int64_t, float *, int64_t *);
-template int64_t lu(Context &, const char *, int64_t, double *, int64_t *);
+template int64_t computeLu(Context &, const char *, const LuArguments<float> &);
+template int64_t computeLu(Context &, const char *, const LuArguments<double> &);
 
 } // namespace cofactor

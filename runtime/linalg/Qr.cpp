@@ -7,7 +7,9 @@
 namespace cofactor {
 
 template <typename T>
-int64_t qr(Context &context, const char *site, Source<T> a, Block<T> q, Block<T> r) {
+int64_t computeQr(Context &context, const char *site, const QrArguments<T> &arguments) {
+  Source<T> a = arguments.a;
+  Block<T> q = arguments.q, r = arguments.r;
   int64_t m = a.rows, n = a.columns, steps = std::min(m, n);
   if (q.columns == 0)
     return 0;
@@ -58,7 +60,7 @@ int64_t qr(Context &context, const char *site, Source<T> a, Block<T> q, Block<T>
   return 0;
 }
 
-template int64_t qr(Context &, const char *, Source<float>, Block<float>, Block<float>);
-template int64_t qr(Context &, const char *, Source<double>, Block<double>, Block<double>);
+template int64_t computeQr(Context &, const char *, const QrArguments<float> &);
+template int64_t computeQr(Context &, const char *, const QrArguments<double> &);
 
 } // namespace cofactor

@@ -7,15 +7,16 @@
 namespace cofactor {
 
 template <typename T>
-int64_t svd(Context &context, const char *site, Source<T> a, T *values, Block<T> u, Block<T> vt) {
-  int64_t m = a.rows, n = a.columns, few = std::min(m, n), many = std::max(m, n);
+int64_t computeSvd(Context &context, const char *site, const SvdArguments<T> &arguments) {
+  auto [m, n, a, withVectors, complete, values, u, vt] = arguments;
+  int64_t few = std::min(m, n), many = std::max(m, n);
   if (few == 0) {
     for (Block<T> basis : {u, vt})
       for (int64_t i = 0; i < basis.rows * basis.columns; ++i)
         basis.data[i] = i % (basis.columns + 1) == 0;
     return 0;
   }
-  bool withVectors = u.columns > 0, isComplete = u.columns == m && vt.rows == n;
+  bool isComplete = u.columns == m && vt.rows == n;
   // LAPACK's own query gives a float, which may round down. This is the documented minimum, with room for
   // blocks.
   constexpr int64_t block = 64;
@@ -43,7 +44,7 @@ int64_t svd(Context &context, const char *site, Source<T> a, T *values, Block<T>
   return 0;
 }
 
-template int64_t svd(Context &, const char *, Source<float>, float *, Block<float>, Block<float>);
-template int64_t svd(Context &, const char *, Source<double>, double *, Block<double>, Block<double>);
+template int64_t computeSvd(Context &, const char *, const SvdArguments<float> &);
+template int64_t computeSvd(Context &, const char *, const SvdArguments<double> &);
 
 } // namespace cofactor

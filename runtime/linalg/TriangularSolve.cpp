@@ -89,6 +89,16 @@ int64_t solveTriangular(Context &context, const char *site, Source<T> a, Triangl
                      });
 }
 
+template <typename T>
+int64_t computeTriangularSolve(Context &context, const char *site,
+                               const TriangularSolveArguments<T> &arguments) {
+  auto [n, k, a, lower, unit, b] = arguments;
+  return solveTriangular(context, site, a, lower ? Triangle::Lower : Triangle::Upper,
+                         unit ? Diagonal::Unit : Diagonal::Stored, b);
+}
+
+template int64_t computeTriangularSolve(Context &, const char *, const TriangularSolveArguments<float> &);
+template int64_t computeTriangularSolve(Context &, const char *, const TriangularSolveArguments<double> &);
 template int64_t solveTriangular(Context &, const char *, Source<float>, Triangle, Diagonal, Block<float>);
 template int64_t solveTriangular(Context &, const char *, Source<double>, Triangle, Diagonal, Block<double>);
 

@@ -110,6 +110,8 @@ TEST_F(Library, OtherVersionsTargetsAndCpusAreRefused) {
   EXPECT_ERROR(linked(description, 0), "damaged");
   EXPECT_ERROR(linked(description, 1, 1, 'Y'), "not compiled by Cofactor");
   EXPECT_ERROR(linked({affineSignature(), "tpu"}), "the target `tpu`");
+  EXPECT_ERROR(linked({.signature = affineSignature(), .routines = {"gemm", "teleport"}}),
+               "it calls the library routine `teleport`, which this runtime lacks");
   setenv("COFACTOR_DISABLE_CPU_FEATURES", "sse3,sse2", 1);
   EXPECT_ERROR(linked(description),
                "`future`, and this one lacks sse2, sse3; compile it again with an older `--cpu`");

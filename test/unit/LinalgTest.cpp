@@ -362,7 +362,9 @@ TYPED_TEST(Linalg, LuMultipliesBack) {
         original[i] = this->normal(this->random) * (i % n == 0 ? firstColumn : 1);
       auto factors = original;
       std::vector<int64_t> pivots(n);
-      ASSERT_EQ(lu(this->context, "{0}", n, factors.data(), pivots.data()), 0);
+      ASSERT_EQ(computeLu<TypeParam>(this->context, "{0}",
+                                     {n, Block<TypeParam>::rowMajor(factors.data(), n, n), pivots.data()}),
+                0);
       for (int64_t i = 0; i < n; ++i)
         for (int64_t j = 0; j < n; ++j) {
           std::swap(original[i * n + j], original[pivots[i] * n + j]);

@@ -284,6 +284,9 @@ void defineDerivatives(NativeTable &table) {
   table.define("_checkpoint", "f, inputs", checkpoint);
   table.define("_stop_gradient", "tree, refusal?", stopGradient);
   table.define("_with_derivative", "value, model", withDerivative);
+  table.define("_derivative_order", "", [](Builder &b, Args) {
+    return Object::integer(derivativeOrder(b.raw().getInsertionBlock()));
+  });
   table.define("_scale_past_overflow", "tangent, slope", [](Builder &b, Args a) {
     using Rules = cof::ZeroRules;
     Object product = elementwise(b, "scale", a);

@@ -29,7 +29,7 @@ private:
 const NativeTable &NativeTable::get() {
   static const NativeTable natives = [] {
     NativeTable table;
-    for (auto define : {definePythonBuiltins, definePrimitives, defineMatrixOps, defineEinsum,
+    for (auto define : {definePythonBuiltins, definePrimitives, defineMatrixOps, defineCalls, defineEinsum,
                         defineBlockwise, defineTransforms, defineDerivatives})
       define(table);
     return table;

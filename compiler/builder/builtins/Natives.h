@@ -32,6 +32,7 @@ private:
 void definePythonBuiltins(NativeTable &table);
 void definePrimitives(NativeTable &table);
 void defineMatrixOps(NativeTable &table);
+void defineCalls(NativeTable &table);
 void defineEinsum(NativeTable &table);
 void defineBlockwise(NativeTable &table);
 void defineTransforms(NativeTable &table);

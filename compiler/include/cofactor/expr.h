@@ -1,6 +1,7 @@
 // Expressions: the values of the language, built from C++.
 #pragma once
 
+#include "cofactor/callback.h"
 #include "cofactor/export.h"
 #include "cofactor/signature.h"
 
@@ -292,6 +293,11 @@ public:
 
 /// The gradient of the scalar `cost` in `wrt`, which is an input or an inner value.
 COF_API Expr gradient(const Expr &cost, const Expr &wrt, Place place = {});
+
+/// The first argument of the builtin `callback`, as in `callback(hostFunction("bessel", f), x, x)`. It stands
+/// for `name`, and a Graph binds `function` to that name whenever it is compiled. If several functions in one
+/// graph have one name, the later ones get `name.2` and so on.
+COF_API Expr hostFunction(const std::string &name, HostFunction function);
 
 /// `on_true(operands...) if condition else on_false(operands...)`. Only one side runs.
 inline constexpr Builtin cond{"_cond"};

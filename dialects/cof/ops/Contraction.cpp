@@ -229,7 +229,7 @@ void Contraction::callGemm(const Array &left, const Array &right, const Array &r
     cof_semiring_t kind = semiring == Semiring::Real  ? COF_REAL
                           : semiring == Semiring::Log ? COF_LOG
                                                       : COF_MAX;
-    kernel::RoutineCall routine(e, "gemm", dtype);
+    kernel::RoutineCall routine(e, Routine::Gemm);
     routine.integers({static_cast<int64_t>(kind)})
         .integers(shape)
         .reads(left)

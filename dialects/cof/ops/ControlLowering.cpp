@@ -199,8 +199,12 @@ void MapOp::lower(Lowering &lowering) {
     for (auto [result, value] : llvm::zip_equal(results, lowering.lowerRegion(getRegion())))
       write(member(result, index), lowering.array(value));
   };
-  bool prints = walk([](PrintOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
-  prints ? e.loops(e.sizes(batch), body) : e.parallel(e.sizes(batch), body);
+  // Lines are printed in order, and the host's functions run only on the thread that made the call.
+  bool isSerial = walk([](Operation *op) {
+                    return llvm::isa<PrintOp, CallbackOp>(op) ? mlir::WalkResult::interrupt()
+                                                              : mlir::WalkResult::advance();
+                  }).wasInterrupted();
+  isSerial ? e.loops(e.sizes(batch), body) : e.parallel(e.sizes(batch), body);
   for (auto [value, result] : llvm::zip_equal(getResults(), results))
     lowering.define(value, result);
 }

@@ -8,7 +8,7 @@
 extern "C" {
 #endif
 
-#define COF_ABI_VERSION 1
+#define COF_ABI_VERSION 2
 #define COF_LIBRARY_VERSION 1
 #define COF_LIBRARY_MAGIC "COFACTOR"
 #define COF_FAULT_VALUES 255
@@ -141,9 +141,9 @@ typedef struct cof_faults_t {
 /// `FILE:LINE:COLUMN: error: `, or with `error: ` if it has no place. It ends with a line
 /// `FILE:LINE:COLUMN: note: in the call to ...` for each call that led there.
 ///
-/// Code for a device gets a table in which the elements of inputs, results, workspace and printed tensors are
-/// device memory, and work is queued in order. There `gemm` and the factorizations may give COF_DECLINED,
-/// having changed nothing, and the code then runs a kernel of its own.
+/// In code for a device, the elements of all tensors are in device memory, and work is queued in order. There
+/// a library routine may give COF_DECLINED, having changed nothing, and the code then runs a kernel of its
+/// own.
 typedef struct cof_table_t {
   int64_t version;
 
@@ -169,39 +169,23 @@ typedef struct cof_table_t {
   int64_t (*parallel_for)(cof_context_t *, cof_task_t task, const void *closure, int64_t count, int64_t cost,
                           int64_t align);
 
-  /// c[t, i, j] = sum over p of a[t, i, p] * b[t, p, j] in `semiring`, for f32 and f64, and for any sizes
-  /// from 0 up. `c` is contiguous, and overlaps neither operand. A batch stride of 0 shares an operand.
-  /// `form` is a cof_product_t.
+  // Code of version 1 calls the first seven library routines through these entries. Each is `routine`, below,
+  // with its arguments written out.
+
   int64_t (*gemm)(cof_context_t *, const char *site, int64_t dtype, int64_t semiring, int64_t batch,
                   int64_t m, int64_t n, int64_t k, const void *a, int64_t a_batch_stride,
                   int64_t a_row_stride, int64_t a_column_stride, const void *b, int64_t b_batch_stride,
                   int64_t b_row_stride, int64_t b_column_stride, void *c, int64_t form);
-
-  /// Overwrites the contiguous row-major n x n matrix `a` with L (unit diagonal, not stored) and U, by
-  /// partial pivoting: step i swapped rows i and pivots[i] >= i. A singular or non-finite matrix is no fault.
   int64_t (*lu)(cof_context_t *, const char *site, int64_t dtype, int64_t n, void *a, int64_t *pivots);
-
-  // In the routines below a matrix without strides is contiguous and row-major, and a numerical failure is no
-  // fault. The last three give NaN throughout for a matrix that is not finite.
-
-  /// Overwrites the lower triangle of the n x n matrix `a` with its Cholesky factor. Above it there must be
-  /// zeros, which stay. A failure leaves NaN on the diagonal.
   int64_t (*cholesky)(cof_context_t *, const char *site, int64_t dtype, int64_t n, void *a);
-  /// Overwrites the n x k matrix `b` with the solution for the `lower` or the upper triangle of `a`. With
-  /// `unit`, the diagonal counts as 1.
   int64_t (*triangular_solve)(cof_context_t *, const char *site, int64_t dtype, int64_t n, int64_t k,
                               const void *a, int64_t row_stride, int64_t column_stride, int64_t lower,
                               int64_t unit, void *b);
-  /// Factors the m x n matrix `a` into `q`, m x inner, and `r`, inner x n. `inner` is min(m, n) or m.
   int64_t (*qr)(cof_context_t *, const char *site, int64_t dtype, int64_t m, int64_t n, const void *a,
                 int64_t row_stride, int64_t column_stride, int64_t inner, void *q, void *r);
-  /// The ascending eigenvalues, from the lower triangle of `a`. Only `with_vectors` is `vectors` written: its
-  /// columns are the eigenvectors.
   int64_t (*eigh)(cof_context_t *, const char *site, int64_t dtype, int64_t n, const void *a,
                   int64_t row_stride, int64_t column_stride, int64_t with_vectors, void *values,
                   void *vectors);
-  /// The descending singular values of the m x n matrix `a`. Only `with_vectors` are `u` and `vt` written:
-  /// they are square if `complete`, and else have min(m, n) columns and rows.
   int64_t (*svd)(cof_context_t *, const char *site, int64_t dtype, int64_t m, int64_t n, const void *a,
                  int64_t row_stride, int64_t column_stride, int64_t with_vectors, int64_t complete,
                  void *values, void *u, void *vt);
@@ -213,7 +197,7 @@ typedef struct cof_table_t {
   int64_t (*tape_drain)(cof_context_t *, const char *site, cof_tape_t *tape, void *data, int64_t dtype,
                         int64_t count);
 
-  // The rest is for devices alone.
+  // The next three are only for devices.
 
   /// Queues `blocks` of `threads` each. No blocks is no work. Each of the kernel's arguments starts one of
   /// the 8-byte slots of `arguments`. The runtime fills the first two, with the address of a cof_faults_t and
@@ -224,6 +208,18 @@ typedef struct cof_table_t {
   int64_t (*fetch)(cof_context_t *, const char *site, const void *data, int64_t bytes, void *host);
   /// A device copy of one of the code's constants, made once. It is not NULL even if it is empty.
   const void *(*constant)(cof_context_t *, const char *site, const void *data, int64_t bytes);
+
+  // The rest came with version 2.
+
+  /// Runs the library routine with this `number`, whose floats have the `dtype` COF_F32 or COF_F64. `slots`
+  /// holds its arguments in order: an integer, or the address of a buffer, which is followed by its strides
+  /// if it is only read. The routines are listed in runtime/routines/Routines.def of Cofactor's source. A new
+  /// one needs no new version of this table, since a library's description names those that it calls.
+  int64_t (*routine)(cof_context_t *, const char *site, int64_t number, int64_t dtype, const int64_t *slots);
+  /// Runs the function that the host has bound to the callback `name`. `data` and `types` describe its
+  /// arguments and then its results, in the way of `print`. A parallel task must not call this.
+  int64_t (*callback)(cof_context_t *, const char *site, const char *name, int64_t argument_count,
+                      int64_t result_count, void *const *data, const int64_t *types);
 } cof_table_t;
 
 #ifdef __cplusplus

@@ -44,6 +44,13 @@ typedef struct cof_leaf_t {
   const int64_t *sizes;
 } cof_leaf_t;
 
+/// Computes the results of a `callback`, on the thread that called the compiled function. All tensors are
+/// contiguous, on the host, and valid until it returns. It writes the elements of `results`, which start as
+/// zeros. It returns NULL, or a message that ends the call with an error and is copied at once.
+typedef const char *(*cof_callback_t)(void *user_data, const cof_dl_tensor_t *arguments,
+                                      size_t argument_count, const cof_dl_tensor_t *results,
+                                      size_t result_count);
+
 /// A static string such as `0.1.0`. Safe from any thread.
 COF_API const char *cof_version(void);
 /// Sets, for the process, how many threads one call may use; 0 means one for each CPU. Safe from any thread.
@@ -96,10 +103,16 @@ COF_API cof_error_t *cof_function_bind(const cof_function_t *function, const cha
 /// The same, but the elements of `tensor` stay the caller's, and must outlive the functions that use them.
 COF_API cof_error_t *cof_function_bind_view(const cof_function_t *function, const char *name,
                                             const cof_dl_tensor_t *tensor, cof_function_t **out_function);
+/// Makes a function in which the callback `name` runs `callback`. The caller owns `*out_function`, which does
+/// not need `function` to live on. `user_data` stays the caller's, and must outlive the functions that use
+/// it. Safe from any thread.
+COF_API cof_error_t *cof_function_bind_callback(const cof_function_t *function, const char *name,
+                                                cof_callback_t callback, void *user_data,
+                                                cof_function_t **out_function);
 /// Frees `function`, which may be NULL, on any thread. Its results stay valid.
 COF_API void cof_function_release(cof_function_t *function);
 
-// The next six are safe from any thread, and `function` owns what they return.
+// The next eight are safe from any thread, and `function` owns what they return.
 
 COF_API const char *cof_function_name(const cof_function_t *function);
 /// `main(a: f64[m, 2], b: f64[3, 3]) -> f64[3*m, 6]`.
@@ -110,6 +123,10 @@ COF_API size_t cof_function_result_count(const cof_function_t *function);
 COF_API const cof_leaf_t *cof_function_input(const cof_function_t *function, size_t index);
 /// NULL if there is no such result.
 COF_API const cof_leaf_t *cof_function_result(const cof_function_t *function, size_t index);
+/// The callbacks that must be bound before a call.
+COF_API size_t cof_function_callback_count(const cof_function_t *function);
+/// NULL if there is no such callback.
+COF_API const char *cof_function_callback_name(const cof_function_t *function, size_t index);
 
 /// An error unless cof_function_signature() gives `signature`. Safe from any thread.
 COF_API cof_error_t *cof_function_expect_signature(const cof_function_t *function, const char *signature);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cofactor/abi.h"
+#include "cofactor/callback.h"
 #include "cofactor/error.h"
 #include "cofactor/signature.h"
 #include "cofactor/threads.h"
@@ -53,6 +54,9 @@ public:
   [[nodiscard]] Function bind(std::string_view name, const Tensor &value) const;
   /// `position` indexes signature().inputNames().
   [[nodiscard]] Function bind(size_t position, const Tensor &value) const;
+  /// The same function, in which the callback `name` runs `function`. It replaces an earlier binding. Each of
+  /// signature().callbacks must be bound before a call.
+  [[nodiscard]] Function bindCallback(std::string_view name, HostFunction function) const;
 
   /// Takes the leaves of the parameters and gives those of the result. `peakWorkspaceBytes` receives the most
   /// memory that the call held beyond inputs and results, on the device if it has one. The results are on the

@@ -1,6 +1,7 @@
 // All of the C++ API that needs no compiler.
 #pragma once
 
+#include "cofactor/callback.h"
 #include "cofactor/dtype.h"
 #include "cofactor/error.h"
 #include "cofactor/function.h"

@@ -30,6 +30,8 @@ struct COF_API Signature {
   std::vector<Parameter> parameters;
   TreeDef resultTree;
   std::vector<LeafType> results;
+  /// The names of the callbacks that the code may call, in ascending order.
+  std::vector<std::string> callbacks;
 
   /// The paths of all parameters' leaves, in the order in which a call takes them.
   std::vector<std::string> inputNames() const;
