@@ -27,5 +27,6 @@ void bindTrees(nb::module_ &module);
 void bindExpressions(nb::module_ &module);
 void bindGraphs(nb::module_ &module);
 void bindCalls(nb::module_ &module);
+void bindCallbacks(nb::module_ &module);
 
 } // namespace cofactor::python

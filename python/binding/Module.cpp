@@ -68,7 +68,7 @@ static void bindAll(nb::module_ &module) {
   module.def("set_thread_count", setThreadCount, nb::arg("count"),
              "Sets how many threads one call may use. 0 means one for each CPU.");
   module.def("thread_count", threadCount, "How many threads one call may use.");
-  for (auto bind : {bindTrees, bindExpressions, bindGraphs, bindCalls})
+  for (auto bind : {bindTrees, bindExpressions, bindGraphs, bindCalls, bindCallbacks})
     bind(module);
 }
 

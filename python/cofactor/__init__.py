@@ -8,6 +8,7 @@ from math import inf, nan, pi
 
 from . import _core, mcmc, random, tree, tt
 from ._builtins import *  # noqa: F403
+from ._callback import bind_callbacks, callback  # type: ignore[assignment]
 from ._core import set_thread_count, thread_count
 from ._errors import DeviceError, Error, ErrorKind
 from ._graph import Compiled, Graph, compile_count
