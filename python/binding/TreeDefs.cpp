@@ -47,6 +47,22 @@ MetadataPolicy policyOf(nb::handle given) {
                            : MetadataPolicy::requireEqual();
 }
 
+/// `lengths` has the length of the leading axis of each leaf, or nothing for a scalar. The runtime checks
+/// them on tensors of those lengths that take no memory.
+std::vector<TreeDef> unstack(const TreeDef &tree, std::optional<size_t> count,
+                             const std::optional<std::vector<std::optional<int64_t>>> &lengths) {
+  if (!lengths)
+    return tree.unstack(count);
+  static const uint8_t element = 0;
+  std::vector<Tensor> leaves;
+  for (std::optional<int64_t> length : *lengths)
+    leaves.push_back(length ? Tensor::view(&element, {*length}, {0}) : Tensor::view(&element, {}));
+  std::vector<TreeDef> trees;
+  for (const Tree &each : Tree::unflatten(tree, std::move(leaves)).unstack(count))
+    trees.push_back(each.def());
+  return trees;
+}
+
 void bindMakers(Class &tree) {
   tree.def_static("leaf", TreeDef::leaf)
       .def_static("none", TreeDef::none)
@@ -82,7 +98,7 @@ void bindMakers(Class &tree) {
             return TreeDef::stack(trees, policyOf(policy));
           },
           "trees"_a, "policy"_a = "gather")
-      .def("unstack", &TreeDef::unstack, "count"_a = nb::none());
+      .def("unstack", unstack, "count"_a = nb::none(), "lengths"_a = nb::none());
 }
 
 /// For each leaf of `wanted`, the index of the leaf with the same path in `tree`.

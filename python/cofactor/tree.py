@@ -96,13 +96,8 @@ def stack(trees: Iterable[Any], policy: str | Callable[[str, list[Any]], Any] = 
 def unstack(tree: Any, count: int | None = None) -> list[Any]:
     """The inverse of `stack`. The leaves of the trees are views. `count` is needed if the tree does not show it."""
     stacks, treedef = flatten(tree)
-    for path, leaf in zip(treedef.leaf_paths(), stacks):
-        if np.ndim(leaf) == 0:
-            raise Error(f"error: cannot unstack: `{path}` is a scalar")
-        if count is not None and len(leaf) != count:
-            raise Error(f"error: cannot unstack: there are {count} trees, but `{path}` is a stack of {len(leaf)}")
-        count = len(leaf)
-    return [each.unflatten([leaf[i] for leaf in stacks]) for i, each in enumerate(treedef.unstack(count))]
+    structures = treedef.unstack(count, [len(leaf) if np.ndim(leaf) else None for leaf in stacks])
+    return [each.unflatten([leaf[i] for leaf in stacks]) for i, each in enumerate(structures)]
 
 
 def _rebuilt(kind: str, contents: Any, type: Any = None) -> TreeDef:

@@ -83,6 +83,10 @@ def test_misuse():
         cf.tree.stack([Person(1, "ann"), Person(2, "bob")], "require_equal")
     with pytest.raises(cf.Error, match="shapes"):
         cf.tree.stack([np.ones(2), np.ones(3)])
+    with pytest.raises(cf.Error, match="`a` is a stack of 2, but `b` is a stack of 3"):
+        cf.tree.unstack({"a": np.ones(2), "b": np.ones(3)})
+    with pytest.raises(cf.Error, match="`b` is a scalar"):
+        cf.tree.unstack({"a": np.ones(2), "b": 1.0})
     with pytest.raises(cf.Error, match="2 leaves"):
         cf.tree.structure((1, 2)).unflatten([1])
     with pytest.raises(cf.Error, match="no field `height`"):
