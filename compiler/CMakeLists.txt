@@ -31,7 +31,9 @@ file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
 add_library(Cofactor SHARED ${api_sources})
 add_library(Cofactor::Cofactor ALIAS Cofactor)
 add_dependencies(Cofactor CofactorBuiltinsHeader)
-target_link_libraries(Cofactor PRIVATE CofactorCompiler PUBLIC CofactorRuntimeShared)
+# The shared runtime comes first and supplies its API. The archive then adds private copies of the few internals that the compiler
+# shares with it, such as the cache and the parser of sizes. test/install/exports checks that no part of the API is among those.
+target_link_libraries(Cofactor PRIVATE CofactorCompiler PUBLIC CofactorRuntimeShared PRIVATE CofactorRuntime)
 target_precompile_headers(Cofactor PRIVATE Precompiled.h)
 target_include_directories(Cofactor INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 target_link_options(Cofactor PRIVATE LINKER:--exclude-libs,ALL LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)

@@ -1,6 +1,7 @@
 include(Blas)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_library(COFACTOR_LIBZIP zip REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -21,15 +22,21 @@ target_compile_options(CofactorRuntimeObjects PRIVATE $<$<CONFIG:Release>:-O3> -
                                                       -fno-semantic-interposition -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 target_link_libraries(CofactorRuntimeObjects PRIVATE ${dependencies})
 target_precompile_headers(CofactorRuntimeObjects PRIVATE Precompiled.h)
+set_target_properties(CofactorRuntimeObjects PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # They are compiled for other instruction sets.
 set_source_files_properties(linalg/simd/Avx2.cpp linalg/simd/Avx512.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 add_library(CofactorRuntime STATIC $<TARGET_OBJECTS:CofactorRuntimeObjects>)
-target_link_libraries(CofactorRuntime PRIVATE ${dependencies})
+target_link_libraries(CofactorRuntime PRIVATE ${dependencies} ${COFACTOR_LIBZIP})
 
-add_library(CofactorRuntimeShared SHARED $<TARGET_OBJECTS:CofactorRuntimeObjects>)
+# Only the commands and the compiler read NumPy's files, so a host that just runs libraries needs no libzip.
+add_library(CofactorRuntimeShared SHARED
+            "$<FILTER:$<TARGET_OBJECTS:CofactorRuntimeObjects>,EXCLUDE,/(command/[^/]*|io/(Zip|NumpyFiles)[^/]*)$>")
 add_library(Cofactor::Runtime ALIAS CofactorRuntimeShared)
 target_link_libraries(CofactorRuntimeShared PRIVATE ${dependencies})
+# It exports what the public headers mark with COF_API. The script also hides the standard library's templates.
+target_link_options(CofactorRuntimeShared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_property(TARGET CofactorRuntimeShared APPEND PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # The pool's threads run its code until the process ends.
 target_link_options(CofactorRuntimeShared PRIVATE LINKER:-z,nodelete)
 target_include_directories(CofactorRuntimeShared INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -54,6 +54,7 @@ cofactor_test(soundness COMMAND ${soundness} --seeds 0:50)
 cofactor_test(soundness-long LONG COMMAND ${soundness} --seeds 50:350)
 if(NOT is_sanitized)
   cofactor_test(install COMMAND ${here}/install/run ${PROJECT_BINARY_DIR})
+  cofactor_test(exports COMMAND ${COFACTOR_PYTHON} ${here}/install/exports ${PROJECT_BINARY_DIR})
 endif()
 
 find_program(COFACTOR_LIT NAMES lit lit.py REQUIRED

@@ -1,17 +1,10 @@
 // The C API's functions: loading, binding and inspecting them.
-#include "runtime/SizeFormula.h"
 #include "runtime/capi/DlPack.h"
 #include "runtime/capi/Handles.h"
 
 using namespace cofactor;
 
 namespace {
-
-int64_t constantOf(const std::string &dim) {
-  std::vector<std::string> symbols;
-  std::optional<SizeFormula> size = SizeFormula::parse(dim, symbols);
-  return size && symbols.empty() ? size->evaluate({}).value_or(-1) : -1;
-}
 
 Function bound(const cof_function_t *function, const char *name, const cof_dl_tensor_t &tensor,
                std::shared_ptr<const void> owner) {
@@ -23,27 +16,6 @@ Function bound(const cof_function_t *function, const char *name, const cof_dl_te
 }
 
 } // namespace
-
-cof_function_t::Leaf::Leaf(std::string path, const LeafType &type) : path(std::move(path)) {
-  for (const std::string &dim : type.dims) {
-    dimTexts.push_back(dim.c_str());
-    constants.push_back(constantOf(dim));
-  }
-  static_cast<cof_leaf_t &>(*this) = {this->path.c_str(), static_cast<cof_dtype_t>(type.dtype),
-                                      type.dims.size(), dimTexts.data(), constants.data()};
-}
-
-cof_function_t::cof_function_t(Function compiled)
-    : function(std::move(compiled)), checker(function.signature()), signature(function.signature().str()) {
-  const Signature &declared = function.signature();
-  std::vector<std::string> names = declared.inputNames();
-  for (const Parameter &parameter : declared.parameters)
-    for (const LeafType &type : parameter.leaves)
-      inputs.emplace_back(names[inputs.size()], type);
-  names = declared.resultNames();
-  for (const LeafType &type : declared.results)
-    results.emplace_back(names[results.size()], type);
-}
 
 cof_error_t *cof_function_open(const char *path, cof_function_t **out_function) {
   return created(out_function, "out_function", [&] { return Function::open(nonNull(path, "path")); });

@@ -8,6 +8,8 @@
 
 struct cof_error_t {
   cofactor::Error error;
+  /// Set in the one error that is not on the heap. Each of the two libraries has its own copy of that.
+  bool isStatic = false;
 };
 
 struct cof_cancellation_t : cofactor::Cancellation {};

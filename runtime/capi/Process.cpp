@@ -3,27 +3,6 @@
 
 using namespace cofactor;
 
-/// Handed out, and never freed, when no other error can be made.
-static cof_error_t outOfMemory{Error::plain("out of memory", ErrorKind::OutOfMemory)};
-
-cof_error_t *cofactor::currentError() noexcept {
-  try {
-    try {
-      throw;
-    } catch (const Error &error) {
-      return new cof_error_t{error};
-    } catch (const std::bad_alloc &) {
-      return &outOfMemory;
-    } catch (const std::exception &error) {
-      return new cof_error_t{Error::plain(error.what(), ErrorKind::Internal)};
-    } catch (...) {
-      return new cof_error_t{Error::plain("an unknown exception was thrown", ErrorKind::Internal)};
-    }
-  } catch (const std::bad_alloc &) {
-    return &outOfMemory;
-  }
-}
-
 const char *cof_version() { return COFACTOR_VERSION; }
 
 void cof_set_thread_count(int count) { setThreadCount(count); }
@@ -52,7 +31,7 @@ const char *cof_error_place(const cof_error_t *error, unsigned *out_line, unsign
 int cof_error_is_cancelled(const cof_error_t *error) { return cof_error_kind(error) == COF_ERROR_CANCELLED; }
 
 void cof_error_release(cof_error_t *error) {
-  if (error != &outOfMemory)
+  if (error && !error->isStatic)
     delete error;
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/io/Interrupt.h"
 #include "runtime/io/OpenFile.h"
 
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 #include <fmt/format.h>
 #include <functional>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,10 +40,13 @@ int writeAll(int descriptor, std::span<const std::string_view> pieces) {
   return 0;
 }
 
-int writeAndClose(int descriptor, std::span<const std::string_view> pieces) {
+/// Writes a file's contents to a descriptor, and returns 0 or an errno. It must not throw.
+using Contents = std::function<int(int descriptor)>;
+
+int writeAndClose(int descriptor, const Contents &contents) {
   if (descriptor < 0)
     return errno;
-  int code = writeAll(descriptor, pieces);
+  int code = contents(descriptor);
   return close(descriptor) != 0 && code == 0 ? errno : code;
 }
 
@@ -66,8 +71,7 @@ fs::path createBeside(const fs::path &target, const std::function<bool(const cha
 }
 
 /// Where the system allows it, the new file has no name until it is whole, so even `kill -9` leaves nothing.
-int replaceFile(const fs::path &target, const struct stat *existing,
-                std::span<const std::string_view> pieces) {
+int replaceFile(const fs::path &target, const struct stat *existing, const Contents &contents) {
   constexpr int flags = O_WRONLY | O_CLOEXEC;
   int descriptor = access("/proc/self/fd", X_OK) == 0
                        ? open((target.parent_path() / ".").c_str(), flags | O_TMPFILE, 0666)
@@ -83,7 +87,7 @@ int replaceFile(const fs::path &target, const struct stat *existing,
   }
   if (existing)
     fchmod(descriptor, existing->st_mode & 0777);
-  int code = writeAll(descriptor, pieces);
+  int code = contents(descriptor);
   if (code == 0 && temporary.empty()) {
     std::string link = fmt::format("/proc/self/fd/{}", descriptor);
     temporary = createBeside(target, [&](const char *name) {
@@ -108,6 +112,50 @@ bool isStandardStream(const std::string &path) {
 
 bool isWrittenInPlace(const std::string &path, const struct stat &status) {
   return !S_ISREG(status.st_mode) || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
+}
+
+/// Returns 0 or an errno. A new regular file gets `toNewFile`, and anything else `toStream`.
+int writeTo(const std::string &path, const Contents &toNewFile, const Contents &toStream) {
+  if (isStandardStream(path)) {
+    std::fflush(nullptr);
+    return toStream(path == "/dev/stderr" ? STDERR_FILENO : STDOUT_FILENO);
+  }
+  struct stat status = {};
+  bool exists = stat(path.c_str(), &status) == 0;
+  if (exists && isWrittenInPlace(path, status))
+    return writeAndClose(open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC), toStream);
+  return replaceFile(followLinks(path), exists ? &status : nullptr, toNewFile);
+}
+
+/// Has `fill` write to `descriptor` through a buffer. What it throws is kept in `thrown`.
+int fillDescriptor(int descriptor, const std::function<void(std::FILE *)> &fill, std::exception_ptr &thrown) {
+  constexpr size_t bufferBytes = 1 << 18;
+  std::unique_ptr<char[]> buffer(new (std::nothrow) char[bufferBytes]);
+  int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  std::FILE *stream = copy < 0 ? nullptr : fdopen(copy, "wb");
+  if (!stream)
+    return writeAndClose(copy, [code = errno](int) { return code; });
+  std::setvbuf(stream, buffer.get(), _IOFBF, bufferBytes);
+  try {
+    fill(stream);
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  return std::fclose(stream) != 0 ? errno : thrown ? ECANCELED : 0;
+}
+
+/// Writes all of the file `source` to `target`.
+int copyDescriptor(int source, int target) {
+  std::array<char, 1 << 16> buffer;
+  for (off_t done = 0;;) {
+    ssize_t count = pread(source, buffer.data(), buffer.size(), done);
+    if (count <= 0)
+      return count == 0 ? 0 : errno;
+    std::string_view piece(buffer.data(), count);
+    if (int code = writeAll(target, {&piece, 1}))
+      return code;
+    done += count;
+  }
 }
 
 } // namespace
@@ -135,17 +183,23 @@ void writeFileAtomically(const std::string &path, std::string_view contents) {
 }
 
 void writeFileAtomically(const std::string &path, std::span<const std::string_view> pieces) {
-  struct stat status = {};
-  bool exists = stat(path.c_str(), &status) == 0;
-  int code = 0;
-  if (isStandardStream(path)) {
-    std::fflush(nullptr);
-    code = writeAll(path == "/dev/stderr" ? STDERR_FILENO : STDOUT_FILENO, pieces);
-  } else if (exists && isWrittenInPlace(path, status)) {
-    code = writeAndClose(open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC), pieces);
-  } else {
-    code = replaceFile(followLinks(path), exists ? &status : nullptr, pieces);
-  }
+  auto contents = [&](int descriptor) { return writeAll(descriptor, pieces); };
+  if (int code = writeTo(path, contents, contents))
+    throw cannotWrite(path, code);
+}
+
+void writeSeekableAtomically(const std::string &path, const std::function<void(std::FILE *)> &fill) {
+  std::exception_ptr thrown;
+  auto directly = [&](int descriptor) { return fillDescriptor(descriptor, fill, thrown); };
+  auto throughMemory = [&](int descriptor) {
+    return writeAndClose(memfd_create("cofactor-output", MFD_CLOEXEC), [&](int memory) {
+      int code = directly(memory);
+      return code != 0 ? code : copyDescriptor(memory, descriptor);
+    });
+  };
+  int code = writeTo(path, directly, throughMemory);
+  if (thrown)
+    std::rethrow_exception(thrown);
   if (code != 0)
     throw cannotWrite(path, code);
 }

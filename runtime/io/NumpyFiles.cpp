@@ -115,7 +115,7 @@ Tensor widenHalves(const Tensor &bits) {
   return result;
 }
 
-/// The bytes of one array, from a file or from a member of an archive.
+/// The bytes of one array, from a file or from an entry of an archive.
 class ArrayReader {
 public:
   ArrayReader(const OpenFile &file, std::string subject, uint64_t size,
@@ -223,14 +223,12 @@ Tensor readNpy(const std::string &path) {
 std::vector<NamedTensor> readNpz(const std::string &path) {
   OpenFile file(path);
   std::vector<NamedTensor> tensors;
-  for (const ZipEntry &entry : readZipDirectory(file)) {
-    std::string name = entry.name.substr(0, entry.name.size() - (entry.name.ends_with(".npy") ? 4 : 0));
-    ZipReader member(file, entry);
-    ArrayReader array(file, "`" + name + "`", entry.size,
-                      [&](void *target, uint64_t count) { member.read(target, count); });
+  readZip(file, [&](const std::string &entry, uint64_t size, const EntryReader &read) {
+    std::string name = entry.substr(0, entry.size() - (entry.ends_with(".npy") ? 4 : 0));
+    ArrayReader array(file, "`" + name + "`", size, read);
     tensors.push_back({name, array.read()});
     array.expectEnd();
-  }
+  });
   return tensors;
 }
 
@@ -250,11 +248,11 @@ void requireDistinctPaths(std::span<const std::string> paths, std::string_view s
 void writeNpz(const std::string &path, std::span<const std::string> names, std::span<const Tensor> tensors) {
   assert(names.size() == tensors.size());
   requireDistinctPaths(names, fmt::format("cannot write `{}`", path));
-  std::vector<ZipMember> members;
-  members.reserve(names.size());
+  std::vector<ZipEntry> entries;
+  entries.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i)
-    members.push_back({names[i] + ".npy", headerOf(tensors[i]), bytesOf(tensors[i])});
-  writeZip(path, members);
+    entries.push_back({names[i] + ".npy", headerOf(tensors[i]), bytesOf(tensors[i])});
+  writeZip(path, entries);
 }
 
 } // namespace cofactor

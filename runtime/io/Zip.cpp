@@ -1,231 +1,258 @@
+// libzip does no input or output of its own here. It gets a Source that reads an OpenFile, which may be a
+// pipe, or one that writes the stream of writeFileAtomically().
 #include "runtime/io/Zip.h"
 
 #include "runtime/io/Files.h"
 
 #include <algorithm>
-#include <deque>
+#include <cerrno>
+#include <cstring>
 #include <fmt/format.h>
+#include <zip.h>
 
 namespace cofactor {
 namespace {
 
-constexpr std::string_view localMagic = "PK\3\4", centralMagic = "PK\1\2", endMagic = "PK\5\6";
-constexpr std::string_view end64Magic = "PK\6\6", locator64Magic = "PK\6\7";
-constexpr uint64_t localBytes = 30, endBytes = 22, end64Bytes = 56, locator64Bytes = 20;
-/// In a 32-bit field, it says that the value is in the zip64 extra field.
-constexpr uint64_t seeZip64 = 0xffffffff;
-constexpr uint64_t maxDeflateRatio = 1032;
+template <auto function>
+struct Calls {
+  void operator()(auto *handle) const { function(handle); }
+};
+using Archive = std::unique_ptr<zip_t, Calls<zip_discard>>;
+using OpenEntry = std::unique_ptr<zip_file_t, Calls<zip_fclose>>;
 
-Error damaged(const OpenFile &file) { return file.failure("the archive is truncated or damaged"); }
+/// Answers libzip's commands for the bytes of one archive. It must outlive the archive that it opens.
+class Source {
+public:
+  Source() { zip_error_init(&error); }
+  Source(const Source &) = delete;
+  virtual ~Source() { zip_error_fini(&error); }
 
-/// Reads the little-endian fields of a record in turn.
-struct Fields {
-  std::string_view bytes(uint64_t count) {
-    if (count > rest.size())
-      throw damaged(file);
-    std::string_view taken = rest.substr(0, count);
-    rest.remove_prefix(count);
-    return taken;
+  /// Null if it fails, and `error` then says why.
+  Archive open(int flags) {
+    zip_source_t *source = zip_source_function_create(dispatch, this, &error);
+    Archive archive(source ? zip_open_from_source(source, flags, &error) : nullptr);
+    if (!archive)
+      zip_source_free(source);
+    return archive;
   }
-  uint64_t number(size_t count) {
-    uint64_t value = 0;
-    for (int shift = 0; char byte : bytes(count)) {
-      value |= uint64_t{static_cast<unsigned char>(byte)} << shift;
-      shift += 8;
+
+  /// An exception cannot pass through libzip, so it waits here until libzip has returned.
+  void rethrow() const {
+    if (thrown)
+      std::rethrow_exception(thrown);
+  }
+
+  zip_error_t error;
+
+protected:
+  /// Returns what `zip_source_function` documents for `command`.
+  virtual zip_int64_t run(zip_source_cmd_t command, void *data, zip_uint64_t length) = 0;
+
+  zip_int64_t fail(int code, int systemError = 0) {
+    zip_error_set(&error, code, systemError);
+    return -1;
+  }
+
+private:
+  static zip_int64_t dispatch(void *state, void *data, zip_uint64_t length,
+                              zip_source_cmd_t command) noexcept {
+    auto &self = *static_cast<Source *>(state);
+    try {
+      return command == ZIP_SOURCE_ERROR ? zip_error_to_data(&self.error, data, length)
+                                         : self.run(command, data, length);
+    } catch (...) {
+      self.thrown = std::current_exception();
+      return self.fail(ZIP_ER_READ, EIO);
     }
-    return value;
   }
-  /// Expects `magic`, and skips `count` bytes after it.
-  void start(std::string_view magic, size_t count) {
-    if (!bytes(magic.size() + count).starts_with(magic))
-      throw damaged(file);
+
+  std::exception_ptr thrown;
+};
+
+class FileSource : public Source {
+public:
+  explicit FileSource(const OpenFile &file) : file(file) {}
+
+private:
+  zip_int64_t run(zip_source_cmd_t command, void *data, zip_uint64_t length) override {
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS:
+      return ZIP_SOURCE_SUPPORTS_SEEKABLE;
+    case ZIP_SOURCE_STAT:
+      static_cast<zip_stat_t *>(data)->size = file.size();
+      static_cast<zip_stat_t *>(data)->valid |= ZIP_STAT_SIZE;
+      return sizeof(zip_stat_t);
+    case ZIP_SOURCE_TELL:
+      return static_cast<zip_int64_t>(position);
+    case ZIP_SOURCE_SEEK: {
+      zip_int64_t target = zip_source_seek_compute_offset(position, file.size(), data, length, &error);
+      if (target < 0)
+        return -1;
+      position = target;
+      return 0;
+    }
+    case ZIP_SOURCE_READ:
+      length = std::min(length, file.size() - position);
+      file.read(position, length, data);
+      position += length;
+      return static_cast<zip_int64_t>(length);
+    default:
+      return 0;
+    }
   }
 
   const OpenFile &file;
-  std::string_view rest;
+  uint64_t position = 0;
 };
 
-struct Directory {
-  uint64_t entries, size, offset;
+/// A new archive, which starts out empty.
+class StreamSink : public Source {
+public:
+  explicit StreamSink(std::FILE *stream) : stream(stream) {}
+
+private:
+  zip_int64_t run(zip_source_cmd_t command, void *data, zip_uint64_t length) override {
+    switch (command) {
+    case ZIP_SOURCE_SUPPORTS:
+      return ZIP_SOURCE_SUPPORTS_WRITABLE;
+    case ZIP_SOURCE_STAT:
+      // This is how a source says that its archive does not exist yet.
+      return fail(ZIP_ER_READ, ENOENT);
+    case ZIP_SOURCE_TELL_WRITE:
+      return ftello(stream);
+    case ZIP_SOURCE_SEEK_WRITE: {
+      const auto &seek = *static_cast<zip_source_args_seek_t *>(data);
+      return fseeko(stream, seek.offset, seek.whence) == 0 ? 0 : fail(ZIP_ER_WRITE, errno);
+    }
+    case ZIP_SOURCE_WRITE:
+      return std::fwrite(data, 1, length, stream) == length ? static_cast<zip_int64_t>(length)
+                                                            : fail(ZIP_ER_WRITE, errno);
+    default:
+      return 0;
+    }
+  }
+
+  std::FILE *stream;
 };
 
-Directory findDirectory(const OpenFile &file) {
-  uint64_t tailSize = std::min(file.size(), locator64Bytes + endBytes + 0xffff);
-  std::string tail = file.read(file.size() - tailSize, tailSize);
-  size_t at = tailSize < endBytes ? std::string::npos : tail.rfind(endMagic, tailSize - endBytes);
-  if (at == std::string::npos) {
-    if (file.read(0, std::min<uint64_t>(file.size(), 2)) == "PK")
-      throw damaged(file);
+Error damaged(const OpenFile &file) { return file.failure("the archive is truncated or damaged"); }
+
+Archive openForReading(const OpenFile &file, FileSource &source) {
+  // With ZIP_CHECKCONS, each entry's own header must agree with the directory, which has no checksum.
+  if (Archive archive = file.size() > 0 ? source.open(ZIP_RDONLY | ZIP_CHECKCONS) : nullptr)
+    return archive;
+  source.rethrow();
+  if (zip_error_code_zip(&source.error) == ZIP_ER_EXISTS)
+    throw file.failure("the archive is truncated or damaged: two of its arrays have the same name");
+  if (file.read(0, std::min<uint64_t>(file.size(), 2)) != "PK")
     throw file.failure("it is not an .npz archive");
-  }
-  if (at < locator64Bytes ||
-      !std::string_view(tail).substr(at - locator64Bytes).starts_with(locator64Magic)) {
-    Fields end{file, std::string_view(tail).substr(at + 10)};
-    return {end.number(2), end.number(4), end.number(4)};
-  }
-  std::string record = file.read(Fields{file, std::string_view(tail).substr(at - 12)}.number(8), end64Bytes);
-  Fields end{file, record};
-  end.start(end64Magic, 28);
-  return {end.number(8), end.number(8), end.number(8)};
+  throw damaged(file);
 }
 
-ZipEntry readEntry(Fields &fields) {
-  const OpenFile &file = fields.file;
-  ZipEntry entry;
-  fields.start(centralMagic, 4);
-  uint64_t flags = fields.number(2), method = fields.number(2);
-  fields.bytes(4);
-  entry.checksum = fields.number(4);
-  entry.storedSize = fields.number(4);
-  entry.size = fields.number(4);
-  uint64_t nameSize = fields.number(2), extraSize = fields.number(2), commentSize = fields.number(2);
-  fields.bytes(8);
-  uint64_t offset = fields.number(4);
-  entry.name = fields.bytes(nameSize);
-  for (Fields extras{file, fields.bytes(extraSize)}; extras.rest.size() >= 4;) {
-    bool isZip64 = extras.number(2) == 1;
-    Fields extra{file, extras.bytes(extras.number(2))};
-    for (uint64_t *value : {&entry.size, &entry.storedSize, &offset})
-      if (isZip64 && *value == seeZip64)
-        *value = extra.number(8);
+/// Refuses entries that claim more than the file can hold, before any memory is allocated for them.
+std::vector<zip_stat_t> listEntries(const OpenFile &file, zip_t *archive) {
+  // Deflate's longest match has 258 bytes, and takes at least 2 bits.
+  constexpr uint64_t mostDeflateRatio = 1032;
+  std::vector<zip_stat_t> entries(zip_get_num_entries(archive, 0));
+  uint64_t unclaimed = file.size();
+  for (size_t index = 0; index < entries.size(); ++index) {
+    zip_stat_t &entry = entries[index];
+    if (zip_stat_index(archive, index, ZIP_FL_ENC_RAW, &entry) != 0)
+      throw damaged(file);
+    bool isStored = entry.comp_method == ZIP_CM_STORE;
+    if (entry.encryption_method != ZIP_EM_NONE || (!isStored && entry.comp_method != ZIP_CM_DEFLATE))
+      throw file.failure(
+          fmt::format("`{}` is encrypted, or compressed in a way that NumPy does not use", entry.name));
+    // Entries that overlap could expand without bound, so their stored sizes must fit the file together.
+    if (entry.comp_size > unclaimed ||
+        (isStored ? entry.size != entry.comp_size : entry.size / mostDeflateRatio > entry.comp_size))
+      throw damaged(file);
+    unclaimed -= entry.comp_size;
   }
-  fields.bytes(commentSize);
-  if ((flags & 1) || (method != 0 && method != Z_DEFLATED))
-    throw file.failure(
-        fmt::format("`{}` is encrypted, or compressed in a way that NumPy does not use", entry.name));
-  entry.isDeflated = method == Z_DEFLATED;
-
-  std::string record = file.read(offset, localBytes);
-  Fields local{file, record};
-  local.start(localMagic, 22);
-  uint64_t localNameSize = local.number(2);
-  entry.dataOffset = offset + localBytes + localNameSize + local.number(2);
-  if (file.read(offset + localBytes, localNameSize) != entry.name || entry.dataOffset > file.size() ||
-      entry.storedSize > file.size() - entry.dataOffset ||
-      (entry.isDeflated ? entry.size / maxDeflateRatio > entry.storedSize : entry.size != entry.storedSize))
-    throw damaged(file);
-  return entry;
+  return entries;
 }
 
-/// `(value, bytes)` pairs as little-endian fields.
-std::string record(std::initializer_list<std::pair<uint64_t, int>> fields) {
-  std::string text;
-  for (auto [value, bytes] : fields)
-    for (int i = 0; i < bytes; ++i)
-      text += static_cast<char>(value >> (8 * i));
-  return text;
-}
-
-uLong addToChecksum(uLong checksum, const void *data, size_t count) {
-  return count == 0 ? checksum : crc32_z(checksum, static_cast<const Bytef *>(data), count);
-}
-
-std::string endRecords(Directory directory) {
-  auto [entries, size, offset] = directory;
-  std::string text;
-  if (entries >= 0xffff || size + offset >= seeZip64) {
-    text.append(end64Magic).append(record({{end64Bytes - 12, 8}, {45, 2}, {45, 2}, {0, 8}}));
-    text.append(record({{entries, 8}, {entries, 8}, {size, 8}, {offset, 8}}));
-    text.append(locator64Magic).append(record({{0, 4}, {offset + size, 8}, {1, 4}}));
-  }
-  entries = std::min<uint64_t>(entries, 0xffff);
-  return text.append(endMagic).append(record({{0, 4},
-                                              {entries, 2},
-                                              {entries, 2},
-                                              {std::min(size, seeZip64), 4},
-                                              {std::min(offset, seeZip64), 4},
-                                              {0, 2}}));
+void addEntry(zip_t *archive, const ZipEntry &entry, const std::string &path) {
+  std::vector<zip_buffer_fragment_t> pieces;
+  for (std::string_view piece : {std::string_view(entry.header), entry.data})
+    if (!piece.empty())
+      pieces.push_back({reinterpret_cast<zip_uint8_t *>(const_cast<char *>(piece.data())), piece.size()});
+  zip_source_t *contents = zip_source_buffer_fragment(archive, pieces.data(), pieces.size(), /*freep=*/0);
+  zip_int64_t index = contents ? zip_file_add(archive, entry.name.c_str(), contents, ZIP_FL_ENC_GUESS) : -1;
+  if (index < 0)
+    zip_source_free(contents);
+  // A fixed date makes equal results give equal files.
+  constexpr zip_uint16_t firstDayOf1980 = 0x21;
+  constexpr zip_uint32_t readableFile = zip_uint32_t{0100644} << 16;
+  if (index < 0 || zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) != 0 ||
+      zip_file_set_dostime(archive, index, 0, firstDayOf1980, 0) != 0 ||
+      zip_file_set_external_attributes(archive, index, 0, ZIP_OPSYS_UNIX, readableFile) != 0)
+    throw Error::plain(fmt::format("cannot write `{}`: {}", path, zip_strerror(archive)));
 }
 
 } // namespace
 
-std::vector<ZipEntry> readZipDirectory(const OpenFile &file) {
-  Directory directory = findDirectory(file);
-  std::string records = file.read(directory.offset, directory.size);
-  std::vector<ZipEntry> entries;
-  // Members that overlap could expand without bound.
-  uint64_t storedSize = 0;
-  for (Fields fields{file, records}; !fields.rest.empty();)
-    if ((storedSize += entries.emplace_back(readEntry(fields)).storedSize) > file.size())
+void readZip(const OpenFile &file,
+             const std::function<void(const std::string &, uint64_t, const EntryReader &)> &visit) {
+  FileSource source(file);
+  Archive archive = openForReading(file, source);
+  for (const zip_stat_t &entry : listEntries(file, archive.get())) {
+    OpenEntry opened(zip_fopen_index(archive.get(), entry.index, 0));
+    source.rethrow();
+    if (!opened)
       throw damaged(file);
-  if (entries.size() != directory.entries)
-    throw damaged(file);
-  return entries;
-}
-
-ZipReader::ZipReader(const OpenFile &file, const ZipEntry &entry) : file(file), entry(entry) {
-  if (entry.isDeflated && inflateInit2(&stream, -MAX_WBITS) != Z_OK)
-    throw file.failure("out of memory");
-}
-
-ZipReader::~ZipReader() {
-  if (entry.isDeflated)
-    inflateEnd(&stream);
-}
-
-void ZipReader::inflateInto(Bytef *target, uint64_t count) {
-  for (stream.next_out = target; stream.next_out != target + count;) {
-    if (stream.avail_in == 0) {
-      input =
-          file.read(entry.dataOffset + consumed, std::min<uint64_t>(entry.storedSize - consumed, 1 << 16));
-      consumed += input.size();
-      stream.next_in = reinterpret_cast<Bytef *>(input.data());
-      stream.avail_in = input.size();
-    }
-    stream.avail_out = std::min<uint64_t>(target + count - stream.next_out, 1 << 30);
-    int status = inflate(&stream, Z_NO_FLUSH);
-    if (status != Z_OK && (status != Z_STREAM_END || stream.next_out != target + count))
-      throw file.failure(fmt::format("the compressed data of `{}` is damaged", entry.name));
+    auto readExactly = [&](void *target, uint64_t count, uint64_t expected) {
+      if (zip_fread(opened.get(), target, count) == static_cast<zip_int64_t>(expected))
+        return;
+      source.rethrow();
+      if (zip_error_code_zip(zip_file_get_error(opened.get())) == ZIP_ER_CRC)
+        throw file.failure(fmt::format("`{}` is damaged: its checksum is wrong", entry.name));
+      throw entry.comp_method == ZIP_CM_STORE
+          ? damaged(file)
+          : file.failure(fmt::format("the compressed data of `{}` is damaged", entry.name));
+    };
+    visit(entry.name, entry.size, [&](void *target, uint64_t count) {
+      // A piece is still in the cache when its checksum is taken, and fits zlib's 32-bit counts.
+      constexpr uint64_t pieceBytes = 1 << 18;
+      for (uint64_t done = 0; done < count; done += pieceBytes) {
+        uint64_t piece = std::min(pieceBytes, count - done);
+        readExactly(static_cast<char *>(target) + done, piece, piece);
+      }
+    });
+    // libzip compares the checksum when a read meets the end.
+    char beyond = 0;
+    readExactly(&beyond, 1, 0);
   }
 }
 
-void ZipReader::read(void *target, uint64_t count) {
-  if (entry.isDeflated)
-    inflateInto(static_cast<Bytef *>(target), count);
-  else
-    file.read(entry.dataOffset + produced, count, target);
-  checksum = addToChecksum(checksum, target, count);
-  produced += count;
-  if (produced == entry.size && checksum != entry.checksum)
-    throw file.failure(fmt::format("`{}` is damaged: its checksum is wrong", entry.name));
-}
-
-void writeZip(const std::string &path, std::span<const ZipMember> members) {
-  constexpr uint64_t utf8Names = 0x800, firstDayOf1980 = 0x21, readableFile = uint64_t{0100644} << 16;
-  std::deque<std::string> headers;
-  std::vector<std::string_view> pieces;
-  std::string directory;
-  uint64_t offset = 0;
-  for (const auto &[name, header, data] : members) {
-    if (name.size() > 0xffff)
-      throw Error::plain(fmt::format("cannot write `{}`: a name of {} bytes is too long", path, name.size()));
-    uint64_t size = header.size() + data.size();
-    uLong checksum = addToChecksum(addToChecksum(0, header.data(), header.size()), data.data(), data.size());
-    bool isLarge = size >= seeZip64 || offset >= seeZip64;
-    uint64_t version = isLarge ? 45 : 20, shortSize = isLarge ? seeZip64 : size;
-    std::string common = record({{version, 2},
-                                 {utf8Names, 2},
-                                 {0, 4},
-                                 {firstDayOf1980, 2},
-                                 {checksum, 4},
-                                 {shortSize, 4},
-                                 {shortSize, 4},
-                                 {name.size(), 2}});
-    std::string extra = isLarge ? record({{1, 2}, {16, 2}, {size, 8}, {size, 8}}) : "";
-    std::string &local = headers.emplace_back(localMagic);
-    local.append(common).append(record({{extra.size(), 2}})).append(name).append(extra);
-    pieces.insert(pieces.end(), {local, header, data});
-
-    extra = isLarge ? record({{1, 2}, {24, 2}, {size, 8}, {size, 8}, {offset, 8}}) : "";
-    directory.append(centralMagic).append(record({{version, 1}, {3, 1}})).append(common);
-    directory.append(
-        record({{extra.size(), 2}, {0, 6}, {readableFile, 4}, {isLarge ? seeZip64 : offset, 4}}));
-    directory.append(name).append(extra);
-    offset += local.size() + size;
+void writeZip(const std::string &path, std::span<const ZipEntry> entries) {
+  // libzip writes no file for an archive without entries. Such a one is only the record that ends an archive.
+  if (constexpr size_t endRecordBytes = 22; entries.empty())
+    return writeFileAtomically(path, std::string("PK\5\6").append(endRecordBytes - 4, '\0'));
+  for (const ZipEntry &entry : entries) {
+    if (entry.name.size() > UINT16_MAX)
+      throw Error::plain(
+          fmt::format("cannot write `{}`: a name of {} bytes is too long", path, entry.name.size()));
+    if (entry.name.find('\0') != std::string::npos)
+      throw Error::plain(fmt::format("cannot write `{}`: the name of an array holds a NUL", path));
   }
-  directory += endRecords({members.size(), directory.size(), offset});
-  pieces.push_back(directory);
-  writeFileAtomically(path, pieces);
+  writeSeekableAtomically(path, [&](std::FILE *stream) {
+    StreamSink sink(stream);
+    auto failure = [&](zip_error_t *error) {
+      bool isSystems = zip_error_system_type(error) == ZIP_ET_SYS;
+      return Error::plain(
+          fmt::format("cannot write `{}`: {}", path,
+                      isSystems ? std::strerror(zip_error_code_system(error)) : zip_error_strerror(error)));
+    };
+    Archive archive = sink.open(ZIP_CREATE);
+    if (!archive)
+      throw failure(&sink.error);
+    for (const ZipEntry &entry : entries)
+      addEntry(archive.get(), entry, path);
+    if (zip_close(archive.get()) != 0)
+      throw failure(zip_get_error(archive.get()));
+    std::ignore = archive.release();
+  });
 }
 
 } // namespace cofactor

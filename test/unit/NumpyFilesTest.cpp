@@ -38,7 +38,7 @@ protected:
 };
 
 TEST_F(NumpyFiles, ReadsEveryLayout) {
-  for (const char *name : {"stored.npz", "deflated.npz", "zip64.npz"}) {
+  for (const char *name : {"stored.npz", "deflated.npz", "zip64.npz", "streamed.npz"}) {
     std::vector<NamedTensor> tensors = readNpz(sample(name));
     ASSERT_EQ(tensors.size(), 6U);
     for (size_t i = 0; i < 4; ++i)
@@ -87,6 +87,30 @@ TEST_F(NumpyFiles, WritesWhatNumPyWould) {
   std::vector<std::string> names = {"out.μ", "out.1"};
   writeNpz(scratch, names, {{Tensor::scalar(2.5F), Tensor()}});
   EXPECT_EQ(describe(readNpz(scratch)), "out.μ: f32 2.5\nout.1: f64[0] []\n");
+}
+
+TEST_F(NumpyFiles, AnArchiveIsTheSameInAPipeAndMayBeEmpty) {
+  std::vector<std::string> names = {"large"};
+  std::vector<double> values(100'000);
+  std::iota(values.begin(), values.end(), 0);
+  std::vector<Tensor> tensors = {Tensor::of(values, {std::ssize(values)})};
+  writeNpz(folder / "file", names, tensors);
+  EXPECT_TRUE(std::ranges::equal(std::span(readNpz(folder / "file")[0].tensor.data<double>(), values.size()),
+                                 values));
+  ASSERT_EQ(mkfifo(scratch.c_str(), 0600), 0);
+  std::thread writer([&] { writeNpz(scratch, names, tensors); });
+  EXPECT_TRUE(readFile(scratch) == readFile(folder / "file"));
+  writer.join();
+  EXPECT_ERROR(writeNpz("/dev/full", names, tensors), "No space left on device");
+  writeNpz(folder / "file", {}, {});
+  EXPECT_TRUE(readNpz(folder / "file").empty());
+}
+
+TEST_F(NumpyFiles, AWrongChecksumNamesItsArray) {
+  std::string bytes = readFile(sample("stored.npz"));
+  bytes[bytes.find("NUMPY") + 150] ^= 1;
+  writeFileAtomically(scratch, bytes);
+  EXPECT_ERROR(readNpz(scratch), "`plain.npy` is damaged: its checksum is wrong");
 }
 
 TEST_F(NumpyFiles, WritingKeepsLinksAndLeavesNothingBehind) {

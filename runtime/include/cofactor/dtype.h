@@ -1,6 +1,8 @@
 // Element types of tensors.
 #pragma once
 
+#include "cofactor/export.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -17,8 +19,8 @@ inline constexpr DType boolean = DType::Bool, i8 = DType::I8, i16 = DType::I16, 
                        f32 = DType::F32, f64 = DType::F64;
 
 /// The language's spelling: `f64`, `bool`.
-std::string_view nameOf(DType dtype);
-std::optional<DType> parseDType(std::string_view name);
+COF_API std::string_view nameOf(DType dtype);
+COF_API std::optional<DType> parseDType(std::string_view name);
 
 constexpr bool isFloat(DType dtype) { return dtype >= DType::F32; }
 constexpr bool isSigned(DType dtype) { return dtype >= DType::I8 && dtype <= DType::I64; }

@@ -18,11 +18,11 @@ namespace cofactor {
 using Extents = std::vector<int64_t>;
 
 /// The bytes that a tensor takes, unless a size is negative or the product overflows.
-std::optional<size_t> checkedByteCount(DType dtype, std::span<const int64_t> shape);
+COF_API std::optional<size_t> checkedByteCount(DType dtype, std::span<const int64_t> shape);
 /// `f64[2, 3]`, or `f64` for a scalar.
-std::string typeText(DType dtype, std::span<const int64_t> shape);
+COF_API std::string typeText(DType dtype, std::span<const int64_t> shape);
 /// Says why a tensor of this type could not be allocated, and names the size.
-std::string allocationFailureText(DType dtype, std::span<const int64_t> shape);
+COF_API std::string allocationFailureText(DType dtype, std::span<const int64_t> shape);
 
 /// A tensor that borrows its shape and strides as well as its elements, so that making one costs nothing.
 struct COF_API TensorRef {

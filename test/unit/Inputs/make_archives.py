@@ -1,6 +1,7 @@
 """Writes the files that NumpyFilesTest.cpp reads into the folder given as the argument."""
 
 import sys
+import types
 import zipfile
 from pathlib import Path
 
@@ -18,6 +19,9 @@ arrays = {
 }
 np.savez(folder / "stored.npz", **arrays)
 np.savez_compressed(folder / "deflated.npz", **arrays)
+# What cannot seek gets each entry's sizes and checksum after its data.
+with open(folder / "streamed.npz", "wb") as file:
+    np.savez(types.SimpleNamespace(read=None, write=file.write, flush=file.flush), **arrays)
 zipfile.ZIP64_LIMIT = 16
 np.savez(folder / "zip64.npz", **arrays)
 for version in (1, 2, 3):
