@@ -34,7 +34,7 @@ void substitute(std::vector<LeafType> &types, const SymbolValues &values) {
       dim = substituted(dim, values);
 }
 
-/// Those that stand alone in `type`.
+/// Adds the value of each symbol that is a whole dimension of `type`.
 void addSymbols(SymbolValues &values, const LeafType &type, const Extents &shape) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     std::vector<std::string> symbols;

@@ -25,7 +25,8 @@ struct Code {
   cof_entry_t entry;
   std::shared_ptr<const void> keepAlive;
   Target target;
-  /// Null for the CPU. It goes before the code that `keepAlive` owns.
+  /// Null for the CPU. It must be destroyed before the code that `keepAlive` owns, and so is declared after
+  /// it.
   std::unique_ptr<DeviceCode> onDevices;
   std::unique_ptr<SharingTrials> sharing = std::make_unique<SharingTrials>();
 };
@@ -68,8 +69,8 @@ struct Function::State {
   HostFunctions hostFunctions;
 };
 
-/// One call, in this thread's context, whose arenas and vectors are warm from its last call. A call made from
-/// inside another gets a fresh one.
+/// One call. It reuses this thread's context, whose arenas and vectors have kept their memory from the last
+/// call. A call from inside another, such as from a callback, gets a fresh context.
 class Function::Call {
 public:
   template <typename Input>
@@ -111,12 +112,12 @@ public:
       checkBuffer(i);
     context->written.assign(results.size(), nullptr);
     enter();
-    if (context->misfit)
-      throw badBuffer(context->misfit->index,
+    if (context->shapeMismatch)
+      throw badBuffer(context->shapeMismatch->index,
                       fmt::format("is {}, but the result is {}",
-                                  typeText(context->buffers[context->misfit->index].dtype,
-                                           context->buffers[context->misfit->index].shape),
-                                  context->misfit->type));
+                                  typeText(context->buffers[context->shapeMismatch->index].dtype,
+                                           context->buffers[context->shapeMismatch->index].shape),
+                                  context->shapeMismatch->type));
   }
 
 private:
@@ -171,7 +172,7 @@ private:
             code.signature.name, name));
   }
 
-  /// Gives the peak of the workspace.
+  /// Runs the code, and returns the peak size of its workspace in bytes.
   size_t enter() {
     requireCallbacks();
     if (context->isCancelled())
@@ -197,7 +198,7 @@ private:
     for (const TensorRef &input : context->arguments)
       context->inputs.push_back({packed(input), input.shape.data()});
     runEntry();
-    for (size_t i = 0; i < context->buffers.size() && !context->misfit; ++i)
+    for (size_t i = 0; i < context->buffers.size() && !context->shapeMismatch; ++i)
       if (const TensorRef &buffer = context->buffers[i]; context->written[i] != buffer.data)
         TensorRef{buffer.dtype, buffer.shape, {}, context->written[i]}.copyTo(buffer.data);
     return context->peakWorkspaceBytes();
@@ -215,7 +216,7 @@ private:
 
   const Code &code;
   std::unique_ptr<Context, HandBack> context;
-  /// Bound tensors do not count.
+  /// Whether an input that was passed to this call is on a device. Bound tensors do not count.
   bool hasDeviceInput = false;
 };
 

@@ -70,7 +70,7 @@ struct InputChecker::Rules {
 
   struct SymbolValues : std::vector<int64_t> {};
 
-  /// They last until this thread next asks for any.
+  /// The values stay valid until this thread asks for the next ones.
   template <typename SizeAt>
   std::span<const int64_t> symbolValues(const SizeAt &sizeAt) const {
     auto &values = perThread<SymbolValues>();

@@ -20,7 +20,8 @@ struct Buffer {
   size_t bytes;
 };
 
-/// Nobody waits for the lock: that keeps a forked child, where it may be held for ever, working.
+/// No thread ever waits for the lock: one that finds it held does without the cache. In a forked child the
+/// lock may stay held for ever.
 class RecycledBuffers {
 public:
   RecycledBuffers() { buffers.reserve(maxKeptBuffers); }

@@ -6,9 +6,9 @@
 
 namespace cofactor {
 
-/// This thread's one T. A plain thread_local would be gone before the host's `atexit` handlers and
-/// destructors make their last calls. A key's destructor runs after those, and again if another key's needs a
-/// new T.
+/// Returns this thread's instance of T. A plain thread_local would be destroyed before the host's `atexit`
+/// handlers and static destructors make their last calls. The destructor of a pthread key runs after those,
+/// and runs again if another key's destructor makes a new T.
 template <typename T>
 T &perThread() {
   static thread_local T *object = nullptr;

@@ -7,7 +7,7 @@
 
 namespace cofactor {
 
-/// Whether the limits on the process leave it that much more. It touches no memory.
+/// Whether the limits on the process allow it to map `bytes` more. The test touches no memory.
 inline bool hasRoomFor(size_t bytes) {
   void *probe =
       mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

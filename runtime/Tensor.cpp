@@ -94,7 +94,7 @@ Tensor Tensor::copyOf(const TensorRef &source, Residence residence) {
   if (residence.isHost()) {
     source.copyTo(copy.bytes());
   } else if (source.byteCount() > 0) {
-    // What is not contiguous on the host passes through a copy that is.
+    // A source that is strided, or on a device, is first copied to a contiguous host tensor.
     bool isReady = source.residence.isHost() && source.isContiguous();
     Tensor staged = isReady ? Tensor() : copyOf(source, Residence::host());
     StreamLease stream(OpenDevice::at(residence));

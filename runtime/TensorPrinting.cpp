@@ -57,7 +57,7 @@ std::string scalarText(T value) {
   }
 }
 
-/// Short digits are extended with the value's own, not with zeros.
+/// If more digits are needed than the shortest form has, they are the value's true digits, and not zeros.
 template <typename T>
 std::string scientificText(T value, size_t fractionWidth, size_t exponentWidth) {
   std::string text = fmt::format("{:#.{}e}", value, fractionWidth);

@@ -1,4 +1,6 @@
-// The Cholesky factor, column by column.
+// The Cholesky factor L of a = L @ L.T, one column at a time from the left. With r(i) = a[i, j] - sum over p
+// < j of L[i, p] * L[j, p], column j is L[j, j] = sqrt(r(j)) and below it L[i, j] = r(i) / L[j, j]. A pivot
+// r(j) that is not positive gives NaN, which spreads to all later columns.
 #include "dialects/kernel/Factorizations.h"
 #include "dialects/kernel/MatrixKernel.h"
 
@@ -6,7 +8,7 @@
 
 namespace cofactor::kernel {
 
-/// The largest order that beats LAPACK.
+/// Up to this order, the portable kernel is faster on a CPU than the library routine.
 static constexpr int64_t largestPortable = 24;
 
 static void factor(Workspace &a, Scalar n) {
@@ -19,7 +21,7 @@ static void factor(Workspace &a, Scalar n) {
     Scalar pivot = remaining(j);
     Scalar root = sqrt(select(pivot > 0, pivot, pivot.like(NAN)));
     a.set({j, j}, root);
-    // A square root is never subnormal, so it has a reciprocal.
+    // A square root is never subnormal, so its reciprocal cannot overflow.
     Scalar reciprocal = 1 / root;
     a.independent(j + 1, n, [&](Scalar i) { a.set({i, j}, remaining(i) * reciprocal); });
   });

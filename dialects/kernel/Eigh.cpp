@@ -1,27 +1,33 @@
-// The symmetric eigenproblem, by Jacobi rotations from both sides.
+// The symmetric eigenproblem by Jacobi's method. Each step picks a pair p < q, and applies to rows p and q,
+// and then to those columns, the rotation that makes a[p, q] zero. Repeated over all pairs, that leaves the
+// eigenvalues on the diagonal, and the product of the rotations holds the eigenvectors.
 #include "dialects/kernel/Factorizations.h"
 #include "dialects/kernel/Jacobi.h"
 
 namespace cofactor::kernel {
 
-/// The largest order that beats LAPACK.
+/// Up to this order, the portable kernel is faster on a CPU than the library routine.
 static constexpr int64_t largestPortable = 8;
 
-static Scalar isWorthRotating(Scalar first, Scalar second, Scalar mixed) {
-  return abs(mixed) > epsilonOf(mixed.dtype) / 2 * sqrt(abs(first * second)) + negligibleOf(mixed.dtype);
+/// An entry below half an ulp of the geometric mean of its two diagonal entries could not change either of
+/// them. Testing against those entries, and not against the whole matrix, keeps small eigenvalues accurate.
+static Scalar isWorthRotating(Scalar first, Scalar second, Scalar offDiagonal) {
+  return abs(offDiagonal) >
+         epsilonOf(offDiagonal.dtype) / 2 * sqrt(abs(first * second)) + negligibleOf(offDiagonal.dtype);
 }
 
+/// For a CPU: one rotation after another. Symmetry gives the rotated columns from the rotated rows.
 static void rotateInTurn(Workspace &a, std::optional<Workspace> &vectors, Scalar n) {
-  sweepUntilSettled(n, [&](Scalar p, Scalar q) {
-    Scalar first = a.get({p, p}), second = a.get({q, q}), mixed = a.get({p, q});
-    Scalar matters = isWorthRotating(first, second, mixed);
-    n.emitter->when(matters, [&] {
-      Rotation rotation(first, second, mixed);
+  sweepUntilConverged(n, [&](Scalar p, Scalar q) {
+    Scalar first = a.get({p, p}), second = a.get({q, q}), offDiagonal = a.get({p, q});
+    Scalar rotates = isWorthRotating(first, second, offDiagonal);
+    n.emitter->when(rotates, [&] {
+      Rotation rotation(first, second, offDiagonal);
       rotation.applyToRows(a, p, q, n);
-      a.set({p, p}, first - rotation.tangent * mixed);
-      a.set({q, q}, second + rotation.tangent * mixed);
-      a.set({p, q}, mixed.like(0));
-      a.set({q, p}, mixed.like(0));
+      a.set({p, p}, first - rotation.tangent * offDiagonal);
+      a.set({q, q}, second + rotation.tangent * offDiagonal);
+      a.set({p, q}, offDiagonal.like(0));
+      a.set({q, p}, offDiagonal.like(0));
       a.loop(n.like(0), n, [&](Scalar j) {
         a.set({j, p}, a.get({p, j}));
         a.set({j, q}, a.get({q, j}));
@@ -29,32 +35,33 @@ static void rotateInTurn(Workspace &a, std::optional<Workspace> &vectors, Scalar
       if (vectors)
         rotation.applyToRows(*vectors, p, q, n);
     });
-    return matters;
+    return rotates;
   });
 }
 
-/// Plans the rotations of a round, applies them all to the rows, and then all to the columns.
+/// For a GPU: the pairs of a round share no row, so their rotations are computed first, then all applied to
+/// the rows, and then all to the columns.
 static void rotateAtOnce(Workspace &a, std::optional<Workspace> &vectors, const Array &matrix) {
-  enum Field : uint8_t { Matters, Cosine, Sine, First, Second, FieldCount };
+  enum Field : uint8_t { Rotates, Cosine, Sine, First, Second, FieldCount };
   Emitter &e = *matrix.emitter;
   Scalar n = e.size(matrix.shape[0]), zero = e.number(0, matrix.dtype);
   Workspace plans(allocateLike(matrix, {int64_t{FieldCount}, matrix.shape[0]}));
-  playRoundsUntilSettled(n, [&](const Round &round) {
-    Scalar moves = e.reduce(Combiner::Max, DType::Bool, round.pairCount(), [&](Index i) {
+  sweepByRoundsUntilConverged(n, [&](const Round &round) {
+    Scalar rotatesAny = e.reduce(Combiner::Max, DType::Bool, round.pairCount(), [&](Index i) {
       auto [p, q] = round.pair(i[0]);
-      Scalar first = a.get({p, p}), second = a.get({q, q}), mixed = a.get({p, q});
-      Scalar matters = isWorthRotating(first, second, mixed);
-      Rotation rotation(first, second, mixed);
-      Scalars plan = {matters.as(matrix.dtype), rotation.cosine, rotation.sine,
-                      first - rotation.tangent * mixed, second + rotation.tangent * mixed};
+      Scalar first = a.get({p, p}), second = a.get({q, q}), offDiagonal = a.get({p, q});
+      Scalar rotates = isWorthRotating(first, second, offDiagonal);
+      Rotation rotation(first, second, offDiagonal);
+      Scalars plan = {rotates.as(matrix.dtype), rotation.cosine, rotation.sine,
+                      first - rotation.tangent * offDiagonal, second + rotation.tangent * offDiagonal};
       for (auto [field, value] : llvm::enumerate(plan))
         plans.set({e.integer(static_cast<int64_t>(field)), i[0]}, value);
-      return matters;
+      return rotates;
     });
     auto rotate = [&](Workspace &target, bool onColumns) {
       e.parallel({round.pairCount(), n}, [&](Index i) {
         auto planned = [&](Field field) { return plans.get({e.integer(field), i[0]}); };
-        e.when(planned(Matters) > 0, [&] {
+        e.when(planned(Rotates) > 0, [&] {
           auto [p, q] = round.pair(i[0]);
           auto at = [&](Scalar k) { return onColumns ? Scalars{i[1], k} : Scalars{k, i[1]}; };
           Scalar x = target.get(at(p)), y = target.get(at(q));
@@ -68,17 +75,17 @@ static void rotateAtOnce(Workspace &a, std::optional<Workspace> &vectors, const 
         });
       });
     };
-    e.when(moves, [&] {
+    e.when(rotatesAny, [&] {
       rotate(a, false);
       if (vectors)
         rotate(*vectors, false);
       rotate(a, true);
     });
-    return moves;
+    return rotatesAny;
   });
 }
 
-/// `results` are those of emitEigh().
+/// Writes the sorted eigenvalues to results[0], and the eigenvectors to results[1] if there is one.
 static void diagonalize(const Array &matrix, ArrayRef<Array> results) {
   Emitter &e = *matrix.emitter;
   const Size &order = matrix.shape[0];

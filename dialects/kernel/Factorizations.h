@@ -1,12 +1,13 @@
-// Matrix factorizations and solves: portable kernels for small sizes, and calls to the runtime for large
-// ones. Factorizations.td defines what each gives. Every operand is read once, or else stored first.
+// Emits matrix factorizations and solves. A small matrix gets a portable kernel, which is inline code that
+// every target can run, and a large one gets a call to a library routine. Factorizations.td defines the
+// results. Each function either reads every element of an operand once, or stores that operand first.
 #pragma once
 
 #include "dialects/kernel/Array.h"
 
 namespace cofactor::kernel {
 
-/// The factors and the pivots.
+/// Returns the packed factors L and U, and the pivots.
 std::pair<Array, Array> emitLu(const Array &matrix);
 Array emitLuSolve(const Array &factors, const Array &pivots, const Array &rhs, bool isTransposed);
 
@@ -16,18 +17,18 @@ struct Triangle {
   Array matrix;
   bool isLower, hasUnitDiagonal;
 };
-/// Solves with each triangle in turn.
+/// Solves with the first triangle, then solves for that result with the second, and so on.
 Array emitTriangularSolves(ArrayRef<Triangle> triangles, const Array &rhs);
 
-/// Q, which has `inner` columns, and R.
+/// Returns Q, which has `inner` columns, and R.
 std::pair<Array, Array> emitQr(const Array &matrix, const Size &inner);
 /// The same, by the portable kernel whatever the size.
 std::pair<Array, Array> emitHouseholderQr(const Array &matrix, const Size &inner);
 
-/// The values, and the vectors if they are wanted. `isGraded` asks for the portable kernel whatever the size,
-/// since its errors follow the units of the rows.
+/// Returns the eigenvalues, and the eigenvectors if they are wanted. `isGraded` asks for Jacobi's method at
+/// any size, because that keeps small eigenvalues accurate when the rows have very different scales.
 SmallVector<Array, 0> emitEigh(const Array &matrix, bool withVectors, bool isGraded);
-/// The values, and U and the transpose of V if they are wanted.
+/// Returns the singular values, and then U and the transpose of V if they are wanted.
 SmallVector<Array, 0> emitSvd(const Array &matrix, bool withVectors, bool isComplete);
 
 } // namespace cofactor::kernel

@@ -19,8 +19,8 @@ Scalar ScaledMatrix::ifFinite(Scalar result) const { return select(isFinite, res
 
 double negligibleOf(DType dtype) { return std::pow(epsilonOf(dtype), 4); }
 
-Rotation::Rotation(Scalar first, Scalar second, Scalar mixed) {
-  Scalar cotangent = (second - first) / (mixed + mixed), size = abs(cotangent);
+Rotation::Rotation(Scalar first, Scalar second, Scalar offDiagonal) {
+  Scalar cotangent = (second - first) / (offDiagonal + offDiagonal), size = abs(cotangent);
   Scalar hypotenuse = select(size > 1 / epsilonOf(size.dtype), size, sqrt(1 + size * size));
   tangent = copySign(1 / (size + hypotenuse), cotangent);
   cosine = 1 / sqrt(1 + tangent * tangent);
@@ -41,9 +41,10 @@ void Rotation::applyToRows(Workspace &matrix, Scalar p, Scalar q, Scalar length)
   });
 }
 
-/// Runs `step` from 0 up to `steps`, again and again until no step moves anything.
+/// Repeats sweeps of `steps` steps until a whole sweep rotates nothing. `step` takes and returns whether the
+/// sweep has rotated anything so far.
 static void repeatSweeps(Scalar steps, llvm::function_ref<Scalar(Scalar step, Scalar moved)> step) {
-  // Convergence is quadratic, and takes fewer than half as many.
+  // Convergence is quadratic, so a matrix needs fewer than half of these sweeps.
   constexpr int64_t mostSweeps = 30;
   Emitter &e = *steps.emitter;
   Scalar zero = e.integer(0), no = e.integer(0, DType::Bool);
@@ -54,10 +55,10 @@ static void repeatSweeps(Scalar steps, llvm::function_ref<Scalar(Scalar step, Sc
           [&](Scalar, Index moved) { return e.branch(moved[0], sweep, [&] { return Scalars{no}; }); });
 }
 
-void sweepUntilSettled(Scalar n, llvm::function_ref<Scalar(Scalar, Scalar)> rotate) {
+void sweepUntilConverged(Scalar n, llvm::function_ref<Scalar(Scalar, Scalar)> rotate) {
   Emitter &e = *n.emitter;
   if (e.isForDevice)
-    return playRoundsUntilSettled(n, [&](const Round &round) {
+    return sweepByRoundsUntilConverged(n, [&](const Round &round) {
       return e.reduce(Combiner::Max, DType::Bool, round.pairCount(),
                       [&](Index i) { return std::apply(rotate, round.pair(i[0])); });
     });
@@ -67,8 +68,9 @@ void sweepUntilSettled(Scalar n, llvm::function_ref<Scalar(Scalar, Scalar)> rota
   });
 }
 
-/// An odd number of players sit in a ring, and those at one distance from `number` meet. That player rests,
-/// or meets the last one if n is even.
+/// The circle method for a round-robin schedule. An odd number of rows lie on a ring, and two rows are paired
+/// if they lie at the same distance on either side of row `number`. That row itself sits the round out, or if
+/// n is even is paired with the last row, which is not on the ring.
 std::pair<Scalar, Scalar> Round::pair(Scalar i) const {
   Scalar ring = (n - 1) | 1, distance = i + (n & 1);
   Scalar ahead = number + distance, behind = number - distance;
@@ -77,9 +79,9 @@ std::pair<Scalar, Scalar> Round::pair(Scalar i) const {
   return {minimum(ahead, behind), maximum(ahead, behind)};
 }
 
-void playRoundsUntilSettled(Scalar n, llvm::function_ref<Scalar(const Round &)> play) {
+void sweepByRoundsUntilConverged(Scalar n, llvm::function_ref<Scalar(const Round &)> rotateRound) {
   repeatSweeps(select(n > 1, (n - 1) | 1, n.like(0)),
-               [&](Scalar number, Scalar moved) { return moved | play({n, number}); });
+               [&](Scalar number, Scalar moved) { return moved | rotateRound({n, number}); });
 }
 
 Scalar sortedPosition(Scalar i, Scalar n, llvm::function_ref<Scalar(Scalar)> key) {

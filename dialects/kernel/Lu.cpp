@@ -4,10 +4,12 @@
 
 namespace cofactor::kernel {
 
-/// The largest order that beats LAPACK.
+/// Up to this order, the portable kernel is faster on a CPU than the library routine.
 static constexpr int64_t largestPortable = 24;
 
-/// Swaps rows `k` and `p >= k`. `bySelect` never uses p as an index, so it suits registers and vector lanes.
+/// Swaps rows `k` and `p`, where p >= k. With `bySelect` it goes through all rows below k and picks row p by
+/// a comparison. That never uses p as an index, so it works in registers and with one matrix in each vector
+/// lane.
 static void swapRows(Workspace &a, Scalar k, Scalar p, Scalar n, bool bySelect) {
   Scalar zero = k.like(0);
   auto swapIf = [&](Scalar chosen, Scalar i) {
@@ -23,7 +25,7 @@ static void swapRows(Workspace &a, Scalar k, Scalar p, Scalar n, bool bySelect) 
     swapIf(k.emitter->integer(1, DType::Bool), p);
 }
 
-/// The first row from k on with the largest entry in column k.
+/// Returns the row, from k on, whose entry in column k has the largest magnitude. The first one wins a tie.
 static Scalar choosePivot(const Workspace &a, Scalar k, Scalar n) {
   auto magnitudeOf = [&](Scalar i) { return abs(a.get({i, k})); };
   Scalar first = magnitudeOf(k);
@@ -38,6 +40,8 @@ static Scalar choosePivot(const Workspace &a, Scalar k, Scalar n) {
   })[0];
 }
 
+/// Gaussian elimination in place. Step k swaps the pivot's row into row k, stores the multipliers below the
+/// pivot, and subtracts those multiples of row k from the rows below it.
 static void eliminate(Workspace &a, Workspace &pivots, Scalar n, bool bySelect) {
   a.loop(n.like(0), n, [&](Scalar k) {
     Scalar p = choosePivot(a, k, n);
@@ -66,7 +70,8 @@ std::pair<Array, Array> emitLu(const Array &matrix) {
   Emitter &e = *matrix.emitter;
   const Size &order = matrix.shape[0];
   bool inRegisters = isKnownAtMost(order, largestInRegisters);
-  // Beyond this, swapping by blends costs more than one matrix in each lane saves.
+  // Above this order, swapping rows by selects costs more than is saved by running one matrix in each vector
+  // lane.
   constexpr int64_t largestInLanes = 12;
   bool mayBeInLanes = isKnownAtMost(order, largestInLanes) && e.isInParallel() && !e.isForDevice;
   Workspace a(matrix, inRegisters), pivots(iota(e, order), inRegisters);
@@ -79,7 +84,8 @@ std::pair<Array, Array> emitLu(const Array &matrix) {
   return {a.finish(), pivots.finish()};
 }
 
-/// For each row, the one that the swaps bring there. With `isInverse` they are undone instead.
+/// Turns the sequence of swaps into a permutation: element i is the row that ends up at position i. With
+/// `isInverse` it is the inverse permutation.
 static Array rowOrder(const Array &pivots, bool isInverse) {
   Emitter &e = *pivots.emitter;
   Scalar n = e.size(pivots.shape[0]);
@@ -99,6 +105,8 @@ static Array rowOrder(const Array &pivots, bool isInverse) {
   return rows.finish();
 }
 
+/// With P @ a = L @ U, a solve permutes the rows and then solves with L and U. A solve with a.T takes U.T,
+/// then L.T, and then undoes the permutation.
 Array emitLuSolve(const Array &factors, const Array &pivots, const Array &rhs, bool isTransposed) {
   Array order = rowOrder(pivots, isTransposed);
   auto permuted = [&](const Array &rows) {

@@ -15,10 +15,10 @@ inline bool isKnownAtMost(const Size &size, int64_t limit) {
   return size.constant().value_or(limit + 1) <= limit;
 }
 
-/// Emits one side if `condition` is known, and otherwise both.
+/// Emits only the side that is taken if `condition` is known at compile time, and otherwise a branch.
 void either(Scalar condition, llvm::function_ref<void()> onTrue, llvm::function_ref<void()> onFalse);
-/// `size`, in a portable kernel that a CPU runs only up to `limit`. Loops over it then have a bound, which
-/// keeps them off the thread pool.
+/// min(size, limit) on a CPU, where a portable kernel runs only for sizes up to `limit` anyway. Later passes
+/// then see that its loops are short, and keep them off the thread pool. On a device the size stays as it is.
 Size boundedBy(int64_t limit, const Emitter &emitter, const Size &size);
 Array boundedBy(int64_t limit, Array matrix);
 
@@ -62,7 +62,8 @@ void noteInlineKernel(const Emitter &emitter, StringRef algorithm);
 
 /// A new buffer with the dtype of `model`.
 Array allocateLike(const Array &model, const Shape &shape);
-/// An array for copied(), write() or a Workspace to consume at once, since it does not record what it reads.
+/// An array with the dtype of `model` whose elements `element` computes. It does not record which buffers it
+/// reads, so it must be consumed at once, by copied(), write() or a Workspace.
 Array computed(const Array &model, const Shape &shape, Array::Element element);
 Array identityLike(const Array &model, const Size &rows, const Size &columns);
 
@@ -71,8 +72,8 @@ Scalar sqrt(Scalar a);
 /// exact. It is inf for inf and NaN.
 Scalar powerOfTwoBelow(Scalar magnitude);
 
-/// `start` less the products of the two `factors` of each begin <= i < end. It is unrolled if `loops` is in
-/// registers.
+/// Returns `start` minus the sum, over begin <= i < end, of the product of the two values `factors(i)`. The
+/// sum is unrolled if `loops` is in registers.
 Scalar subtractProducts(const Workspace &loops, Scalar start, Scalar begin, Scalar end,
                         llvm::function_ref<std::pair<Scalar, Scalar>(Scalar)> factors);
 

@@ -5,10 +5,14 @@
 
 namespace cofactor::kernel {
 
-// The longest sides that live in registers, and that beat LAPACK.
+// A matrix stays in registers if no side exceeds the first limit. On a CPU the portable kernel is faster than
+// LAPACK while the long and the short side are within the other two.
 static constexpr int64_t longestInRegisters = 4, longestPortable = 64, longestPortableShortSide = 32;
 
-/// Makes the reflection that clears column j below the diagonal, and returns its tau.
+/// Makes the reflection that clears column j below the diagonal, and returns its tau. For the column x from
+/// the diagonal down, with alpha = x[0] and beta = -sign(alpha) * norm(x), that is v = x / (alpha - beta)
+/// below the leading 1, and tau = (beta - alpha) / beta. The column is scaled first, so that its squares
+/// neither overflow nor underflow. One that is clear already gets tau = 0.
 static Scalar makeReflection(Workspace &a, Scalar j, Scalar rows) {
   Scalar head = a.get({j, j}), zero = head.like(0);
   Scalar peak = a.carry(j + 1, rows, zero, [&](Scalar i, Index most) {
@@ -56,7 +60,8 @@ std::pair<Array, Array> emitHouseholderQr(const Array &matrix, const Size &inner
     taus.set(j, tau);
     reflect(a, j, tau, rows, a, j + 1, e.size(n));
   });
-  // From the last reflection back, each meets only the columns from its own on.
+  // Q is the product of the reflections. If they are applied to the identity from the last to the first, then
+  // reflection j changes only the columns from j on.
   q.loop(zero, steps, [&](Scalar step) {
     Scalar j = steps - 1 - step;
     reflect(a, j, taus.get(j), rows, q, j, e.size(inner));

@@ -5,28 +5,31 @@
 
 namespace cofactor::kernel {
 
-// The longest sides that beat LAPACK.
+// On a CPU the portable kernel is faster than LAPACK while the long and the short side are within these
+// limits.
 static constexpr int64_t longestPortable = 64, longestPortableShortSide = 8;
 
 /// Rotates the `count` rows of `rows` until they are orthogonal, and those of `basis` along with them.
 static void orthogonalize(Workspace &rows, std::optional<Workspace> &basis, Scalar count, Scalar length,
                           DType dtype) {
   Emitter &e = *count.emitter;
+  // The rounding errors of an inner product of that length add up to about sqrt(length) ulps of the product
+  // of the two norms, so a smaller one counts as 0.
   Scalar zero = e.number(0, dtype), tolerance = epsilonOf(dtype) * sqrt(length.as(dtype));
-  sweepUntilSettled(count, [&](Scalar p, Scalar q) {
+  sweepUntilConverged(count, [&](Scalar p, Scalar q) {
     Scalars gram = rows.carry(length.like(0), length, {zero, zero, zero}, [&](Scalar j, Index sums) {
       Scalar x = rows.get({p, j}), y = rows.get({q, j});
       return Scalars{sums[0] + x * x, sums[1] + y * y, sums[2] + x * y};
     });
-    Scalar matters = (abs(gram[2]) > tolerance * sqrt(gram[0]) * sqrt(gram[1])) &
+    Scalar rotates = (abs(gram[2]) > tolerance * sqrt(gram[0]) * sqrt(gram[1])) &
                      (minimum(gram[0], gram[1]) > negligibleOf(dtype));
-    e.when(matters, [&] {
+    e.when(rotates, [&] {
       Rotation rotation(gram[0], gram[1], gram[2]);
       rotation.applyToRows(rows, p, q, length);
       if (basis)
         rotation.applyToRows(*basis, p, q, count);
     });
-    return matters;
+    return rotates;
   });
 }
 
@@ -41,22 +44,24 @@ static Scalar lengthOf(const Workspace &rows, Scalar i, Scalar length, DType dty
          }));
 }
 
-/// `results` are those of emitSvd().
+/// Writes the sorted singular values to results[0], and U and the transpose of V to the others if there are
+/// any.
 static void decompose(const Array &matrix, ArrayRef<Array> results, bool isComplete) {
   Emitter &e = *matrix.emitter;
   const Size &m = matrix.shape[0], &n = matrix.shape[1];
-  Size few = min(m, n), many = max(m, n);
-  Scalar zero = e.integer(0), count = e.size(few), length = e.size(many), isTall = e.size(m) >= e.size(n);
-  ScaledMatrix scaled(computed(matrix, {few, many}, [&](Index i) {
+  Size shorter = min(m, n), longer = max(m, n);
+  Scalar zero = e.integer(0), count = e.size(shorter), length = e.size(longer),
+         isTall = e.size(m) >= e.size(n);
+  ScaledMatrix scaled(computed(matrix, {shorter, longer}, [&](Index i) {
     return matrix.at({select(isTall, i[1], i[0]), select(isTall, i[0], i[1])});
   }));
   Workspace &rows = scaled.entries;
   std::optional<Workspace> basis;
   if (results.size() > 1)
-    basis.emplace(identityLike(matrix, few, few), false);
+    basis.emplace(identityLike(matrix, shorter, shorter), false);
   orthogonalize(rows, basis, count, length, matrix.dtype);
 
-  Workspace lengths(allocateLike(matrix, {few}));
+  Workspace lengths(allocateLike(matrix, {shorter}));
   rows.independent(zero, count, [&](Scalar i) { lengths.set(i, lengthOf(rows, i, length, matrix.dtype)); });
   auto positionOf = [&](Scalar i) {
     return sortedPosition(i, count, [&](Scalar j) { return -lengths.get(j); });
@@ -67,17 +72,19 @@ static void decompose(const Array &matrix, ArrayRef<Array> results, bool isCompl
   if (!basis)
     return;
 
-  Workspace longSide(allocateLike(matrix, {many, few})), shortSide(allocateLike(matrix, {few, few}));
+  Workspace longSide(allocateLike(matrix, {longer, shorter})),
+      shortSide(allocateLike(matrix, {shorter, shorter}));
   rows.independent(zero, count, [&](Scalar i) {
     Scalar position = positionOf(i);
     rows.independent(zero, length, [&](Scalar j) { longSide.set({j, position}, rows.get({i, j})); });
     rows.loop(zero, count, [&](Scalar j) { shortSide.set({j, position}, basis->get({i, j})); });
   });
-  // Dividing by the lengths would fail where one is 0 or mere rounding. The Q of orthogonal columns has their
-  // directions up to sign, and is orthonormal whatever they are.
-  auto [q, r] = emitHouseholderQr(longSide.finish(), isComplete ? many : few);
+  // The singular vectors of the long side are the orthogonal columns, normalized. Dividing by their lengths
+  // would fail where one is 0 or only rounding error. The Q of their QR factors has the same directions up to
+  // sign, and is always orthonormal. The signs, from the diagonal of R, go to the other side.
+  auto [q, r] = emitHouseholderQr(longSide.finish(), isComplete ? longer : shorter);
   Array longVectors = computed(matrix, q.shape, [&](Index i) { return scaled.ifFinite(q.at(i)); });
-  Array shortVectors = computed(matrix, {few, few}, [&](Index i) {
+  Array shortVectors = computed(matrix, {shorter, shorter}, [&](Index i) {
     Scalar entry = shortSide.get(i);
     return scaled.ifFinite(select(r.at({i[1], i[1]}) < 0, -entry, entry));
   });
@@ -91,12 +98,12 @@ static void decompose(const Array &matrix, ArrayRef<Array> results, bool isCompl
 SmallVector<Array, 0> emitSvd(const Array &matrix, bool withVectors, bool isComplete) {
   Emitter &e = *matrix.emitter;
   const Size &m = matrix.shape[0], &n = matrix.shape[1];
-  Size few = min(m, n);
-  SmallVector<Array, 0> results = {allocateLike(matrix, {few})};
+  Size shorter = min(m, n);
+  SmallVector<Array, 0> results = {allocateLike(matrix, {shorter})};
   if (withVectors)
-    results.append(
-        {allocateLike(matrix, {m, isComplete ? m : few}), allocateLike(matrix, {isComplete ? n : few, n})});
-  Scalar isSmall = (e.size(max(m, n)) <= longestPortable) & (e.size(few) <= longestPortableShortSide);
+    results.append({allocateLike(matrix, {m, isComplete ? m : shorter}),
+                    allocateLike(matrix, {isComplete ? n : shorter, n})});
+  Scalar isSmall = (e.size(max(m, n)) <= longestPortable) & (e.size(shorter) <= longestPortableShortSide);
   chooseKernel(
       {Routine::Svd, isSmall, max(m, n)},
       [&](Scalar) { decompose(boundedBy(longestPortable, matrix), results, isComplete); },

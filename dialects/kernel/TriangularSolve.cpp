@@ -1,13 +1,15 @@
-// Substitution. Columns are independent, so many right-hand sides fill the vector lanes and the threads.
+// Triangular solves by forward or back substitution. The right-hand sides are independent, so many of them
+// can fill the vector lanes and the threads.
 #include "dialects/kernel/Factorizations.h"
 #include "dialects/kernel/MatrixKernel.h"
 
 namespace cofactor::kernel {
 
-/// The largest order that beats BLAS.
+/// Up to this order, the portable kernel is faster on a CPU than the library routine.
 static constexpr int64_t largestPortable = 24;
 
-/// A row takes the unknowns in the order in which they were found, so that it waits only for its last term.
+/// Overwrites the vector `x` with the solution. Each row subtracts its terms in the order in which their
+/// unknowns were found, so only its last term has to wait for the row before.
 static void substitute(Workspace &x, const Workspace &matrix, const Triangle &triangle, Scalar n) {
   auto rowOf = [&](Scalar step) { return triangle.isLower ? step : n - 1 - step; };
   x.loop(n.like(0), n, [&](Scalar step) {

@@ -8,9 +8,10 @@ namespace cofactor::gpu {
 
 using namespace kernel;
 
-/// What `--cof-map-to-grid` puts on the statements that `--cof-offload` moves to the device. The first is a
-/// block for the whole statement, which it shares with its neighbours. The others are for a
-/// `kernel.parallel`: the number of threads in the block of each member, or a thread for each.
+/// The attributes with which `--cof-map-to-grid` tells `--cof-offload` how the device runs a statement. With
+/// `grid.one_block`, one block runs the whole statement, in one kernel with its neighbours. The other two are
+/// for a `kernel.parallel`: `grid.blocks` gives each iteration a block of that many threads, and
+/// `grid.threads` gives each one thread.
 inline constexpr llvm::StringLiteral oneBlockName = "grid.one_block", blocksName = "grid.blocks",
                                      threadsName = "grid.threads";
 
@@ -20,6 +21,7 @@ inline constexpr int64_t largestFactor = int64_t{1} << 31;
 /// Stands for a number that has no known bound.
 inline constexpr double unbounded = std::numeric_limits<double>::infinity();
 
+/// Whether `op` is a loop whose iterations threads can run at once. Their number is called its width.
 inline bool isWide(Operation *op) { return llvm::isa<ParallelOp, ReduceOp>(op); }
 
 /// The most that the product of `sizes` can be.
@@ -35,7 +37,8 @@ public:
   explicit Bounds(Operation *statement)
       : e(mlir::OpBuilder(statement), statement->getLoc()), statement(statement) {}
 
-  /// At least 0, and constant if it can be. Where the arithmetic might overflow it is the largest i64.
+  /// An upper bound on the product of `sizes`, which is at least 0 and is a constant where possible. It is
+  /// the largest i64 if the arithmetic might overflow, and nothing if there is no bound.
   std::optional<Scalar> productOf(ValueRange sizes);
 
   Emitter e;

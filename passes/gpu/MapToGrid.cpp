@@ -16,7 +16,7 @@ namespace scf = mlir::scf;
 namespace {
 
 /// About the number of multiprocessors: with fewer blocks, some are idle.
-constexpr int64_t fewMembers = 128;
+constexpr int64_t fewIterations = 128;
 
 void mapBlock(Block &block);
 
@@ -60,7 +60,8 @@ private:
   SmallVector<std::pair<AllocOp, Value>> counts;
 };
 
-/// Gives `op` to one side, or if `condition` is not known a copy of it to each.
+/// Calls `onTrue` or `onFalse` with `op` if `condition` is known. Otherwise it emits a branch with a copy of
+/// `op` on each side, and calls both.
 void version(Operation *op, Scalar condition, llvm::function_ref<void(Operation *)> onTrue,
              llvm::function_ref<void(Operation *)> onFalse) {
   if (std::optional<int64_t> known = condition.constant())
@@ -79,7 +80,7 @@ void version(Operation *op, Scalar condition, llvm::function_ref<void(Operation 
   onFalse(op);
 }
 
-/// The host takes the members in turn, and each has the whole device.
+/// Turns a parallel loop into a serial one on the host, so that each iteration has the whole device.
 void mapToHost(Operation *op) {
   mlir::OpBuilder builder(op);
   auto once = scf::ExecuteRegionOp::create(builder, op->getLoc(), mlir::TypeRange());
@@ -103,7 +104,7 @@ bool stepsThrough(Value offset, Value index) {
 }
 
 /// Neighbouring threads should read neighbouring elements, and there should be enough threads.
-Scalar prefersBlocks(Operation *op, Scalar members, Scalar width) {
+Scalar prefersBlocks(Operation *op, Scalar iterations, Scalar width) {
   bool readsRows = false, readsColumns = false;
   for (ReduceOp reduce : op->getRegion(0).getOps<ReduceOp>()) {
     for (LoadOp load : reduce.getBody().getOps<LoadOp>()) {
@@ -112,8 +113,8 @@ Scalar prefersBlocks(Operation *op, Scalar members, Scalar width) {
           op->getNumOperands() && stepsThrough(load.getOffset(), op->getRegion(0).getArguments().back());
     }
   }
-  constexpr int64_t enoughMembers = 4096, wide = 512;
-  Scalar areFew = members < enoughMembers;
+  constexpr int64_t enoughIterations = 4096, wide = 512;
+  Scalar areFew = iterations < enoughIterations;
   return readsColumns ? (width >= 2 * warpSize) & areFew
          : readsRows  ? width >= warpSize
                       : (width >= warpSize) & (areFew | (width >= wide));
@@ -122,7 +123,7 @@ Scalar prefersBlocks(Operation *op, Scalar members, Scalar width) {
 void mapToBlocks(Operation *op) {
   constexpr double elementsPerThread = 16;
   double width = widestInside(op);
-  bool areMany = mostOf(op->getOperands()) >= fewMembers;
+  bool areMany = mostOf(op->getOperands()) >= fewIterations;
   int64_t threads = width == unbounded && areMany ? usualThreads / 2
                                                   : threadsFor(areMany ? width / elementsPerThread : width);
   op->setAttr(blocksName, mlir::Builder(op).getI64IntegerAttr(threads));
@@ -133,16 +134,17 @@ void mapParallel(ParallelOp op) {
   Scratch scratch(op, bounds);
   if (!scratch.isPossible)
     return mapToHost(op);
-  Scalar members = minimum(*bounds.productOf(op.getSizes()), largestFactor), width = members.like(1);
+  Scalar iterations = minimum(*bounds.productOf(op.getSizes()), largestFactor), width = iterations.like(1);
   op.getBody().walk([&](Operation *inner) {
     if (isWide(inner))
       width = maximum(width, bounds.productOf(inner->getOperands()).value_or(width.like(warpSize)));
   });
-  // With few members a block for each leaves most of the device idle, which costs more than their launches.
+  // With few iterations, a block for each leaves most of the device idle. That costs more than the extra
+  // launches of a loop on the host.
   constexpr int64_t widthOfLaunch = 8192;
-  Scalar prefersHost = members.like(0).as(DType::Bool);
+  Scalar prefersHost = iterations.like(0).as(DType::Bool);
   if (!op.getAlgorithm()) {
-    Scalar areFewAndWide = (members < fewMembers) & (width > members * widthOfLaunch);
+    Scalar areFewAndWide = (iterations < fewIterations) & (width > iterations * widthOfLaunch);
     // The driver compiles every form before the first launch, so code that seldom runs goes without this one.
     bool mayGain = mostOf(op.getSizes()) > 0 && widestInside(op) > widthOfLaunch &&
                    (areFewAndWide.constant() || !isInRareCode(op));
@@ -150,8 +152,8 @@ void mapParallel(ParallelOp op) {
   }
   bool isSure =
       op.getAlgorithm() && mostOf(op.getSizes()) <= 4 * usualThreads && widestInside(op) >= warpSize;
-  Scalar byBlocks = isSure ? members.like(1).as(DType::Bool)
-                           : prefersBlocks(op, members, width) | scratch.isTooLargeForThread();
+  Scalar byBlocks = isSure ? iterations.like(1).as(DType::Bool)
+                           : prefersBlocks(op, iterations, width) | scratch.isTooLargeForThread();
   version(op, prefersHost, mapToHost, [&](Operation *) {
     scratch.fixSizes();
     version(op, byBlocks, mapToBlocks,
@@ -220,7 +222,8 @@ void mapStatement(Operation *op) {
   if (!isOfUse())
     return mapToLaunches(op);
   Scratch scratch(op, bounds);
-  // A bound can be loose, or be that of a branch that is not taken. Those of an algorithm are neither.
+  // The bound on the scratch memory can be loose, or belong to a branch that is not taken. The bounds of a
+  // named algorithm are exact, and it must stay in one kernel.
   if (auto parallel = llvm::dyn_cast<ParallelOp>(op); !parallel || !parallel.getAlgorithm())
     isSmall = isSmall & ~scratch.isTooLarge();
   if (!scratch.isPossible || !isOfUse())

@@ -2,7 +2,7 @@
 #include "passes/Passes.h"
 #include "passes/Surgery.h"
 #include "passes/gpu/Placement.h"
-#include "passes/gpu/Team.h"
+#include "passes/gpu/ThreadGroup.h"
 #include "passes/gpu/Tiles.h"
 #include "runtime/routines/Routine.h"
 
@@ -76,8 +76,8 @@ private:
   /// Launches what waits. `carrier` is the loop or the terminator that comes next, if any.
   void flush(Operation *carrier = nullptr);
   void launchWaiting(ArrayRef<Operation *> ownBuffers, ArrayRef<Move> moves);
-  void capture(Team &team, KernelWriter &kernel, Value value);
-  void captureAll(Team &team, KernelWriter &kernel, Operation *op);
+  void capture(ThreadGroup &group, KernelWriter &kernel, Value value);
+  void captureAll(ThreadGroup &group, KernelWriter &kernel, Operation *op);
   void fetch(Value value, Buffer buffer, Scalar offset);
   bool isWaiting(Operation *user) const {
     return !waiting.empty() && waiting.contains(waiting.front()->getBlock()->findAncestorOpInBlock(*user));
@@ -94,26 +94,26 @@ private:
   SmallVector<Operation *> results;
 };
 
-void HostWriter::capture(Team &team, KernelWriter &kernel, Value value) {
-  if (team.values.contains(value))
+void HostWriter::capture(ThreadGroup &group, KernelWriter &kernel, Value value) {
+  if (group.values.contains(value))
     return;
   Operation *op = value.getDefiningOp();
   if (!placement.isOnDevice(value))
-    return team.values.map(value, kernel.import(onHost.lookup(value)));
+    return group.values.map(value, kernel.import(onHost.lookup(value)));
   if (op && placement.of(op) == Place::Repeated) {
-    captureAll(team, kernel, op);
-    return team.emit(op);
+    captureAll(group, kernel, op);
+    return group.emit(op);
   }
   auto [buffer, position] = slots.of(host.wrap(value));
-  team.values.map(
+  group.values.map(
       value, kernel.e.load({kernel.import(buffer.value), buffer.dtype}, kernel.e.integer(position)).value);
 }
 
-void HostWriter::captureAll(Team &team, KernelWriter &kernel, Operation *op) {
+void HostWriter::captureAll(ThreadGroup &group, KernelWriter &kernel, Operation *op) {
   llvm::SetVector<Value> used(llvm::from_range, op->getOperands());
   mlir::getUsedValuesDefinedAbove(op->getRegions(), used);
   for (Value value : used)
-    capture(team, kernel, value);
+    capture(group, kernel, value);
 }
 
 void noteStatement(const KernelWriter &kernel, Operation *statement, const llvm::Twine &words) {
@@ -137,23 +137,23 @@ void HostWriter::launchWaiting(ArrayRef<Operation *> ownBuffers, ArrayRef<Move> 
     width = std::max({width, widestInside(op), isWide(op) ? mostOf(op->getOperands()) : 1});
   KernelWriter kernel(program, waiting.empty() ? host.loc : waiting.back()->getLoc(),
                       width <= widestOfThread ? 1 : threadsFor(width));
-  Team team(kernel, onHost, kernel.threads > 1);
-  llvm::for_each(ownBuffers, [&](Operation *alloc) { team.emit(alloc); });
+  ThreadGroup group(kernel, onHost, kernel.threads > 1);
+  llvm::for_each(ownBuffers, [&](Operation *alloc) { group.emit(alloc); });
   for (Operation *op : waiting) {
-    captureAll(team, kernel, op);
-    team.emit(op);
+    captureAll(group, kernel, op);
+    group.emit(op);
     noteStatement(kernel, op,
                   kernel.threads == 1 ? "one thread"
                                       : "one block of " + std::to_string(kernel.threads) + " threads");
   }
   for (const Move &move : moves)
-    capture(team, kernel, move.first);
+    capture(group, kernel, move.first);
   if (!moves.empty())
-    team.finish([&] {
+    group.finish([&] {
       for (auto [value, owner] : moves) {
         auto [buffer, position] = slots.of(host.wrap(owner));
         kernel.e.store({kernel.import(buffer.value), buffer.dtype}, kernel.e.integer(position),
-                       kernel.e.wrap(team.values.lookup(value)));
+                       kernel.e.wrap(group.values.lookup(value)));
       }
     });
   kernel.launch(host.integer(1));
@@ -233,19 +233,19 @@ void HostWriter::writeSmall(Operation *op) {
 
 void HostWriter::writeGrid(ParallelOp op) {
   flush();
-  constexpr int64_t threadsOfMembers = 128;
-  auto team = op->getAttrOfType<mlir::IntegerAttr>(blocksName);
-  KernelWriter kernel(program, op.getLoc(), team ? team.getInt() : threadsOfMembers);
-  Team members(kernel, onHost, team != nullptr);
-  captureAll(members, kernel, op);
-  members.emitMembers(op);
+  constexpr int64_t defaultBlockSize = 128;
+  auto blockSize = op->getAttrOfType<mlir::IntegerAttr>(blocksName);
+  KernelWriter kernel(program, op.getLoc(), blockSize ? blockSize.getInt() : defaultBlockSize);
+  ThreadGroup group(kernel, onHost, blockSize != nullptr);
+  captureAll(group, kernel, op);
+  group.emitGridLoop(op);
   noteStatement(kernel, op,
-                team ? "a block of " + std::to_string(kernel.threads) + " threads for each member"
-                     : "a thread for each element or member");
+                blockSize ? "a block of " + std::to_string(kernel.threads) + " threads for each iteration"
+                          : "a thread for each iteration");
   Scalar count = host.integer(1);
   for (Value size : op.getSizes())
     count = count * maximum(host.wrap(onHost.lookup(size)), 0);
-  kernel.launch(team ? count : partsIn(count, host.integer(kernel.threads)));
+  kernel.launch(blockSize ? count : partsIn(count, host.integer(kernel.threads)));
 }
 
 void HostWriter::writeCall(CallOp call) {

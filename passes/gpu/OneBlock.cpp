@@ -11,7 +11,7 @@ static constexpr int64_t widest = 2048, workOfLaunch = 1 << 16;
 /// A routine takes several launches, and makes the host wait for its checks.
 static constexpr int64_t workOfRoutine = 4 * workOfLaunch;
 
-/// The call whose refusal leads into `op`, if `op` is the fallback of a routine.
+/// If `op` is the branch that runs the fallback of a library routine, this is the call that may decline.
 static CallOp offerOf(Operation *op) {
   return llvm::isa<scf::IfOp>(op) ? op->getOperand(0).getDefiningOp<CallOp>() : nullptr;
 }
@@ -20,8 +20,9 @@ static Scalar countOf(ValueRange sizes, Bounds &bounds, int64_t ifUnknown) {
   return minimum(bounds.productOf(sizes).value_or(bounds.e.integer(ifUnknown)), largestFactor);
 }
 
-/// The loops of a routine run over its matrix. The length of a user's loop may be data, and is not worth a
-/// test.
+/// An estimate of how often the body of `op` runs. The loops of a routine's fallback run over its matrix, so
+/// their bounds are used. The length of a user's loop may depend on data, and is not worth a test at run
+/// time.
 static Scalar tripsOf(Operation *op, Bounds &bounds, bool isInRoutine) {
   constexpr int64_t typicalTrips = 64;
   if (isWide(op))

@@ -35,7 +35,7 @@ public:
       held.results.push_back(borrow(result, handle.results[held.results.size()]));
   }
 
-  /// Comes before bare arrays are set: the inputs, and then the results.
+  /// Must be called before bare arrays are set. The inputs must then be set before the results.
   void setSizes(std::span<const int64_t> sizes) { handle.checker.expandSizes(sizes, held.dims); }
 
   std::vector<Extents> resultShapes() const { return handle.function.resultShapesBorrowed(held.inputs); }

@@ -61,8 +61,8 @@ void Inputs::add(Input input) {
 }
 
 void Inputs::addArchive(const std::string &path) {
-  for (NamedTensor &member : readNpz(path))
-    add({std::move(member.name), std::move(member.tensor)});
+  for (NamedTensor &array : readNpz(path))
+    add({std::move(array.name), std::move(array.tensor)});
 }
 
 void Inputs::addAssignment(std::string_view word) {
@@ -73,8 +73,8 @@ void Inputs::addAssignment(std::string_view word) {
   if (text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'')) {
     add({name, std::nullopt, text.substr(1, text.size() - 2), true});
   } else if (text.ends_with(".npz")) {
-    for (NamedTensor &member : readNpz(text))
-      add({name + "." + member.name, std::move(member.tensor), text});
+    for (NamedTensor &array : readNpz(text))
+      add({name + "." + array.name, std::move(array.tensor), text});
   } else if (text.ends_with(".npy") || text.starts_with("/dev/")) {
     add({name, readNpy(text), text});
   } else {

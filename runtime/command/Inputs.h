@@ -11,7 +11,7 @@ struct Input {
   /// Absent for a word that is no tensor, which can only be a `str` constant. Literals are bool, i64, u64
   /// (above the range of i64) or f64.
   std::optional<Tensor> tensor;
-  /// What stood after `=`, without enclosing quotes. Empty for a member of an archive.
+  /// What stood after `=`, without enclosing quotes. Empty for an array from an archive.
   std::string text;
   /// A literal has no dtype of its own, so `3` fits a u8.
   bool isLiteral = false;
@@ -26,8 +26,8 @@ class Inputs {
 public:
   /// `--inputs all.npz`.
   void addArchive(const std::string &path);
-  /// `a=a.npy`, `a=[[1, 2], [3, 4]]`, `k=3`, or `params=params.npz` for a tree. Overrides an archive's
-  /// member.
+  /// Adds `a=a.npy`, `a=[[1, 2], [3, 4]]`, `k=3`, or `params=params.npz` for a tree. It overrides an array of
+  /// that name from `--inputs`.
   void addAssignment(std::string_view word);
 
   const std::vector<Input> &all() const { return inputs; }

@@ -9,7 +9,8 @@
 
 namespace cofactor {
 
-/// While it lives, it draws the loops of the calls that were given `watched`, each from its second second on.
+/// While it lives, it draws the progress of calls that were given `watched`. A loop appears once it has run
+/// for a second.
 class ProgressBar {
 public:
   static bool suitsTerminal();

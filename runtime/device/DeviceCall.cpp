@@ -60,7 +60,7 @@ void DeviceCall::deliver(bool stay) {
     if (result.byteCount() > 0)
       queue().download(result.bytes(), data, result.byteCount());
   }
-  for (size_t i = 0; i < context.buffers.size() && !context.misfit; ++i) {
+  for (size_t i = 0; i < context.buffers.size() && !context.shapeMismatch; ++i) {
     const TensorRef &buffer = context.buffers[i];
     if (buffer.byteCount() == 0 || context.written[i] == buffer.data)
       continue;
@@ -82,7 +82,8 @@ bool DeviceCall::kernelsSucceeded() {
   queue().download(&failedLaunch, stream->faults.get(), sizeof failedLaunch);
   if (failedLaunch == 0)
     return true;
-  // What a broken launch left is no fault of the program, and must not hide why it broke.
+  // A launch that the device refused or broke off may have left a partial record. That is no fault of the
+  // program, and must not hide the device's own error.
   if (failedLaunch != brokenLaunch) {
     cof_faults_t faults;
     queue().download(&faults, stream->faults.get(), sizeof faults);
@@ -100,7 +101,7 @@ void DeviceCall::fail(std::string diagnostic, ErrorKind kind) noexcept {
     if (!hasFailed && kernelsSucceeded() && brokenLaunch != 0)
       clearFaults();
   } catch (const std::exception &) {
-    stream.spoil();
+    stream.discard();
   }
   if (!std::exchange(hasFailed, true)) {
     context.fault = std::move(diagnostic);

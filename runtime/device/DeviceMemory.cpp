@@ -9,7 +9,7 @@ namespace cofactor {
 namespace {
 
 constexpr size_t smallestBlock = 512, largestRequest = size_t{1} << 60;
-/// What may lie idle beyond the peak.
+/// Idle blocks may take this much more than twice the peak use.
 constexpr size_t slackBytes = size_t{16} << 20;
 /// Keeps the search for a fit short.
 constexpr size_t maxIdleBlocks = 1024;

@@ -16,7 +16,7 @@ struct DeviceBlock {
 /// Blocks that wait for a request of about their size.
 class IdleBlocks {
 public:
-  /// The tightest fit that is less than half as large again, or a null block.
+  /// Returns the smallest block that holds `bytes` and is less than 1.5 times as large, or a null block.
   DeviceBlock take(size_t bytes);
   /// There must be one.
   DeviceBlock takeOldest();
@@ -40,11 +40,11 @@ public:
 
   /// A null block if the device is full, even after the idle blocks have gone back to it.
   DeviceBlock take(size_t bytes);
-  /// For a block whose work has all run.
+  /// Keeps a block for later requests. All work that uses it must have run.
   void keep(DeviceBlock block) noexcept;
-  /// For any block.
+  /// Returns a block to the device. Queued work may still be using it.
   void free(DeviceBlock block) noexcept;
-  /// An owner that calls keep().
+  /// Returns a pointer whose last owner passes the block to keep().
   std::shared_ptr<void> share(DeviceBlock block);
   void releaseIdle();
   size_t idleBytes();

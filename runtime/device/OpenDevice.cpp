@@ -85,12 +85,12 @@ StreamLease::~StreamLease() {
   try {
     stream->queue->wait();
   } catch (const std::exception &) {
-    spoil();
+    discard();
   }
   stream->queue->watch(nullptr);
   stream->queue->leave();
   stream->pool.reset();
-  if (isSpoilt)
+  if (isDiscarded)
     return;
   std::lock_guard lock(device.mutex);
   device.idle.push_back(std::move(stream));

@@ -7,7 +7,7 @@
 
 namespace cofactor {
 
-/// A queue, with what passes from one of its users to the next.
+/// A queue, with the memory pool and the record of faults that successive calls reuse.
 struct Stream {
   explicit Stream(DeviceMemory &memory) : queue(memory.device.makeQueue()), pool(memory) {}
 
@@ -47,13 +47,13 @@ public:
   ~StreamLease();
 
   Stream *operator->() const { return stream.get(); }
-  /// For a stream whose state is unknown: nobody gets it again.
-  void spoil() { isSpoilt = true; }
+  /// Call this if the stream's state is unknown after a failure. It is then destroyed, and not reused.
+  void discard() { isDiscarded = true; }
 
 private:
   OpenDevice &device;
   std::unique_ptr<Stream> stream;
-  bool isSpoilt = false;
+  bool isDiscarded = false;
 };
 
 } // namespace cofactor

@@ -7,7 +7,8 @@ namespace {
 
 constexpr size_t classesPerDoubling = Arena::classesPerDoubling, smallestBlock = Arena::smallestBlock,
                  largestRequest = size_t{1} << 60;
-/// How far the arena may outgrow its rule within a call, and what it may keep beyond that between calls.
+/// Within a call, the arena may hold this much more than twice its peak use. The second limit is what it may
+/// keep beyond that between calls.
 constexpr size_t slackInCall = size_t{8} << 20, slackBetweenCalls = size_t{64} << 20;
 
 size_t bytesOfClass(size_t sizeClass) {

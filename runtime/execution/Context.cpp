@@ -50,8 +50,8 @@ void *Context::allocateOrThrow(DType dtype, std::span<const int64_t> shape) {
 
 size_t Context::peakWorkspaceBytes() const {
   size_t bytes = arena.peakBytes();
-  for (const std::unique_ptr<Context> &helper : helpers)
-    bytes += helper->peakWorkspaceBytes();
+  for (const std::unique_ptr<Context> &worker : workers)
+    bytes += worker->peakWorkspaceBytes();
   return bytes;
 }
 
@@ -69,9 +69,9 @@ void Context::finishCall() {
   resultTypes = {};
   results = {};
   buffers.clear();
-  misfit.reset();
-  for (const std::unique_ptr<Context> &helper : helpers)
-    helper->finishCall();
+  shapeMismatch.reset();
+  for (const std::unique_ptr<Context> &worker : workers)
+    worker->finishCall();
 }
 
 } // namespace cofactor

@@ -35,7 +35,7 @@ struct Context : cof_context_t {
 
   bool isCancelled() const { return __atomic_load_n(cancelled, __ATOMIC_RELAXED) != 0; }
 
-  /// Of this context and its helpers together.
+  /// The sum of the peaks of this context and of its workers.
   size_t peakWorkspaceBytes() const;
   /// Reclaims the workspace, and forgets the call.
   void finishCall();
@@ -46,8 +46,8 @@ struct Context : cof_context_t {
   /// Generated code itself reports only failed checks. Any other fault is the runtime's, which sets this.
   ErrorKind faultKind = ErrorKind::Check;
   bool inParallelTask = false;
-  /// The estimated cycles of the call's loops so far that could be shared, and how many of them run on this
-  /// thread all the same.
+  /// `shareableCycles` adds up the estimated cycles of the call's loops so far that were long enough for the
+  /// pool. Until it exceeds `cyclesAlone`, they run on this thread anyway. SharingTrials.h explains why.
   double shareableCycles = 0, cyclesAlone = 0;
   /// Null unless the code runs on a device.
   DeviceCall *deviceCall = nullptr;
@@ -55,8 +55,8 @@ struct Context : cof_context_t {
   const HostFunctions *hostFunctions = nullptr;
   /// What a host function threw, if that is the cause of `fault`.
   std::exception_ptr callbackException;
-  /// Those of the pool's threads, when they work for this one.
-  std::vector<std::unique_ptr<Context>> helpers;
+  /// The contexts that the pool's threads use while they run a loop for this one.
+  std::vector<std::unique_ptr<Context>> workers;
 
   /// The inputs as the host gave them, and as the code takes them.
   std::vector<TensorRef> arguments;
@@ -65,14 +65,15 @@ struct Context : cof_context_t {
   /// Either the call allocates `results`, or the host gave `buffers`.
   std::span<Tensor> results;
   std::vector<TensorRef> buffers;
-  /// For each buffer, where the code writes: workspace, if it asked for more room than the buffer has.
+  /// For each buffer, the address that the code writes to. That is workspace if the code needs more room than
+  /// the buffer has.
   std::vector<void *> written;
-  struct Misfit {
+  struct ShapeMismatch {
     size_t index;
     std::string type;
   };
   /// A result that turned out not to have its buffer's shape.
-  std::optional<Misfit> misfit;
+  std::optional<ShapeMismatch> shapeMismatch;
 };
 
 /// Workspace for the length of a scope. It is null if the context recorded a fault.

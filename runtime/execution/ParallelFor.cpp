@@ -1,5 +1,6 @@
-// A loop is cut into chunks, and each thread has a share of them. It takes its own first, so that from one
-// call to the next it finds its data in its cache, and then what the others have not reached.
+// A loop is cut into chunks, and each thread is assigned a consecutive share of them. It runs its own share
+// first, so that a repeated call finds its data in the same core's cache. It then steals the chunks that
+// other threads have not reached.
 #include "runtime/execution/ParallelFor.h"
 
 #include "cofactor/threads.h"
@@ -12,10 +13,11 @@
 namespace cofactor {
 namespace {
 
-/// Handing work to a spinning thread and hearing back costs about a tenth of this.
+/// A chunk must be worth sending to another thread. Handing work to a spinning thread and hearing back takes
+/// about a tenth of these cycles.
 constexpr double minCyclesPerChunk = 15000;
 constexpr int64_t maxChunksPerThread = 8;
-/// A call that can be cancelled looks about once a millisecond.
+/// A call that can be cancelled checks its flag after this many cycles, which is about once a millisecond.
 constexpr int64_t cyclesPerSlice = 3'000'000;
 
 /// Runs [begin, end) on this thread, unless the call is cancelled first.
@@ -61,7 +63,7 @@ struct Loop {
   }
 
   void work(int thread) {
-    Context &context = thread == 0 ? owner : *owner.helpers[thread - 1];
+    Context &context = thread == 0 ? owner : *owner.workers[thread - 1];
     if (thread != 0)
       context.cancelled = owner.cancelled;
     context.inParallelTask = true;
@@ -108,8 +110,8 @@ int64_t parallelFor(Context &context, cof_task_t task, const void *closure, int6
     align = 1;
   int64_t units = (count - 1) / align + 1;
   int64_t chunksPerThread = std::min(std::min(worthwhile, units) / threads, maxChunksPerThread);
-  while (std::ssize(context.helpers) < threads - 1)
-    context.helpers.push_back(std::make_unique<Context>());
+  while (std::ssize(context.workers) < threads - 1)
+    context.workers.push_back(std::make_unique<Context>());
   auto *shares =
       static_cast<Share *>(__builtin_alloca_with_align(threads * sizeof(Share), 8 * alignof(Share)));
   std::uninitialized_default_construct_n(shares, threads);

@@ -38,7 +38,8 @@ void SharingTrials::advance(bool wasAlone, double cycles, double seconds) {
   } else if (median < secondsBeforeTrial) {
     callsLeft = callsBetween = leastCallsBetween;
   } else {
-    // Trials should lose about a hundredth of the time. One answer may be noise, so the wait grows by steps.
+    // The trial was slower, so go back. The next one waits long enough that trials cost about 1% of the time.
+    // One measurement may be noise, so the wait at most doubles.
     constexpr double callsPerLoss = 100 * trialCalls, longestWait = 1 << 14;
     double wanted = std::min(callsPerLoss * (median / secondsBeforeTrial - 1), longestWait);
     callsLeft = callsBetween = std::clamp(static_cast<int64_t>(wanted), leastCallsBetween, 2 * callsBetween);

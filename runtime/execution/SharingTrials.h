@@ -1,5 +1,6 @@
-// Finds out whether a function's short calls gain from other threads. What it costs to move data between two
-// cores depends on which they are and on what else runs there, which no estimate knows.
+// Measures whether a function's short calls are faster with the thread pool or on the calling thread alone.
+// The cost of moving data between two cores depends on which cores they are and on what else runs there, so
+// it cannot be estimated.
 #pragma once
 
 #include <array>
@@ -8,15 +9,18 @@
 
 namespace cofactor {
 
-/// A call that keeps to its own thread does so only for this many cycles of loops that could be shared.
+/// Only calls whose parallel loops add up to at most this many cycles are tried without the pool. A call that
+/// runs alone and turns out longer uses the pool for the rest.
 inline constexpr double mostCyclesAlone = 4e6;
 
-/// Calls run the way that was last found faster, and now and then a few try the other. Safe from any thread.
+/// Calls use the way that was last found faster. From time to time a few of them, called a trial, use the
+/// other way, and the median times are compared. Safe from any thread.
 class SharingTrials {
 public:
   /// Whether the next call should keep to its own thread.
   bool staysAlone() const { return isAlone.load(std::memory_order_relaxed); }
-  /// Whether the last call had a choice to make. Otherwise the next need not be timed.
+  /// Whether the next call should be timed. It need not be if the last one had no parallel loops, or too long
+  /// ones.
   bool wantsTime() const { return isOpen.load(std::memory_order_relaxed); }
   /// Takes note of a call whose loops that could be shared had about `cycles`. `seconds` is 0 if not timed.
   void record(bool wasAlone, double cycles, double seconds);
@@ -28,7 +32,7 @@ private:
   void advance(bool wasAlone, double cycles, double seconds);
 
   std::atomic<bool> isAlone = false, isOpen = false;
-  /// Whoever sets it owns the rest. A call that finds it set goes unrecorded.
+  /// A lock on the fields below. A call that finds it taken is not recorded.
   std::atomic<bool> isRecording = false;
   bool isTrial = false;
   int64_t callsBetween = leastCallsBetween, callsLeft = leastCallsBetween;

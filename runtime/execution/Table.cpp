@@ -82,7 +82,7 @@ void setResultShape(cof_context_t *header, int64_t index, const int64_t *shape) 
   std::span<const int64_t> sizes(shape, context.resultTypes[index].dims.size());
   if (!context.buffers.empty()) {
     if (const TensorRef &buffer = context.buffers[index]; !std::ranges::equal(sizes, buffer.shape))
-      context.misfit = {static_cast<size_t>(index), typeText(buffer.dtype, sizes)};
+      context.shapeMismatch = {static_cast<size_t>(index), typeText(buffer.dtype, sizes)};
     return;
   }
   if (Tensor &result = context.results[index]; !std::ranges::equal(sizes, result.shape()))

@@ -48,8 +48,9 @@ bool spinUntil(Predicate isDone) {
   }
 }
 
-/// Linux often starts or wakes a worker on the CPU of the thread that called for it, and takes a large part
-/// of a second to part the two. Excluding that CPU for a moment moves the worker at once.
+/// Linux often starts or wakes a worker on the CPU of the thread that woke it, and then takes a large part of
+/// a second to move one of them. Removing that CPU from the worker's affinity mask for a moment moves it at
+/// once.
 void leaveCpu(int cpu) {
   cpu_set_t allowed;
   if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
@@ -140,7 +141,7 @@ private:
     }
   }
 
-  /// Whoever sets it owns `workers` and `cannotGrow`, and `job` while the gate is shut and empty.
+  /// A lock on the pool. Its holder may change `workers` and `cannotGrow`, and also `job` while `gate` is 0.
   std::atomic<bool> busy = false;
   int workers = 0;
   bool cannotGrow = false;

@@ -24,7 +24,8 @@ constexpr int formatVersion = 1;
 constexpr uint64_t defaultMostBytes = uint64_t{256} << 20;
 constexpr std::string_view entrySuffix = ".cofcache";
 constexpr std::string_view partialSuffix = ".cofpartial";
-/// A writer needs milliseconds. One that is slower than this loses its entry, and nothing else.
+/// A temporary file of this age counts as abandoned, since a writer needs only milliseconds. One that is
+/// slower loses only its entry.
 constexpr std::chrono::minutes abandonedAfter{10};
 
 class Descriptor {
@@ -156,7 +157,7 @@ std::optional<std::string> folderFromEnvironment() {
     std::string folder = chosen;
     return folder.empty() || folder == "off" || folder == "0" ? std::nullopt : std::optional(folder);
   }
-  // The XDG specification has a relative path ignored.
+  // The XDG specification says to ignore a relative path.
   if (const char *base = std::getenv("XDG_CACHE_HOME"); base && base[0] == '/')
     return std::string(base) + "/cofactor";
   if (const char *home = std::getenv("HOME"); home && home[0] == '/')
@@ -215,7 +216,7 @@ void Cache::store(std::string_view key, std::string_view bytes) const try {
     Descriptor file(
         openat(parent.get(), partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (file.get() >= 0) {
-      // No fsync: the checksum tells an entry that a power cut left incomplete.
+      // There is no fsync, because the checksum reveals an entry that a power cut has left incomplete.
       bool isWritten = transferAll(write, file, header.data(), header.size()) &&
                        transferAll(write, file, bytes.data(), bytes.size());
       markUsed(file);

@@ -7,7 +7,7 @@
 
 namespace cofactor {
 
-/// So that an endless device ends in a message.
+/// This limit makes an endless device, such as /dev/zero, end in an error and not exhaust the memory.
 static constexpr size_t maxStreamBytes = size_t{1} << 30;
 
 OpenFile::OpenFile(std::string path) : path(std::move(path)), file(std::fopen(this->path.c_str(), "rbe")) {

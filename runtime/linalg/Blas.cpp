@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Of the program or the library that this code is part of.
+/// The folder of the program or the shared library that this code is linked into.
 const fs::path &ownFolder() {
   static const fs::path folder = [] {
     Dl_info symbol;
@@ -35,7 +35,8 @@ const fs::path &ownFolder() {
 /// A library's name may be relative, so it is resolved before the host can change its directory.
 [[gnu::constructor]] void findOwnFolder() { ownFolder(); }
 
-/// The system's BLAS has an absolute path, which `/` leaves as it is.
+/// If the build chose the system's BLAS, COFACTOR_BLAS_LIBRARY is an absolute path, and the operator `/` then
+/// returns it unchanged.
 fs::path blasPath() {
   if (const char *chosen = std::getenv("COFACTOR_BLAS"); chosen && *chosen)
     return chosen;
@@ -86,7 +87,7 @@ public:
   }
 
 private:
-  /// Sets `function`, to a wrapper of the routine `name` that holds a BlasAdmission. `field` only gives each
+  /// Sets `function` to a wrapper of the routine `name` that holds a BlasAdmission. `field` only gives each
   /// routine a static variable of its own.
   template <auto field, typename... Args>
   void require(void (*&function)(Args...), const std::string &name) {

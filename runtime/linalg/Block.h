@@ -12,7 +12,7 @@
 namespace cofactor {
 
 inline int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-/// About half, in whole vectors.
+/// About half of `side`, rounded up to a multiple of 16 so that it holds whole vectors.
 inline int64_t halved(int64_t side) { return ceilDiv(side, 32) * 16; }
 
 /// For row-major calls to BLAS.
@@ -36,13 +36,13 @@ struct Block {
 
   T &operator()(int64_t i, int64_t j) const { return data[i * rowStride + j * columnStride]; }
   Block transposed() const { return {data, columns, rows, columnStride, rowStride}; }
-  /// Ends at the edge if it would reach beyond.
+  /// The submatrix from (top, left) on. It is cut off at the edges of this one.
   Block part(int64_t top, int64_t left, int64_t height = INT64_MAX, int64_t width = INT64_MAX) const {
     return {data + top * rowStride + left * columnStride, std::min(height, rows - top),
             std::min(width, columns - left), rowStride, columnStride};
   }
 
-  /// Nothing if BLAS needs a copy.
+  /// How BLAS can read the matrix in place, or nothing if it needs a copy.
   std::optional<BlasLayout> layout() const {
     auto leadingStride = [](int64_t outer, int64_t outerStride, int64_t inner, int64_t innerStride) {
       int64_t stride = outer == 1 ? inner : outerStride;
@@ -90,7 +90,8 @@ public:
   const int64_t stride;
 
 private:
-  /// Columns that lie a power of 2 apart would evict each other.
+  /// Avoids a stride that is a multiple of a large power of 2, since such columns would evict each other from
+  /// the cache.
   static int64_t strideFor(int64_t rows) {
     int64_t units = ceilDiv(rows, rowAlignment);
     return rowAlignment * (units + (units % 4 == 0));

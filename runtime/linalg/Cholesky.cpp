@@ -1,4 +1,6 @@
-// The Cholesky factor by halves, which leaves most of the work to products and solves on the pool.
+// A recursive Cholesky factorization. It factors the top left half, solves for the block below it, subtracts
+// that block's product from the rest, and factors the rest. Most of the work is then in solves and products,
+// which run on the pool.
 #include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/TiledProduct.h"
 

@@ -1,5 +1,6 @@
-// The symmetric eigenproblem. A large one goes in the steps of LAPACK's `syevd`: to tridiagonal form, divide
-// and conquer, and back. The way back runs on the pool.
+// The symmetric eigenproblem. A large one takes the steps of LAPACK's `syevd`: reduce the matrix to
+// tridiagonal form, solve that by divide and conquer, and transform the vectors back. The last step runs on
+// the pool.
 #include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/Reflections.h"
 

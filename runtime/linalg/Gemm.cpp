@@ -12,7 +12,7 @@ namespace cofactor {
 namespace {
 
 template <typename T>
-int64_t multiplyMember(Context &context, const char *site, const Product<T> &p, int64_t t) {
+int64_t multiplyBatchElement(Context &context, const char *site, const Product<T> &p, int64_t t) {
   return multiplyByKernel<T>(context, site,
                              {p.m, p.n, p.k, p.a.data + t * p.a.batchStride, p.a.rowStride, p.a.columnStride,
                               p.b.data + t * p.b.batchStride, p.b.rowStride, p.b.columnStride,
@@ -32,7 +32,7 @@ template <typename T>
     return parallelFor(context, p.batch, cyclesOfCall + work * sizeof(T) / 128,
                        [&](Context &worker, int64_t begin, int64_t end) {
                          for (int64_t t = begin; t < end; ++t)
-                           if (multiplyMember(worker, site, p, t))
+                           if (multiplyBatchElement(worker, site, p, t))
                              return 1;
                          return 0;
                        });
@@ -66,7 +66,7 @@ int64_t gemm(Context &context, const char *site, cof_semiring_t semiring, const 
   if (semiring == COF_REAL)
     return product.batch == 1 && std::min(product.m, product.n) <= shortSide &&
                    std::max({product.m, product.n, product.k}) <= longSide
-               ? multiplyMember(context, site, product, 0)
+               ? multiplyBatchElement(context, site, product, 0)
                : realGemm(context, site, product);
   return semiringGemm(context, site, semiring == COF_LOG, product, bestInstructionSet());
 }

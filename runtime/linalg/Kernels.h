@@ -46,7 +46,7 @@ template <typename T>
 struct Kernels {
   SemiringKernels<T> semiring;
   void (*multiply)(const RealProduct<T> &);
-  /// The same, with less ado, where m and n are at most tinySide.
+  /// The same with less set-up, for m and n of at most tinySide.
   void (*multiplyTiny)(const RealProduct<T> &);
   /// target[j * targetStride + i] = source[i * sourceStride + j]
   void (*transpose)(const T *source, int64_t sourceStride, int64_t rows, int64_t columns, T *target,
@@ -59,10 +59,12 @@ struct Kernels {
 
   /// Partial pivoting, of a matrix with at least as many rows as columns.
   void (*factorLu)(T *a, int64_t rows, int64_t columns, int64_t stride, int64_t *pivots);
-  /// Of the lower triangle. It spoils the upper one, and says whether all pivots were positive.
+  /// Factors the lower triangle, and overwrites the upper one with garbage. Returns whether all pivots were
+  /// positive.
   bool (*factorCholesky)(T *a, int64_t n, int64_t stride);
-  /// `a` is symmetric, finite and of magnitude about 1. It is spoilt, and `vectors`, if not null, gets a
-  /// column for each of the values, which are in no order. Says whether the iteration converged.
+  /// `a` must be symmetric, finite and of magnitude about 1, and is overwritten. The eigenvalues come in no
+  /// order, and `vectors`, if it is not null, gets a column for each. Returns whether the iteration
+  /// converged.
   bool (*diagonalize)(T *a, int64_t n, int64_t stride, T *values, T *vectors);
 };
 

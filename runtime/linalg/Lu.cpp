@@ -1,5 +1,5 @@
-// LU factors by halves of the columns. A kernel factors narrow panels, and the rest is products and solves on
-// the pool.
+// A recursive LU factorization, which splits the columns in two. A vector kernel factors narrow panels, and
+// the rest of the work is in solves and products, which run on the pool.
 #include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/TiledProduct.h"
 

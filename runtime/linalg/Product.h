@@ -20,12 +20,12 @@ struct Product {
   T *c;
   /// Whether the sums are added to what c holds, which only the real semiring can do.
   bool adds = false;
-  /// Whether each member of c is known to be symmetric.
+  /// Whether each matrix of c is known to be symmetric.
   bool isSymmetric = false;
 };
 
 template <typename T>
-Product<T> memberOf(Product<T> product, int64_t index) {
+Product<T> batchElement(Product<T> product, int64_t index) {
   product.batch = 1;
   product.a.data += index * product.a.batchStride;
   product.b.data += index * product.b.batchStride;

@@ -49,7 +49,8 @@ int64_t computeQr(Context &context, const char *site, const QrArguments<T> &argu
   std::fill_n(basis.data, m * basis.columns, T(0));
   for (int64_t i = 0; i < basis.columns; ++i)
     basis(i, i) = 1;
-  // From the last reflection back, each meets only the columns from its own on.
+  // If the reflections are applied to the identity from the last to the first, each changes only the columns
+  // from its own on.
   for (int64_t block = ceilDiv(steps, reflectionsPerBlock); block-- > 0;) {
     int64_t first = block * reflectionsPerBlock;
     if (reflect<T>(context, site, *blas, panelAt(first), taus + first, Transpose::No,

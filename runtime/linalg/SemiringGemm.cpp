@@ -20,7 +20,7 @@ double cyclesOfBlock(const SemiringKernels<T> &kernels, int64_t rows, int64_t pa
          cyclesPerExp * static_cast<double>(rows * panels * kernels.panelWidth);
 }
 
-/// All members share `b`, so their rows make one matrix.
+/// For a batch that shares one `b`, so that the rows of all its matrices `a` can be treated as one matrix.
 template <typename T>
 int64_t multiplyByOneMatrix(Context &context, const char *site, bool isLog, const Product<T> &p,
                             const SemiringKernels<T> &kernels) {
@@ -74,17 +74,17 @@ int64_t semiringGemm(Context &context, const char *site, bool isLog, const Produ
   if (p.b.batchStride == 0 || p.batch == 1)
     return multiplyByOneMatrix(context, site, isLog, p, kernels);
 
-  auto multiplyMembers = [&](Context &worker, int64_t begin, int64_t end) {
-    for (int64_t member = begin; member < end; ++member)
-      if (multiplyByOneMatrix(worker, site, isLog, memberOf(p, member), kernels))
+  auto multiplyBatchElements = [&](Context &worker, int64_t begin, int64_t end) {
+    for (int64_t batchIndex = begin; batchIndex < end; ++batchIndex)
+      if (multiplyByOneMatrix(worker, site, isLog, batchElement(p, batchIndex), kernels))
         return 1;
     return 0;
   };
   if (p.batch < 2 * int64_t{threadCount()} && p.m > semiringBlockRows)
-    return multiplyMembers(context, 0, p.batch);
+    return multiplyBatchElements(context, 0, p.batch);
   return parallelFor(context, p.batch,
                      cyclesOfBlock(kernels, p.m + kernels.panelWidth, ceilDiv(p.n, kernels.panelWidth), p.k),
-                     multiplyMembers);
+                     multiplyBatchElements);
 }
 
 template int64_t semiringGemm(Context &, const char *, bool, const Product<float> &, InstructionSet);

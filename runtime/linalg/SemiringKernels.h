@@ -7,7 +7,7 @@ namespace cofactor {
 
 constexpr int64_t semiringBlockRows = 48;
 
-/// A product whose members share `b`, and `b` cut into panels of columns: [panel][k][panelWidth].
+/// A product whose batch shares one `b`, and that `b` cut into panels of columns: [panel][k][panelWidth].
 template <typename T>
 struct SemiringJob {
   Product<T> product;

@@ -11,12 +11,13 @@ namespace {
 /// The longest inner size of one call to BLAS, whose integers have 32 bits.
 constexpr int64_t maxInnerSize = int64_t{1} << 30;
 
-/// A sum of f32 loses accuracy as it grows, so the runs of a long one are added up in f64. For a product with
-/// a vector that costs nothing, and for others little once there are several.
+/// A sum of f32 loses accuracy as it grows, so a long one is computed in runs, whose totals are added in f64.
+/// That costs nothing in a product with a vector. In a product of matrices it is done only if there are
+/// several runs, which keeps its cost small.
 constexpr int64_t longestSingleRun = 1024, leastRunsOfMatrices = 8;
 
-/// A triangle is covered by strips that end at the diagonal. Low ones waste less, but each reads `b` again,
-/// so they take it in stretches that stay in the cache.
+/// A triangle is computed as horizontal strips that end at the diagonal. Thin strips waste less work above
+/// it, but each strip reads `b` again. So the sum is taken in pieces for which `b` stays in the cache.
 template <typename T>
 void multiplyLower(const RealProduct<T> &p) {
   constexpr int64_t largestInLowStrips = 48, stretch = 128;
@@ -96,14 +97,14 @@ int64_t multiply(Context &context, TiledProduct<T> p, bool adds, bool isLowerOnl
 }
 
 template <typename T>
-TiledProduct<T> tileOf(TiledProduct<T> p, int64_t member, int64_t top, int64_t left, int64_t rows,
+TiledProduct<T> tileOf(TiledProduct<T> p, int64_t batchIndex, int64_t top, int64_t left, int64_t rows,
                        int64_t columns) {
   p.a = p.a.part(top, 0, rows);
   p.b = p.b.part(0, left, INT64_MAX, columns);
   p.c = p.c.part(top, left, rows, columns);
-  p.a.data += member * p.batch.a;
-  p.b.data += member * p.batch.b;
-  p.c.data += member * p.batch.c;
+  p.a.data += batchIndex * p.batch.a;
+  p.b.data += batchIndex * p.batch.b;
+  p.c.data += batchIndex * p.batch.c;
   return p;
 }
 
@@ -127,12 +128,13 @@ double cyclesOf(const TiledProduct<T> &p, int64_t rows, int64_t columns) {
 
 /// Whether to halve a side of each of `tiles` tiles. Each makes BLAS pack its operands again, so the more
 /// there are, the larger they must stay.
-bool paysToHalve(int64_t side, int64_t tiles, double cycles) {
+bool isWorthHalving(int64_t side, int64_t tiles, double cycles) {
   int64_t shortest = tiles < 2 ? 32 : tiles < 16 ? 256 : 512;
   return side >= 2 * shortest && cycles >= (tiles < 2 ? 4e4 : 2e5);
 }
 
-/// More than one for a small result of long sums.
+/// Into how many slabs to cut the sum. A small result has too few tiles for the threads, so if its sums are
+/// long they are divided instead.
 template <typename T>
 int64_t slabsOf(const TiledProduct<T> &p) {
   constexpr int64_t longestSide = 64, leastDepth = 1024, mostSlabs = 32;
@@ -194,17 +196,17 @@ int64_t TiledProduct<T>::run(Context &context) const {
     return multiplyInSlabs(context, *this, slabs, false);
   int64_t rows = c.rows, columns = c.columns;
   for (int64_t tiles = batch.count;
-       paysToHalve(std::max(rows, columns), tiles, cyclesOf(*this, rows, columns)); tiles *= 2) {
+       isWorthHalving(std::max(rows, columns), tiles, cyclesOf(*this, rows, columns)); tiles *= 2) {
     int64_t &longer = rows >= columns ? rows : columns;
     longer = halved(longer);
   }
-  int64_t across = ceilDiv(c.columns, columns), perMember = across * ceilDiv(c.rows, rows);
+  int64_t across = ceilDiv(c.columns, columns), tasksPerMatrix = across * ceilDiv(c.rows, rows);
   return parallelFor(
-      context, batch.count * perMember, cyclesOf(*this, rows, columns),
+      context, batch.count * tasksPerMatrix, cyclesOf(*this, rows, columns),
       [&](Context &worker, int64_t begin, int64_t end) {
         for (int64_t index = begin; index < end; ++index) {
-          int64_t top = index % perMember / across * rows, left = index % across * columns;
-          if (multiplyTile(worker, tileOf(*this, index / perMember, top, left, rows, columns), false))
+          int64_t top = index % tasksPerMatrix / across * rows, left = index % across * columns;
+          if (multiplyTile(worker, tileOf(*this, index / tasksPerMatrix, top, left, rows, columns), false))
             return 1;
         }
         return 0;
@@ -217,16 +219,16 @@ int64_t TiledProduct<T>::runSymmetric(Context &context, bool mirrors) const {
   if (int64_t slabs = slabsOf(*this); slabs > 1)
     return multiplyInSlabs(context, *this, slabs, true);
   int64_t side = c.rows;
-  for (int64_t tiles = batch.count; paysToHalve(side, tiles, cyclesOf(*this, side, side)); tiles *= 4)
+  for (int64_t tiles = batch.count; isWorthHalving(side, tiles, cyclesOf(*this, side, side)); tiles *= 4)
     side = halved(side);
   int64_t across = ceilDiv(c.rows, side), pairs = ceilDiv(across, 2),
-          perMember = pairs + across * (across - 1) / 2;
+          tasksPerMatrix = pairs + across * (across - 1) / 2;
 
-  auto runTile = [&](Context &worker, int64_t member, int64_t i, int64_t j) {
-    TiledProduct tile = tileOf(*this, member, i * side, j * side, side, side);
+  auto runTile = [&](Context &worker, int64_t batchIndex, int64_t i, int64_t j) {
+    TiledProduct tile = tileOf(*this, batchIndex, i * side, j * side, side, side);
     if (multiplyTile(worker, tile, i == j))
       return false;
-    Block<T> image = tileOf(*this, member, j * side, i * side, side, side).c;
+    Block<T> image = tileOf(*this, batchIndex, j * side, i * side, side, side).c;
     if (mirrors && i != j)
       copyBlock(tile.c.transposed(), image);
     for (int64_t row = 0; mirrors && i == j && row < image.rows; ++row)
@@ -234,18 +236,19 @@ int64_t TiledProduct<T>::runSymmetric(Context &context, bool mirrors) const {
         image(row, column) = image(column, row);
     return true;
   };
-  auto runTask = [&](Context &worker, int64_t member, int64_t task) {
+  auto runTask = [&](Context &worker, int64_t batchIndex, int64_t task) {
     if (int64_t i = 2 * task; task < pairs)
-      return runTile(worker, member, i, i) && (i + 1 == across || runTile(worker, member, i + 1, i + 1));
+      return runTile(worker, batchIndex, i, i) &&
+             (i + 1 == across || runTile(worker, batchIndex, i + 1, i + 1));
     int64_t i = 1, j = task - pairs;
     while (j >= i)
       j -= i++;
-    return runTile(worker, member, i, j);
+    return runTile(worker, batchIndex, i, j);
   };
-  return parallelFor(context, batch.count * perMember, cyclesOf(*this, side, side),
+  return parallelFor(context, batch.count * tasksPerMatrix, cyclesOf(*this, side, side),
                      [&](Context &worker, int64_t begin, int64_t end) {
                        for (int64_t index = begin; index < end; ++index)
-                         if (!runTask(worker, index / perMember, index % perMember))
+                         if (!runTask(worker, index / tasksPerMatrix, index % tasksPerMatrix))
                            return 1;
                        return 0;
                      });

@@ -8,7 +8,8 @@ namespace cofactor {
 
 /// Whether our own kernel is faster than BLAS, which pays for packing its operands only on large matrices.
 bool suitsOwnKernel(int64_t m, int64_t n);
-/// On this thread. With `isLowerOnly`, what is above the diagonal is spoilt.
+/// Runs on the calling thread. With `isLowerOnly`, the entries above the diagonal may be overwritten with
+/// garbage.
 template <typename T>
 int64_t multiplyByKernel(Context &context, const char *site, const RealProduct<T> &product,
                          bool isLowerOnly = false);
@@ -30,8 +31,8 @@ struct TiledProduct {
     return a.data == b.data && a.rowStride == b.columnStride && a.columnStride == b.rowStride &&
            (batch.count == 1 || batch.a == batch.b);
   }
-  /// Where the product is symmetric. It computes the lower triangle, which `mirrors` then copies to the upper
-  /// one. Without that, the upper one is spoilt.
+  /// For a product that is known to be symmetric. It computes the lower triangle, and with `mirrors` copies
+  /// it to the upper one. Otherwise the upper one may be overwritten with garbage.
   int64_t runSymmetric(Context &context, bool mirrors) const;
 };
 

@@ -1,4 +1,4 @@
-// Many trees as one, and back.
+// Stacks many trees of one structure into a single tree, and takes such a stack apart again.
 #include "cofactor/error.h"
 #include "cofactor/tensor_tree.h"
 #include "runtime/tree/Wording.h"
@@ -46,24 +46,24 @@ TreeDef stackRoots(const std::vector<const TreeDef *> &roots, const MetadataPoli
   return stackNodes(roots, {}, policy, roots[0]->leafCount() == 0);
 }
 
-Tensor stackLeaves(const std::vector<Tree> &members, size_t leaf, const TreePath &path) {
-  const Tensor &first = members[0].leaves()[leaf];
+Tensor stackLeaves(const std::vector<Tree> &trees, size_t leaf, const TreePath &path) {
+  const Tensor &first = trees[0].leaves()[leaf];
   Extents shape = first.shape();
-  shape.insert(shape.begin(), static_cast<int64_t>(members.size()));
+  shape.insert(shape.begin(), static_cast<int64_t>(trees.size()));
   Tensor stacked = Tensor::allocate(first.dtype(), std::move(shape));
-  for (size_t i = 0; i < members.size(); ++i) {
-    const Tensor &member = members[i].leaves()[leaf];
-    if (member.dtype() != first.dtype() || member.shape() != first.shape())
+  for (size_t i = 0; i < trees.size(); ++i) {
+    const Tensor &each = trees[i].leaves()[leaf];
+    if (each.dtype() != first.dtype() || each.shape() != first.shape())
       throw differenceError(i, path,
-                            fmt::format("one has {}, and the other {}", first.typeText(), member.typeText()));
-    member.ref().copyTo(static_cast<char *>(stacked.bytes()) + i * first.byteCount());
+                            fmt::format("one has {}, and the other {}", first.typeText(), each.typeText()));
+    each.ref().copyTo(static_cast<char *>(stacked.bytes()) + i * first.byteCount());
   }
   return stacked.to(first.residence());
 }
 
 /// The number that `count`, the gathered values and the leading sizes of `leaves`, if there are any, agree
 /// on.
-size_t memberCount(const TreeDef &tree, std::span<const Tensor> leaves, std::optional<size_t> count) {
+size_t treeCount(const TreeDef &tree, std::span<const Tensor> leaves, std::optional<size_t> count) {
   std::string witness = "the count given is";
   auto agree = [&](const TreePath &path, size_t length) {
     if (count && *count != length)
@@ -89,7 +89,7 @@ size_t memberCount(const TreeDef &tree, std::span<const Tensor> leaves, std::opt
   return *count;
 }
 
-TreeDef memberOf(const TreeDef &tree, size_t index) {
+TreeDef treeAt(const TreeDef &tree, size_t index) {
   return tree.mapMetadata([&](const TreePath &, const Metadata &value) {
     return isGathered(value) ? value.items()[index] : value;
   });
@@ -163,19 +163,19 @@ Tree Tree::stack(const std::vector<Tree> &trees, const MetadataPolicy &policy) {
 }
 
 std::vector<TreeDef> TreeDef::unstack(std::optional<size_t> count) const {
-  std::vector<TreeDef> members(memberCount(*this, {}, count));
-  for (size_t i = 0; i < members.size(); ++i)
-    members[i] = memberOf(*this, i);
-  return members;
+  std::vector<TreeDef> trees(treeCount(*this, {}, count));
+  for (size_t i = 0; i < trees.size(); ++i)
+    trees[i] = treeAt(*this, i);
+  return trees;
 }
 
 std::vector<Tree> Tree::unstack(std::optional<size_t> count) const {
-  std::vector<Tree> members(memberCount(structure, tensors, count));
-  for (size_t i = 0; i < members.size(); ++i)
-    members[i] = Tree::unflatten(memberOf(structure, i), tensors).map([&](const Tensor &leaf) {
+  std::vector<Tree> trees(treeCount(structure, tensors, count));
+  for (size_t i = 0; i < trees.size(); ++i)
+    trees[i] = Tree::unflatten(treeAt(structure, i), tensors).map([&](const Tensor &leaf) {
       return sliceOf(leaf, i, std::make_shared<Tensor>(leaf));
     });
-  return members;
+  return trees;
 }
 
 } // namespace cofactor

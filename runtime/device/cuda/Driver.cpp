@@ -42,7 +42,7 @@ void checkStart(const Driver &loaded, CUresult result, const char *path) {
         "if the driver was updated",
         ErrorKind::System);
   case CUDA_ERROR_NOT_INITIALIZED:
-    // What a child is told when its parent used CUDA through some other library.
+    // A forked child gets this result if its parent has used CUDA through some other library.
     throw Error::plain(
         fmt::format("cannot start the CUDA driver: {}; note that {}", loaded.describe(result), forkAdvice),
         ErrorKind::System);
@@ -90,7 +90,8 @@ Driver startAndWatchForks() try {
   throw;
 }
 
-/// These come from whichever call follows the kernel, and from every call after it.
+/// Whether `result` reports a crashed kernel. The driver returns such an error from the first call after that
+/// kernel, and from every later call.
 bool isKernelFailure(CUresult result) {
   switch (result) {
   case CUDA_ERROR_ILLEGAL_ADDRESS:

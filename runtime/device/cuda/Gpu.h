@@ -27,7 +27,7 @@ template <typename Context>
 struct LibraryHandle {
   /// Null until a routine needs it.
   Context *context = nullptr;
-  /// How much device memory was to be had when making it last failed.
+  /// The device memory that was available when creating the handle last failed.
   std::optional<size_t> roomAtFailure;
 };
 

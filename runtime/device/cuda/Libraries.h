@@ -9,11 +9,12 @@
 #include <cusolverDn.h>
 #include <type_traits>
 
-/// A member that is `forFloat` or `forDouble`, as the table's T is.
+/// Declares a field of a table, and binds it to the function `forFloat` or `forDouble` according to the
+/// table's T.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define COF_CUDA_TYPED(member, forFloat, forDouble)                                                          \
-  std::conditional_t<std::is_same_v<T, float>, decltype(&forFloat), decltype(&forDouble)> member =           \
-      reinterpret_cast<decltype(member)>(                                                                    \
+#define COF_CUDA_TYPED(field, forFloat, forDouble)                                                           \
+  std::conditional_t<std::is_same_v<T, float>, decltype(&forFloat), decltype(&forDouble)> field =            \
+      reinterpret_cast<decltype(field)>(                                                                     \
           find(std::is_same_v<T, float> ? COF_CUDA_QUOTE(forFloat) : COF_CUDA_QUOTE(forDouble)))
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -209,7 +209,7 @@ protected:
 
 private:
   [[noreturn]] void fail(const std::string &words, bool isFull = false) {
-    // An earlier kernel may be the cause, and this says so.
+    // If an earlier kernel crashed, that is the real cause, and waiting throws its error.
     queue.wait();
     if (isFull)
       throw DeviceFull(words + ": the device is full");

@@ -40,7 +40,7 @@ Module::Module(const Gpu &gpu, const char *ptx) : gpu(gpu) {
   CurrentContext current(gpu.context);
   std::array<char, 4096> log{};
   std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  // A number stands in the place of its pointer.
+  // The driver takes a numeric option in the place of a pointer.
   std::array<void *, 2> values{log.data(), reinterpret_cast<void *>(log.size() - 1)};
   CUresult result = driver().loadModule(&module, ptx, options.size(), options.data(), values.data());
   if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)

@@ -9,8 +9,9 @@
 namespace cofactor::cuda {
 namespace {
 
-// Up to these sizes the function's own kernels are used: they need no library to be loaded, and never make
-// the host wait. Their product does not split its sums, and a factorization has one block.
+// Up to these sizes the function's own kernels are used, since they need no library to be loaded and never
+// make the host wait. They are too slow beyond that, because their product does not split long sums and their
+// factorizations use one block.
 constexpr double smallProduct = 1 << 21;
 constexpr int64_t shortSum = 1024, smallOrder = 48, smallSpectrum = 32;
 

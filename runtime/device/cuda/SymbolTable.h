@@ -26,9 +26,9 @@ struct SymbolTable {
 #define COF_CUDA_QUOTE(name) #name
 #define COF_CUDA_QUOTE_VALUE(macro) COF_CUDA_QUOTE(macro)
 // NOLINTBEGIN(bugprone-macro-parentheses)
-/// Declares and fills a member of a table. NVIDIA's headers make `cuMemAlloc` a macro for `cuMemAlloc_v2`,
+/// Declares and fills a field of a table. NVIDIA's headers make `cuMemAlloc` a macro for `cuMemAlloc_v2`,
 /// and the symbol of the plain name is an older function with other parameters, so `name` must be expanded
 /// first.
-#define COF_CUDA_SYMBOL(member, name)                                                                        \
-  decltype(&name) member = reinterpret_cast<decltype(&name)>(find(COF_CUDA_QUOTE(name)))
+#define COF_CUDA_SYMBOL(field, name)                                                                         \
+  decltype(&name) field = reinterpret_cast<decltype(&name)>(find(COF_CUDA_QUOTE(name)))
 // NOLINTEND(bugprone-macro-parentheses)

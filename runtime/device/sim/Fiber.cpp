@@ -41,7 +41,8 @@ cofSwitchStacks:
   .size cofSwitchStacks, . - cofSwitchStacks
   .popsection
 )");
-/// Six registers, where to go, and a null return address, which also aligns the stack as a call would.
+/// A new fiber's first frame holds six saved registers, the address at which it starts, and a null return
+/// address, which also aligns the stack as a call would.
 constexpr size_t frameWords = 8, resumeWord = 6;
 #elif defined(__aarch64__)
 asm(R"(

@@ -12,7 +12,7 @@ namespace cofactor {
 namespace {
 
 constexpr int64_t warpSize = 32;
-constexpr size_t teamStackBytes = size_t{256} << 10, soloStackBytes = size_t{1} << 20;
+constexpr size_t blockThreadStackBytes = size_t{256} << 10, serialStackBytes = size_t{1} << 20;
 
 const char *nameOfAccess(int64_t kind) {
   return kind == COF_READ ? "read" : kind == COF_WRITE ? "write" : "atomic update";
@@ -30,32 +30,33 @@ void GridRunner::run(const Grid &next) {
   grid = next;
   sharedSlot = grid.shared ? SimulatedMemory::slotOf(grid.shared) : UINT64_MAX;
   if (grid.kernel->cooperates) {
-    while (std::ssize(team) < grid.threads)
-      team.push_back(std::make_unique<Thread>(*this, team.size(), teamStackBytes, runOneThread));
-  } else if (!soloist) {
-    soloist = std::make_unique<Thread>(*this, 0, soloStackBytes, runAllThreads);
+    while (std::ssize(blockThreads) < grid.threads)
+      blockThreads.push_back(
+          std::make_unique<Thread>(*this, blockThreads.size(), blockThreadStackBytes, runOneThread));
+  } else if (!serialThread) {
+    serialThread = std::make_unique<Thread>(*this, 0, serialStackBytes, runAllThreads);
   }
   races.startLaunch();
   block = 0;
   startBlock();
   Fiber here;
   caller = &here;
-  here.switchTo((grid.kernel->cooperates ? team[0] : soloist)->fiber);
+  here.switchTo((grid.kernel->cooperates ? blockThreads[0] : serialThread)->fiber);
   caller = nullptr;
   if (!failure)
     return;
-  // Their stacks hold frames of the abandoned kernel.
+  // The fibers' stacks still hold frames of the abandoned kernel, so they cannot be used again.
   if (grid.kernel->cooperates)
-    team.clear();
+    blockThreads.clear();
   else
-    soloist.reset();
+    serialThread.reset();
   std::string words = *std::exchange(failure, std::nullopt);
   if (words.empty())
     throw Cancelled();
   throw Error::plain(words, ErrorKind::System);
 }
 
-void GridRunner::enlist(Thread &thread) const {
+void GridRunner::joinBlock(Thread &thread) const {
   thread.block = block;
   thread.threads = grid.threads;
   thread.blocks = grid.blocks;
@@ -70,9 +71,9 @@ void GridRunner::startBlock() {
   firstAtBarrier = nullptr;
   warpShuffles = false;
   if (!grid.kernel->cooperates)
-    return enlist(*soloist);
+    return joinBlock(*serialThread);
   for (int64_t i = 0; i < grid.threads; ++i)
-    enlist(*team[i]);
+    joinBlock(*blockThreads[i]);
 }
 
 void GridRunner::runAllThreads(void *thread) {
@@ -104,7 +105,7 @@ void GridRunner::yield(Thread &self) {
       index = nextWarp(self, index);
     if (index < 0)
       return self.fiber.switchTo(*caller);
-    if (Thread &next = *team[index]; next.state == State::Ready) {
+    if (Thread &next = *blockThreads[index]; next.state == State::Ready) {
       if (&next != &self)
         self.fiber.switchTo(next.fiber);
       return;
@@ -124,8 +125,8 @@ int64_t GridRunner::nextWarp(Thread &self, int64_t end) {
   if (std::exchange(firstAtBarrier, nullptr)) {
     races.passBarrier();
     for (int64_t i = 0; i < grid.threads; ++i)
-      if (team[i]->state == State::AtBarrier)
-        team[i]->state = State::Ready;
+      if (blockThreads[i]->state == State::AtBarrier)
+        blockThreads[i]->state = State::Ready;
     return 0;
   }
   if (++block == grid.blocks)
@@ -136,15 +137,15 @@ int64_t GridRunner::nextWarp(Thread &self, int64_t end) {
 
 void GridRunner::exchange(Thread &self, int64_t begin, int64_t end) {
   for (int64_t i = begin; i < end; ++i) {
-    Thread &lane = *team[i];
+    Thread &lane = *blockThreads[i];
     // A real shuffle waits for every lane that has not ended.
     if (lane.state == State::AtBarrier)
       fail(self, lane, [] { return "divergent shuffle: it waits at a barrier while its warp shuffles"; });
     if (lane.state == State::Ended)
       continue;
     int64_t partner = i ^ lane.mask;
-    bool exists = partner >= begin && partner < end && team[partner]->state != State::Ended;
-    lane.received = exists ? team[partner]->given : -1;
+    bool exists = partner >= begin && partner < end && blockThreads[partner]->state != State::Ended;
+    lane.received = exists ? blockThreads[partner]->given : -1;
     lane.state = State::Ready;
   }
 }
@@ -157,9 +158,9 @@ void *GridRunner::access(cof_sim_thread_t *header, const void *address, int64_t 
   if (!real || (bits & (bytes - 1)) != 0) [[unlikely]]
     runner.failAccess(self, address, bytes, kind, 0);
   bool isShared = SimulatedMemory::slotOf(address) == runner.sharedSlot;
-  if (uint64_t rival = runner.races.record(bits, bytes, self.thread, kind == COF_WRITE, isShared))
+  if (uint64_t conflict = runner.races.record(bits, bytes, self.thread, kind == COF_WRITE, isShared))
       [[unlikely]]
-    runner.failAccess(self, address, bytes, kind, rival);
+    runner.failAccess(self, address, bytes, kind, conflict);
   return real;
 }
 
@@ -204,17 +205,18 @@ void GridRunner::stopIfCancelled(Thread &self) {
 }
 
 [[gnu::noinline, gnu::cold]] void GridRunner::failAccess(Thread &self, const void *address, int64_t bytes,
-                                                         int64_t kind, uint64_t rival) {
+                                                         int64_t kind, uint64_t conflict) {
   fail(self, self, [&] {
     const char *name = nameOfAccess(kind);
     const char *space = SimulatedMemory::slotOf(address) == sharedSlot ? "shared" : "global";
     if (!memory.find(address, bytes))
       return memory.explain(name, address, bytes) + (*space == 's' ? " of shared memory" : "");
-    if (rival == 0)
+    if (conflict == 0)
       return fmt::format("misaligned address: {} of {} bytes at {}", name, bytes, address);
     return fmt::format("data race: its {} of {} memory at {} conflicts with an access by thread {}{}", name,
-                       space, address, RaceDetector::threadOf(rival),
-                       races.isOfThisBlock(rival) ? ", with no barrier between them" : " of another block");
+                       space, address, RaceDetector::threadOf(conflict),
+                       races.isOfThisBlock(conflict) ? ", with no barrier between them"
+                                                     : " of another block");
   });
 }
 

@@ -51,19 +51,19 @@ private:
   /// The body of a fiber that is the same thread of every block.
   static void runOneThread(void *thread);
 
-  void enlist(Thread &thread) const;
+  void joinBlock(Thread &thread) const;
   void startBlock();
   /// Lets other threads run until `self` is ready again.
   void yield(Thread &self);
-  /// After the warp that ends before `end`, the first thread of the one to run, or -1 at the end of the
-  /// launch.
+  /// Called when the warp that ends before thread `end` has no ready thread left. Returns the first thread of
+  /// the warp to run next, or -1 at the end of the launch.
   int64_t nextWarp(Thread &self, int64_t end);
   void exchange(Thread &self, int64_t begin, int64_t end);
   void requireCooperation(Thread &self, const char *what);
   void stopIfCancelled(Thread &self);
 
   [[noreturn]] void failAccess(Thread &self, const void *address, int64_t bytes, int64_t kind,
-                               uint64_t rival);
+                               uint64_t conflict);
   template <typename Words>
   [[noreturn]] void fail(Thread &self, const Thread &culprit, const Words &words);
   [[noreturn]] void abandon(Thread &self);
@@ -73,8 +73,10 @@ private:
   Grid grid = {};
   uint64_t sharedSlot = 0;
   Fiber *caller = nullptr;
-  std::unique_ptr<Thread> soloist;
-  std::vector<std::unique_ptr<Thread>> team;
+  /// A kernel without barriers or shuffles runs all its threads in turn on this one fiber.
+  std::unique_ptr<Thread> serialThread;
+  /// Any other kernel gets a fiber for each thread of a block.
+  std::vector<std::unique_ptr<Thread>> blockThreads;
 
   int64_t block = 0;
   /// The first thread to reach the barrier that the block is gathering at, and where that is.

@@ -52,7 +52,8 @@ public:
 
 private:
   static constexpr uint64_t entryCount = 1 << 14;
-  /// Of two readers, at least one is not the thread that writes next.
+  /// An entry remembers two different readers, so that at least one of them is not the thread that writes
+  /// next.
   struct alignas(32) Entry {
     uint64_t address, write, read, otherRead;
   };

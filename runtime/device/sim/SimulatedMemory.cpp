@@ -13,7 +13,8 @@ namespace {
 
 constexpr uint64_t tag = 0x4040'0000'0000'0000, tagMask = 0xC0C0'0000'0000'0000;
 constexpr uint64_t generationShift = 56, generationCount = 64;
-/// A freed address means nothing for at least this many frees times the number of generations.
+/// A freed slot waits behind this many others before it is used again, and then has a new generation. So a
+/// dangling address stays invalid for this many frees times the number of generations.
 constexpr size_t restingSlots = 4096;
 
 } // namespace

@@ -49,7 +49,7 @@ private:
   std::mutex mutex;
   Slot *slots;
   uint64_t slotsUsed = 0;
-  /// The longest free first.
+  /// The slot that has been free for the longest time comes first.
   std::deque<uint32_t> freeSlots;
   size_t capacity, used = 0;
 };

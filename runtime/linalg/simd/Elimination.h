@@ -144,7 +144,7 @@ public:
         T *column = a + k * stride;
         if (!(column[k] > 0))
           return false;
-        // A square root is never subnormal, so it has a reciprocal.
+        // A square root is never subnormal, so its reciprocal cannot overflow.
         T root = S::root(column[k]), reciprocal = 1 / root;
         for (int64_t i = start; i < n; i += lanes)
           S::store(column + i, S::lanesBelow(k + 1 - i) ? S::splat(root) : S::load(column + i) * reciprocal);

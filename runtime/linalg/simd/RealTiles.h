@@ -66,7 +66,8 @@ class RealTiles {
       multiplyTilesOf<vectors, isRagged, height - 1>(rows, p, top, count);
   }
 
-  /// n is at most one panel. The last two tiles share their rows evenly, since a low one waits for its sums.
+  /// For n of at most one panel. The last two tiles divide their rows evenly, since a tile of very few rows
+  /// has too few independent sums to hide the latency of the additions.
   template <int64_t vectors = 1>
   static void multiplyPanel(const Job &p) {
     if constexpr (vectors < mostVectors)
@@ -138,7 +139,8 @@ class RealTiles {
       }
   }
 
-  /// m is 1, and n at most `vectors` long. Several sums take turns, so that none is waited for.
+  /// For m = 1, and n of at most `vectors` vectors. It alternates between several partial sums, to hide the
+  /// latency of the additions.
   template <int64_t vectors = 1>
   static void multiplyShortRow(const Job &job) {
     if constexpr (vectors < mostInRow)
@@ -251,7 +253,7 @@ class RealTiles {
     if (isAlongSum && p.k >= 4 * lanes && (p.m <= mostRowsOfDots || p.n < lanes))
       return multiplyByDots<4, dotWidth>(p);
 
-    // A column or two would leave a whole vector idle.
+    // One or two leftover columns would fill little of a vector, so they are computed separately.
     if (int64_t odd = p.n % lanes;
         odd > 0 && odd <= lanes / 4 && p.n > lanes && p.aAcross == 1 && p.k >= 2 * lanes && p.k <= panelDepth)
       return multiplyWithOddColumns(p, odd);
@@ -268,7 +270,8 @@ class RealTiles {
       part.a = p.a + q * p.aAcross;
       part.update = after(q, p.update);
       for (int64_t left = 0; left < p.n; left += part.n) {
-        // A last panel of one vector would wait for its loads.
+        // A last panel of one vector would load as much as it multiplies, so the last two panels are made
+        // more even.
         part.n = bytes == 64 && p.n - left > width && p.n - left <= width + lanes
                      ? width - lanes
                      : S::smaller(width, p.n - left);
@@ -296,7 +299,8 @@ public:
       for (int64_t i = 0; i < tinySide; ++i)
         sums[i] += a[i][across] * row;
     }
-    // Whole rows, or single entries: a load from a masked store would wait for it.
+    // This stores whole rows or single entries, and never uses a mask, since a later load would stall on a
+    // masked store.
 #pragma GCC unroll 4
     for (int64_t i = 0; i < tinySide; ++i) {
       T *c = p.c + i * p.stride;

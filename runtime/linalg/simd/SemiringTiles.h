@@ -240,7 +240,8 @@ class SemiringTiles {
       rowShifts[row] = packRow(job, block, row);
     Limits limits = limitsFor(k);
     for (int64_t panel = block.firstPanel, recomputed = 0; panel < block.endPanel; ++panel) {
-      // After a panel where the shift served no row, the next ones go without it, up to every eighth.
+      // If the shifted product was trusted for no row of a panel, the next panels skip it. Every eighth panel
+      // tries it again.
       bool triesShift = recomputed < block.rows || panel % 8 == 0;
       recomputed = 0;
       for (int64_t top = 0; top < block.rows; top += tileRows) {

@@ -8,7 +8,8 @@ namespace cofactor {
 
 template <typename T, int bytes>
 class Substitution {
-  /// Wider vectors would not pay: a block waits for the one before it.
+  /// Vectors wider than 32 bytes would not be faster, because each block of rows depends on the one before
+  /// it.
   static constexpr int64_t height = 8, usedBytes = bytes < 32 ? bytes : 32, lanes = usedBytes / sizeof(T);
   typedef T Vector __attribute__((vector_size(usedBytes), aligned(sizeof(T)), may_alias));
 
@@ -37,7 +38,8 @@ class Substitution {
     }
   }
 
-  /// Rows are contiguous, so each block first takes its products with all that is known.
+  /// For contiguous rows. A block first subtracts its products with all the unknowns found so far, and is
+  /// then solved.
   [[gnu::always_inline]] static void gather(const VectorSolve<T> &job, int64_t done, int64_t count) {
     int64_t step = job.isLower ? 1 : -1, first = job.isLower ? done : job.n - 1 - done,
             known = job.isLower ? 0 : first + 1;
@@ -53,7 +55,8 @@ class Substitution {
     solveBlock(job, first, count, rest);
   }
 
-  /// Columns are contiguous, so each block then subtracts itself from all that is still open.
+  /// For contiguous columns. A block is solved, and its products are then subtracted from all the remaining
+  /// right-hand sides.
   [[gnu::always_inline]] static void spread(const VectorSolve<T> &job, int64_t done, int64_t count) {
     int64_t step = job.isLower ? 1 : -1, first = job.isLower ? done : job.n - 1 - done;
     T found[height];
@@ -72,7 +75,8 @@ class Substitution {
   }
 
 public:
-  /// The short block stands where it leaves the others whole vectors.
+  /// If n is no multiple of the height, the short block is placed so that all other blocks work on whole
+  /// vectors.
   static void solve(VectorSolve<T> job) {
     int64_t odd = job.n % height;
     if (job.columnStride == 1) {

@@ -1,5 +1,6 @@
 // The symmetric eigenproblem at small orders: Householder's reduction to tridiagonal form, and then QL steps
-// with Wilkinson's shift. Each rotation waits for the one before it, and turning the vectors fills that time.
+// with Wilkinson's shift. Each rotation depends on the one before it, and applying it to the eigenvectors
+// hides that latency.
 #pragma once
 
 #include "runtime/linalg/Kernels.h"
@@ -14,7 +15,8 @@ class Tridiagonal {
 
   static constexpr int64_t lanes = S::lanes;
   static constexpr T epsilon = T(0.5) / T(typename S::Integer{1} << S::mantissaBits);
-  /// Beside a matrix of magnitude 1 an entry below this is nothing, and its square is still normal.
+  /// In a matrix of magnitude 1, an entry below this is far below rounding, and yet its square is still a
+  /// normal number.
   static constexpr T negligible = S::isSingle ? T(1e-17) : T(1e-140);
 
   static T magnitude(T x) { return x < 0 ? -x : x; }

@@ -1,4 +1,4 @@
-#include "passes/gpu/Team.h"
+#include "passes/gpu/ThreadGroup.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -25,7 +25,7 @@ void cloneControl(mlir::OpBuilder &builder, Operation *op, mlir::IRMapping &valu
   }
 }
 
-Team::Accesses Team::Accesses::in(Operation *op) {
+ThreadGroup::Accesses ThreadGroup::Accesses::in(Operation *op) {
   Accesses accesses;
   op->walk([&](Operation *inner) {
     auto store = llvm::dyn_cast<StoreOp>(inner);
@@ -37,84 +37,84 @@ Team::Accesses Team::Accesses::in(Operation *op) {
     Operation *scope = inner;
     while (scope != op && !isWide(scope))
       scope = scope->getParentOp();
-    (isWide(scope) ? accesses.writes : accesses.writesOfFirst)
+    (isWide(scope) ? accesses.writes : accesses.writesOfThreadZero)
         .insert(store ? store.getBuffer() : atomic.getBuffer());
   });
   return accesses;
 }
 
-Team::Accesses Team::Accesses::in(Block *block) {
+ThreadGroup::Accesses ThreadGroup::Accesses::in(Block *block) {
   Accesses accesses;
   for (Operation &op : *block)
     accesses.add(in(&op));
   return accesses;
 }
 
-void Team::Accesses::add(const Accesses &other) {
+void ThreadGroup::Accesses::add(const Accesses &other) {
   reads.insert_range(other.reads);
   writes.insert_range(other.writes);
-  writesOfFirst.insert_range(other.writesOfFirst);
+  writesOfThreadZero.insert_range(other.writesOfThreadZero);
 }
 
-bool Team::Accesses::conflictsWith(const Accesses &later) const {
+bool ThreadGroup::Accesses::conflictsWith(const Accesses &later) const {
   auto meet = [](const auto &a, const auto &b) {
     return llvm::any_of(b, [&](Value buffer) { return a.contains(buffer); });
   };
-  return meet(writes, later.reads) || meet(writesOfFirst, later.reads) || meet(reads, later.writes) ||
-         meet(writes, later.writes) || meet(writesOfFirst, later.writes) ||
-         meet(reads, later.writesOfFirst) || meet(writes, later.writesOfFirst);
+  return meet(writes, later.reads) || meet(writesOfThreadZero, later.reads) || meet(reads, later.writes) ||
+         meet(writes, later.writes) || meet(writesOfThreadZero, later.writes) ||
+         meet(reads, later.writesOfThreadZero) || meet(writes, later.writesOfThreadZero);
 }
 
-void Team::barrier() {
+void ThreadGroup::barrier() {
   k.barrier();
   pending = {};
 }
 
-void Team::prepareFor(const Accesses &accesses) {
-  if (!isTogether)
+void ThreadGroup::prepareFor(const Accesses &accesses) {
+  if (!isWholeBlock)
     return;
   if (pending.conflictsWith(accesses))
     barrier();
   pending.add(accesses);
 }
 
-std::pair<Buffer, Scalar> Team::element(Value buffer, Value offset) {
+std::pair<Buffer, Scalar> ThreadGroup::element(Value buffer, Value offset) {
   mlir::Type type = llvm::cast<BufferType>(buffer.getType()).getElementType();
   Buffer mapped{values.lookup(buffer),
                 e.wrap(e.constant(e.builder.getZeroAttr(type), DType::I64).value).dtype};
-  Share share = shares.lookup(buffer);
-  return {mapped, share.step.value ? share.first + scalar(offset) * share.step : scalar(offset)};
+  Portion portion = portions.lookup(buffer);
+  return {mapped, portion.step.value ? portion.first + scalar(offset) * portion.step : scalar(offset)};
 }
 
-void Team::emitAlloc(AllocOp alloc) {
+void ThreadGroup::emitAlloc(AllocOp alloc) {
   auto dtype = static_cast<DType>(alloc.getDtype());
   std::optional<Buffer> buffer;
   if (std::optional<int64_t> bytes = alloc.getStaticBytes()) {
     int64_t count = *bytes / static_cast<int64_t>(byteSize(dtype));
-    buffer = isTogether ? k.shared(dtype, count) : k.local(dtype, count);
+    buffer = isWholeBlock ? k.shared(dtype, count) : k.local(dtype, count);
   }
-  Share &share = shares[alloc] = {.isOfThread = !isTogether};
+  Portion &portion = portions[alloc] = {.isPrivate = !isWholeBlock};
   if (!buffer) {
     Emitter &host = k.host();
     Scalar count = host.integer(1);
     for (Value size : alloc.getSizes())
       count = count * host.wrap(onHost.lookup(size));
-    buffer = k.scratch(dtype, count, isTogether ? 1 : k.threads);
+    buffer = k.scratch(dtype, count, isWholeBlock ? 1 : k.threads);
     // The buffers of single threads are interleaved, so that a warp's accesses coalesce.
     auto threads = static_cast<double>(k.threads);
-    share.first = isTogether ? k.block * k.import(count) : k.block * threads + k.thread;
-    share.step = isTogether ? e.integer(1) : k.blocks * threads;
+    portion.first = isWholeBlock ? k.block * k.import(count) : k.block * threads + k.thread;
+    portion.step = isWholeBlock ? e.integer(1) : k.blocks * threads;
   }
   values.map(alloc.getBuffer(), buffer->value);
 }
 
-void Team::emitWrite(Operation *op, Value value, Value buffer, Value offset) {
+void ThreadGroup::emitWrite(Operation *op, Value value, Value buffer, Value offset) {
   prepareFor(Accesses::in(op));
-  e.when(isTogether ? equal(k.thread, 0) : e.integer(1, DType::Bool), [&] {
+  e.when(isWholeBlock ? equal(k.thread, 0) : e.integer(1, DType::Bool), [&] {
     auto [target, position] = element(buffer, offset);
     auto atomic = llvm::dyn_cast<AtomicOp>(op);
     Value stored = values.lookup(value);
-    if (atomic && !shares.lookup(buffer).isOfThread)
+    if (atomic && !portions.lookup(buffer).isPrivate)
       return (void)AtomicOp::create(e.builder, e.loc, atomic.getCombiner(), stored, target.value,
                                     position.value);
     if (atomic)
@@ -123,7 +123,7 @@ void Team::emitWrite(Operation *op, Value value, Value buffer, Value offset) {
   });
 }
 
-void Team::emitCheck(CheckOp check) {
+void ThreadGroup::emitCheck(CheckOp check) {
   e.when(~scalar(check.getCondition()), [&] {
     k.report(check, key, scalars(check.getValues()));
     if (escape)
@@ -132,12 +132,12 @@ void Team::emitCheck(CheckOp check) {
   });
 }
 
-void Team::emitBody(Block &body) {
+void ThreadGroup::emitBody(Block &body) {
   for (Operation &op : body.without_terminator())
     emit(&op);
 }
 
-Scalar Team::emitIteration(Operation *loop, Index index) {
+Scalar ThreadGroup::emitIteration(Operation *loop, Index index) {
   Block &body = loop->getRegion(0).front();
   values.map(body.getArguments(), valuesOf(index));
   emitBody(body);
@@ -151,7 +151,7 @@ static Scalar accumulate(Operation *loop, Scalar total, Scalar term) {
   return reduce ? e.wrap(combine(e.builder, e.loc, reduce.getCombiner(), total.value, term.value)) : total;
 }
 
-Scalar Team::emitInTurn(Operation *loop, Scalars index, Scalar total) {
+Scalar ThreadGroup::emitInTurn(Operation *loop, Scalars index, Scalar total) {
   if (index.size() == loop->getNumOperands())
     return accumulate(loop, total, emitIteration(loop, index));
   return e.carry(e.integer(0), scalar(loop->getOperand(index.size())), total, [&](Scalar i, Index before) {
@@ -160,8 +160,8 @@ Scalar Team::emitInTurn(Operation *loop, Scalars index, Scalar total) {
   })[0];
 }
 
-Scalar Team::emitStrided(Operation *loop, Scalar first, Scalar step, Scalar total,
-                         llvm::function_ref<Scalar(Scalar)> keyOf) {
+Scalar ThreadGroup::emitStrided(Operation *loop, Scalar first, Scalar step, Scalar total,
+                                llvm::function_ref<Scalar(Scalar)> keyOf) {
   Scalars sizes =
       llvm::map_to_vector<4>(loop->getOperands(), [&](Value size) { return maximum(scalar(size), 0); });
   Scalar outerKey = key;
@@ -174,8 +174,9 @@ Scalar Team::emitStrided(Operation *loop, Scalar first, Scalar step, Scalar tota
   return total;
 }
 
-/// Whether a block does better to share out the loops inside each iteration than the iterations.
-static bool staysTogether(Operation *loop) {
+/// Whether a block should run the iterations of `loop` one after another, and divide the loops inside each
+/// among its threads. Otherwise it divides the iterations of `loop` itself.
+static bool sharesInnerLoops(Operation *loop) {
   constexpr double fewTerms = 8, fewIterations = 16, widerBy = 4, largestOfThread = 8 << 10;
   double count = mostOf(loop->getOperands());
   return count <= (llvm::isa<ReduceOp>(loop) && mlir::isMemoryEffectFree(loop) ? fewTerms : 1) ||
@@ -185,12 +186,12 @@ static bool staysTogether(Operation *loop) {
          });
 }
 
-void Team::emitWide(Operation *loop) {
+void ThreadGroup::emitWide(Operation *loop) {
   auto reduce = llvm::dyn_cast<ReduceOp>(loop);
   Scalar total =
       reduce ? e.wrap(identityOf(e.builder, e.loc, reduce.getCombiner(), reduce.getType())) : e.integer(0);
-  if (!isTogether || staysTogether(loop)) {
-    if (isTogether)
+  if (!isWholeBlock || sharesInnerLoops(loop)) {
+    if (isWholeBlock)
       pending.add(Accesses::in(&loop->getRegion(0).front()));
     Accesses before = pending;
     total = emitInTurn(loop, {}, total);
@@ -206,12 +207,12 @@ void Team::emitWide(Operation *loop) {
              [&] { e.store(escape->flag, e.integer(0), e.integer(0, escape->flag.dtype)); });
       barrier();
     }
-    isTogether = false;
+    isWholeBlock = false;
     total =
         emitStrided(loop, k.thread, e.integer(k.threads), total, [outer = key - k.thread](Scalar position) {
           return outer + (position & (keysPerBlock - 1));
         });
-    isTogether = true;
+    isWholeBlock = true;
     if (std::optional<Escape> ended = std::exchange(escape, std::nullopt)) {
       ResumeOp::create(e.builder, e.loc, ended->label);
       barrier();
@@ -227,15 +228,16 @@ void Team::emitWide(Operation *loop) {
     values.map(reduce.getResult(), total.value);
 }
 
-void Team::emitMembers(ParallelOp op) {
+void ThreadGroup::emitGridLoop(ParallelOp op) {
   e.loc = op.getLoc();
   auto threads = static_cast<double>(k.threads);
-  if (!isTogether)
+  if (!isWholeBlock)
     return (void)emitStrided(op, k.block * threads + k.thread, k.blocks * threads, e.integer(0),
                              [](Scalar position) { return position; });
-  // Members share no memory but what a block uses for each in turn.
+  // The iterations are independent. But a block reuses its own buffers from one iteration to the next, so
+  // only accesses to those can need a barrier.
   pending = Accesses::in(&op.getBody().front());
-  for (auto *buffers : {&pending.reads, &pending.writes, &pending.writesOfFirst})
+  for (auto *buffers : {&pending.reads, &pending.writes, &pending.writesOfThreadZero})
     for (Value buffer : llvm::to_vector(*buffers))
       if (isOutside(buffer, op))
         buffers->erase(buffer);
@@ -243,8 +245,8 @@ void Team::emitMembers(ParallelOp op) {
               [&](Scalar position) { return position * keysPerBlock + k.thread; });
 }
 
-void Team::emitControl(Operation *op) {
-  if (isTogether && !llvm::isa<scf::IfOp>(op))
+void ThreadGroup::emitControl(Operation *op) {
+  if (isWholeBlock && !llvm::isa<scf::IfOp>(op))
     pending.add(Accesses::in(op));
   Accesses before = pending, after = pending;
   cloneControl(e.builder, op, values, [&](Block &block) {
@@ -255,7 +257,7 @@ void Team::emitControl(Operation *op) {
   pending = std::move(after);
 }
 
-void Team::emit(Operation *op) {
+void ThreadGroup::emit(Operation *op) {
   e.loc = op->getLoc();
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](AllocOp alloc) { emitAlloc(alloc); })
@@ -274,8 +276,8 @@ void Team::emit(Operation *op) {
           [&](Operation *) { op->getNumRegions() ? emitControl(op) : (void)e.builder.clone(*op, values); });
 }
 
-void Team::finish(llvm::function_ref<void()> stores) {
-  if (isTogether)
+void ThreadGroup::finish(llvm::function_ref<void()> stores) {
+  if (isWholeBlock)
     barrier();
   e.when(equal(k.thread, 0), stores);
 }

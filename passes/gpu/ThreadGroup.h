@@ -1,8 +1,10 @@
-// Writes statements into a kernel, for a team of one thread or of one block.
+// Writes statements into a GPU kernel, for the group of threads that runs each of them: one thread, or one
+// whole block.
 //
-// The threads of a block run a statement together: each computes every scalar and takes every branch, the
-// first alone stores, and they share out the iterations of parallel loops and reductions. Inside such an
-// iteration a thread is alone. Barriers stand wherever two statements touch one buffer and either writes it.
+// In a block, every thread computes every scalar and takes every branch, but only thread 0 stores. The
+// threads divide the iterations of parallel loops and reductions among themselves, and inside such an
+// iteration the group is a single thread. A barrier separates any two statements that touch one buffer if
+// either writes it.
 #pragma once
 
 #include "passes/gpu/KernelWriter.h"
@@ -15,26 +17,27 @@ namespace cofactor::gpu {
 void cloneControl(mlir::OpBuilder &builder, Operation *op, mlir::IRMapping &values,
                   llvm::function_ref<void(Block &)> fill);
 
-class Team {
+class ThreadGroup {
 public:
-  /// `onHost` maps the sizes of the statements' buffers.
-  Team(KernelWriter &kernel, const mlir::IRMapping &onHost, bool isBlock)
-      : key(kernel.thread), k(kernel), e(kernel.e), onHost(onHost), isTogether(isBlock) {}
+  /// `onHost` gives the host's values for the sizes of the buffers that the statements allocate.
+  ThreadGroup(KernelWriter &kernel, const mlir::IRMapping &onHost, bool isBlock)
+      : key(kernel.thread), k(kernel), e(kernel.e), onHost(onHost), isWholeBlock(isBlock) {}
 
   void emit(Operation *op);
-  /// Shares the iterations of `op` among the teams of the grid.
-  void emitMembers(ParallelOp op);
-  /// Stores scalars once the kernel is done with their places.
+  /// Divides the iterations of `op` among all the groups of the grid.
+  void emitGridLoop(ParallelOp op);
+  /// Has thread 0 run `stores` at the end, once no other thread can still read what they overwrite.
   void finish(llvm::function_ref<void()> stores);
 
   /// From the values of the statements to those of the kernel.
   mlir::IRMapping values;
 
 private:
-  /// A team's own elements of a buffer.
-  struct Share {
+  /// Where a group's own copy of a buffer lies in memory that serves all groups: its element i is at first +
+  /// i * step.
+  struct Portion {
     Scalar first, step;
-    bool isOfThread = false;
+    bool isPrivate = false;
   };
   /// How a thread that fails tells the others of its block: it sets `flag`, and leaves the loop for `label`.
   struct Escape {
@@ -43,7 +46,7 @@ private:
   };
   /// Buffers that were touched since the last barrier.
   struct Accesses {
-    llvm::SmallDenseSet<Value> reads, writes, writesOfFirst;
+    llvm::SmallDenseSet<Value> reads, writes, writesOfThreadZero;
 
     static Accesses in(Operation *op);
     static Accesses in(Block *block);
@@ -60,7 +63,7 @@ private:
   void barrier();
   void prepareFor(const Accesses &accesses);
   void emitBody(Block &body);
-  /// Returns the term, for a reduction.
+  /// Emits the body of `loop` for one index. For a reduction it returns the term that the body yields.
   Scalar emitIteration(Operation *loop, Index index);
   Scalar emitInTurn(Operation *loop, Scalars index, Scalar total);
   /// Runs the iterations first, first + step, and so on.
@@ -72,16 +75,16 @@ private:
   void emitWrite(Operation *op, Value value, Value buffer, Value offset);
   void emitCheck(CheckOp check);
 
-  /// Orders this thread's fault among those of the launch.
+  /// If several threads of a launch fail, the fault of the one with the least key is reported.
   Scalar key;
   KernelWriter &k;
   Emitter &e;
   const mlir::IRMapping &onHost;
-  bool isTogether;
+  bool isWholeBlock;
   Accesses pending;
-  /// Set while a thread is alone in a loop of its block that may fail.
+  /// Set inside an iteration that one thread of a block runs, if a check in it may fail.
   std::optional<Escape> escape;
-  llvm::DenseMap<Value, Share> shares;
+  llvm::DenseMap<Value, Portion> portions;
 };
 
 } // namespace cofactor::gpu
