@@ -1,6 +1,7 @@
 // How long loops are and what their ops cost, for the passes of a CPU and of a GPU alike.
 #pragma once
 
+#include "dialects/TargetDescription.h"
 #include "dialects/kernel/Kernel.h"
 
 namespace cofactor {

@@ -164,14 +164,19 @@ std::vector<Expr> Expr::items() const {
   if (!node->summary.tree.isContainer())
     throw Error::plain("only a tuple, a list or a dict has items; a tensor is indexed with `[]`",
                        ErrorKind::Program);
+  // Running each recipe would make placeholders for all the items, once for each of them.
+  bool mustRun = node->summary.holdsFunction;
+  std::vector<Summary> summaries = mustRun ? std::vector<Summary>() : node->summary.items();
   std::vector<Expr> all;
-  all.reserve(node->summary.tree.size());
-  for (size_t i = 0; i < node->summary.tree.size(); ++i)
-    all.push_back(ExprNode::make({*this}, Place(nullptr), [i](Replay &replay, Objects x) {
+  for (size_t i = 0; i < node->summary.tree.size(); ++i) {
+    auto recipe = [i](Replay &replay, Objects x) {
       if (!x[0].isContainer() || i >= x[0].size())
         replay.builder.error("{} has no item {}", replay.builder.describe(x[0]), i);
       return x[0][i];
-    }));
+    };
+    all.push_back(mustRun ? ExprNode::make({*this}, Place(nullptr), recipe)
+                          : ExprNode::withSummary(*this, std::move(summaries[i]), recipe));
+  }
   return all;
 }
 

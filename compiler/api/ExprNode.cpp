@@ -51,6 +51,23 @@ Object Summary::rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const {
   return visit(visit, tree);
 }
 
+std::vector<Summary> Summary::items() const {
+  std::vector<Summary> all;
+  ArrayRef<Leaf> next = leaves;
+  auto takeLeaves = [&](auto &self, const Object &part) -> void {
+    if (part.isUnset())
+      all.back().leaves.push_back(next.consume_front());
+    else if (part.hasItems())
+      for (const Object &item : part.items())
+        self(self, item);
+  };
+  for (const Object &item : tree.items()) {
+    all.push_back({item, {}});
+    takeLeaves(takeLeaves, item);
+  }
+  return all;
+}
+
 std::string Summary::structure() const {
   std::string text;
   auto visit = [&](auto &self, const Object &part) -> void {
@@ -144,6 +161,15 @@ Expr ExprNode::make(std::vector<Expr> operands, Place place, Recipe recipe, bool
   for (const Expr &used : replay.placeholders())
     if (of(used).serial < node->serial && !operandNodes.contains(&of(used)))
       node->sources.push_back(used);
+  return Expr(std::shared_ptr<const ExprNode>(std::move(node)));
+}
+
+Expr ExprNode::withSummary(const Expr &operand, Summary summary, Recipe recipe) {
+  auto node = std::make_shared<ExprNode>(Place(nullptr));
+  node->recipe = std::move(recipe);
+  node->sources = {operand};
+  node->operandCount = 1;
+  node->summary = std::move(summary);
   return Expr(std::shared_ptr<const ExprNode>(std::move(node)));
 }
 

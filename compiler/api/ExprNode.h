@@ -27,6 +27,8 @@ struct Summary {
   static Summary of(const Builder &builder, const Object &value);
   /// Rebuilds the value, with `tensor(leaf)` in the place of each leaf.
   Object rebuilt(llvm::function_ref<Object(const Leaf &)> tensor) const;
+  /// The summaries of a container's items. It must hold no function.
+  std::vector<Summary> items() const;
   /// A key that is equal for values that differ at most in the types of their tensors.
   std::string structure() const;
   /// A key that is equal for values that differ at most in their sizes.
@@ -46,6 +48,8 @@ struct ExprNode {
 
   /// Runs the recipe for its summary. Throws Error.
   static Expr make(std::vector<Expr> operands, Place place, Recipe recipe, bool isReplacement = false);
+  /// Makes a node whose summary is known without running its recipe.
+  static Expr withSummary(const Expr &operand, Summary summary, Recipe recipe);
   /// Makes a node without a recipe: an input, which has a name, or a parameter of a callback.
   static Expr unbound(Summary summary, Place place, std::string name = "");
   /// A value that holds no tensor.

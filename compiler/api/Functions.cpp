@@ -170,7 +170,7 @@ public:
                       return leaf;
                     });
     Builder::Call frame(builder, name(), false);
-    return composite(builder, name(), false, given, nullptr, [&] {
+    return composite(builder, name(), false, given, [&] {
       Replay::Bindings bindings;
       for (auto [input, argument] : llvm::zip_equal(body->inputs, given))
         bindings.emplace_back(input, argument);

@@ -115,7 +115,7 @@ void refuseRecursionOnSizes(Builder &builder, cof::CompositeOp call) {
 } // namespace
 
 Object composite(Builder &builder, StringRef name, bool isBuiltin, llvm::MutableArrayRef<Object> arguments,
-                 mlir::DictionaryAttr constants, llvm::function_ref<Object()> body) {
+                 llvm::function_ref<Object()> body) {
   SmallVector<Value> inputs;
   for (const Object &argument : arguments)
     mapLeaves(builder, argument, [&](const Object &leaf) {
@@ -124,8 +124,6 @@ Object composite(Builder &builder, StringRef name, bool isBuiltin, llvm::Mutable
   Operation *op = builder.beginComposite(name, isBuiltin, inputs);
   if (!isBuiltin)
     refuseRecursionOnSizes(builder, llvm::cast<cof::CompositeOp>(op));
-  if (constants && !constants.empty())
-    op->setDiscardableAttr("constants", constants);
   Builder::OpenRegion region(builder, op);
   size_t next = 0;
   for (Object &argument : arguments)

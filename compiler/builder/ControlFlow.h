@@ -6,9 +6,9 @@
 namespace cofactor {
 
 /// Runs `body` inside a `cof.composite`, with the tensors in `arguments` replaced by the region's own. There
-/// is no op if the body makes none. `constants` are recorded for rewrites, and may be null.
+/// is no op if the body makes none.
 Object composite(Builder &builder, StringRef name, bool isBuiltin, llvm::MutableArrayRef<Object> arguments,
-                 mlir::DictionaryAttr constants, llvm::function_ref<Object()> body);
+                 llvm::function_ref<Object()> body);
 
 /// What the two sides of a branch give: one tree, or a dict of variables, whose keys name them in messages.
 enum class Outcome : uint8_t { Tree, Variables };

@@ -74,28 +74,6 @@ void Closure::convertArguments(Builder &builder, std::vector<Object> &arguments)
   }
 }
 
-/// A constant, a string, a dtype or a sequence of those as an attribute. Null for anything else.
-static mlir::Attribute attributeOf(mlir::Builder &attributes, const Object &object) {
-  switch (object.kind()) {
-  case Object::Kind::Bool:
-    return attributes.getBoolAttr(object.integer() != 0);
-  case Object::Kind::Int:
-    return attributes.getI64IntegerAttr(static_cast<int64_t>(object.integer()));
-  case Object::Kind::Float:
-    return attributes.getF64FloatAttr(object.real());
-  case Object::Kind::String:
-    return attributes.getStringAttr(object.text());
-  case Object::Kind::DType:
-    return attributes.getStringAttr(nameOf(object.dtype()));
-  default:
-    if (!object.isSequence() || object.size() == 0 || object.size() > 32)
-      return nullptr;
-    auto items = llvm::map_to_vector(object.items(),
-                                     [&](const Object &item) { return attributeOf(attributes, item); });
-    return llvm::is_contained(items, nullptr) ? nullptr : attributes.getArrayAttr(items);
-  }
-}
-
 void Closure::checkArguments(Evaluator &evaluator, AnnotationChecker &checker) {
   for (auto [parameter, annotation, fallback] :
        llvm::zip_first(definition.parameters, annotations(evaluator.builder), defaults)) {
@@ -119,17 +97,11 @@ Object Closure::call(Builder &builder, Arguments given) {
   Builder::Call frame(builder, title, module.isLibrary);
   bool isComposite =
       !definition.isLambda && !(module.isLibrary && (outer || definition.name.starts_with("_")));
-  mlir::NamedAttrList constants;
   if (module.isLibrary)
     convertArguments(builder, arguments);
-  for (auto [parameter, argument, fallback] : llvm::zip_equal(parameters, arguments, defaults)) {
-    mlir::Builder attributes(builder.context());
-    if (mlir::Attribute constant =
-            module.isLibrary && isComposite ? attributeOf(attributes, argument) : nullptr)
-      constants.append(parameter.name, constant);
+  for (auto [argument, fallback] : llvm::zip_equal(arguments, defaults))
     if (argument.isUnset())
       argument = fallback;
-  }
   auto body = [&] {
     return runBody(builder, arguments, [&](Evaluator &evaluator, AnnotationChecker &checker) {
       checkArguments(evaluator, checker);
@@ -137,8 +109,7 @@ Object Closure::call(Builder &builder, Arguments given) {
   };
   if (!isComposite)
     return body();
-  return composite(builder, title, module.isLibrary, arguments, constants.getDictionary(builder.context()),
-                   body);
+  return composite(builder, title, module.isLibrary, arguments, body);
 }
 
 Object Closure::runBody(Builder &builder, std::vector<Object> arguments,

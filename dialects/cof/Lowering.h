@@ -1,4 +1,4 @@
-// Lowers a fixed graph to kernels, and decides which values are stored and which are fused into their users.
+// What an op's `lower` method works with to turn a fixed graph into kernels.
 #pragma once
 
 #include "dialects/cof/ShapeAnalysis.h"
@@ -18,15 +18,18 @@ using kernel::Scalars;
 
 /// Every value gets an Array. A buffer is written only by the op that makes it, so an update starts with a
 /// copy, which `--cof-plan-memory` removes where the old value is dead.
+///
+/// The virtual methods are the choices that depend on costs. passes/fusion/Fusion.h makes them.
 class Lowering : private ShapeListener {
 public:
   using Array = kernel::Array;
 
-  /// Fills `target`. Without `fuse`, every op that computes something stores its result.
-  Lowering(mlir::func::FuncOp target, bool fuse);
+  /// Fills `function`. The description must outlive the lowering.
+  Lowering(mlir::func::FuncOp function, const TargetDescription &target);
   mlir::LogicalResult run(cof::FuncOp function);
 
   kernel::Emitter &emitter() { return e; }
+  const TargetDescription &target() const { return e.target(); }
   const Shape &shape(Value tensor) const { return analysis.shapeAtDefinition(tensor); }
   Size size(Value scalar) const { return analysis.sizeAtDefinition(scalar); }
   /// The shape of a reshape's input, in the same symbols as its result.
@@ -36,11 +39,11 @@ public:
   Array array(Value value) const { return arrays.at(value); }
   kernel::Scalar scalar(Value value) const { return arrays.at(value).scalar(); }
   /// For reading each element several times.
-  Array repeatable(Value value);
+  virtual Array repeatable(Value value) = 0;
   /// The same, where each reading must give the same bits.
   Array exactlyRepeatable(Value value);
   /// For reading in each iteration of a loop.
-  Array invariant(Value value);
+  virtual Array invariant(Value value) = 0;
   /// With a layout.
   Array stored(Value value);
   /// A buffer with the elements of `value`, for `writer` to change.
@@ -50,8 +53,10 @@ public:
 
   /// A new buffer of the value's shape.
   Array allocate(Value value);
-  /// A reduction that is stored unless fusing it pays.
-  Array reduce(const Array &source, kernel::Combiner combiner, ArrayRef<int64_t> axes);
+  /// A reduction that is stored unless fusing it is faster.
+  virtual Array reduce(const Array &source, kernel::Combiner combiner, ArrayRef<int64_t> axes) = 0;
+  /// A contraction, by calls of GEMM or by loops.
+  virtual Array contract(cof::EinsumOp op) = 0;
   /// Gives `value` its array, and stores it now if its users would otherwise do too much work.
   void define(Value value, Array array);
   /// Gives the symbol that stands for the length of a vector its value.
@@ -62,24 +67,20 @@ public:
 private:
   void onInferred(Operation *op) override;
   kernel::Scalar symbolValue(SymbolId id);
-  void findElementwiseGroups(Block &block);
-  bool shouldStore(Value value, const Array &array) const;
+  /// Is called before the ops of a block are lowered.
+  virtual void plan(Block &block) = 0;
+  /// For an array that has users, and takes some work to compute.
+  virtual bool shouldStore(Value value, const Array &array) const = 0;
 
-  bool fuse;
   ShapeAnalysis analysis;
   kernel::Emitter e;
   /// The block of the graph that is being lowered.
   Block *block = nullptr;
-  llvm::DenseMap<Value, Array> arrays;
+  ValueMap<Array> arrays;
   llvm::DenseMap<Value, kernel::Scalar> lengths;
   llvm::DenseMap<Operation *, Shape> inputShapes;
   /// The values whose arrays read each buffer.
   llvm::DenseMap<Value, SmallVector<Value>> readers;
-  /// The elementwise result that a value flows into on every path, at the same index, or else the value
-  /// itself.
-  llvm::DenseMap<Value, Value> groupOf;
-  /// Values that end a group because the next one is full.
-  llvm::DenseSet<Value> cuts;
 };
 
 } // namespace cofactor

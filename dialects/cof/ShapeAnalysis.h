@@ -5,13 +5,22 @@
 #include "dialects/cof/Condition.h"
 
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/MapVector.h"
 
+#include <deque>
 #include <unordered_map>
 
 namespace cofactor {
 
 using Shape = SmallVector<Size, 4>;
 using LazyMessage = llvm::function_ref<Message()>;
+
+/// For large entries, which a hash table would move each time that it grows.
+template <typename T>
+struct ValueMap
+    : llvm::MapVector<Value, T, llvm::DenseMap<Value, unsigned>, std::deque<std::pair<Value, T>>> {
+  const T &at(Value value) const { return this->find(value)->second; }
+};
 
 Size elementCount(ArrayRef<Size> shape);
 
@@ -186,7 +195,7 @@ private:
   std::vector<Symbol> symbols;
   /// By definition; the second has those that are known not to be negative.
   std::unordered_map<Size, Size, SizeHash> namedSizes[2];
-  llvm::DenseMap<Value, Info> infos;
+  ValueMap<Info> infos;
   std::vector<Scope> scopes;
   llvm::DenseMap<Block *, Scope> leftScopes;
   std::vector<Condition> onEntry;

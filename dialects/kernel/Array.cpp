@@ -114,7 +114,7 @@ void Array::absorb(const Array &source, ArrayRef<AxisMask> drives, AxisMask dire
   }
   varies |= active;
   cost += source.cost;
-  roundsByKernel |= source.roundsByKernel;
+  mayRoundDifferently |= source.mayRoundDifferently;
   for (const Read &read : source.reads)
     addRead(reads, {read.buffer, driversOf(read.axes), std::nullopt});
 }
@@ -124,7 +124,7 @@ void Array::absorb(const Array &source) {
     mine &= theirs;
   varies |= source.varies;
   cost += source.cost;
-  roundsByKernel |= source.roundsByKernel;
+  mayRoundDifferently |= source.mayRoundDifferently;
   for (const Read &read : source.reads)
     addRead(reads, source.rank() == rank() ? read : Read{read.buffer, 0, std::nullopt});
 }
@@ -241,14 +241,13 @@ Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes, bo
       });
   result.dependOnNothing();
   result.absorb(source, drives, ~AxisMask{0}, ~AxisMask{0});
-  result.roundsByKernel |= isFloat(source.dtype);
-  constexpr int64_t typicalLength = 64;
+  result.mayRoundDifferently |= isFloat(source.dtype);
   result.cost += 1;
   for (int64_t axis : axes)
-    result.cost = std::min<int64_t>(
-        result.cost *
-            std::clamp<int64_t>(source.shape[axis].constant().value_or(typicalLength), 1, typicalLength),
-        1 << 20);
+    result.cost = std::min<int64_t>(result.cost * std::clamp<int64_t>(source.shape[axis].constant().value_or(
+                                                                          TargetDescription::assumedSize),
+                                                                      1, TargetDescription::assumedSize),
+                                    1 << 20);
   return result;
 }
 

@@ -74,7 +74,7 @@ public:
   int64_t cost = 0;
   /// Whether two kernels may round one element differently, since they order its sum differently or take
   /// other versions of a math function.
-  bool roundsByKernel = false;
+  bool mayRoundDifferently = false;
   /// Set if the array is a reshape of this one that divides indices. Going through all the elements of that
   /// one gives the same, in the same order, without the divisions.
   std::shared_ptr<const Array> flattened;
@@ -110,7 +110,7 @@ struct AxisRead {
 Array viewed(const Array &source, Shape shape, ArrayRef<AxisRead> reads);
 Array transposed(const Array &source, ArrayRef<int64_t> permutation);
 /// The part of `source` at `index` on its leading axes.
-Array member(const Array &source, Index index);
+Array subarray(const Array &source, Index index);
 /// The result has a layout if the source has one that allows it.
 Array reshaped(const Array &source, const Shape &shape);
 /// Makes one axis of each run of `counts` axes.

@@ -52,7 +52,7 @@ Array transposed(const Array &source, ArrayRef<int64_t> permutation) {
   return viewed(source, shape, reads);
 }
 
-Array member(const Array &source, Index index) {
+Array subarray(const Array &source, Index index) {
   SmallVector<AxisRead> reads;
   for (size_t axis = 0; axis < source.rank(); ++axis)
     reads.push_back(axis < index.size() ? AxisRead::fixed(index[axis])

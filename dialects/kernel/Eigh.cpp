@@ -96,7 +96,7 @@ static void diagonalize(const Array &matrix, ArrayRef<Array> results) {
   std::optional<Workspace> vectors;
   if (results.size() > 1)
     vectors.emplace(identityLike(matrix, order, order), false);
-  e.isForDevice ? rotateAtOnce(a, vectors, matrix) : rotateInTurn(a, vectors, n);
+  e.target().needsParallelLoops ? rotateAtOnce(a, vectors, matrix) : rotateInTurn(a, vectors, n);
 
   a.independent(zero, n, [&](Scalar i) {
     Scalar position = sortedPosition(i, n, [&](Scalar j) { return a.get({j, j}); });
@@ -115,7 +115,7 @@ SmallVector<Array, 0> emitEigh(const Array &matrix, bool withVectors, bool isGra
   if (withVectors)
     results.push_back(allocateLike(matrix, matrix.shape));
   if (isGraded) {
-    e.members("eigh", e.integer(1), [&](Index) { diagonalize(matrix, results); });
+    e.parallelRuns("eigh", e.integer(1), [&](Index) { diagonalize(matrix, results); });
     return results;
   }
   chooseKernel(

@@ -50,9 +50,10 @@ Scalars Emitter::wrap(ValueRange values) {
   return llvm::map_to_vector<4>(values, [&](Value value) { return wrap(value); });
 }
 
-Emitter::Emitter(mlir::func::FuncOp function, std::function<Scalar(SymbolId)> symbolValue)
+Emitter::Emitter(mlir::func::FuncOp function, const TargetDescription &target,
+                 std::function<Scalar(SymbolId)> symbolValue)
     : builder(mlir::OpBuilder::atBlockEnd(&function.front())), loc(function.getLoc()),
-      entry(&function.front()), symbolValue(std::move(symbolValue)) {}
+      entry(&function.front()), description(&target), symbolValue(std::move(symbolValue)) {}
 
 mlir::Type Emitter::typeOf(DType dtype) {
   if (isFloat(dtype))
@@ -208,10 +209,10 @@ Scalars Emitter::enterSpace(Operation *op, Index sizes) {
 void Emitter::parallel(Index sizes, llvm::function_ref<void(Index)> body) {
   if (loopSizes(sizes).empty())
     return body(Scalars(sizes.size(), integer(0)));
-  members("", sizes, body);
+  parallelRuns("", sizes, body);
 }
 
-void Emitter::members(StringRef algorithm, Index sizes, llvm::function_ref<void(Index)> body) {
+void Emitter::parallelRuns(StringRef algorithm, Index sizes, llvm::function_ref<void(Index)> body) {
   auto op = ParallelOp::create(builder, loc, loopSizes(sizes),
                                algorithm.empty() ? nullptr : builder.getStringAttr(algorithm));
   mlir::OpBuilder::InsertionGuard guard(builder);

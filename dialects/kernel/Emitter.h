@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cofactor/dtype.h"
+#include "dialects/TargetDescription.h"
 #include "dialects/kernel/Kernel.h"
 #include "dialects/size/Size.h"
 
@@ -87,14 +88,14 @@ struct Buffer {
 class Emitter {
 public:
   /// `symbolValue` gives the values of the symbols in sizes.
-  Emitter(mlir::func::FuncOp function, std::function<Scalar(SymbolId)> symbolValue);
-  /// Inserts at one place of existing code, without symbols. Nothing is lifted out of that block.
+  Emitter(mlir::func::FuncOp function, const TargetDescription &target,
+          std::function<Scalar(SymbolId)> symbolValue);
+  /// Inserts at one place of existing code, without symbols or a target. Nothing is lifted out of that block.
   Emitter(const mlir::OpBuilder &place, Location loc);
 
   mlir::OpBuilder builder;
   Location loc;
-  /// Whether the code is for a GPU, where every loop that can be parallel must be.
-  bool isForDevice = false;
+  const TargetDescription &target() const { return *description; }
 
   mlir::Type typeOf(DType dtype);
   Scalar wrap(Value value, DType dtype) { return {this, value, dtype}; }
@@ -125,7 +126,7 @@ public:
   /// Axes of size 1 get no loop.
   void parallel(Index sizes, llvm::function_ref<void(Index)> body);
   /// A parallel loop of runs of an algorithm, which a device does not split into several kernels.
-  void members(StringRef algorithm, Index sizes, llvm::function_ref<void(Index)> body);
+  void parallelRuns(StringRef algorithm, Index sizes, llvm::function_ref<void(Index)> body);
   /// A long sum of f32 accumulates in f64. On bools, sum and max are `any`, and prod and min are `all`.
   Scalar reduce(Combiner combiner, DType dtype, Index sizes, llvm::function_ref<Scalar(Index)> term);
   Scalar identity(Combiner combiner, DType dtype);
@@ -156,6 +157,7 @@ private:
   Scalars rewrap(ValueRange values, Index like);
 
   Block *entry;
+  const TargetDescription *description = nullptr;
   std::function<Scalar(SymbolId)> symbolValue;
   llvm::DenseMap<mlir::Attribute, Value> constants;
   std::map<std::pair<Block *, size_t>, SmallVector<Operation *, 1>> shared;

@@ -57,7 +57,7 @@ static void repeatSweeps(Scalar steps, llvm::function_ref<Scalar(Scalar step, Sc
 
 void sweepUntilConverged(Scalar n, llvm::function_ref<Scalar(Scalar, Scalar)> rotate) {
   Emitter &e = *n.emitter;
-  if (e.isForDevice)
+  if (e.target().needsParallelLoops)
     return sweepByRoundsUntilConverged(n, [&](const Round &round) {
       return e.reduce(Combiner::Max, DType::Bool, round.pairCount(),
                       [&](Index i) { return std::apply(rotate, round.pair(i[0])); });

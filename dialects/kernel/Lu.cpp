@@ -29,7 +29,7 @@ static void swapRows(Workspace &a, Scalar k, Scalar p, Scalar n, bool bySelect) 
 static Scalar choosePivot(const Workspace &a, Scalar k, Scalar n) {
   auto magnitudeOf = [&](Scalar i) { return abs(a.get({i, k})); };
   Scalar first = magnitudeOf(k);
-  if (Emitter &e = *k.emitter; a.isOnDevice()) {
+  if (Emitter &e = *k.emitter; a.isSharedByThreads()) {
     Scalar peak = e.reduce(Combiner::Max, first.dtype, n - k, [&](Index i) { return magnitudeOf(k + i[0]); });
     return e.reduce(Combiner::Min, DType::I64, n - k,
                     [&](Index i) { return select(magnitudeOf(k + i[0]) < peak, n, k + i[0]); });
@@ -57,10 +57,10 @@ static void eliminate(Workspace &a, Workspace &pivots, Scalar n, bool bySelect) 
     a.independent(k + 1, n, [&](Scalar i) {
       Scalar factor = a.get({i, k}) / divisor;
       a.set({i, k}, factor);
-      if (!a.isOnDevice())
+      if (!a.isSharedByThreads())
         a.parallel(k + 1, n, [&](Scalar j) { update(i, j, factor); });
     });
-    if (Scalar first = k + 1; a.isOnDevice())
+    if (Scalar first = k + 1; a.isSharedByThreads())
       n.emitter->parallel({n - first, n - first},
                           [&](Index i) { update(first + i[0], first + i[1], a.get({first + i[0], k})); });
   });
@@ -73,7 +73,7 @@ std::pair<Array, Array> emitLu(const Array &matrix) {
   // Above this order, swapping rows by selects costs more than is saved by running one matrix in each vector
   // lane.
   constexpr int64_t largestInLanes = 12;
-  bool mayBeInLanes = isKnownAtMost(order, largestInLanes) && e.isInParallel() && !e.isForDevice;
+  bool mayBeInLanes = isKnownAtMost(order, largestInLanes) && e.isInParallel() && e.target().mapsOverLanes();
   Workspace a(matrix, inRegisters), pivots(iota(e, order), inRegisters);
   chooseKernel(
       {Routine::Lu, e.size(order) <= largestPortable, order},

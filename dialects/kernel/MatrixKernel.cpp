@@ -13,7 +13,7 @@ void either(Scalar condition, llvm::function_ref<void()> onTrue, llvm::function_
 }
 
 void noteInlineKernel(const Emitter &emitter, StringRef algorithm) {
-  if (emitter.isForDevice)
+  if (emitter.target().offloadsKernels)
     mlir::emitRemark(emitter.loc) << "kernel: the fallback `" << algorithm << "`, inline";
 }
 
@@ -27,7 +27,7 @@ void chooseKernel(const MatrixJob &job, llvm::function_ref<void(Scalar)> portabl
     addArguments(call);
     return call;
   };
-  if (!e.isForDevice)
+  if (!e.target().offloadsKernels)
     return either(job.isSmall, [&] { e.parallel(e.size(job.runCount), run); }, [&] { prepared().emit(); });
   if (isKnownAtMost(job.side, largestInRegisters)) {
     noteInlineKernel(e, algorithm);
@@ -36,11 +36,11 @@ void chooseKernel(const MatrixJob &job, llvm::function_ref<void(Scalar)> portabl
   // Only the host can call a routine. Without the call, a loop around this can stay in one GPU kernel.
   constexpr int64_t largestWithoutCall = 32;
   e.when(isKnownAtMost(job.side, largestWithoutCall) ? e.integer(1, DType::Bool) : prepared().offer(),
-         [&] { e.members(algorithm, e.size(job.runCount), run); });
+         [&] { e.parallelRuns(algorithm, e.size(job.runCount), run); });
 }
 
 Size boundedBy(int64_t limit, const Emitter &emitter, const Size &size) {
-  return emitter.isForDevice ? size : min(size, limit);
+  return emitter.target().offloadsKernels ? size : min(size, limit);
 }
 
 Array boundedBy(int64_t limit, Array matrix) {
@@ -98,7 +98,7 @@ Scalar powerOfTwoBelow(Scalar magnitude) {
 
 Scalar subtractProducts(const Workspace &loops, Scalar start, Scalar begin, Scalar end,
                         llvm::function_ref<std::pair<Scalar, Scalar>(Scalar)> factors) {
-  if (loops.isOnDevice())
+  if (loops.isSharedByThreads())
     return start - start.emitter->reduce(Combiner::Sum, start.dtype, maximum(end - begin, 0), [&](Index i) {
       auto [left, right] = factors(begin + i[0]);
       return fusibleProduct(left, right);

@@ -2,7 +2,7 @@
 // arithmetic that keeps squares from overflowing.
 #pragma once
 
-#include "dialects/Estimates.h"
+#include "dialects/FloatLimits.h"
 #include "dialects/kernel/Workspace.h"
 #include "runtime/routines/Routine.h"
 

@@ -75,7 +75,7 @@ std::pair<Array, Array> emitQr(const Array &matrix, const Size &inner) {
   Emitter &e = *matrix.emitter;
   const Size &m = matrix.shape[0], &n = matrix.shape[1];
   Scalar isSmall = (e.size(max(m, n)) <= longestPortable) & (e.size(min(m, n)) <= longestPortableShortSide);
-  if (!e.isForDevice && isSmall.constant().value_or(0) != 0)
+  if (!e.target().offloadsKernels && isSmall.constant().value_or(0) != 0)
     return emitHouseholderQr(matrix, inner);
   Array q = allocateLike(matrix, {m, inner}), r = allocateLike(matrix, {inner, n});
   auto portable = [&](Scalar) {

@@ -66,16 +66,16 @@ struct Scan {
     Array totals = Array::in(e, e.allocate(dtype, shape), shape);
     Scalar length = e.size(result.shape[axis]), partLength = partsIn(length, e.size(shape.back()));
     auto edge = [&](Scalar part) { return minimum(part * partLength, length); };
-    e.members("block_scan", e.sizes(shape), [&](Index part) {
+    e.parallelRuns("block_scan", e.sizes(shape), [&](Index part) {
       Scalar begin = edge(part.back());
       Workspace(totals).set(part, e.reduce(combiner, dtype, edge(part.back() + 1) - begin,
                                            [&](Index i) { return term(part.drop_back(), begin + i[0]); }));
     });
-    e.members("block_scan", e.sizes(shape), [&](Index part) {
+    e.parallelRuns("block_scan", e.sizes(shape), [&](Index part) {
       Index line = part.drop_back();
       Scalar begin = edge(part.back()), end = edge(part.back() + 1);
       Scalar start =
-          e.reduce(combiner, dtype, part.back(), [&](Index i) { return member(totals, line).at(i); });
+          e.reduce(combiner, dtype, part.back(), [&](Index i) { return subarray(totals, line).at(i); });
       e.carry(e.integer(0), partsIn(end - begin, e.integer(tileLength)), start,
               [&](Scalar tile, Index before) {
                 return Scalars{scanTile(line, begin + tile * tileLength, end, before[0])};
@@ -92,7 +92,7 @@ void emitScan(const Array &input, size_t axis, Combiner combiner, const Array &r
   Scan scan{input, result, axis, combiner, dtype, e, result.shape};
   scan.lines.erase(scan.lines.begin() + axis);
   // Out of order, a product may overflow where the running one is 0, and so give NaN.
-  if (!e.isForDevice || (combiner == Combiner::Prod && isFloat(input.dtype)))
+  if (!e.target().needsParallelLoops || (combiner == Combiner::Prod && isFloat(input.dtype)))
     return scan.inOrder();
   constexpr int64_t enoughLines = 4096;
   either((e.size(result.shape[axis]) <= tileLength) | (productOf(e, e.sizes(scan.lines)) >= enoughLines),

@@ -47,7 +47,7 @@ void emitArgsort(const Array &keys, const Array &order) {
   noteInlineKernel(e, "merge_sort");
   Scalars last = e.repeat({n > 1, e.integer(1), zero}, [&](Index pass) {
     Scalar width = pass[1], from = pass[2];
-    if (e.isForDevice)
+    if (e.target().needsParallelLoops)
       e.parallel(n, [&](Index i) { place(from, width, i[0]); });
     else
       e.loop(zero, splitIndex(n - 1, 2 * width).first + 1, [&](Scalar run) {

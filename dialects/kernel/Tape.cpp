@@ -8,7 +8,7 @@ static constexpr int64_t stateWords = sizeof(cof_tape_t) / sizeof(int64_t);
 
 Tape::Tape(Emitter &emitter, DType dtype)
     : emitter(&emitter), dtype(dtype), state(emitter.allocate(DType::I64, Size(stateWords))) {
-  if (emitter.isForDevice)
+  if (emitter.target().offloadsKernels)
     state.value.getDefiningOp<AllocOp>().setSpace(Space::Host);
   for (int64_t word = 0; word < stateWords; ++word)
     emitter.store(state, emitter.integer(word), emitter.integer(0));

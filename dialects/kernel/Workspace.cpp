@@ -76,12 +76,12 @@ void Workspace::loop(Scalar begin, Scalar end, llvm::function_ref<void(Scalar)> 
 void Workspace::parallel(Scalar begin, Scalar end, llvm::function_ref<void(Scalar)> body) const {
   if (inRegisters)
     return loop(begin, end, body);
-  memory.emitter->parallel(isOnDevice() ? maximum(end - begin, 0) : end - begin,
+  memory.emitter->parallel(isSharedByThreads() ? maximum(end - begin, 0) : end - begin,
                            [&](Index i) { body(begin + i[0]); });
 }
 
 void Workspace::independent(Scalar begin, Scalar end, llvm::function_ref<void(Scalar)> body) const {
-  isOnDevice() ? parallel(begin, end, body) : loop(begin, end, body);
+  isSharedByThreads() ? parallel(begin, end, body) : loop(begin, end, body);
 }
 
 } // namespace cofactor::kernel

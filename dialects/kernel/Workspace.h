@@ -26,7 +26,7 @@ public:
   /// The same, where a CPU does better to take them in order and vectorize inside them.
   void independent(Scalar begin, Scalar end, llvm::function_ref<void(Scalar)> body) const;
   /// Whether the threads of a block may share the work.
-  bool isOnDevice() const { return !inRegisters && memory.emitter->isForDevice; }
+  bool isSharedByThreads() const { return !inRegisters && memory.emitter->target().needsParallelLoops; }
 
 private:
   size_t registerOf(Index index) const;

@@ -1,7 +1,7 @@
 // Derivatives are taken in rounds. Each round has the `cof.linearize` ops with no derivative inside, so what
 // it differentiates is an ordinary graph, and so is what it leaves.
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/autodiff/Activity.h"
 #include "passes/autodiff/Forward.h"
 #include "passes/autodiff/Reverse.h"

@@ -183,9 +183,9 @@ private:
   }
 
   void copyControl(MapOp op) {
-    ValueRange members = op.getRegion().getArguments();
-    fillTwin(op, graph.beginMap(withTangents(op.getInputs(), members), doubled(op.getBatchRanks(), members),
-                                op.getExact()));
+    ValueRange arguments = op.getRegion().getArguments();
+    fillTwin(op, graph.beginMap(withTangents(op.getInputs(), arguments),
+                                doubled(op.getBatchRanks(), arguments), op.getExact()));
   }
 
   void copyControl(CheckpointOp op) {

@@ -1,7 +1,7 @@
 #include "passes/autodiff/Hazards.h"
 
 #include "dialects/cof/ops/Regions.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/autodiff/Norms.h"
 #include "passes/autodiff/OpKinds.h"
 #include "passes/rewrite/Matching.h"

@@ -119,7 +119,7 @@ private:
       place = llvm::isa<IfOp>(op) ? place : op;
     if (auto map = llvm::dyn_cast<MapOp>(pair.forward); map && argument)
       return copies[value].emplace_back(
-          memberOf(map.getInputs()[argument.getArgNumber()], rankOf(value), place));
+          partOf(map.getInputs()[argument.getArgNumber()], rankOf(value), place));
     if (argument || mustSave(value, place)) {
       Value copy = load(value, place);
       return copies[value].emplace_back(copy);
@@ -176,8 +176,8 @@ private:
     return false;
   }
 
-  /// The part of `all`, with `rank` axes, that belongs to this step or member.
-  Value memberOf(Value all, int64_t rank, Operation *place) {
+  /// The part of `all`, with `rank` axes, that belongs to this step or batch element.
+  Value partOf(Value all, int64_t rank, Operation *place) {
     int64_t leading = rankOf(all) - rank;
     if (leading == 0)
       return all;
@@ -197,7 +197,7 @@ private:
   Value load(Value value, Operation *place) {
     Tapes::Saved saved = tapes.save(value);
     if (!saved.flat)
-      return memberOf(saved.all, rankOf(value), place);
+      return partOf(saved.all, rankOf(value), place);
     auto sizes = llvm::map_to_vector(tapes.sizesOf(value), [&](Value size) { return fetch(size, place); });
     Value elements = llvm::isa<IfOp>(pair.forward) ? saved.all : elementsOfStep(value, saved.all, place);
     mlir::OpBuilder builder(place);
@@ -212,7 +212,7 @@ private:
       Value counts = tapes.save(tapes.countOf(value)).all;
       mlir::OpBuilder before(pair.backward);
       Value ends = CumulateOp::create(before, loc, counts.getType(), counts, Combiner::Sum, 0);
-      first = SubOp::create(writer.builder, loc, count.getType(), memberOf(ends, 0, place), count);
+      first = SubOp::create(writer.builder, loc, count.getType(), partOf(ends, 0, place), count);
     } else {
       first = MulOp::create(writer.builder, loc, count.getType(), pair.position.front(), count);
     }

@@ -10,7 +10,7 @@ struct Recording {
   /// Two branches, two loops, or a map and a map or a loop.
   struct Pair {
     Operation *forward, *backward;
-    /// In a backward loop, the forward step or the member that it is at.
+    /// In a backward loop, the forward step or the batch element that it is at.
     SmallVector<Value, 1> position;
   };
 

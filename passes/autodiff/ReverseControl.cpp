@@ -111,7 +111,7 @@ void Sweep::reverse(LoopOp op) {
       left.push_back(next.consume_front() - rewriter.size(length));
       cotangents.add(yielded[i], slice(all, 0, rewriter.shapes().sizeOf(left.back().value), length));
     } else if (all) {
-      cotangents.add(yielded[i], memberAt(all, step));
+      cotangents.add(yielded[i], subtensorAt(all, step));
     }
   }
   run(opsOf(body));
@@ -179,7 +179,7 @@ void Sweep::reverse(CheckpointOp op) {
   run(barriers);
 }
 
-/// Whether all members would save values of the same shapes, which is what lets them be stacked.
+/// Whether all batch elements would save values of the same shapes, which is what lets them be stacked.
 static bool savesUniformly(MapOp op, const ShapeAnalysis &shapes) {
   auto visit = [&](Operation *inner) {
     auto varies = [&](Value value) {
@@ -196,7 +196,7 @@ static bool savesUniformly(MapOp op, const ShapeAnalysis &shapes) {
   return !op.getRegion().walk(visit).wasInterrupted();
 }
 
-void Sweep::reverseMember(MapOp op, ArrayRef<Formula> seeds) {
+void Sweep::reverseMapBody(MapOp op, ArrayRef<Formula> seeds) {
   if (mlir::IRMapping copies; !savesUniformly(op, rewriter.shapes()))
     return runAgain(op.getRegion(), copies, seeds);
   for (auto [yielded, seed] : llvm::zip_equal(yieldsOf(op.getRegion()), seeds))
@@ -204,7 +204,8 @@ void Sweep::reverseMember(MapOp op, ArrayRef<Formula> seeds) {
   run(opsOf(op.getRegion()));
 }
 
-/// Each member gives its own cotangents of what the members share, and those are summed afterwards.
+/// Each batch element gives its own cotangents of what the batch elements share, and those are summed
+/// afterwards.
 void Sweep::reverseAsMap(MapOp op, ArrayRef<Value> captured) {
   int64_t rank = batchRankOf(op);
   SmallVector<Value> inputs, yields;
@@ -218,9 +219,9 @@ void Sweep::reverseAsMap(MapOp op, ArrayRef<Value> captured) {
   Operation *backward = graph.beginMap(inputs, SmallVector<int64_t>(inputs.size(), rank), true);
   Formulas arguments = rewriter.all(graph.open(backward));
   ArrayRef<Formula> next = arguments;
-  reverseMember(op, llvm::map_to_vector(op.getResults(), [&](Value result) {
-                  return cotangents.of(result) ? next.consume_front() : Formula();
-                }));
+  reverseMapBody(op, llvm::map_to_vector(op.getResults(), [&](Value result) {
+                   return cotangents.of(result) ? next.consume_front() : Formula();
+                 }));
   SmallVector<Value> targets;
   auto give = [&](Value inside, Value outside) {
     if (Formula term = cotangents.of(inside)) {
@@ -241,7 +242,7 @@ void Sweep::reverseAsMap(MapOp op, ArrayRef<Value> captured) {
     cotangents.add(target, sum(terms, allAxes(terms.rank() - rankOf(target)), cotangents.isSigned(target)));
 }
 
-/// The members go one after another, and add to one cotangent of what they share.
+/// The batch elements go one after another, and add to one cotangent of what they share.
 void Sweep::reverseAsLoop(MapOp op, ArrayRef<Size> batch, ArrayRef<Value> captured) {
   llvm::SetVector<Value> targets(captured.begin(), captured.end());
   for (auto [argument, input] : llvm::zip_equal(op.getRegion().getArguments(), op.getInputs()))
@@ -264,9 +265,9 @@ void Sweep::reverseAsLoop(MapOp op, ArrayRef<Size> batch, ArrayRef<Value> captur
     position[axis - 1] = apply("floor_div", operands);
     position[axis] = apply("mod", operands);
   }
-  reverseMember(op, llvm::map_to_vector(op.getResults(), [&](Value result) {
-                  return cotangents.of(result) ? memberAt(cotangents.of(result), position) : Formula();
-                }));
+  reverseMapBody(op, llvm::map_to_vector(op.getResults(), [&](Value result) {
+                   return cotangents.of(result) ? subtensorAt(cotangents.of(result), position) : Formula();
+                 }));
   for (auto [argument, input, rank] :
        llvm::zip_equal(op.getRegion().getArguments(), op.getInputs(), op.getBatchRanks())) {
     Window window;
@@ -293,7 +294,7 @@ void Sweep::reverse(MapOp op) {
     own += count(value);
   for (Value value : captured)
     shared += count(value);
-  // A map has the threads and the lanes, but a cotangent of everything shared for each member.
+  // A map has the threads and the lanes, but a cotangent of everything shared for each batch element.
   constexpr double mostGrowth = 4, harmless = 64, harmlessInAll = 1 << 16;
   bool isBulky =
       shared > mostGrowth * own + harmless && shared * guessSize(elementCount(batch)) > harmlessInAll;

@@ -1,6 +1,6 @@
 #include "passes/autodiff/SmoothForms.h"
 
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/autodiff/OpKinds.h"
 #include "passes/rewrite/Distances.h"
 #include "passes/rewrite/Matching.h"

@@ -28,8 +28,8 @@ private:
   void reverse(cof::CheckpointOp op);
   void reverseAsMap(cof::MapOp op, ArrayRef<Value> captured);
   void reverseAsLoop(cof::MapOp op, ArrayRef<Size> batch, ArrayRef<Value> captured);
-  /// The backward pass of one member, whose results have the cotangents `seeds`.
-  void reverseMember(cof::MapOp op, ArrayRef<Formula> seeds);
+  /// The backward pass of one batch element, whose results have the cotangents `seeds`.
+  void reverseMapBody(cof::MapOp op, ArrayRef<Formula> seeds);
   /// Runs a silent copy of a region's ops, and then their backward pass. `copies` may stand in for its
   /// arguments.
   void runAgain(Region &region, mlir::IRMapping &copies, ArrayRef<Formula> seeds);

@@ -1,5 +1,5 @@
 // Counts the floating-point operations of a graph, from the `flops` of each op's record.
-#include "dialects/Estimates.h"
+#include "dialects/TargetDescription.h"
 #include "dialects/cof/ShapeAnalysis.h"
 #include "dialects/cof/SizeSyntax.h"
 #include "dialects/cof/ops/EinsumSpec.h"
@@ -121,7 +121,7 @@ private:
     auto guess = [&](StringRef letters) {
       double product = 1;
       for (const Size &size : shapeOf(letters))
-        product *= static_cast<double>(size.constant().value_or(typicalSize));
+        product *= static_cast<double>(size.constant().value_or(TargetDescription::assumedSize));
       return product;
     };
     Estimate total;

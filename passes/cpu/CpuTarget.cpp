@@ -31,7 +31,7 @@ static std::optional<CpuTarget> describe(const llvm::Triple &triple, std::string
   if (triple.isX86() && !info->checkFeatures("+64bit"))
     return std::nullopt;
 
-  CpuTarget target{triple.str(), std::move(cpu), std::move(features)};
+  CpuTarget target{anyCpu, triple.str(), std::move(cpu), std::move(features)};
   for (const llvm::SubtargetFeatureKV &feature : info->getEnabledProcessorFeatures())
     target.enabledFeatures.emplace_back(feature.Key);
   target.hasFma = triple.isX86() ? info->checkFeatures("+fma") : triple.isAArch64();

@@ -1,5 +1,7 @@
-// The machine that code is generated for.
+// One model of CPU, as LLVM knows it.
 #pragma once
+
+#include "passes/Targets.h"
 
 #include <optional>
 #include <string>
@@ -7,11 +9,10 @@
 
 namespace cofactor {
 
-struct CpuTarget {
+struct CpuTarget : TargetDescription {
   std::string triple, cpu;
   /// As LLVM takes them: `+avx2,+fma`. Empty for the defaults of `cpu`.
   std::string features;
-  unsigned vectorBytes = 16;
   bool hasFma = false;
   /// Whether glibc's vector math library, with the functions of release 2.35, can be called.
   bool hasLibmvec = false;

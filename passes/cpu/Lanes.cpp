@@ -1,5 +1,5 @@
 #include "passes/cpu/Lanes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 
 namespace cofactor {
 

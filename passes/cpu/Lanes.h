@@ -23,7 +23,7 @@ bool hasChecks(Operation *op);
 /// Beyond this the lanes' buffers together would fall out of the L1 cache.
 inline constexpr int64_t largestPrivateBytes = 5 << 10;
 /// Marks a loop whose buffers have been tested to be no larger.
-inline constexpr llvm::StringLiteral smallMatricesName = "kernel.small_members";
+inline constexpr llvm::StringLiteral smallMatricesName = "kernel.small_matrices";
 
 /// Analyzes one axis of a `kernel.parallel` or a `kernel.reduce`.
 class Lanes {

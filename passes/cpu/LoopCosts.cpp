@@ -9,20 +9,18 @@ namespace scf = mlir::scf;
 
 namespace {
 
-constexpr double typicalTrips = 64;
-
 double tripsOf(Value size) {
   if (std::optional<int64_t> constant = constantOf(size))
     return std::max(static_cast<double>(*constant), 0.0);
   std::optional<int64_t> bound = upperBound(size);
-  return bound ? std::max(static_cast<double>(*bound) / 2, 1.0) : typicalTrips;
+  return bound ? std::max(static_cast<double>(*bound) / 2, 1.0) : TargetDescription::assumedSize;
 }
 
 /// How often one run of `op` runs its regions.
 double tripsOf(Operation *op) {
   if (auto loop = llvm::dyn_cast<scf::ForOp>(op))
     return tripsOf(loop.getUpperBound());
-  double trips = llvm::isa<scf::WhileOp>(op) ? typicalTrips : 1;
+  double trips = llvm::isa<scf::WhileOp>(op) ? TargetDescription::assumedSize : 1;
   if (llvm::isa<ParallelOp, ReduceOp>(op))
     for (Value size : op->getOperands())
       trips *= tripsOf(size);

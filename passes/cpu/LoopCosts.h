@@ -7,9 +7,6 @@
 
 namespace cofactor {
 
-/// Waking the other threads takes about this long, even while they spin.
-inline constexpr int64_t leastSharedCycles = 30000;
-
 /// Whether an inner reduction is long and light enough to wait for its running result.
 bool needsChains(Operation *reduce);
 

@@ -40,27 +40,27 @@ void reportProgress(mlir::ModuleOp module) {
   module.walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
     if (auto function = llvm::dyn_cast<mlir::func::FuncOp>(op); function && !runsOutsideLoops(function))
       return mlir::WalkResult::skip();
-        auto counted = llvm::dyn_cast<scf::ForOp>(op);
-        if (!counted && !llvm::isa<scf::WhileOp>(op))
-          return llvm::isa<kernel::SpreadOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
-        Block &body = op->getRegions().back().front();
-        bool isBrief = counted && !mayRunLong(counted) && llvm::none_of(body, [](Operation &inner) {
-                         return inner.getNumRegions() || inner.hasTrait<kernel::CallsRuntime>() ||
-                                llvm::isa<kernel::LaunchOp>(inner);
-                       });
-        if (isBrief || (counted && (kernel::constantOf(counted.getStep()) != 1 ||
-                                    kernel::constantOf(counted.getLowerBound()) != 0)))
-          return mlir::WalkResult::skip();
-        mlir::OpBuilder builder(op);
-        Location loc = op->getLoc();
-        kernel::BeginProgressOp::create(builder, loc, ++count,
-                                        counted ? counted.getUpperBound() : emitIndex(builder, loc, 0));
-        builder.setInsertionPointToStart(&body);
-        kernel::StepProgressOp::create(builder, loc, counted ? counted.getInductionVar() : Value());
-        builder.setInsertionPointAfter(op);
-        kernel::EndProgressOp::create(builder, loc);
-        return mlir::WalkResult::skip();
-      });
+    auto counted = llvm::dyn_cast<scf::ForOp>(op);
+    if (!counted && !llvm::isa<scf::WhileOp>(op))
+      return llvm::isa<kernel::SpreadOp>(op) ? mlir::WalkResult::skip() : mlir::WalkResult::advance();
+    Block &body = op->getRegions().back().front();
+    bool isBrief = counted && !mayRunLong(counted) && llvm::none_of(body, [](Operation &inner) {
+                     return inner.getNumRegions() || inner.hasTrait<kernel::CallsRuntime>() ||
+                            llvm::isa<kernel::LaunchOp>(inner);
+                   });
+    if (isBrief || (counted && (kernel::constantOf(counted.getStep()) != 1 ||
+                                kernel::constantOf(counted.getLowerBound()) != 0)))
+      return mlir::WalkResult::skip();
+    mlir::OpBuilder builder(op);
+    Location loc = op->getLoc();
+    kernel::BeginProgressOp::create(builder, loc, ++count,
+                                    counted ? counted.getUpperBound() : emitIndex(builder, loc, 0));
+    builder.setInsertionPointToStart(&body);
+    kernel::StepProgressOp::create(builder, loc, counted ? counted.getInductionVar() : Value());
+    builder.setInsertionPointAfter(op);
+    kernel::EndProgressOp::create(builder, loc);
+    return mlir::WalkResult::skip();
+  });
 }
 
 } // namespace cofactor

@@ -3,6 +3,7 @@
 #include "cofactor/abi.h"
 #include "dialects/cof/Diagnostics.h"
 #include "passes/cpu/Widener.h"
+#include "passes/memory/StackBuffers.h"
 #include "runtime/routines/Routine.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -54,7 +55,7 @@ public:
   FunctionLowering(func::FuncOp function, Globals &globals)
       : function(function), globals(globals), builder(function), loc(function.getLoc()),
         pointer(builder.getType<LLVM::LLVMPointerType>()), i64(builder.getI64Type()),
-        isForDevice(globals.module->hasAttr(messagesName)) {}
+        target(targetOf(globals.module)) {}
 
   void run();
 
@@ -120,7 +121,7 @@ private:
   mlir::OpBuilder builder;
   Location loc;
   mlir::Type pointer, i64;
-  bool isForDevice;
+  const TargetDescription &target;
   int64_t stackBytes = 0;
   LLVM::AllocaOp scratch;
   size_t scratchSlots = 0;
@@ -193,10 +194,9 @@ void FunctionLowering::failUnless(Value condition, llvm::function_ref<void()> re
 
 Value FunctionLowering::lowerAlloc(AllocOp alloc) {
   constexpr int64_t stackBudget = 256 << 10;
-  std::optional<int64_t> bytes = alloc.getStaticBytes();
-  bool fits =
-      !alloc.getResultIndex() && bytes && *bytes <= largestOnStack && stackBytes + *bytes <= stackBudget;
-  if (isForDevice ? bytes && alloc.getSpace() == Space::Host : fits) {
+  // Workspace for a device is not host memory, so there it cannot stand in for the stack.
+  if (std::optional<int64_t> bytes = stackBytesOf(alloc, target);
+      bytes && (target.offloadsKernels || stackBytes + *bytes <= stackBudget)) {
     stackBytes += *bytes;
     stackBuffers.insert(alloc);
     return onStack(*bytes, std::clamp<uint64_t>(llvm::bit_floor<uint64_t>(*bytes), 8, 64));
@@ -218,7 +218,7 @@ Value FunctionLowering::lowerConstant(ConstantOp constant) {
   mlir::ElementsAttr value = constant.getValue();
   Value data = LLVM::AddressOfOp::create(
       builder, loc, globals.constant(value, value.getElementType(), value.getNumElements()));
-  if (!isForDevice)
+  if (!target.offloadsKernels)
     return data;
   int64_t bytes = value.getNumElements() * elementsOf(constant).getIntOrFloatBitWidth() / 8;
   return unlessNull(call(offsetof(cof_table_t, constant), pointer, {site(), data, number(bytes)}));

@@ -11,9 +11,6 @@ namespace cofactor {
 /// The module does not verify again until lowerKernelOps() has run.
 void outlineTasks(mlir::ModuleOp module);
 
-/// The most bytes of a buffer that may go on the stack.
-inline constexpr int64_t largestOnStack = 32 << 10;
-
 /// The names of the library routines that the module calls, each once.
 mlir::ArrayAttr routinesCalledIn(mlir::ModuleOp module);
 

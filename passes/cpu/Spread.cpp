@@ -78,7 +78,6 @@ private:
   };
 
   Term times(Term term, ArrayRef<Value> factors) const {
-    constexpr int64_t typicalTrips = 32;
     for (Value factor : factors) {
       if (std::optional<int64_t> known = factor ? constantOf(factor) : std::nullopt)
         term.cycles *= static_cast<double>(std::max<int64_t>(*known, 0));
@@ -86,7 +85,9 @@ private:
         term.sizes.push_back(factor);
       else
         term.cycles *= static_cast<double>(
-            std::max<int64_t>(factor ? upperBound(factor).value_or(typicalTrips) : typicalTrips, 0));
+            std::max<int64_t>(factor ? upperBound(factor).value_or(TargetDescription::assumedSize)
+                                     : TargetDescription::assumedSize,
+                              0));
     }
     return term;
   }
@@ -219,7 +220,8 @@ void spreadIfWorthwhile(Operation *loop, const CpuTarget &target) {
   Work work(loop, axis, plan);
   std::optional<int64_t> count = upperBound(loop->getOperand(axis));
   if (std::optional<double> cycles = work.bound();
-      cycles && count && *cycles * static_cast<double>(*count) < leastSharedCycles)
+      cycles && count &&
+      *cycles * static_cast<double>(*count) < static_cast<double>(target.leastSharedCycles))
     return;
   // Splitting a short vector axis would only leave lanes idle.
   if (plan.axis == axis && count && *count < 2 * static_cast<int64_t>(plan.width))

@@ -1,6 +1,6 @@
 #include "passes/cpu/RuntimeCalls.h"
 
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/cpu/Widener.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -68,7 +68,7 @@ static void outline(SpreadOp spread, StringRef name) {
   Value count = spread.getCount(), cost = spread.getCost();
   Value isShort = caller.createOrFold<arith::AndIOp>(
       loc, isAtMost(caller.createOrFold<arith::OrIOp>(loc, count, cost), INT32_MAX),
-      isAtMost(caller.createOrFold<arith::MulIOp>(loc, count, cost), leastSharedCycles));
+      isAtMost(caller.createOrFold<arith::MulIOp>(loc, count, cost), anyCpu.leastSharedCycles));
   auto alone = [&](mlir::OpBuilder &, Location) {
     auto status =
         func::CallOp::create(caller, loc, task, ValueRange{parent.getArgument(0), closure, number(0), count});

@@ -1,5 +1,5 @@
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/cpu/CpuPass.h"
 #include "passes/cpu/FirstFault.h"
 #include "passes/cpu/LoopCosts.h"

@@ -1,7 +1,7 @@
 // With symbolic sizes, a map of factorizations has calls in it and buffers of any size, and so cannot put its
-// members in lanes. A copy of the loop, for when they turn out small, has neither.
+// batch elements in lanes. A copy of the loop, for when they turn out small, has neither.
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/cpu/Lanes.h"
 
 #include "dialects/kernel/Emitter.h"
@@ -46,8 +46,8 @@ void split(ParallelOp loop) {
     return small->erase();
 
   Emitter e(builder, loop.getLoc());
-  constexpr double fewestMembers = 3;
-  Scalar suits = e.wrap(loop.getSizes().back()) >= fewestMembers;
+  constexpr double fewestMatrices = 3;
+  Scalar suits = e.wrap(loop.getSizes().back()) >= fewestMatrices;
   for (scf::IfOp choice : choices)
     suits = suits & e.wrap(choice.getCondition());
   for (AllocOp alloc : buffers) {

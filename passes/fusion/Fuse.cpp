@@ -1,6 +1,7 @@
-#include "dialects/cof/Lowering.h"
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
+#include "passes/Targets.h"
+#include "passes/fusion/Fusion.h"
 #include "passes/shape/GraphPass.h"
 
 namespace cofactor {
@@ -30,9 +31,7 @@ struct Fuse : impl::FuseBase<Fuse> {
     auto function = mlir::func::FuncOp::create(builder, graph.getLoc(), kernel::entrySymbol,
                                                builder.getFunctionType({}, {}));
     function.addEntryBlock();
-    Lowering lowering(function, enable);
-    lowering.emitter().isForDevice = device;
-    if (mlir::failed(lowering.run(graph)))
+    if (mlir::failed(Fusion(function, device ? anyGpu : anyCpu, enable).run(graph)))
       return signalPassFailure();
     graph.erase();
     removeUnusedOps(function.front());

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dialects/kernel/Emitter.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 
 namespace cofactor::gpu {
 

@@ -1,7 +1,7 @@
 #include "passes/LoopEstimates.h"
 #include "passes/LoopNests.h"
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/gpu/OneBlock.h"
 #include "runtime/routines/Routine.h"
 
@@ -181,7 +181,7 @@ void mapReduction(ReduceOp op) {
     YieldOp::create(e.builder, e.loc, term(e.wrap(body->getArgument(0))));
     return made;
   };
-  e.members("partial_reduction", parts, [&](Index part) {
+  e.parallelRuns("partial_reduction", parts, [&](Index part) {
     Scalar first = part[0] * length;
     ReduceOp partial = reduce(minimum(length, count - first), [&](Scalar i) {
       return moveBody(op.getBody(), e.builder, valuesOf(unflatten(first + i, sizes))).front();

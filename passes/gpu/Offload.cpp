@@ -1,6 +1,6 @@
 #include "cofactor/abi.h"
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/gpu/Placement.h"
 #include "passes/gpu/ThreadGroup.h"
 #include "passes/gpu/Tiles.h"

@@ -24,13 +24,12 @@ static Scalar countOf(ValueRange sizes, Bounds &bounds, int64_t ifUnknown) {
 /// their bounds are used. The length of a user's loop may depend on data, and is not worth a test at run
 /// time.
 static Scalar tripsOf(Operation *op, Bounds &bounds, bool isInRoutine) {
-  constexpr int64_t typicalTrips = 64;
   if (isWide(op))
     return countOf(op->getOperands(), bounds, largestFactor);
   auto loop = llvm::dyn_cast<scf::ForOp>(op);
   if (loop && (isInRoutine || upperBound(loop.getUpperBound())))
-    return countOf(loop.getUpperBound(), bounds, typicalTrips);
-  return bounds.e.integer(llvm::isa<scf::IfOp>(op) ? 1 : typicalTrips);
+    return countOf(loop.getUpperBound(), bounds, TargetDescription::assumedSize);
+  return bounds.e.integer(llvm::isa<scf::IfOp>(op) ? 1 : TargetDescription::assumedSize);
 }
 
 /// Roughly the instructions that `op` takes in all, up to largestFactor.

@@ -1,6 +1,6 @@
 #include "passes/outline/Listing.h"
 
-#include "passes/cpu/RuntimeCalls.h"
+#include "passes/memory/StackBuffers.h"
 
 namespace cofactor::outline {
 
@@ -135,8 +135,7 @@ private:
 };
 
 Listing::Listing(Block &root, size_t limit, bool isInLoop)
-    : root(root), limit(limit),
-      isForDevice(root.getParentOp()->getParentOfType<mlir::ModuleOp>()->hasAttr(messagesName)) {
+    : root(root), limit(limit), target(targetOf(root.getParentOp()->getParentOfType<mlir::ModuleOp>())) {
   statements.push_back({.stays = true});
   Encoder encoder(*this);
   list(root, isInLoop, encoder);
@@ -144,11 +143,7 @@ Listing::Listing(Block &root, size_t limit, bool isInLoop)
 
 bool Listing::isSmallBuffer(Value value) const {
   auto alloc = value.getDefiningOp<AllocOp>();
-  if (!alloc || !root.getParent()->isAncestor(alloc->getParentRegion()))
-    return false;
-  std::optional<int64_t> bytes = alloc.getStaticBytes();
-  return bytes && (isForDevice ? alloc.getSpace() == Space::Host
-                               : !alloc.getResultIndex() && *bytes <= largestOnStack);
+  return alloc && root.getParent()->isAncestor(alloc->getParentRegion()) && stackBytesOf(alloc, target);
 }
 
 void Listing::define(ValueRange values, size_t position) {

@@ -2,6 +2,7 @@
 // found.
 #pragma once
 
+#include "dialects/TargetDescription.h"
 #include "dialects/kernel/Kernel.h"
 
 #include <map>
@@ -25,8 +26,8 @@ private:
 /// One op of a long block, with all the ops inside it.
 struct Statement {
   Operation *op = nullptr;
-  /// Whether it stays in its function. Terminators and `kernel.inputs` do, and so do the loops and branches that are too long to
-  /// be outlined whole. The statements of their bodies follow them.
+  /// Whether it stays in its function. Terminators and `kernel.inputs` do, and so do the loops and branches
+  /// that are too long to be outlined whole. The statements of their bodies follow them.
   bool stays = false;
   bool isInLoop = false;
   size_t weight = 0;
@@ -76,7 +77,7 @@ private:
 
   Block &root;
   size_t limit;
-  bool isForDevice;
+  const TargetDescription &target;
   std::vector<Statement> statements;
   SmallVector<Range> movable;
   llvm::DenseMap<Value, Lifetime> lifetimes;

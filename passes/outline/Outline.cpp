@@ -11,7 +11,7 @@
 #include "cofactor/abi.h"
 #include "passes/LoopNests.h"
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/outline/Functions.h"
 
 namespace cofactor {

@@ -1,5 +1,5 @@
 #include "passes/rewrite/Alternatives.h"
-#include "dialects/Estimates.h"
+#include "dialects/TargetDescription.h"
 
 namespace cofactor {
 
@@ -7,9 +7,10 @@ double guessSize(const Size &size, const Guess &guess) {
   constexpr double beyondAnySize = 1e19;
   if (!size.isValid())
     return beyondAnySize;
-  int64_t value = size.evaluate([&](SymbolId id) { return guess.contains(id) ? guess.at(id) : typicalSize; });
+  int64_t value = size.evaluate(
+      [&](SymbolId id) { return guess.contains(id) ? guess.at(id) : TargetDescription::assumedSize; });
   // Guesses know nothing of how symbols are related, and can make `n - i` 0 or negative.
-  return static_cast<double>(size.constant() || value > 0 ? value : typicalSize);
+  return static_cast<double>(size.constant() || value > 0 ? value : TargetDescription::assumedSize);
 }
 
 double guessCost(const Cost &cost, const Guess &guess) {

@@ -2,7 +2,7 @@
 // writes the whole matrix each time. Here it runs in blocks of steps, which stack their vectors for one GEMM.
 #include "dialects/cof/formula/Formulas.h"
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Simplify.h"
 #include "passes/rewrite/Traversal.h"

@@ -1,5 +1,5 @@
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 
 namespace cofactor {
 

@@ -1,7 +1,7 @@
 #include "passes/rewrite/Hoist.h"
 
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Rules.h"
 #include "passes/rewrite/SharedOperands.h"

@@ -1,8 +1,9 @@
-// Substitution finds one unknown after another, so with one right-hand side it waits far more than it
+// Substitution finds one unknown after another, so with few right-hand sides it waits far more than it
 // computes. A product with the inverse does not wait. Its residual is larger by up to the condition number,
 // hence the test.
+#include "dialects/TargetDescription.h"
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/rewrite/Simplify.h"
 #include "passes/rewrite/structure/Matrix.h"
 #include "passes/shape/GraphPass.h"
@@ -18,6 +19,8 @@ namespace {
 
 /// Smaller matrices are solved in registers. A larger inverse falls out of the cache sooner than its factors.
 constexpr int64_t leastOrder = 9, mostOrder = 256;
+/// With more right-hand sides, substitution has a vector's worth of independent work in each step.
+constexpr int64_t mostColumns = 8;
 /// For the product of the root mean squares of the singular values and of their reciprocals.
 constexpr double mostCondition = 32;
 
@@ -76,11 +79,16 @@ private:
     SmallVector<Operation *> solves;
     loop.walk([&](Operation *inner) {
       if (llvm::isa<LuSolveOp, TriangularSolveOp>(inner) && !isOnRareSide(inner, loop) &&
-          shapes().shapeAtDefinition(inner->getResult(0))[1] == Size(1) && outermostLoopFor(inner) == loop)
+          columnsOf(inner) <= mostColumns && outermostLoopFor(inner) == loop)
         solves.push_back(inner);
     });
     for (Operation *solve : solves)
       invertFor(solve, loop);
+  }
+
+  int64_t columnsOf(Operation *solve) const {
+    return shapes().shapeAtDefinition(solve->getResult(0))[1].constant().value_or(
+        TargetDescription::assumedSize);
   }
 
   static Operation *outermostLoopFor(Operation *solve) {
@@ -120,13 +128,14 @@ private:
     bool isLower = triangular && triangular.getLower() != isTransposed,
          isUnit = triangular && triangular.getUnit();
     Size n = matrix.dim(0), steps = stepsOf(solve, loop);
-    Condition pays = Condition::all({Condition::lessEqual(leastOrder, n), Condition::lessEqual(n, mostOrder),
-                                     Condition::lessEqual(n, steps)});
-    if (!steps.isValid() || decide(pays) == Truth::False)
+    Condition isWorthInverting =
+        Condition::all({Condition::lessEqual(leastOrder, n), Condition::lessEqual(n, mostOrder),
+                        Condition::lessEqual(n, steps)});
+    if (!steps.isValid() || decide(isWorthInverting) == Truth::False)
       return;
     reportFired(solve->getLoc(), Rule::InvertAhead);
 
-    Formula isUsable = condition(pays);
+    Formula isUsable = condition(isWorthInverting);
     Formulas made = unless(~isUsable, {matrix, matrix}, {paddedShape(n), Shape{}}, [&] {
       // Solving for its rows makes the error of a product with it that of substitution.
       SmallVector<StringRef, 2> flags(!isLower, triangular ? "lower" : "transposed");

@@ -5,7 +5,7 @@
 #include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/rewrite/ContractionOrder.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/shape/GraphPass.h"

@@ -3,7 +3,7 @@
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "dialects/cof/ops/Regions.h"
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Rules.h"
 #include "passes/rewrite/Tidy.h"
@@ -21,7 +21,7 @@ using namespace cof;
 
 namespace {
 
-mlir::Type memberType(Value value, int64_t batchRank) {
+mlir::Type typeInBody(Value value, int64_t batchRank) {
   auto type = llvm::cast<mlir::RankedTensorType>(value.getType());
   return type.clone(type.getShape().drop_front(batchRank));
 }
@@ -36,7 +36,7 @@ Value argumentFor(MapOp map, Value input, int64_t batchRank) {
   ranks.push_back(batchRank);
   map.setBatchRanks(ranks);
   map.getInputsMutable().append(input);
-  return map.getRegion().addArgument(memberType(input, batchRank), input.getLoc());
+  return map.getRegion().addArgument(typeInBody(input, batchRank), input.getLoc());
 }
 
 template <typename... Ops>
@@ -46,10 +46,10 @@ bool contains(Operation *op) {
 
 bool factors(Operation *op) { return anyOp(op, has<UsesStructure>); }
 
-/// Rebuilds, inside a map, the formula for one member of an input.
-class MemberBuilder {
+/// Rebuilds, inside a map, the formula for one batch element of an input.
+class BodyBuilder {
 public:
-  MemberBuilder(MapOp map, const ShapeAnalysis &shapes)
+  BodyBuilder(MapOp map, const ShapeAnalysis &shapes)
       : map(map), rank(batchRankOf(map)), shapes(shapes),
         builder(mlir::OpBuilder::atBlockBegin(&map.getRegion().front())) {}
 
@@ -59,7 +59,7 @@ public:
     if (dtypeOf(value) == DType::Bool)
       return maskOf(value, shapes) == Mask::Diagonal;
     if (!op || rankOf(value) < 2 || limit.stopsAt(op, depth) ||
-        (!isMemberwise(op) && !llvm::isa<BroadcastOp, CastOp, SelectOp, MulOp>(op)))
+        (!keepsBatchApart(op) && !llvm::isa<BroadcastOp, CastOp, SelectOp, MulOp>(op)))
       return false;
     auto isKron = [](Operation *inner, int64_t batchRank) {
       return llvm::isa<ReshapeOp>(inner) && rankOf(inner->getOperand(0)) == batchRank + 4 &&
@@ -76,16 +76,16 @@ public:
                         [&](Value operand) { return looksStructured(operand, depth + 1); });
   }
 
-  Value member(Value value, int depth = 0) {
+  Value inBody(Value value, int depth = 0) {
     if (rankOf(value) == 0)
       return value;
-    if (Value known = members.lookup(value))
+    if (Value known = rebuilt.lookup(value))
       return known;
     Operation *op = value.getDefiningOp();
-    Value result = op && depth <= limit.most && isMemberwise(op)
+    Value result = op && depth <= limit.most && keepsBatchApart(op)
                        ? rebuild(op, llvm::cast<mlir::OpResult>(value), depth + 1)
                        : argumentFor(map, value, rank);
-    return members[value] = result;
+    return rebuilt[value] = result;
   }
 
 private:
@@ -93,8 +93,8 @@ private:
 
   static size_t addedAxes(BroadcastOp op) { return rankOf(op) - rankOf(op.getInput()); }
 
-  /// Whether each member of the result needs only the same member of each operand.
-  bool isMemberwise(Operation *op) const {
+  /// Whether each batch element of the result needs only the same batch element of each operand.
+  bool keepsBatchApart(Operation *op) const {
     auto batchOf = [&](Value value) { return ArrayRef(shapes.shapeAtDefinition(value)).take_front(rank); };
     return llvm::TypeSwitch<Operation *, bool>(op)
         .Case([&](BroadcastOp view) {
@@ -123,7 +123,7 @@ private:
     if (auto other = llvm::dyn_cast<MapOp>(op)) {
       for (auto [input, itsRank, argument] :
            llvm::zip_equal(other.getInputs(), other.getBatchRanks(), other.getRegion().getArguments()))
-        operands.map(argument, itsRank == rank ? member(input, depth) : argumentFor(map, input, itsRank));
+        operands.map(argument, itsRank == rank ? inBody(input, depth) : argumentFor(map, input, itsRank));
       for (Operation &inner : other.getRegion().front().without_terminator())
         builder.clone(inner, operands);
       return operands.lookupOrDefault(
@@ -133,9 +133,9 @@ private:
     bool isShared = broadcast && addedAxes(broadcast) > 0;
     for (Value operand : op->getOperands())
       if (!isShared)
-        operands.map(operand, member(operand, depth));
+        operands.map(operand, inBody(operand, depth));
     Operation *copy = builder.clone(*op, operands);
-    copy->getResult(0).setType(memberType(result, rank));
+    copy->getResult(0).setType(typeInBody(result, rank));
     auto withoutBatch = [&](ArrayRef<int64_t> axes) {
       return llvm::map_to_vector(axes, [&](int64_t axis) { return axis - rank; });
     };
@@ -163,22 +163,22 @@ private:
   int64_t rank;
   const ShapeAnalysis &shapes;
   mlir::OpBuilder builder;
-  llvm::DenseMap<Value, Value> members;
+  llvm::DenseMap<Value, Value> rebuilt;
 };
 
 void pullStructuredInputs(MapOp map, const ShapeAnalysis &shapes) {
   // Matrices this small are quicker dense, with the batch in the lanes.
   constexpr int64_t largestDense = 8;
   int64_t rank = batchRankOf(map);
-  MemberBuilder members(map, shapes);
+  BodyBuilder body(map, shapes);
   for (size_t i = 0, count = map.getInputs().size(); i < count; ++i) {
     Value input = map.getInputs()[i], argument = map.getRegion().getArgument(i);
     if (map.getBatchRanks()[i] != rank || rankOf(argument) != 2 || !isFloat(dtypeOf(input)) ||
         shapes.shapeAtDefinition(input).back().constant().value_or(largestDense + 1) <= largestDense ||
-        !members.looksStructured(input))
+        !body.looksStructured(input))
       continue;
     reportFired(map.getLoc(), Rule::IntoBatch);
-    argument.replaceAllUsesWith(members.member(input));
+    argument.replaceAllUsesWith(body.inBody(input));
   }
 }
 

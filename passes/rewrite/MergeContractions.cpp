@@ -2,7 +2,7 @@
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Traversal.h"
 #include "passes/shape/GraphPass.h"

@@ -103,7 +103,7 @@ private:
     if (!llvm::isa<LuSolveOp, TriangularSolveOp>(op) || !isLargeMatrix(op->getOperand(0)) ||
         !llvm::all_of(op->getOperands().drop_back(), [&](Value operand) { return isShared(operand); }))
       return {};
-    // The members' right-hand sides stand side by side.
+    // The batch elements' right-hand sides stand side by side.
     Formula sides = stacks[op->getOperands().back()];
     Size rows = sides.dim(1), columns = sides.dim(2);
     Formula all = reshape(transpose(sides, {1, 0, 2}), {rows, batch * columns});
@@ -117,11 +117,11 @@ private:
     if (op.getInputs().size() != 2)
       return {};
     size_t own = stacks.contains(op.getInputs()[1]);
-    Value member = op.getInputs()[own], matrix = op.getInputs()[1 - own];
-    // Inside the map only one member's result exists at a time, so the stack must not dwarf the input.
+    Value element = op.getInputs()[own], matrix = op.getInputs()[1 - own];
+    // Inside the map only one batch element's result exists at a time, so the stack must not dwarf the input.
     constexpr int64_t mostGrowth = 4;
     if (!isLargeMatrix(matrix) || !shapes().provablyLessEqual(elementCount(of(op).shape()),
-                                                              mostGrowth * elementCount(of(member).shape())))
+                                                              mostGrowth * elementCount(of(element).shape())))
       return {};
     EinsumSpec spec = EinsumSpec::parse(op.getSpec());
     size_t unused = EinsumSpec::alphabet.find_first_not_of(op.getSpec());
@@ -130,14 +130,14 @@ private:
     spec.inputs[own].insert(0, 1, EinsumSpec::alphabet[unused]);
     spec.output.insert(0, 1, EinsumSpec::alphabet[unused]);
     Formulas operands(2, of(matrix));
-    operands[own] = stacks[member];
+    operands[own] = stacks[element];
     return op.getSemiring() == Semiring::Real ? einsum(spec.str(), operands, ZeroRules::of(op))
                                               : einsum(spec.str(), operands, op.getSemiring());
   }
 
   MapOp map;
   Size batch;
-  /// For values of the body, all the members' together.
+  /// For values of the body, all the batch elements' together.
   llvm::DenseMap<Value, Formula> stacks;
 };
 

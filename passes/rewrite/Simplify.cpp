@@ -1,7 +1,7 @@
 #include "passes/rewrite/Simplify.h"
 
 #include "passes/Passes.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
 #include "passes/rewrite/Tidy.h"
 #include "passes/shape/GraphPass.h"
 

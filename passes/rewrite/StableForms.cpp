@@ -207,8 +207,8 @@ private:
   /// A second map beside the one that gives the determinants.
   Formula logOfBatchedDet(MapOp map, Value matrix, bool ofAbs) {
     Operation *twin = graph().beginMap(map.getInputs(), map.getBatchRanks(), map.getExact());
-    Value member = graph().open(twin)[llvm::cast<mlir::BlockArgument>(matrix).getArgNumber()];
-    graph().yield(logOfDet(of(member), ofAbs).value);
+    Value element = graph().open(twin)[llvm::cast<mlir::BlockArgument>(matrix).getArgNumber()];
+    graph().yield(logOfDet(of(element), ofAbs).value);
     graph().close();
     return of(graph().finish(twin)[0]);
   }

@@ -92,8 +92,8 @@ static Operation *withoutIdleResults(LoopOp loop) {
   return twin;
 }
 
-/// The one member of a batch whose `rank` leading axes are all broadcast from the size 1, or null.
-static Value soleMember(Value batch, int64_t rank, mlir::Type type) {
+/// The one element of a batch whose `rank` leading axes are all broadcast from the size 1, or null.
+static Value repeatedElement(Value batch, int64_t rank, mlir::Type type) {
   auto view = batch.getDefiningOp<BroadcastOp>();
   if (!view || rankOf(view.getInput()) != rankOf(batch) ||
       !llvm::equal(view.getStretched().value_or(ArrayRef<int64_t>()), llvm::seq(rank)) ||
@@ -103,12 +103,12 @@ static Value soleMember(Value batch, int64_t rank, mlir::Type type) {
   return ReshapeOp::create(builder, view.getLoc(), type, view.getInput(), view.getSizes().drop_front(rank));
 }
 
-/// An input that is the same for all members becomes a captured value, which rewrites can see.
+/// An input that is the same for all batch elements becomes a captured value, which rewrites can see.
 static void captureSharedInputs(MapOp map) {
   for (auto [input, rank, argument] :
        llvm::zip_equal(map.getInputs(), map.getBatchRanks(), map.getRegion().getArguments()))
     if (!argument.use_empty())
-      if (Value shared = rank == 0 ? input : soleMember(input, rank, argument.getType()))
+      if (Value shared = rank == 0 ? input : repeatedElement(input, rank, argument.getType()))
         argument.replaceAllUsesWith(shared);
 }
 

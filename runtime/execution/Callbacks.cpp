@@ -55,9 +55,11 @@ int64_t callHostFunction(cof_context_t *context, const char *site, const char *n
     for (int64_t i = 0; i < resultCount; ++i) {
       auto [dtype, shape] = takeType(types);
       if (results[i].dtype() != dtype || !std::ranges::equal(results[i].shape(), shape))
-        throw Error::plain(fmt::format(
-            "the callback `{}` gave {} as {}, but that is declared as {}", name, results[i].typeText(),
-            resultCount == 1 ? "its result" : fmt::format("result {}", i), typeText(dtype, shape)), ErrorKind::Check);
+        throw Error::plain(fmt::format("the callback `{}` gave {} as {}, but that is declared as {}", name,
+                                       results[i].typeText(),
+                                       resultCount == 1 ? "its result" : fmt::format("result {}", i),
+                                       typeText(dtype, shape)),
+                           ErrorKind::Check);
       storage.assign(data[argumentCount + i], results[i]);
     }
   });

@@ -10,7 +10,9 @@ std::string_view wordsOf(const std::exception &error) {
 
 Error faultAt(const char *site, const std::exception &error) {
   const auto *ours = dynamic_cast<const Error *>(&error);
-  ErrorKind kind = ours ? ours->kind() : dynamic_cast<const std::bad_alloc *>(&error) ? ErrorKind::OutOfMemory : ErrorKind::System;
+  ErrorKind kind = ours                                           ? ours->kind()
+                   : dynamic_cast<const std::bad_alloc *>(&error) ? ErrorKind::OutOfMemory
+                                                                  : ErrorKind::System;
   return kind == ErrorKind::Cancelled ? Cancelled() : Error::at(site ? site : "", wordsOf(error), kind);
 }
 

@@ -83,7 +83,8 @@ protected:
 
   static testing::AssertionResult isRight(const Product<T> &p, cof_semiring_t semiring) {
     for (int64_t index = 0; index < p.batch * p.m * p.n; ++index) {
-      auto [want, scale] = entry(batchElement(p, index / (p.m * p.n)), semiring, index / p.n % p.m, index % p.n);
+      auto [want, scale] =
+          entry(batchElement(p, index / (p.m * p.n)), semiring, index / p.n % p.m, index % p.n);
       T got = p.c[index];
       if (std::isfinite(want) ? !(std::abs(got - want) <= epsilon * scale)
                               : got != want && !(std::isnan(got) && std::isnan(want)))

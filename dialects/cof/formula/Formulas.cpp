@@ -71,7 +71,7 @@ Formula slice(Formula x, int64_t axis, const Size &first, const Size &length) {
   return x.with(graphOf(x).slice(x.value, window));
 }
 
-Formula memberAt(Formula x, ArrayRef<Formula> positions) {
+Formula subtensorAt(Formula x, ArrayRef<Formula> positions) {
   Window window;
   for (auto [axis, position] : llvm::enumerate(positions))
     window.addPosition(static_cast<int64_t>(axis), position.value);

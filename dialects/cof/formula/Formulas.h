@@ -1,7 +1,7 @@
 // The vocabulary in which rewrites and derivative rules are written.
 #pragma once
 
-#include "dialects/Estimates.h"
+#include "dialects/FloatLimits.h"
 #include "dialects/cof/formula/Rewriter.h"
 #include "dialects/cof/ops/Zeros.h"
 
@@ -58,7 +58,7 @@ Formula insertAxes(Formula x, ArrayRef<int64_t> axes);
 Formula transpose(Formula x, ArrayRef<int64_t> permutation = {1, 0});
 Formula slice(Formula x, int64_t axis, const Size &first, const Size &length);
 /// What stands at `positions` on the leading axes.
-Formula memberAt(Formula x, ArrayRef<Formula> positions);
+Formula subtensorAt(Formula x, ArrayRef<Formula> positions);
 Formula moveAxis(Formula x, int64_t from, int64_t to);
 Formula flip(Formula x, int64_t axis);
 Formula concatenate(ArrayRef<Formula> parts, int64_t axis);

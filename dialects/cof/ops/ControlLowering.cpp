@@ -152,7 +152,7 @@ void LoopOp::lower(Lowering &lowering) {
     }
     SmallVector<Value> others = tapes.append(yielded);
     for (auto [stack, value] : llvm::zip_equal(stacks, llvm::drop_begin(others, carried)))
-      write(member(stack, iteration), lowering.array(value));
+      write(subarray(stack, iteration), lowering.array(value));
     return slots.fill(yielded.take_front(carried));
   };
 
@@ -195,9 +195,9 @@ void MapOp::lower(Lowering &lowering) {
   auto body = [&](Index index) {
     for (auto [argument, input, batchRank] :
          llvm::zip_equal(getRegion().getArguments(), inputs, getBatchRanks()))
-      lowering.define(argument, member(input, index.take_back(batchRank)));
+      lowering.define(argument, subarray(input, index.take_back(batchRank)));
     for (auto [result, value] : llvm::zip_equal(results, lowering.lowerRegion(getRegion())))
-      write(member(result, index), lowering.array(value));
+      write(subarray(result, index), lowering.array(value));
   };
   // Lines are printed in order, and the host's functions run only on the thread that made the call.
   bool isSerial = walk([](Operation *op) {

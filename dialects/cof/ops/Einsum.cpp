@@ -1,7 +1,6 @@
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Slopes.h"
 #include "dialects/cof/ops/Axes.h"
-#include "dialects/cof/ops/Contraction.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 
 #include <map>
@@ -61,7 +60,7 @@ void EinsumOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.setShape(*this, shapeFor(spec.output));
 }
 
-void EinsumOp::lower(Lowering &lowering) { lowering.define(*this, lowerContraction(*this, lowering)); }
+void EinsumOp::lower(Lowering &lowering) { lowering.define(*this, lowering.contract(*this)); }
 
 /// `x` with a distinct letter for each axis: a repeated one takes the diagonal.
 static Formula withoutRepeats(Formula x, std::string &term) {

@@ -43,7 +43,7 @@ void lowerElementwise(Operation *op, Lowering &lowering, int64_t instructions,
   DType dtype = dtypeOf(result);
   Array array = mapped(dtype, lowering.shape(result), operands, isSquare ? 1 : instructions,
                        [=](Index x) { return scalar(op, x, dtype); });
-  array.roundsByKernel |= isFloat(dtype) && !has<ExactlyRounded>(op) && !isSquare;
+  array.mayRoundDifferently |= isFloat(dtype) && !has<ExactlyRounded>(op) && !isSquare;
   lowering.define(result, array);
 }
 

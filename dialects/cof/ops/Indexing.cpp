@@ -218,7 +218,8 @@ struct Writes {
   }
   bool areAtOnce() const {
     constexpr int64_t fewWrites = 8;
-    return e.isForDevice && elementCount(shape()).constant().value_or(fewWrites + 1) > fewWrites;
+    return e.target().needsParallelLoops &&
+           elementCount(shape()).constant().value_or(fewWrites + 1) > fewWrites;
   }
 
   /// Gives `body` the index of each element that is written. Indices may repeat, so they go in order.

@@ -87,7 +87,7 @@ void ArgsortOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
   Array input = lowering.array(getInput()), result = lowering.allocate(*this);
   e.parallel(e.sizes(ArrayRef(result.shape).drop_back()),
-             [&](Index row) { kernel::emitArgsort(member(input, row), member(result, row)); });
+             [&](Index row) { kernel::emitArgsort(subarray(input, row), subarray(result, row)); });
   lowering.define(*this, result);
 }
 
@@ -144,8 +144,8 @@ void CumulateOp::pushForward(Derivatives &tangents) {
   Formula x = moveAxis(tangents.primal(getInput()), axis, 0), t = moveAxis(tangents.of(getInput()), axis, 0);
   Shape rest = without(x.shape(), 0);
   auto step = [&](Formula i, ArrayRef<Formula> before) {
-    Formula tangent = d.slope(before[1], memberAt(x, i)) + d.slope(memberAt(t, i), before[0]);
-    return Formulas{before[0] * memberAt(x, i), tangent, tangent};
+    Formula tangent = d.slope(before[1], subtensorAt(x, i)) + d.slope(subtensorAt(t, i), before[0]);
+    return Formulas{before[0] * subtensorAt(x, i), tangent, tangent};
   };
   Rewriter &rewriter = tangents.rewriter;
   Formulas results = rewriter.loop(

@@ -46,7 +46,7 @@ private:
     StringRef name = libraryName(op);
     // libdevice's are not exact at powers of their bases, so that floor(log2(8.0)) would be 2.
     if (name == "log2" || name == "log10")
-      return expandElementary(e.builder, op, {.hasFma = true});
+      return expandElementary(e.builder, op, {anyGpu, "", "", "", /*hasFma=*/true});
     // In f32, lgamma has few digits for negative arguments, and fmod takes an approximate quotient that PTX
     // does not bound for a subnormal divisor.
     Scalars operands = e.wrap(op->getOperands());

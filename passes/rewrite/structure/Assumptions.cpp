@@ -21,8 +21,8 @@ void checkAssumptions(cof::AssumeOp op, Rewriter &rewriter) {
   GraphBuilder &graph = rewriter.graph();
   for (StringRef fact : op.getFacts().getAsValueRange<mlir::StringAttr>()) {
     Operation *map = graph.beginMap(op.getMatrix(), rankOf(op.getMatrix()) - 2, true);
-    Formula member = rewriter.of(graph.open(map)[0]);
-    graph.yield(violates(member, fact).value);
+    Formula element = rewriter.of(graph.open(map)[0]);
+    graph.yield(violates(element, fact).value);
     graph.close();
     Formula holds = ~any(rewriter.of(graph.finish(map)[0]));
     Message message;

@@ -37,8 +37,8 @@ Formula heavyRows(const LowRank &a, Formula rows, double heavy) {
     Formula left = before[1],
             scores = select(isFinite(before[2]), before[2] * sum(left * left, 1), before[2]);
     Formula row = left.with(rewriter.graph().argReduce(scores.value, Combiner::Max, 0));
-    Formula pivot = memberAt(left, row), unit = over(pivot, sqrt(sum(pivot * pivot)));
-    return Formulas{written(before[0], i, select(memberAt(scores, row) > heavy, row, row.like(-1))),
+    Formula pivot = subtensorAt(left, row), unit = over(pivot, sqrt(sum(pivot * pivot)));
+    return Formulas{written(before[0], i, select(subtensorAt(scores, row) > heavy, row, row.like(-1))),
                     left - column(einsum("ij,j->i", {left, unit})) * unit,
                     written(before[2], row, left.like(0))};
   };

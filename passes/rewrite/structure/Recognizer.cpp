@@ -60,7 +60,7 @@ Matrix Recognizer::of(Value matrix) const {
   if (auto found = known.find(matrix); found != known.end())
     return found->second;
   Matrix result = denseMatrix(rewriter.of(matrix));
-  // A member of a batch has the facts that are promised for all.
+  // A element of a batch has the facts that are promised for all.
   if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(matrix))
     if (auto map = llvm::dyn_cast<MapOp>(argument.getOwner()->getParentOp()))
       if (auto assumption = map.getInputs()[argument.getArgNumber()].getDefiningOp<AssumeOp>())

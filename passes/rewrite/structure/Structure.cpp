@@ -5,10 +5,10 @@
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Tidy.h"
 #include "passes/rewrite/structure/Assumptions.h"
-#include "passes/rewrite/structure/BlockLookups.h"
 #include "passes/rewrite/structure/Chain.h"
 #include "passes/rewrite/structure/Recognizer.h"
 #include "passes/rewrite/structure/Solver.h"
+#include "passes/rewrite/structure/ZeroBlocks.h"
 #include "passes/shape/GraphPass.h"
 
 #include <numeric>
@@ -240,7 +240,7 @@ struct Structure : impl::StructureBase<Structure> {
     if (!function)
       return signalPassFailure();
     tidy(function);
-    if ((enable && mlir::failed(splitBlockLookups(function))) ||
+    if ((enable && mlir::failed(skipZeroBlocks(function))) ||
         mlir::failed(StructureRewriter(function, enable).run()))
       return signalPassFailure();
     function.walk([](AssumeOp op) {

@@ -1,4 +1,4 @@
-// Edits and searches of structured IR that passes at every level make.
+// Small edits and searches of ops with regions, which serve the passes of both dialects.
 #pragma once
 
 #include "dialects/Names.h"

@@ -1,18 +1,18 @@
-#include "dialects/cof/ops/Contraction.h"
+#include "passes/fusion/Contraction.h"
 
 #include "cofactor/abi.h"
-#include "dialects/Estimates.h"
-#include "dialects/cof/Sampling.h"
+#include "dialects/TargetDescription.h"
 #include "dialects/cof/ops/EinsumSpec.h"
-#include "dialects/cof/ops/WeightedGram.h"
 #include "dialects/cof/ops/Zeros.h"
 #include "dialects/kernel/MatrixKernel.h"
+#include "passes/fusion/SparseReads.h"
+#include "passes/fusion/WeightedGram.h"
 
-namespace cofactor::cof {
+namespace cofactor {
+
+using namespace cof;
+
 namespace {
-
-/// Below these a call costs more than it saves. The exact log-space product needs an `exp` for each term.
-constexpr double leastRealWork = 12 * 12 * 12, leastLogWork = 512;
 
 /// An operand, with a distinct letter for each axis.
 struct Term {
@@ -62,8 +62,8 @@ private:
   /// The terms of a pair's contraction, with the axes `letters`.
   Array summandsOf(const Term &a, const Term &b, StringRef letters) const;
   /// Gives the result of GEMM what the rules for zeros ask, where that differs.
-  void mend(const Term &result, const Term &a, const Term &b,
-            llvm::function_ref<Term(const Term &, const Term &)> multiply);
+  void applyZeroRules(const Term &result, const Term &a, const Term &b,
+                      llvm::function_ref<Term(const Term &, const Term &)> multiply);
   Array total(const Array &terms, size_t kept);
   /// For a product with a vector. The routine chooses its loops by the sizes, and suits large matrices.
   bool suitsRoutine(const Term &matrix) const;
@@ -87,7 +87,7 @@ private:
 double Contraction::estimate(StringRef letters) const {
   double count = 1;
   for (char letter : letters)
-    count *= static_cast<double>(sizes.at(letter).constant().value_or(typicalSize));
+    count *= static_cast<double>(sizes.at(letter).constant().value_or(TargetDescription::assumedSize));
   return count;
 }
 
@@ -147,8 +147,8 @@ Array Contraction::summandsOf(const Term &a, const Term &b, StringRef letters) c
   return mapped(dtype, left.shape, {left, right}, 2, [pair](Index x) { return pair.summand(x[0], x[1]); });
 }
 
-void Contraction::mend(const Term &result, const Term &a, const Term &b,
-                       llvm::function_ref<Term(const Term &, const Term &)> multiply) {
+void Contraction::applyZeroRules(const Term &result, const Term &a, const Term &b,
+                                 llvm::function_ref<Term(const Term &, const Term &)> multiply) {
   const Array &entries = result.array;
   auto axes = llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(entries.rank())));
   auto holds = [&](Scalar (*test)(Scalar)) {
@@ -238,18 +238,18 @@ void Contraction::callGemm(const Array &left, const Array &right, const Array &r
         .integers({static_cast<int64_t>(form)});
     mayDecline ? e.when(routine.offer(), byLoops) : routine.emit();
   };
-  // On a device the product may end up inside a kernel, which can call nothing. Small members of a map on a
-  // CPU go into vector lanes.
+  // On a device the product may end up inside a kernel, which can call nothing. The small matrices of a map
+  // on a CPU go into vector lanes.
   Size work = elementCount(shape);
-  if (isInMap && !e.isForDevice && semiring == Semiring::Real && work.isValid())
-    return either(e.size(work) <= leastRealWork, byLoops, [&] { call(false); });
-  call(e.isForDevice);
+  if (isInMap && e.target().mapsOverLanes() && semiring == Semiring::Real && work.isValid())
+    return either(e.size(work) <= e.target().leastGemmWork, byLoops, [&] { call(false); });
+  call(e.target().offloadsKernels);
 }
 
 Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns,
                        StringRef inner) {
   // A routine takes one batch axis. A loop over the others costs less than a copy that merges them.
-  size_t looped = e.isForDevice || batch.empty() ? 0 : batch.size() - 1;
+  size_t looped = e.target().offloadsKernels || batch.empty() ? 0 : batch.size() - 1;
   auto flatten = [&](const Array &array, size_t outer, StringRef first, StringRef second) {
     SmallVector<size_t> counts(outer, 1);
     counts.append({batch.size() - outer, first.size(), second.size()});
@@ -275,8 +275,9 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
                      isWeightedGram(op, rows.front(), columns.front(), lowering);
   cof_product_t form = addend ? COF_PRODUCT_ADDED : isSymmetric ? COF_PRODUCT_SYMMETRIC : COF_PRODUCT_PLAIN;
   e.parallel(e.sizes(shapeOf(batch.take_front(looped))), [&](Index i) {
-    callGemm(member(flatten(left, looped, rows, inner), i), member(flatten(right, looped, inner, columns), i),
-             member(flatten(result, looped, rows, columns), i), form);
+    callGemm(subarray(flatten(left, looped, rows, inner), i),
+             subarray(flatten(right, looped, inner, columns), i),
+             subarray(flatten(result, looped, rows, columns), i), form);
   });
   if (addend)
     lowering.define(op->user_begin()->getResult(0), result);
@@ -284,9 +285,9 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
 }
 
 bool Contraction::suitsRoutine(const Term &matrix) const {
-  constexpr int64_t leastOutOfCache = 1 << 18;
+  int64_t leastOutOfCache = e.target().secondCacheBytes / static_cast<int64_t>(sizeof(double));
   auto isUnit = [](const Size &stride) { return stride == Size(1); };
-  return semiring == Semiring::Real && !isInMap && !e.isForDevice && matrix.array.rank() == 2 &&
+  return semiring == Semiring::Real && !isInMap && !e.target().offloadsKernels && matrix.array.rank() == 2 &&
          matrix.array.layout && llvm::any_of(matrix.array.layout->strides, isUnit) &&
          elementCount(matrix.array.shape).constant().value_or(leastOutOfCache) >= leastOutOfCache;
 }
@@ -301,11 +302,9 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
   std::string columns = filtered(free, [&](char letter) { return b.has(letter); });
   std::string inner = filtered(a.letters, [&](char letter) { return !kept.contains(letter); });
 
-  constexpr double leastRealOnDevice = 32768, leastLogOnDevice = 4096;
-  double leastWork = semiring == Semiring::Log ? (e.isForDevice ? leastLogOnDevice : leastLogWork)
-                                               : (e.isForDevice ? leastRealOnDevice : leastRealWork);
+  double leastWork = semiring == Semiring::Log ? e.target().leastLogGemmWork : e.target().leastGemmWork;
   double m = estimate(rows), n = estimate(columns), k = estimate(inner);
-  bool isOnDemand = terms.size() == 2 && isSampled(op.getResult(), lowering.shape(op.getResult()));
+  bool isOnDemand = terms.size() == 2 && isReadSparsely(op.getResult(), lowering.shape(op.getResult()));
   bool isLargeProduct = m > 1 && n > 1 && k > 1 && m * n * k > leastWork;
   bool isMatrixTimesVector = batch.empty() && (m > 1) != (n > 1) && k > 1;
   if (isFloat(dtype) && !isOnDemand &&
@@ -315,7 +314,7 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
     };
     Term result = multiply(a, b);
     if (!rulesFor(a, b).isPlain())
-      mend(result, a, b, multiply);
+      applyZeroRules(result, a, b, multiply);
     return result;
   }
 
@@ -347,4 +346,4 @@ Array Contraction::lower() {
 
 Array lowerContraction(EinsumOp op, Lowering &lowering) { return Contraction(op, lowering).lower(); }
 
-} // namespace cofactor::cof
+} // namespace cofactor

@@ -1,4 +1,4 @@
-// Figures that the rewrites, the lowering and `explain` must agree on.
+// The precision and the range of the float dtypes, from which tolerances are derived.
 #pragma once
 
 #include "cofactor/dtype.h"
@@ -6,9 +6,6 @@
 #include <limits>
 
 namespace cofactor {
-
-/// What a size that is not known counts as.
-inline constexpr int64_t typicalSize = 100;
 
 inline double epsilonOf(DType dtype) {
   return dtype == DType::F32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();

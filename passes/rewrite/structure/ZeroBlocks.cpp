@@ -1,8 +1,9 @@
-#include "passes/rewrite/structure/BlockLookups.h"
+#include "passes/rewrite/structure/ZeroBlocks.h"
 
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
-#include "passes/Surgery.h"
+#include "passes/RegionEdits.h"
+#include "passes/rewrite/Alternatives.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Traversal.h"
 
@@ -71,6 +72,21 @@ private:
     return pieces;
   }
 
+  /// A lookup copies the whole matrix for each index, so it always gains. Any other product gains only once
+  /// the zeros cost more than the further kernels do. A block-diagonal matrix has better rules of its own.
+  bool isWorthSplitting(Value matrix, ArrayRef<Cut> bands) {
+    constexpr double fewestEntries = 64 * 64;
+    if (matrix.getDefiningOp<GatherOp>())
+      return true;
+    double entries = 1;
+    for (const Size &size : of(matrix).shape())
+      entries *= guessSize(size, {});
+    auto hasSeveralBlocks = [](const Cut &band) {
+      return llvm::count_if(band.parts, [](Formula part) { return !isZero(part.value); }) > 1;
+    };
+    return entries >= fewestEntries && llvm::any_of(bands, hasSeveralBlocks);
+  }
+
   Formula byBlocks(Formula x, Value table, const EinsumSpec &spec) {
     Cut outer = cutOf(table);
     auto inner = llvm::map_to_vector<0>(outer.parts, [&](Formula part) { return cutOf(part.value); });
@@ -80,7 +96,7 @@ private:
     auto hasZero = [](const Cut &cut) {
       return llvm::any_of(cut.parts, [](Formula part) { return isZero(part.value); });
     };
-    if (!llvm::all_of(inner, fits) || llvm::none_of(inner, hasZero))
+    if (!llvm::all_of(inner, fits) || llvm::none_of(inner, hasZero) || !isWorthSplitting(table, inner))
       return {};
 
     StringRef own = spec.inputs[0], letters = spec.inputs[1], output = spec.output;
@@ -111,21 +127,19 @@ private:
     if (!product || product.getSemiring() != Semiring::Real || op->getNumOperands() != 2)
       return;
     EinsumSpec spec = EinsumSpec::parse(product.getSpec());
-    Value x = op->getOperand(0), table = op->getOperand(1);
-    if (!table.getDefiningOp<GatherOp>()) {
-      std::swap(x, table);
-      std::swap(spec.inputs[0], spec.inputs[1]);
-    }
-    if (Formula result = table.getDefiningOp<GatherOp>() ? byBlocks(of(x), table, spec) : Formula()) {
-      fired(Rule::BlockLookup);
-      replace(op, result);
+    for (unsigned side : {1, 0}) {
+      EinsumSpec ordered = {{spec.inputs[1 - side], spec.inputs[side]}, spec.output};
+      if (Formula result = byBlocks(of(op->getOperand(1 - side)), op->getOperand(side), ordered)) {
+        fired(Rule::BlockLookup);
+        return replace(op, result);
+      }
     }
   }
 };
 
 } // namespace
 
-mlir::LogicalResult splitBlockLookups(FuncOp function) {
+mlir::LogicalResult skipZeroBlocks(FuncOp function) {
   bool hasBlocks = anyOp(function, llvm::IsaPred<ConcatOp>);
   return hasBlocks ? Splitting(function).run() : mlir::success();
 }

@@ -3,10 +3,10 @@
 
 #include "dialects/cof/Lowering.h"
 
-namespace cofactor::cof {
+namespace cofactor {
 
 /// Whether `row` and `column`, two letters of the result, index the same axis of the same tensor, and nothing
 /// else that is multiplied depends on either. The operands must have been lowered.
-bool isWeightedGram(EinsumOp op, char row, char column, const Lowering &lowering);
+bool isWeightedGram(cof::EinsumOp op, char row, char column, const Lowering &lowering);
 
-} // namespace cofactor::cof
+} // namespace cofactor

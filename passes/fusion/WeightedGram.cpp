@@ -1,8 +1,11 @@
-#include "dialects/cof/ops/WeightedGram.h"
+#include "passes/fusion/WeightedGram.h"
 
 #include "dialects/cof/ops/EinsumSpec.h"
 
-namespace cofactor::cof {
+namespace cofactor {
+
+using namespace cof;
+
 namespace {
 
 /// A tensor, with a letter for each axis.
@@ -78,4 +81,4 @@ bool isWeightedGram(EinsumOp op, char row, char column, const Lowering &lowering
   return left.value == right.value && left.letters == right.letters;
 }
 
-} // namespace cofactor::cof
+} // namespace cofactor

@@ -1,4 +1,5 @@
-// Products with matrices that are looked up in a table of blocks, as the cores of a tangent train are.
+// Products with matrices that are built from a grid of blocks, such as [[a, 0], [b, c]], or looked up in a
+// table of those.
 #pragma once
 
 #include "dialects/cof/Cof.h"
@@ -7,6 +8,6 @@ namespace cofactor {
 
 /// Multiplies block by block where some are zero. A derivative then sees which blocks vary, and skips the
 /// rest.
-mlir::LogicalResult splitBlockLookups(cof::FuncOp function);
+mlir::LogicalResult skipZeroBlocks(cof::FuncOp function);
 
 } // namespace cofactor

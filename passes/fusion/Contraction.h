@@ -3,8 +3,8 @@
 
 #include "dialects/cof/Lowering.h"
 
-namespace cofactor::cof {
+namespace cofactor {
 
-Array lowerContraction(EinsumOp op, Lowering &lowering);
+kernel::Array lowerContraction(cof::EinsumOp op, Lowering &lowering);
 
-} // namespace cofactor::cof
+} // namespace cofactor
