@@ -15,8 +15,8 @@ std::shared_ptr<nb::object> share(nb::handle object) {
 }
 
 /// A message may quote a file that is not UTF-8.
-static nb::object decoded(std::string_view text) {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+static nb::object decoded(const std::string &text) {
+  return checked(PyUnicode_DecodeUTF8(text.c_str(), std::ssize(text), "replace"));
 }
 
 /// The value of the same kind in Python's `ErrorKind`.

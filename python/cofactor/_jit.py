@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
+from ._captures import CaptureLog
 from ._core import TreeDef
 from ._errors import Error
 from ._functions import Args, Function, Kwargs
 from ._graph import Graph, Options, build
 from ._pickling import dumps, loads
-from ._captures import CaptureLog
 from ._tensor import Tensor, lower
 from ._trace import Staging, Symbolic, Trace, current
 from ._types import NUMBERS, DType, Size, as_array, is_array

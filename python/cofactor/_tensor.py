@@ -14,9 +14,9 @@ from . import _core, _records
 from ._core import Expr, TreeDef
 from ._errors import Error, ErrorKind
 from ._graph import Graph, build
+from ._lost_writes import refuse_if_discarded, refuse_lost_update
 from ._trace import Fixed, Trace, active
 from ._types import NUMBERS, DType, TensorType, as_array, is_array
-from ._lost_writes import refuse_if_discarded, refuse_lost_update
 
 # Makes a Python function for a function in a result. It takes the positions that lead to it there, and its expression.
 WrapFunction = Callable[[tuple[int, ...], Expr], object]

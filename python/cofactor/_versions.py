@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._core import TreeDef
 from ._captures import CaptureLog
+from ._core import TreeDef
 from ._statics import state_of
 
 # An object that is compared by value must be held, since an equal one may come later. So few such versions are kept.

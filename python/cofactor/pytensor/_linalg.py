@@ -1,6 +1,5 @@
 """Products, solves and factorizations. Each operand is converted to the dtype of the first result."""
 
-from collections.abc import Callable
 from typing import Any
 
 from pytensor.graph.basic import Apply
@@ -39,7 +38,8 @@ def _eigh(t: Translator, op: Any, a: Value, b: Value = NONE, only_values: bool =
     return pair.items()[0] if only_values else pair
 
 
-_CALLS: dict[str, Callable[..., Expr]] = {
+# Each takes the translator, the op and the operands.
+_CALLS: dict[str, Any] = {
     "Dot": lambda t, op, a, b: t.operate("@", a, b),
     "BatchedDot": lambda t, op, a, b: t.helper("batched_dot", a, b),
     "BlockDiagonal": lambda t, op, *blocks: t.call("block_diag", *blocks),
