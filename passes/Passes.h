@@ -3,6 +3,7 @@
 
 #include "dialects/cof/Cof.h"
 #include "dialects/kernel/Kernel.h"
+#include "passes/ModulePass.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

@@ -1,6 +1,6 @@
 include "mlir/Pass/PassBase.td"
 
-class Cof_Pass<string name> : Pass<"cof-" # name, "::mlir::ModuleOp">;
+class Cof_Pass<string name> : PassBase<"cof-" # name, "::cofactor::ModulePass">;
 
 class Cof_CpuPass<string name> : Cof_Pass<name> {
   let options = [Option<"cpu", "cpu", "std::string", [{"native"}], "LLVM's name for the CPU">];
@@ -97,12 +97,13 @@ def PlanMemory : Cof_Pass<"plan-memory"> {
 
 def Outline : Cof_Pass<"outline"> {
   let summary = "Cut long blocks into functions, of which equal ones exist once, and call those from a table";
-  let options = [Option<"limit", "limit", "unsigned", "4000", "The weight, about that of so many ops, of the longest block that stays whole">];
+  let options = [Option<"limit", "limit", "unsigned", "4000",
+                        "The longest block that stays whole, in about so many instructions">];
   let dependentDialects = ["::cofactor::kernel::KernelDialect"];
 }
 
 def VersionSmallMatrices : Cof_Pass<"version-small-matrices"> {
-  let summary = "Give a map over matrices of symbolic size a version for small ones, which fits vector lanes";
+  let summary = "Give a map over matrices of symbolic size a second version for small ones, one in each lane";
 }
 
 def Spread : Cof_CpuPass<"spread"> {

@@ -2,6 +2,7 @@
 
 #include "cofactor/error.h"
 #include "dialects/cof/Diagnostics.h"
+#include "passes/ModulePass.h"
 
 namespace cofactor {
 
@@ -12,9 +13,11 @@ void runOrThrow(mlir::MLIRContext &context, mlir::ModuleOp graph,
     if (!first && diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
       first = errorAt(graph, diagnostic.getLocation(), diagnostic.str());
   });
-  if (mlir::failed(step()))
-    throw first.value_or(
-        Error::plain("internal fault: a pass failed without saying why", ErrorKind::Internal));
+  if (mlir::succeeded(step()))
+    return;
+  if (std::exception_ptr thrown = ModulePass::takeException())
+    std::rethrow_exception(thrown);
+  throw first.value_or(Error::plain("internal fault: a pass failed without saying why", ErrorKind::Internal));
 }
 
 } // namespace cofactor

@@ -210,7 +210,7 @@ mlir::LogicalResult differentiate(FuncOp function, bool hoists) {
 struct Differentiate : impl::DifferentiateBase<Differentiate> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function || mlir::failed(differentiate(function, hoist)))
       signalPassFailure();

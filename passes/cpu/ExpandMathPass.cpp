@@ -11,7 +11,7 @@ namespace {
 struct ExpandMath : impl::ExpandMathBase<ExpandMath> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     std::optional<CpuTarget> target = targetFor(getOperation(), cpu);
     if (!target)
       return signalPassFailure();

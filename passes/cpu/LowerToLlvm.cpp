@@ -11,7 +11,7 @@ namespace cofactor {
 namespace {
 
 struct LowerToLlvm : impl::LowerToLlvmBase<LowerToLlvm> {
-  void runOnOperation() override {
+  void runOnModule() override {
     mlir::ModuleOp module = getOperation();
     if (!module.lookupSymbol<mlir::func::FuncOp>(kernel::entrySymbol) ||
         anyOp(module, llvm::IsaPred<kernel::ParallelOp, kernel::ReduceOp, kernel::CopyOp>)) {

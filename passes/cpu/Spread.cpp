@@ -236,7 +236,7 @@ void spreadIfWorthwhile(Operation *loop, const CpuTarget &target) {
 struct Spread : impl::SpreadBase<Spread> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     std::optional<CpuTarget> target = targetFor(getOperation(), cpu);
     if (!target)
       return signalPassFailure();

@@ -148,7 +148,7 @@ void vectorize(Operation *loop, unsigned axis, const VectorPlan &plan) {
 struct Vectorize : impl::VectorizeBase<Vectorize> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     std::optional<CpuTarget> target = targetFor(getOperation(), cpu);
     if (!target)
       return signalPassFailure();

@@ -62,7 +62,7 @@ void split(ParallelOp loop) {
 }
 
 struct VersionSmallMatrices : impl::VersionSmallMatricesBase<VersionSmallMatrices> {
-  void runOnOperation() override {
+  void runOnModule() override {
     SmallVector<ParallelOp> outermost;
     getOperation().walk<mlir::WalkOrder::PreOrder>([&](ParallelOp loop) {
       if (loop.getNumOperands() > 0)

@@ -14,7 +14,7 @@ namespace {
 struct Fuse : impl::FuseBase<Fuse> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     cof::FuncOp graph = entryIn(getOperation(), GraphState::Fixed);
     if (!graph)
       return signalPassFailure();

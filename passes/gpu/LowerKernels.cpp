@@ -178,7 +178,7 @@ struct LowerKernels : impl::LowerKernelsBase<LowerKernels> {
       gpu::registerNvvm(registry);
   }
 
-  void runOnOperation() override {
+  void runOnModule() override {
     mlir::ModuleOp module = getOperation();
     auto kernels = module.lookupSymbol<upstream::GPUModuleOp>("kernels");
     if (!kernels) {

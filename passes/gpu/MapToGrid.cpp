@@ -248,7 +248,7 @@ void mapBlock(Block &block) {
 }
 
 struct MapToGrid : impl::MapToGridBase<MapToGrid> {
-  void runOnOperation() override {
+  void runOnModule() override {
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
       for (Block &body : function) {
         // Only the host can bring a constant to the device.

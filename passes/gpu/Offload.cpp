@@ -326,7 +326,7 @@ struct Offload : impl::OffloadBase<Offload> {
     registry.insert<mlir::gpu::GPUDialect>();
   }
 
-  void runOnOperation() override {
+  void runOnModule() override {
     mlir::ModuleOp module = getOperation();
     auto source = module.lookupSymbol<mlir::func::FuncOp>(entrySymbol);
     auto isUnmapped = [](Operation *op) {

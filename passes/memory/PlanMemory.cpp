@@ -108,7 +108,7 @@ Operation *lastUser(AllocOp alloc) {
 }
 
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
-  void runOnOperation() override {
+  void runOnModule() override {
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
       if (function.isDeclaration())
         continue;

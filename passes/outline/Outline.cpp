@@ -162,7 +162,7 @@ private:
 struct Outline : impl::OutlineBase<Outline> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     FunctionMaker maker(getOperation());
     for (func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
       auto mark = function->getAttrOfType<mlir::BoolAttr>(outlinedName);

@@ -225,7 +225,7 @@ private:
 };
 
 struct CollectOuterProducts : impl::CollectOuterProductsBase<CollectOuterProducts> {
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();

@@ -23,7 +23,7 @@ bool isStableForm(CompositeOp op) {
 struct Decompose : impl::DecomposeBase<Decompose> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     getOperation().walk([&](CompositeOp op) {
       if (!keepStable || !isStableForm(op))
         inlineRegion(op.getRegion(), op.getInputs());

@@ -189,7 +189,7 @@ private:
 };
 
 struct Hoist : impl::HoistBase<Hoist> {
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function || mlir::failed(hoistInvariants(function)))
       return signalPassFailure();

@@ -182,7 +182,7 @@ private:
 };
 
 struct InvertAhead : impl::InvertAheadBase<InvertAhead> {
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();

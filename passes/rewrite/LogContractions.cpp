@@ -274,7 +274,7 @@ private:
 struct LogContractions : impl::LogContractionsBase<LogContractions> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();

@@ -231,7 +231,7 @@ MapOp join(MapOp first, MapOp second) {
 }
 
 struct MergeBatches : impl::MergeBatchesBase<MergeBatches> {
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();

@@ -107,7 +107,7 @@ private:
 };
 
 struct MergeContractions : impl::MergeContractionsBase<MergeContractions> {
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();

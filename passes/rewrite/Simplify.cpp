@@ -76,7 +76,7 @@ private:
 };
 
 struct Simplify : impl::SimplifyBase<Simplify> {
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function || mlir::failed(simplify(function)))
       signalPassFailure();

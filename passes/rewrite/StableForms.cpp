@@ -319,7 +319,7 @@ private:
 };
 
 struct StableForms : impl::StableFormsBase<StableForms> {
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function || mlir::failed(StableRewriter(function).run()))
       signalPassFailure();

@@ -47,7 +47,7 @@ void checkSeeds(Op op) {
 }
 
 struct CheckSeeds : impl::CheckSeedsBase<CheckSeeds> {
-  void runOnOperation() override {
+  void runOnModule() override {
     getOperation().walk(checkSeeds<PushForwardOp>);
     getOperation().walk(checkSeeds<PullBackOp>);
   }

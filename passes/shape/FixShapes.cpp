@@ -87,7 +87,7 @@ private:
 };
 
 struct FixShapes : impl::FixShapesBase<FixShapes> {
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Open);
     if (!function || mlir::failed(Fixer().run(function)))
       signalPassFailure();

@@ -10,7 +10,7 @@ namespace cofactor {
 namespace {
 
 struct InferShapes : impl::InferShapesBase<InferShapes> {
-  void runOnOperation() override {
+  void runOnModule() override {
     cof::FuncOp function = entryIn(getOperation(), GraphState::Either);
     if (!function || mlir::failed(ShapeAnalysis().run(function)))
       signalPassFailure();
@@ -32,7 +32,7 @@ struct Annotator : ShapeListener {
 };
 
 struct AnnotateShapes : impl::AnnotateShapesBase<AnnotateShapes> {
-  void runOnOperation() override {
+  void runOnModule() override {
     cof::FuncOp function = entryIn(getOperation(), GraphState::Either);
     if (!function || mlir::failed(Annotator().analysis.run(function)))
       signalPassFailure();

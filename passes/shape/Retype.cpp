@@ -123,7 +123,7 @@ namespace {
 struct Retype : impl::RetypeBase<Retype> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     cof::FuncOp function = entryIn(getOperation(), GraphState::Open);
     NewSizes change{leaf, {dims.begin(), dims.end()}};
     if (!function || mlir::failed(replaceDeclaredSizes(function, change)) ||
@@ -135,7 +135,7 @@ struct Retype : impl::RetypeBase<Retype> {
 struct Specialize : impl::SpecializeBase<Specialize> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     cof::FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();

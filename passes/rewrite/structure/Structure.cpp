@@ -235,7 +235,7 @@ private:
 struct Structure : impl::StructureBase<Structure> {
   using Base::Base;
 
-  void runOnOperation() override {
+  void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
     if (!function)
       return signalPassFailure();
