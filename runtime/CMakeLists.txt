@@ -13,6 +13,9 @@ endif()
 set_source_files_properties(linalg/Blas.cpp PROPERTIES
                             COMPILE_DEFINITIONS "COFACTOR_BLAS_LIBRARY=\"${COFACTOR_BLAS_LIBRARY}\"")
 set_source_files_properties(capi/Process.cpp PROPERTIES COMPILE_DEFINITIONS "COFACTOR_VERSION=\"${PROJECT_VERSION}\"")
+# This reads arguments that were just stored one at a time. A vector load of two would stall until both stores had finished, which
+# takes as long as a tiny product.
+set_source_files_properties(routines/Dispatch.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 file(GLOB cuda_sources device/cuda/*.cpp)
 set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_OPTIONS "${COFACTOR_CUDA_FLAGS}")
 

@@ -29,8 +29,7 @@ public:
       if (!hasFailed)
         action();
     } catch (const std::exception &error) {
-      Error fault = faultAt(site, error);
-      fail(fault.what(), fault.kind());
+      context.fail(site, error);
     }
     return hasFailed;
   }

@@ -1,5 +1,7 @@
 #include "runtime/execution/Context.h"
 
+#include "runtime/device/DeviceCall.h"
+
 namespace cofactor {
 
 std::string_view wordsOf(const std::exception &error) {
@@ -8,22 +10,25 @@ std::string_view wordsOf(const std::exception &error) {
   return words.starts_with(prefix) ? words.substr(prefix.size()) : words;
 }
 
-Error faultAt(const char *site, const std::exception &error) {
+int64_t Context::fail(const char *site, const std::exception &error) noexcept {
   const auto *ours = dynamic_cast<const Error *>(&error);
   ErrorKind kind = ours                                           ? ours->kind()
                    : dynamic_cast<const std::bad_alloc *>(&error) ? ErrorKind::OutOfMemory
                                                                   : ErrorKind::System;
-  return kind == ErrorKind::Cancelled ? Cancelled() : Error::at(site ? site : "", wordsOf(error), kind);
-}
-
-int64_t Context::fail(const Error &error) {
-  fault = error.what();
-  faultKind = error.kind();
+  std::string diagnostic = kind == ErrorKind::Cancelled ? COF_CANCELLED : Error::at(site ? site : "", wordsOf(error)).what();
+  if (deviceCall) {
+    deviceCall->fail(std::move(diagnostic), kind);
+  } else {
+    fault = std::move(diagnostic);
+    faultKind = kind;
+  }
   return 1;
 }
 
 int64_t Context::fail(const char *site, std::string_view words, ErrorKind kind) {
-  return fail(Error::at(site ? site : "", words, kind));
+  fault = Error::at(site ? site : "", words).what();
+  faultKind = kind;
+  return 1;
 }
 
 void Context::throwFault() const {

@@ -16,8 +16,6 @@ inline constexpr int32_t neverCancelled = 0;
 
 /// The message of `error`, without a leading `error: `.
 std::string_view wordsOf(const std::exception &error);
-/// The fault to report for `error`, which was thrown on behalf of the code at `site`. The site may be null.
-Error faultAt(const char *site, const std::exception &error);
 
 struct Context : cof_context_t {
   Context() : cof_context_t{&runtimeTable, &neverCancelled, &unwatched} {}
@@ -25,9 +23,11 @@ struct Context : cof_context_t {
 
   /// Records the message `site` with `words` in it. Returns 1.
   int64_t fail(const char *site, std::string_view words, ErrorKind kind = ErrorKind::System);
-  int64_t fail(const Error &error);
   /// Throws the fault that was recorded.
   [[noreturn]] void throwFault() const;
+  /// Records `error`, which was thrown on behalf of the code at `site`, as the fault. In code for a device,
+  /// an earlier fault of a kernel takes precedence. The site may be null. Returns 1.
+  int64_t fail(const char *site, const std::exception &error) noexcept;
   /// Null after it recorded a fault.
   void *allocate(const char *site, DType dtype, std::span<const int64_t> shape);
   /// The same, but it throws Error.

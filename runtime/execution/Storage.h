@@ -22,7 +22,7 @@ public:
       action();
       return 0;
     } catch (const std::exception &error) {
-      return context.fail(faultAt(site, error));
+      return context.fail(site, error);
     }
   }
 

@@ -54,6 +54,7 @@ void *allocate(cof_context_t *header, const char *site, int64_t dtype, int64_t r
   constexpr uint64_t small = 1 << 12;
   Context &context = Context::from(header);
   uint64_t bytes = byteSize(static_cast<DType>(dtype)), sizeBits = rank > 4 ? small : 0;
+#pragma GCC unroll 1
   for (int64_t size : shapeOf(rank, shape)) {
     bytes *= size;
     sizeBits |= size;
@@ -63,9 +64,14 @@ void *allocate(cof_context_t *header, const char *site, int64_t dtype, int64_t r
   return allocateChecked(header, site, dtype, rank, shape);
 }
 
-void release(cof_context_t *context, void *data) noexcept {
-  if (Storage storage(context); data)
-    storage.attempt(nullptr, [&] { storage.release(data); });
+[[gnu::noinline]] void releaseOnDevice(DeviceCall &call, void *data) noexcept {
+  call.attempt(nullptr, [&] { call.release(data); });
+}
+
+/// As with allocate(), the path for the CPU is kept free of anything that needs a stack frame.
+void release(cof_context_t *header, void *data) noexcept {
+  if (Context &context = Context::from(header); data)
+    context.deviceCall ? releaseOnDevice(*context.deviceCall, data) : context.arena.release(data);
 }
 
 void *allocateResult(cof_context_t *context, const char *site, int64_t dtype, int64_t rank,
@@ -94,7 +100,7 @@ int64_t runParallelFor(cof_context_t *context, cof_task_t task, const void *clos
   return parallelFor(Context::from(context), task, closure, count, cost, align);
 }
 
-/// Libraries of ABI version 1 call each routine through an entry of its own, whose arguments are its slots.
+/// Libraries of ABI version 1 call a routine through an entry of its own, whose arguments are its slots.
 template <Routine routine, typename... Arguments>
 int64_t namedEntry(cof_context_t *context, const char *site, int64_t dtype, Arguments... arguments) noexcept {
   const int64_t slots[] = {std::bit_cast<int64_t>(arguments)...};

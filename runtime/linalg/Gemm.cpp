@@ -3,7 +3,6 @@
 #include "runtime/execution/ParallelFor.h"
 #include "runtime/linalg/SemiringGemm.h"
 #include "runtime/linalg/TiledProduct.h"
-#include "runtime/routines/Arguments.h"
 
 #include <limits>
 #include <utility>
@@ -71,22 +70,6 @@ int64_t gemm(Context &context, const char *site, cof_semiring_t semiring, const 
   return semiringGemm(context, site, semiring == COF_LOG, product, bestInstructionSet());
 }
 
-template <typename T>
-int64_t computeGemm(Context &context, const char *site, const GemmArguments<T> &arguments) {
-  const auto &[semiring, batch, m, n, k, a, b, c, form] = arguments;
-  bool adds = form == COF_PRODUCT_ADDED;
-  // With symbolic sizes, each step of a Kalman filter or the like is a series of such tiny products.
-  if (semiring == COF_REAL && batch == 1 && std::min({m, n, k}) > 0 && std::max({m, n, k}) <= tinySide) {
-    kernels<T>().multiplyTiny({m, n, k, a.data, a.rowStride, a.columnStride, b.data, b.rowStride,
-                               b.columnStride, c, n, adds ? Update::Add : Update::Replace});
-    return 0;
-  }
-  return gemm<T>(context, site, static_cast<cof_semiring_t>(semiring),
-                 {batch, m, n, k, a, b, c, adds, form == COF_PRODUCT_SYMMETRIC});
-}
-
-template int64_t computeGemm(Context &, const char *, const GemmArguments<float> &);
-template int64_t computeGemm(Context &, const char *, const GemmArguments<double> &);
 template int64_t gemm(Context &, const char *, cof_semiring_t, const Product<float> &);
 template int64_t gemm(Context &, const char *, cof_semiring_t, const Product<double> &);
 

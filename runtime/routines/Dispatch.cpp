@@ -2,6 +2,7 @@
 
 #include "runtime/device/LibraryRoutines.h"
 #include "runtime/execution/Storage.h"
+#include "runtime/linalg/Gemm.h"
 
 #include <fmt/format.h>
 
@@ -183,7 +184,7 @@ int64_t runOnHost(Context &context, const char *site, const int64_t *slots) noex
     HostBuffers buffers(context);
     return Functions<routine, T>::onCpu(context, site, Functions<routine, T>::read(slots, buffers));
   } catch (const std::exception &error) {
-    return context.fail(faultAt(site, error));
+    return context.fail(site, error);
   }
 }
 
@@ -210,9 +211,9 @@ constexpr Runner runners[][2][2] = {
 int64_t callRoutine(cof_context_t *header, const char *site, int64_t number, int64_t dtype,
                     const int64_t *slots) noexcept {
   assert(dtype == COF_F32 || dtype == COF_F64);
+  Context &context = Context::from(header);
   if (number < 0 || number >= routineCount)
     return refuseRoutine(header, site, number);
-  Context &context = Context::from(header);
   return runners[number][context.deviceCall != nullptr][dtype == COF_F64](context, site, slots);
 }
 
