@@ -243,6 +243,12 @@ def test_a_function_is_released_with_its_code():
     assert sys.getrefcount(host) == before
 
 
+def test_a_program_names_its_callbacks():
+    model = cf.loads('def main(x: f64[n]): return 2 * callback("top", (f64, x), x, 3)[0]')
+    bound = cf.bind_callbacks(cf.Compiled(model.main.graph(X)), {"top": lambda x, k: (x.max() + k, x)})
+    assert bound(X) == (10,)
+
+
 @pytest.mark.parametrize("name", ["saved.mlir", "saved.so"])
 def test_a_file_holds_only_the_names(tmp_path, name):
     graph = cf.jit(lambda x: 2 * cf.callback(np.sort, x, x)).graph(X)
