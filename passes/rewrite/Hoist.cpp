@@ -37,9 +37,12 @@ bool isWorthMoving(Operation *op) {
 
 bool hasVisibleEffect(Operation *op) { return anyOp(op, has<Observable>); }
 
+/// Nothing is known of what a callback does, so it counts too.
 bool mayNeverEnd(Operation *op) {
-  return anyOp(
-      op, [](Operation *inner) { return llvm::isa<LoopOp>(inner) && !llvm::cast<LoopOp>(inner).getCount(); });
+  return anyOp(op, [](Operation *inner) {
+    return llvm::isa<CallbackOp>(inner) ||
+           (llvm::isa<LoopOp>(inner) && !llvm::cast<LoopOp>(inner).getCount());
+  });
 }
 
 llvm::SetVector<Value> inputsOf(Operation *op) {

@@ -78,7 +78,7 @@ void translate(const std::exception_ptr &thrown, void *) {
       std::rethrow_exception(error.cause());
     } catch (const Raised &raised) {
       PyObject *exception = raised.exception->ptr();
-      std::string_view text = error.what();
+      std::string text = error.what();
       nb::object note = checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
       // An exception that refuses a note is raised without it.
       Py_XDECREF(PyObject_CallMethod(exception, "add_note", "O", note.ptr()));

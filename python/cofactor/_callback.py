@@ -73,7 +73,11 @@ class _Callback(Function):
         function, result_types, *arguments = args
         leaves, argument_tree = _core.flatten((tuple(arguments), kwargs))
         types, result_tree = _core.flatten(result_types, _is_type)
-        name = Opaque(trace.do(_host_function, Callee(function, argument_tree, result_tree)))
+        # The Expr keeps the function alive, so no other can get its id.
+        key = id(function), argument_tree, result_tree
+        if key not in trace.host_functions:
+            trace.host_functions[key] = trace.do(_host_function, Callee(function, argument_tree, result_tree))
+        name = Opaque(trace.host_functions[key])
         return result_tree.unflatten(_callback(name, [_tensor_like(each) for each in types], *leaves))
 
 

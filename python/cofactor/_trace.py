@@ -87,6 +87,8 @@ class Trace:
         self.hides_effects = False
         # The Python objects that a transform hands on to a Python function, by their placeholder strings.
         self.objects: dict[str, object] = {}
+        # The functions of `cf.callback`, so that all calls of one have the same name.
+        self.host_functions: dict[object, Expr] = {}
         # Each number and array from Python code goes through these, from the last to the first. See `_captures.py`.
         self.readers: list[Callable[[Any], Any]] = []
 

@@ -82,6 +82,18 @@ def test_vmap_calls_once_for_each_row_on_the_calling_thread(target):
     assert threads == [threading.get_ident()] * 300
 
 
+def test_a_loop_that_does_not_run_calls_nothing():
+    seen = []
+
+    def factor():
+        seen.append(1)
+        return 2.0
+
+    f = cf.jit(cf.grad(lambda x, k: cf.for_loop(0, k, lambda i, x: x * cf.callback(factor, cf.f64), x).sum()))
+    assert (f(X, np.int64(0))[0], seen) == (1, [])
+    assert f(X, np.int64(3))[0] == 8
+
+
 def differentiable_bessel(order):
     def rule(inputs, output, tangents):
         return (differentiable_bessel(order - 1)(*inputs) - differentiable_bessel(order + 1)(*inputs)) / 2 * tangents[0]
@@ -251,7 +263,7 @@ def test_a_program_names_its_callbacks():
 
 @pytest.mark.parametrize("name", ["saved.mlir", "saved.so"])
 def test_a_file_holds_only_the_names(tmp_path, name):
-    graph = cf.jit(lambda x: 2 * cf.callback(np.sort, x, x)).graph(X)
+    graph = cf.jit(lambda x: cf.callback(np.sort, x, 2 * cf.callback(np.sort, x, x))).graph(X)
     (graph.save if name.endswith(".mlir") else graph.save_library)(tmp_path / name)
     loaded = cf.load(tmp_path / name)
     with pytest.raises(cf.Error, match="has the callback `sort`, but no function is bound to it"):
