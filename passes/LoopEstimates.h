@@ -14,7 +14,7 @@ double cyclesOf(Operation *op);
 
 /// Whether this is the side of a guard that seldom runs.
 bool isRare(Region &region);
-/// There short code is worth more than fast code.
+/// Whether `op` is inside such a side, where short code is worth more than fast code.
 bool isInRareCode(Operation *op);
 
 /// Whether a loop is around `op`, or around the calls of its function.

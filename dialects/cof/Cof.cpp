@@ -1,3 +1,4 @@
+// Registers the `cof` dialect, and holds the code that TableGen generates for its ops.
 #include "dialects/cof/Cof.h"
 
 #include "dialects/cof/formula/Slopes.h"

@@ -1,4 +1,5 @@
-// The `cof` dialect: the tensor graph.
+// The `cof` dialect, which is the graph of tensor ops. This header declares the ops, whose records are in
+// ops/*.td, and the queries on them that all passes share.
 #pragma once
 
 #include "cofactor/dtype.h"

@@ -1,4 +1,4 @@
-// Conditions on sizes, and the messages that report them.
+// Conditions on symbolic sizes, such as `m == n or m == 1`, and the error messages that report a failed one.
 #pragma once
 
 #include "dialects/size/SizeFacts.h"

@@ -41,7 +41,8 @@ Array Lowering::stored(Value value) {
   mlir::Location user = std::exchange(e.loc, value.getLoc());
   Array copy = copied(array(value));
   e.loc = user;
-  // Inside a region the copy is gone at its end.
+  // Later users can share the copy only if it is made in the value's own block. One in an inner region does
+  // not exist after that region.
   if (value.getParentBlock() == block && copy.rank() > 0)
     arrays[value] = copy;
   return copy;
@@ -92,8 +93,8 @@ static bool hasReader(Value value, bool (*test)(Operation *)) {
   });
 }
 
-/// As in `x == max(x)`, which the derivative of `max` asks too. Some element must be found equal, so both
-/// readers need the same bits, whatever that costs.
+/// Whether the value is compared with its own maximum or minimum, as in `x == max(x)` and in the derivative
+/// of `max`. Some element must be found equal, so both readers need the same bits, whatever that costs.
 static bool isComparedWithItsExtreme(Value value) {
   auto takesExtreme = [](Operation *op) {
     auto reduction = llvm::dyn_cast<cof::ReduceOp>(op);

@@ -1,4 +1,6 @@
-// What an op's `lower` method works with to turn a fixed graph into kernels.
+// The interface through which an op's `lower` method turns it into kernels. The method gets an Array
+// (dialects/kernel/Array.h) for each operand, and passes one for each result to define(). Loops are emitted
+// only when an array is stored, so arrays that are not stored fuse into their users.
 #pragma once
 
 #include "dialects/cof/ShapeAnalysis.h"
@@ -35,16 +37,16 @@ public:
   /// The shape of a reshape's input, in the same symbols as its result.
   const Shape &inputShape(cof::ReshapeOp op) const { return inputShapes.at(op); }
 
-  /// For reading each element at most once.
+  /// The value's array, for a user that reads each element at most once.
   Array array(Value value) const { return arrays.at(value); }
   kernel::Scalar scalar(Value value) const { return arrays.at(value).scalar(); }
-  /// For reading each element several times.
+  /// The value's array, for a user that reads each element several times.
   virtual Array repeatable(Value value) = 0;
   /// The same, where each reading must give the same bits.
   Array exactlyRepeatable(Value value);
-  /// For reading in each iteration of a loop.
+  /// The value's array, for a user that reads it in each iteration of a loop.
   virtual Array invariant(Value value) = 0;
-  /// With a layout.
+  /// The value's array in a buffer, that is, with a layout.
   Array stored(Value value);
   /// A buffer with the elements of `value`, for `writer` to change.
   Array writable(Value value, Operation *writer);

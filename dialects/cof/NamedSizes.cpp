@@ -1,7 +1,8 @@
-// The part of the shape analysis that stays sound where integers wrap around.
+// The part of the shape analysis that keeps it sound where integers wrap around.
 //
 // A scalar's size expression is right modulo 2^64, which is enough for sums and products. A comparison, a
-// quotient or a minimum needs the true value, so it takes a symbol for any operand that may have wrapped.
+// quotient or a minimum needs the true value. So an operand of those that may have wrapped is *named*: it is
+// replaced by a new symbol, which the prover does not relate to the expression.
 #include "dialects/cof/ShapeAnalysis.h"
 
 namespace cofactor {

@@ -240,8 +240,9 @@ Operation *ShapeAnalysis::placeOfCheck(size_t depth) const {
 }
 
 void ShapeAnalysis::record(const Condition &condition, size_t depth) {
-  // A symbol with a definition may be younger than one that exists in fewer places, and must not give way to
-  // it.
+  // An equation would let the prover replace the newer symbol by the older one. A symbol with a definition
+  // may be newer than one that exists in fewer places, and must not be replaced by it. So we record two
+  // inequalities.
   if (condition.kind == Condition::Kind::Equal &&
       condition.anySymbol([&](SymbolId id) { return symbols[id].definition.has_value(); }))
     return record(Condition::all({Condition::lessEqual(condition.lhs, condition.rhs),
@@ -260,7 +261,8 @@ void ShapeAnalysis::assume(const Condition &condition) { record(condition, scope
 void ShapeAnalysis::announceCheck(const Condition &condition, size_t depth, LazyMessage message) {
   if (!listener)
     return;
-  // The message may show sizes that exist only further in. Then a plainer check goes first.
+  // The message may show sizes that do not exist yet where the check stands. That check then gets a plainer
+  // message, which only states the condition.
   Message text = message();
   size_t messageDepth = depth;
   for (const Size &size : text.sizes())
@@ -304,7 +306,8 @@ void ShapeAnalysis::requireEqual(const Size &a, const Size &b, LazyMessage messa
 void ShapeAnalysis::requireSize(const Size &size) {
   require(Condition::lessEqual(0, size),
           [&] { return Message() << "a size cannot be negative, but this is " << size; });
-  // This leaves room to add to the size. It is no fact for the prover, whose own sums would overflow.
+  // This bound leaves room to add to the size. It is checked but not assumed, since the prover's own sums
+  // would overflow with it.
   constexpr int64_t largest = int64_t{1} << 62;
   if (Condition fits = Condition::lessEqual(size, largest); !fixed && !fault && mayWrap(size))
     announceCheck(fits, scopeFor(fits),

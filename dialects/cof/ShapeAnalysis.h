@@ -1,4 +1,8 @@
 // Symbolic shapes: the shape of every tensor, and the value of every i64 scalar, as size expressions.
+//
+// For `concatenate([x, y])` with `x: f64[m]` and `y: f64[n]`, it finds the shape `[m + n]`. Where a shape
+// rule needs a condition that cannot be proved, the analysis asks its listener for a run-time check, and
+// assumes the condition from then on.
 #pragma once
 
 #include "dialects/cof/Cof.h"
@@ -24,7 +28,8 @@ struct ValueMap
 
 Size elementCount(ArrayRef<Size> shape);
 
-/// Follows the analysis, and hears what an open graph leaves implicit.
+/// Callbacks through which the analysis reports what an open graph leaves implicit. An operand or an op is
+/// *settled* if the analysis has worked out its value as a size expression, which can then replace it.
 class ShapeListener {
 public:
   virtual ~ShapeListener() = default;
@@ -34,7 +39,7 @@ public:
   virtual void onBroadcast(mlir::OpOperand &operand, ArrayRef<Size> target, ArrayRef<int64_t> stretched) {}
   /// `operand` stands for `size`.
   virtual void onSettledOperand(mlir::OpOperand &operand, const Size &size) {}
-  /// The op has no job left but to give `results`.
+  /// The op can be replaced by the sizes `results`.
   virtual void onSettledOp(Operation *op, ArrayRef<Size> results) {}
   /// The op's rule has run, and the analysis stands just after it.
   virtual void onInferred(Operation *op) {}
@@ -121,12 +126,13 @@ public:
   void forward(Value from, Value to);
   Size makeSymbol(Symbol symbol, bool nonNegative);
 
-  // The prover reasons about true integers, and the machine wraps around. These keep the two in step.
+  // The prover reasons about mathematical integers, but 64-bit arithmetic wraps around. The next methods keep
+  // its conclusions true of the machine's values.
 
   /// Whether the machine may give `size`, or a sum with it, another value than the true one.
   bool mayWrap(const Size &size) const;
-  /// A symbol for what the machine makes of `size`, of which the prover knows at most the sign. Equal sizes
-  /// get one symbol, which exists wherever theirs do.
+  /// A symbol for the 64-bit value of `size`, of which the prover knows at most the sign. Equal sizes get the
+  /// same symbol, which exists wherever all of their symbols do.
   Size named(const Size &size, bool nonNegative = false);
   /// The value of an i64 scalar, in a form that never wraps around.
   Size exactSizeOf(Value scalar);
@@ -150,7 +156,7 @@ public:
   void requireSize(const Size &size);
   /// Stops the analysis with an error at the current op.
   void fail(const Message &message);
-  /// Guards a rule against a graph that no frontend would have made. `what` follows "needs" in the
+  /// Fails unless `holds`, which is true of every graph that a frontend makes. `what` follows "needs" in the
   /// message. Returns `holds`.
   bool expect(bool holds, StringRef what);
 

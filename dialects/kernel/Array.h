@@ -1,4 +1,6 @@
-// Tensors during lowering: a rule that gives the element at any index. Composing rules is what fuses ops.
+// An Array is a tensor during lowering: a C++ function that emits the ops for the element at any index.
+// Composing these functions is what fuses ops. The Array of `exp(x) + y` emits `exp(x[i]) + y[i]` for an
+// index i, and no loop or buffer exists until something calls write() or copied() on it.
 #pragma once
 
 #include "dialects/kernel/Emitter.h"
@@ -51,7 +53,8 @@ public:
   Scalar scalar() const { return at({}); }
   /// Whether the array is larger than anything that it reads, as an outer product is.
   bool expands() const;
-  /// Whether (i, j) on these two axes may be given as (0, i * shape[inner] + j).
+  /// Whether the index (i, j) on these two axes may be given as (0, i * shape[inner] + j), so that one loop
+  /// can cover both.
   bool merges(size_t outer, size_t inner) const { return mergesInto[outer] & axisBit(inner); }
   bool readsFrom(Value buffer) const;
 

@@ -27,8 +27,8 @@ static Scalar convert(Scalar a, DType target) {
   return a.emitter->pure<Op>(target, a.emitter->typeOf(target), a.value);
 }
 
-/// As on x86, where NumPy's users know it from: what does not fit becomes the least i32 or i64, and then
-/// wraps.
+/// Converts a float to an integer as NumPy does on x86: a value that does not fit becomes the least i32 or
+/// i64, which is then wrapped to the target dtype.
 static Scalar truncateReal(Scalar a, DType target) {
   DType wide = byteSize(target) == 8 || target == DType::U32 ? DType::I64 : DType::I32;
   double limit = std::ldexp(1.0, static_cast<int>(8 * byteSize(wide)) - 1);

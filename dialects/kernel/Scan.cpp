@@ -12,7 +12,7 @@ struct Scan {
   const Array &input, &result;
   size_t axis;
   Combiner combiner;
-  /// That of the totals, which are rounded to the result's only as they are stored.
+  /// The dtype of the running totals, which are rounded to the result's dtype only as they are stored.
   DType dtype;
   Emitter &e;
   /// The sizes of the other axes.

@@ -10,7 +10,8 @@ namespace {
 
 constexpr size_t maxInequalities = 600;
 
-/// Divides by the gcd of the coefficients. Rounding the constant down is what makes the method see integers.
+/// Divides by the gcd of the coefficients, and rounds the constant down. That rounding is how the method uses
+/// the fact that the variables are integers: 2x - 1 >= 0 becomes x - 1 >= 0.
 void tighten(Inequality &inequality) {
   int64_t factor = 0;
   for (auto [variable, coefficient] : inequality.entries)

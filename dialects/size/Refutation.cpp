@@ -1,5 +1,7 @@
-// Each product of atoms becomes one variable of a linear system. What defines an atom becomes inequalities,
-// or cases of them, and pairs of inequalities are multiplied to relate a product to its factors.
+// Reduces a question about polynomials to linear inequalities, which LinearSystem.h decides. Each product of
+// atoms becomes one variable. The definition of an atom becomes inequalities, or a choice among cases of
+// them: z = min(a, b) gives z <= a and z <= b, and either z >= a or z >= b. Pairs of inequalities are
+// multiplied to relate a product to its factors.
 #include "dialects/size/Refutation.h"
 
 #include "dialects/size/LinearSystem.h"

@@ -11,7 +11,8 @@ constexpr size_t maxWeight = 400;
 
 size_t mix(size_t seed, size_t value) { return (seed ^ value) * 0x9e3779b97f4a7c15 + (seed >> 29); }
 
-/// Graded, highest degree first. It is compatible with multiplication, which exactQuotient() relies on.
+/// Orders terms by degree, the highest first, and then by their factors. Multiplying two terms by the same
+/// factor keeps their order, which exactQuotient() relies on.
 std::strong_ordering compareFactors(const SizeTerm &a, const SizeTerm &b) {
   if (a.factors.size() != b.factors.size())
     return b.factors.size() <=> a.factors.size();

@@ -1,4 +1,7 @@
 // What is known about size symbols at one point of a program, and what follows from it.
+//
+// After assumeLessEqual(k, n), for example, `min(k, n)` simplifies to `k`. An inequality is proved by showing
+// that its negation contradicts the facts (Refutation.h).
 #pragma once
 
 #include "dialects/size/Size.h"

@@ -1,11 +1,13 @@
-// Which values a derivative passes through.
+// Activity analysis: finds the values that a derivative passes through. A value is *active* if it depends on
+// a differentiated input (a source), and a differentiated result (a sink) depends on it.
 #pragma once
 
 #include "dialects/cof/Cof.h"
 
 namespace cofactor {
 
-/// How derivatives flow between the floats of some ops, at any depth.
+/// The graph of differentiable dependences between the float values of some ops, including those in nested
+/// regions.
 class Flows {
 public:
   explicit Flows(ArrayRef<Operation *> ops);

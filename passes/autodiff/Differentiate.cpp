@@ -1,5 +1,8 @@
-// Derivatives are taken in rounds. Each round has the `cof.linearize` ops with no derivative inside, so what
-// it differentiates is an ordinary graph, and so is what it leaves.
+// `--cof-differentiate` replaces each `cof.push_forward` and `cof.pull_back` by the ops that compute it.
+//
+// Nested derivatives are taken in *rounds*, from the innermost outwards. A round handles the `cof.linearize`
+// ops that have no derivative inside them. So it differentiates an ordinary graph and leaves an ordinary
+// graph, which the next round can differentiate again.
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
 #include "passes/autodiff/Activity.h"
@@ -35,7 +38,8 @@ Operation *firstDerivativeIn(Region &region) {
 
 Value tokenOf(LinearizeOp op) { return op.getResults().back(); }
 
-/// Whether one forward pass can give the op's results too, which spares its loops a second run.
+/// Whether the op's only use is a `cof.push_forward` right after it. The forward pass can then compute the
+/// op's results along with the tangents, so that its loops run only once.
 bool givesWayToForwardPass(LinearizeOp op) {
   auto push = tokenOf(op).hasOneUse() ? llvm::dyn_cast<PushForwardOp>(*tokenOf(op).user_begin()) : nullptr;
   return push && push == op->getNextNode();
@@ -51,8 +55,8 @@ void addVectors(Operation *op) {
   op->erase();
 }
 
-/// A checkpoint keeps its inputs whole. Around one step that writes to a part of a tensor, that would cost
-/// more than all that it saves.
+/// Inlines a checkpoint around one step of a loop that writes to a part of a tensor. A checkpoint saves its
+/// inputs whole, which there would cost more memory than it spares.
 void dissolveIfOnlyWriting(CheckpointOp op) {
   Region &body = op.getRegion();
   auto isWritten = [&](Value value) {
@@ -108,7 +112,8 @@ private:
     done.push_back(op);
   }
 
-  /// Guards against a graph that no frontend would have made.
+  /// Checks that the seeds and the results of a derivative match its function. They always do unless the
+  /// graph is damaged.
   template <typename Op>
   bool fits(Op op, ValueRange seeded, ValueRange others) {
     auto alike = [](Value a, Value b) { return dtypeOf(a) == dtypeOf(b) && rankOf(a) == rankOf(b); };
@@ -153,7 +158,7 @@ private:
   SmallVector<Operation *> done;
 };
 
-/// Removes what only derivatives had a use for.
+/// Removes the ops that only tell how to differentiate: checkpoints, custom rules and markers.
 void removeMarks(FuncOp function) {
   function.walk([](Operation *op) {
     if (llvm::isa<CheckpointOp, CustomOp>(op)) {

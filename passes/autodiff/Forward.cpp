@@ -10,7 +10,8 @@ using namespace cof;
 
 namespace {
 
-/// The rules run on the copies, so `tangents` is keyed by those, and `analysis` by the originals.
+/// Copies the ops of a region, and runs the forward rule of each active copy. So `tangents` is keyed by the
+/// copies, while `analysis`, which was made beforehand, is keyed by the originals.
 class ForwardPass {
 public:
   ForwardPass(Recording &recording, const Derivatives &analysis, bool silent)
@@ -64,7 +65,7 @@ private:
       bind(original, all[i], isActive(partner) ? rewriter.of(all[next++]) : Formula());
   }
 
-  /// The same order, for something that each value has.
+  /// Extends a list with one item for each value, such as its batch rank, to the order of withTangents().
   template <typename T>
   SmallVector<T> doubled(ArrayRef<T> items, ValueRange deciding) const {
     SmallVector<T> all(items);
@@ -110,8 +111,8 @@ private:
         tangents.set(result, tangents.signedAsOne(tangents.of(result), op->getOperands()));
   }
 
-  /// A Hessian meets the forward half of a `custom_vjp` again. Its rule is linear in the cotangents, so the
-  /// transpose is the forward rule.
+  /// Forward mode through a `custom_vjp`, which a Hessian needs when it differentiates the forward pass of a
+  /// gradient. The backward rule is linear in the cotangents, so its transpose is the forward rule.
   void pushThroughBackwardRule(CustomOp op) {
     auto backward = [&](ArrayRef<Formula> cotangents) {
       Formulas arguments = rewriter.all(op.getInputs());

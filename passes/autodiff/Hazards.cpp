@@ -33,8 +33,8 @@ public:
       llvm::append_range(selected, sinks);
     ValueRange seen = around.beforeSelection ? ValueRange() : sinks;
     llvm::DenseSet<Value> shown = shownIfNan(seen);
-    // No later zero need cancel the pole of a quotient that nothing hides. That spares most models with a
-    // scale parameter the signs.
+    // If a NaN in a quotient would reach the result anyway, no later zero has to cancel its pole. Ignoring
+    // such poles spares most models with a scale parameter the cost of signed derivatives.
     if (derivatives.mode == Derivatives::Mode::Reverse && derivatives.isOnlyOrder)
       llvm::erase_if(poleResults, [unhidden = notWeightedAway(seen)](Value result) {
         return result.getDefiningOp<DivOp>() && unhidden.contains(result);
@@ -68,6 +68,7 @@ private:
       derivatives.hazards[value].*hazard = true;
   }
 
+  /// Adds an active op's operands and results to the lists from which finish() spreads the hazards.
   void study(Operation *op) {
     if (auto branch = llvm::dyn_cast<IfOp>(op); branch && !branch->hasAttr(guardAttr))
       llvm::append_range(selected, capturesOf(op->getRegions()));
@@ -102,7 +103,8 @@ private:
       (isLinear ? arithmetic : curved).append(results);
   }
 
-  /// As the slope of a root does, where `Link::fromAbove` may have added 0.
+  /// Whether `op` divides by a square root, as the slope of a root does. `Link::fromAbove` may have added 0
+  /// to the divisor.
   static bool dividesByRoot(Operation *op) {
     Operation *divisor = llvm::isa<DivOp>(op) ? op->getOperand(1).getDefiningOp() : nullptr;
     if (llvm::isa_and_nonnull<AddOp>(divisor) && numberOf(divisor->getOperand(1)) == 0)
@@ -110,6 +112,7 @@ private:
     return divisor && isRoot(divisor);
   }
 
+  /// The operands in which `op` has a pole that they may reach. Empty if there is none.
   ValueRange operandsAtPole(Operation *op) const {
     ValueRange operands = op->getOperands();
     if (hasKink(op) || derivatives.hazards.lookup(op->getResult(0)).isNorm)
@@ -131,8 +134,9 @@ private:
     return isSmoothPower(op) || (isAtZero && signOf(operands[0]).nonzero) ? ValueRange() : operands;
   }
 
-  /// The slope of `x ** 1.5` has a pole of its own. Any zero of this derivative cancels that in the next one,
-  /// as the slope is continuous, but only a zero that lasts does so in the one after.
+  /// Whether `op` is a power with no pole at the orders that are taken. The slope of `x ** 1.5` is finite,
+  /// but has a pole of its own. In the next derivative any zero of this one cancels that pole, as the slope
+  /// is continuous. In the derivative after that, only a lasting zero does.
   bool isSmoothPower(Operation *op) const {
     if (!isPower(op, 0))
       return false;
@@ -140,7 +144,7 @@ private:
     return exponent == std::floor(exponent) || exponent > std::max<int>(1, derivatives.rewriter.order());
   }
 
-  /// Goes round until nothing changes, since a loop passes its values back to its start.
+  /// Sets `mayStayZero`. It repeats until nothing changes, since a loop passes its values back to its start.
   void markZerosThatMayStay() {
     auto may = [&](Value source) { return derivatives.mayStayZero(source); };
     for (bool changed = true; std::exchange(changed, false);) {
@@ -159,7 +163,7 @@ private:
     auto may = [&](Value operand) { return isFloat(dtypeOf(operand)) && derivatives.mayStayZero(operand); };
     if (llvm::isa<AddOp, SubOp>(op))
       return llvm::all_of(op->getOperands(), may);
-    // A mask of -inf is added to the exponent.
+    // An exponential is held at 0 where a constant mask of -inf is added to its exponent.
     if (Operation *sum = llvm::isa<ExpOp>(op) ? op->getOperand(0).getDefiningOp() : nullptr)
       return llvm::isa<AddOp, SubOp, SelectOp>(sum) && activeIn(sum->getOperands()).size() == 1;
     if (isProduct(op) || has<MovesEntries>(op) || hasKink(op))
@@ -168,8 +172,9 @@ private:
            may(op->getOperand(0));
   }
 
-  /// The values in which a NaN would reach one of `sinks` whatever is selected. Both sides of `softplus` show
-  /// one. The search goes no further back than the results of an op that `hides`.
+  /// The values in which a NaN would reach one of `sinks`, whatever the selections choose. A value that both
+  /// sides of a selection use counts, as in `softplus`. The search does not look behind an op for which
+  /// `hides` holds.
   llvm::DenseSet<Value> shownIfNan(ValueRange sinks,
                                    llvm::function_ref<bool(Operation *)> hides = nullptr) const {
     auto withOperands = [](Value side) {
@@ -195,8 +200,9 @@ private:
     return shown;
   }
 
-  /// Those of shownIfNan() that no weight of 0 can hide. Such a weight makes NaN of an inf, so it hides one
-  /// only behind an op that may make it finite, as in `w * exp(-1 / x)`.
+  /// Those values of shownIfNan() that a constant weight of 0 cannot hide either. Such a weight turns inf
+  /// into NaN, which shows. So it hides an inf only if an op in between may make that finite, as `exp` does
+  /// in `w * exp(-1 / x)`.
   llvm::DenseSet<Value> notWeightedAway(ValueRange sinks) const {
     auto isWeighted = [&](Operation *op) {
       ValueRange factors =

@@ -1,4 +1,5 @@
-// The kinds of ops that depend on an attribute or an operand, and so cannot be traits.
+// Tests for kinds of ops that cannot be traits, because they depend on an attribute or an operand: a
+// `cof.reduce` is a sum or a maximum according to its combiner.
 #pragma once
 
 #include "dialects/cof/Cof.h"

@@ -54,7 +54,8 @@ public:
     limit = mostGrowth * std::max(produced, leastProduced);
   }
 
-  /// A result that is far smaller than its operands is worth its memory all the same.
+  /// Whether a result should be computed again rather than saved. One that is far smaller than its operands
+  /// is saved even if it exceeds the limit.
   bool isTooLarge(Value result) const {
     constexpr double worthwhileShrinking = 16;
     double inputs = 0;
@@ -76,7 +77,7 @@ private:
   double limit = std::numeric_limits<double>::infinity();
 };
 
-/// Settles one pair.
+/// Replaces each use that one backward op makes of a value inside its forward op.
 class Fetcher {
 public:
   Fetcher(const Recording::Pair &pair, const Recording &recording, Tapes &tapes, const ShapeAnalysis &shapes)
@@ -140,7 +141,7 @@ private:
       return true;
     if (auto dim = llvm::dyn_cast<DimOp>(op))
       return isInside(dim.getInput());
-    // Its tensor has been overwritten by now, and this is not the time to undo that.
+    // An operand has since been overwritten, and has not been restored at this point of the backward pass.
     if (llvm::any_of(op->getOperands(), [&](Value operand) {
           return recording.versions.contains(operand) && !versionOf(operand, place);
         }))
@@ -149,10 +150,12 @@ private:
       return true;
     if (costOf(op) == CostClass::Moderate)
       return !isFloat(dtypeOf(value)) || !budget.isTooLarge(value);
-    // Computed again, a float may round otherwise, and no decision may come out differently.
+    // A float that is computed again may round differently, and a comparison or a conversion of it must come
+    // out as it did in the forward pass. So only ops that turn floats into flags or integers remain to be
+    // decided.
     if (isFloat(dtypeOf(value)) || op->getNumOperands() == 0 || !isFloat(dtypeOf(op->getOperand(0))))
       return false;
-    // A mask may be large. It is worth its memory where ties are the rule, as in `v == max(v)`.
+    // A mask may be large, so it is saved only where exact ties are usual, as in `v == max(v)`.
     return rankOf(value) == 0 || llvm::isa<CastOp>(op) ||
            (op->getNumOperands() == 2 &&
             llvm::none_of(op->getOperands(), [](Value x) { return numberOf(x).has_value(); }) &&

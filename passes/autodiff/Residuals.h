@@ -1,13 +1,16 @@
-// How a backward region gets the values of its forward region: computed again, saved, or by undoing writes.
+// Gives a backward loop, branch or map the *residuals*: the values of the forward op's region that it uses.
+// The backward op is first written as if it could see them, which is not valid IR. saveResiduals() then
+// replaces each such use in one of three ways: it computes the value again, it reads the value from a tape
+// (Tapes.h), or it takes a tensor that was restored by undoing writes (Rewinding.h).
 #pragma once
 
 #include "dialects/cof/formula/Derivatives.h"
 
 namespace cofactor {
 
-/// What the backward passes of one round have left to be settled.
+/// What the backward passes of one round have recorded for saveResiduals().
 struct Recording {
-  /// Two branches, two loops, or a map and a map or a loop.
+  /// A forward op and its backward op: two branches, two loops, two maps, or a map and a loop.
   struct Pair {
     Operation *forward, *backward;
     /// In a backward loop, the forward step or the batch element that it is at.

@@ -40,8 +40,9 @@ void Sweep::run(ArrayRef<Operation *> ops) {
   recording.refused |= cotangents.refused;
 }
 
-/// A factorization that failed has NaN in it. If nothing depends on it, as when a sampler has rejected it, it
-/// must add nothing. Only NaN is replaced, since a plain 0 would be wrong to a second derivative.
+/// The backward pass of a factorization or a solve, which holds NaN if it failed. If its cotangents are all
+/// 0, as when a sampler has rejected the step, it must add nothing. Only the NaN entries are replaced by 0
+/// then, since replacing the whole term would make a second derivative wrong.
 void Sweep::reverseFallible(Operation *op) {
   Formula isUsed;
   for (Value result : op->getResults())
@@ -60,6 +61,7 @@ void Sweep::reverseFallible(Operation *op) {
   }
 }
 
+/// Uses the op's own backward rule if it has one. Otherwise it writes the forward rule, and transposes that.
 void Sweep::reversePlain(Operation *op) {
   auto rule = llvm::dyn_cast<DerivativeRule>(op);
   if (!rule)
@@ -118,7 +120,7 @@ Formulas Sweep::runFrom(ArrayRef<Operation *> ops, ValueRange sources, ValueRang
 Formulas pullBack(Recording &recording, ArrayRef<Operation *> ops, ValueRange sources, ValueRange sinks,
                   ArrayRef<Formula> cotangents) {
   Sweep sweep(recording);
-  // The seed of a gradient is 1, but one of a Jacobian selects.
+  // The seed of a gradient is the constant 1. That of a Jacobian has zeros, which act as a selection.
   bool selects = llvm::any_of(cotangents, [](const Formula &seed) { return !scalarConstant(seed.value); });
   bool hasPoles = analyze(sweep.cotangents, ops, sources, sinks, {.beforeSelection = selects});
   auto seeds = llvm::map_to_vector<2>(llvm::zip_equal(sinks, cotangents), [&](auto pair) {
@@ -132,8 +134,8 @@ Formulas pullBack(Recording &recording, ArrayRef<Operation *> ops, ValueRange so
   return results;
 }
 
-/// The transpose of a linear function is its backward pass, at any point. Nothing reads the function's values
-/// at the zeros that it is written for, so they go away.
+/// The transpose of a linear function is its backward pass, at any point. So we write the function at the
+/// point 0, and run a backward pass over it. Nothing reads the forward values, so they are removed later.
 Formulas transposed(Recording &recording, ValueRange like,
                     llvm::function_ref<Formulas(ArrayRef<Formula>)> linear, ArrayRef<Formula> seeds,
                     Hazards around) {

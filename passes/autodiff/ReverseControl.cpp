@@ -1,5 +1,6 @@
-// The backward passes of ops with regions. The cotangent of a captured value goes through the backward op as
-// a running sum, so that reading a part of a tensor costs only that part on the way back too.
+// The backward passes of branches, loops, maps and checkpoints. A *captured* value is one that a region uses
+// from outside. Its cotangent goes through the backward op as a running sum, so that a read of a part of a
+// tensor costs only that part in the backward pass too.
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/Regions.h"
 #include "passes/autodiff/Activity.h"
@@ -41,7 +42,8 @@ void Sweep::reverse(IfOp op) {
     for (auto [result, yielded] : llvm::zip_equal(op.getResults(), yieldsOf(region))) {
       if (Formula seed = cotangents.of(result))
         cotangents.add(yielded, hasOwnLength(result) ? reshape(seed, rewriter.of(yielded).shape()) : seed);
-      // Only on this side is the result also what is yielded, so it gets a name here.
+      // The result equals this yielded value only inside this side of the branch, so a barrier gives it a
+      // separate value here.
       if (Value after = restored.lookup(result))
         restore(yielded, graph.barrier(after));
     }
@@ -294,7 +296,8 @@ void Sweep::reverse(MapOp op) {
     own += count(value);
   for (Value value : captured)
     shared += count(value);
-  // A map has the threads and the lanes, but a cotangent of everything shared for each batch element.
+  // A backward map can use threads and vector lanes, but each batch element needs its own cotangent of all
+  // the shared values. If those copies would be too large, a sequential loop adds to a single one instead.
   constexpr double mostGrowth = 4, harmless = 64, harmlessInAll = 1 << 16;
   bool isBulky =
       shared > mostGrowth * own + harmless && shared * guessSize(elementCount(batch)) > harmlessInAll;

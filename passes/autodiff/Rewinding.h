@@ -1,4 +1,7 @@
 // A backward loop gets the earlier states of a tensor that was written in parts by undoing the writes.
+//
+// A loop that does `y[i] = v` in each step then saves only the old `y[i]`, and not a copy of `y`. The
+// backward loop starts from the final `y`, and writes the old entries back, the last one first.
 #pragma once
 
 #include "dialects/cof/formula/Rewriter.h"

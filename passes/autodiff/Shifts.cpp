@@ -11,8 +11,8 @@ using namespace cof;
 
 namespace {
 
-/// How a value changes when d is added to the shift: by the term `weight * d`, or by the factor
-/// `exp(weight * d)`. A weight of 0 means that it does not.
+/// How a value changes when a number d is added to the shift: `weight * d` is added to it, or with `isFactor`
+/// it is multiplied by `exp(weight * d)`. A weight of 0 means that it does not change.
 struct Response {
   double weight = 0;
   bool isFactor = false;
@@ -28,6 +28,7 @@ bool isGuard(Value condition) {
          (llvm::isa<EqOp>(test) || std::isinf(numberOf(test->getOperand(1)).value_or(0)));
 }
 
+/// Follows a shift through the ops that use it, to prove that its effect cancels.
 class Tracer {
 public:
   explicit Tracer(const ShapeAnalysis &shapes) : shapes(shapes) {}
@@ -62,7 +63,7 @@ public:
 private:
   Response of(Value value) const { return responses.lookup(value); }
 
-  /// Of a sum or a difference of terms, or with `isFactor` of a product or a quotient.
+  /// The response of a sum or a difference, or with `isFactor` that of a product or a quotient.
   static Known combined(const Response &a, const Response &b, double sign, bool isFactor) {
     if ((a.weight && a.isFactor != isFactor) || (b.weight && b.isFactor != isFactor) ||
         (a.weight && b.weight && !areAligned(a, b)))

@@ -1,5 +1,9 @@
-// The largest entry that a hand-written `logsumexp` or `softmax` subtracts. It has a kink at every tie, such
-// as at weights of 0, but the result does not.
+// Finds the *shift* of a hand-written `logsumexp` or `softmax`: the maximum `m` in
+//
+//     log(sum(exp(x - m))) + m
+//
+// The maximum has a kink at every tie, such as when all weights are 0, where its higher derivatives are NaN.
+// The whole formula is smooth, because it does not depend on `m`.
 #pragma once
 
 #include "dialects/cof/Cof.h"

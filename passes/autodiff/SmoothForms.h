@@ -1,4 +1,8 @@
-// Smooth functions that are spelt with a pole or a kink, such as `sqrt(v)**2`.
+// Finds smooth functions that are written with a pole or a kink, and differentiates them in a form without
+// one:
+//
+//     sqrt(v)**2       as v
+//     exp(log(w) + t)  as w * exp(t)
 #pragma once
 
 #include "dialects/cof/Cof.h"

@@ -1,4 +1,5 @@
-// The walk of a backward pass. Reverse.cpp has the plain ops, and ReverseControl.cpp those with regions.
+// A *sweep* is the walk over ops, from the last to the first, that writes a backward pass. Reverse.cpp
+// handles the plain ops, and ReverseControl.cpp those with regions.
 #pragma once
 
 #include "passes/autodiff/Residuals.h"

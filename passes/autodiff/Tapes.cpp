@@ -63,7 +63,8 @@ Shape Tapes::leadingShape(Operation *op) const {
   return Shape(ArrayRef(shapeOf(op->getResult(0))).drop_back(rankOf(yieldsOf(op->getRegion(0))[0])));
 }
 
-/// The side that does not define the value gives zeros of `shape`.
+/// Both sides of a branch must yield the new result. The side that does not define the value yields zeros of
+/// `shape`.
 void Tapes::yieldFromBothSides(IfOp op, Value value, const Shape &shape) {
   Operation *other = op->getRegion(1 - value.getParentRegion()->getRegionNumber()).front().getTerminator();
   SizeWriter writer(shapes, other, value.getLoc());

@@ -1,4 +1,6 @@
-// Takes values out of forward regions, as further results of their ops.
+// Saves values of a forward loop, branch or map for its backward pass. A *tape* is an extra result of the
+// forward op, which holds the value from every run of the region. A vector of length n that a loop computes
+// in each of k steps becomes a result of the shape [k, n].
 #pragma once
 
 #include "dialects/cof/ShapeAnalysis.h"

@@ -1,4 +1,5 @@
-// Cuts a graph down to the path on which its guards pass.
+// Cuts a graph down to its expected path, so that `explain` does not count fallbacks. A *guard* is a `cof.if`
+// that a rewrite made, whose first side is the one that is expected to run.
 #include "passes/cost/Costs.h"
 
 #include "llvm/ADT/MapVector.h"

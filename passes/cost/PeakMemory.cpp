@@ -1,4 +1,5 @@
-// Follows the allocations and frees of kernels. A fused value has neither, and so takes no memory.
+// Estimates a program's peak memory from the `kernel.alloc` and `kernel.free` ops of its kernels. A fused
+// value has neither, and so takes no memory.
 #include "dialects/kernel/Kernel.h"
 #include "passes/cost/Costs.h"
 

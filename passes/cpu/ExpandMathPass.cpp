@@ -1,3 +1,4 @@
+// `--cof-expand-math`: runs expandMath() of math/ExpandMath.h for the chosen CPU.
 #include "passes/Passes.h"
 #include "passes/cpu/CpuPass.h"
 #include "passes/cpu/math/ExpandMath.h"

@@ -49,7 +49,8 @@ Lane Lanes::ofArithmetic(Operation *op) const {
   return {Lane::Kind::Linear, isKnown ? std::optional(stride) : std::nullopt};
 }
 
-/// Each list of `receivers` takes the carried values: block arguments, and the results.
+/// Visits an inner loop until no more carried values turn out to vary. Each list of `receivers` holds values
+/// that stand for the carried ones: a block's arguments, or the loop's results.
 void Lanes::visitLoop(Block &body, ValueRange inits, ArrayRef<ValueRange> receivers) {
   auto spread = [&](ValueRange values) {
     bool changed = false;

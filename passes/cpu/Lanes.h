@@ -1,4 +1,7 @@
 // How the values in a loop's body differ between neighbouring iterations, which become the lanes of a vector.
+//
+// For a loop over i, `n` is *uniform*, the offset `i * n + 3` is *linear* with the stride `n`, and `x[i]` is
+// *varying*. A linear value with the stride 1 is *consecutive*, so a load at it is one vector load.
 #pragma once
 
 #include "dialects/kernel/Kernel.h"
@@ -20,9 +23,11 @@ struct Lane {
 /// Whether the op is a check, or has one inside.
 bool hasChecks(Operation *op);
 
-/// Beyond this the lanes' buffers together would fall out of the L1 cache.
+/// The largest buffer that one iteration may allocate. Beyond this, the buffers of all lanes together would
+/// not fit in the L1 cache.
 inline constexpr int64_t largestPrivateBytes = 5 << 10;
-/// Marks a loop whose buffers have been tested to be no larger.
+/// Marks a loop that runs only after a test that its buffers are within that bound
+/// (VersionSmallMatrices.cpp).
 inline constexpr llvm::StringLiteral smallMatricesName = "kernel.small_matrices";
 
 /// Analyzes one axis of a `kernel.parallel` or a `kernel.reduce`.

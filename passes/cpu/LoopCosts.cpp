@@ -27,7 +27,7 @@ double tripsOf(Operation *op) {
   return trips;
 }
 
-/// What a body comes to when its lanes run in lockstep.
+/// Estimates the cycles and the instructions of a loop's body when one iteration runs in each lane.
 struct Lockstep {
   const Lanes &lanes;
   const Rows &rows;

@@ -7,7 +7,8 @@
 
 namespace cofactor {
 
-/// Whether an inner reduction is long and light enough to wait for its running result.
+/// Whether an inner reduction is so long, and its body so cheap, that it mostly waits for the previous
+/// addition. It then gets several *chains*: independent partial results that are combined at the end.
 bool needsChains(Operation *reduce);
 
 struct VectorPlan {
@@ -17,10 +18,11 @@ struct VectorPlan {
   unsigned lanes = 1, width = 1;
   /// The body is too large to emit twice, so every iteration is masked and no tail follows.
   bool alwaysMasked = false;
-  /// The body has inner sums, so each further stretch of the axis is another pass over what they read.
+  /// The body has inner sums, so each further vector along the axis takes another pass over the data that
+  /// they read.
   bool accumulates = false;
-  /// The partial results that a long inner reduction keeps. They are the same in all stretches, so that
-  /// neither a lane's place nor the threads change its rounding.
+  /// The number of chains of a long inner reduction. It is the same in the main loop and in the tail, so that
+  /// neither an element's position nor the number of threads changes its rounding.
   unsigned chains = 1;
   /// Before AVX-512, a masked store is many times slower than a plain one on some CPUs.
   bool hasMaskedStores = false;
@@ -30,7 +32,8 @@ struct VectorPlan {
 
 class VectorPlanner {
 public:
-  /// In a long program, compiling a short loop that runs once costs far more than it could ever save.
+  /// With `isProgramLong`, loops outside other loops get compact code: there, compiling a short loop that
+  /// runs once costs far more than unrolling it could save.
   explicit VectorPlanner(const CpuTarget &target, bool isProgramLong = false)
       : vectorBytes(target.vectorBytes), isProgramLong(isProgramLong) {}
 

@@ -1,3 +1,5 @@
+// `--cof-lower-to-llvm`, the last pass. It adds tests for cancellation and reports of progress, moves the
+// threads' tasks into functions, and lowers all ops to the LLVM dialect.
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
 #include "passes/cpu/RuntimeCalls.h"

@@ -1,3 +1,5 @@
+// Lets the host cancel and watch a running call. A *poll* is a test, at the start of a loop's body, of
+// whether the call has been cancelled. RuntimeCalls.h declares both functions.
 #include "passes/cpu/RuntimeCalls.h"
 
 #include "passes/cpu/LoopCosts.h"

@@ -1,4 +1,5 @@
-// The part of Widener that emits what Rows finds.
+// The methods of Widener that emit the three kinds of access that Rows.h describes: runs, reductions along
+// rows, and tiles.
 #include "cofactor/abi.h"
 #include "passes/cpu/Shuffles.h"
 #include "passes/cpu/Widener.h"
@@ -53,7 +54,8 @@ SmallVector<Value> Widener::loadColumns(Value buffer, Value offset, int64_t shif
   auto past = [&](Value start, Value distance) {
     return builder.createOrFold<arith::AddIOp>(loc, start, distance);
   };
-  // The order of these loads hides from the CPU that they sweep through memory. Long rows it can follow.
+  // These loads jump from row to row, so the hardware prefetcher does not see that they sweep through memory,
+  // and we prefetch ourselves. It can follow long rows without help.
   constexpr int64_t vectorsAhead = 2, longestUnseenRow = 1024;
   bool prefetches = std::abs(lanes.of(offset).stride.value_or(0)) <= longestUnseenRow;
   Value ahead =

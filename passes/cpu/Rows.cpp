@@ -76,7 +76,7 @@ void Rows::visit(const Lanes &lanes, Block &block) {
   for (Operation &op : block) {
     if (llvm::isa<ParallelOp, ReduceOp>(op) && op.getNumOperands() > 0)
       visitNest(lanes, &op);
-    // Lanes that a branch has switched off may have no rows.
+    // Do not enter a branch whose condition varies: the rows of the lanes that it switches off may not exist.
     auto branch = llvm::dyn_cast<scf::IfOp>(op);
     if (!isReducedAlong(&op) && (!branch || lanes.of(branch.getCondition()).isUniform()))
       for (Region &region : op.getRegions())
@@ -168,7 +168,7 @@ void Rows::addRuns(SmallVector<std::pair<LoadOp, int64_t>> loads) {
   llvm::sort(loads, llvm::less_second());
   int64_t least = loads.front().second, most = loads.back().second;
   for (ArrayRef rest(loads); !rest.empty();) {
-    // What lies between two elements of a buffer can be read too.
+    // The memory between two elements that are loaded belongs to the same buffer, so it is safe to read.
     int64_t first = std::max(least, std::min(rest.front().second, most - width + 1));
     ArrayRef near = rest.take_while([&](const auto &each) { return each.second - first < width; });
     rest = rest.drop_front(near.size());

@@ -1,5 +1,10 @@
-// Where each lane works along a row of its own, taking one element at a time from all the rows is slow. This
-// finds the accesses that can take whole vectors of each row instead.
+// Avoids gathers where each lane works along a row of its own, as in `sum(a, axis=1)` with one row in each
+// lane. Loading one element at a time from all the rows is slow. This analysis finds three cases in which
+// whole vectors can be loaded from each row, and transposed in registers:
+//
+//     a run              several loads at nearby constant offsets, such as a[i, 0], a[i, 1] and a[i, 2]
+//     a row reduction    each row is reduced in vectors of its own, and only the results are transposed
+//     a tile             an inner loop reads or writes through a square buffer that holds a transposed block
 #pragma once
 
 #include "passes/cpu/Lanes.h"

@@ -11,13 +11,13 @@ static int64_t widthOf(Value vector) {
   return llvm::cast<mlir::VectorType>(vector.getType()).getNumElements();
 }
 
-/// Of the lanes of `a` and then `b`.
+/// The lanes from `begin` to `end` of the concatenation of `a` and `b`.
 static Value lanesBetween(mlir::OpBuilder &builder, Location loc, Value a, Value b, int64_t begin,
                           int64_t end) {
   return vec::ShuffleOp::create(builder, loc, a, b, llvm::to_vector(llvm::seq(begin, end)));
 }
 
-/// Of each two blocks of `size` lanes, the first of `a` and of `b`; and the second of both.
+/// Cuts `a` and `b` into blocks of `size` lanes. Returns (a0, b0, a2, b2, ...) and (a1, b1, a3, b3, ...).
 static std::pair<Value, Value> interleave(mlir::OpBuilder &builder, Location loc, Value a, Value b,
                                           int64_t size) {
   int64_t width = widthOf(a);

@@ -12,7 +12,7 @@ Value reduceLanes(mlir::OpBuilder &builder, Location loc, kernel::Combiner combi
 /// each costs about three instructions.
 Value reduceEach(mlir::OpBuilder &builder, Location loc, kernel::Combiner combiner, ArrayRef<Value> rows);
 
-/// Of as many rows as each has lanes, a power of 2.
+/// Transposes a square matrix that is given as one vector for each row. Its order is a power of 2.
 SmallVector<Value> transposeRows(mlir::OpBuilder &builder, Location loc, ArrayRef<Value> rows);
 
 /// Applies `function`, which takes and gives vectors of `lanes` lanes, to scalars or to vectors of any

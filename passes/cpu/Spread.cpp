@@ -1,3 +1,6 @@
+// `--cof-spread` shares the outermost parallel loops and reductions among the threads. It wraps each in a
+// `kernel.spread`, whose body runs a range of one axis, and which tells the runtime the estimated cycles of
+// an iteration. A loop that is known to be too short to gain is left alone.
 #include "cofactor/abi.h"
 #include "passes/Passes.h"
 #include "passes/cpu/CpuPass.h"
@@ -27,15 +30,17 @@ SmallVector<Value> tripFactors(Operation *op) {
 
 constexpr int64_t fractionBits = 6;
 
-/// A sum of products: cycles, times sizes that are known before the loop starts.
+/// The estimated cost of a loop's body. It is a sum of terms, each a number of cycles times some sizes that
+/// are known before the loop starts.
 class Work {
 public:
   /// The work of one iteration of `axis`, vectorized.
   Work(Operation *loop, unsigned axis, const VectorPlan &plan) : loop(loop) {
     SmallVector<Value> others(loop->getOperands());
     others.erase(others.begin() + axis);
-    // Inner loops may be vectorized instead. In a sequential loop, what one step shares out the next fetches
-    // back from another core's cache.
+    // If this loop is not vectorized, its inner loops may be. Inside a sequential loop the work counts half,
+    // so that it is shared less readily: the next step would have to fetch the results from other cores'
+    // caches.
     constexpr double innerGain = 4;
     double gain = (plan.axis ? plan.lanes : innerGain) * (isInLoop(loop) ? 2 : 1);
     add(loop->getRegion(0), others, {1 / gain, {}});
@@ -57,7 +62,7 @@ public:
     return total;
   }
 
-  /// In 64ths of a cycle, since a term can have less than one.
+  /// Emits the cost in 64ths of a cycle, since a term can cost less than one cycle.
   Value emit(mlir::OpBuilder &builder, Location loc) const {
     constexpr double mostCycles = 1e12;
     Value total = emitIndex(builder, loc, 0);

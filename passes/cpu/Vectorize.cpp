@@ -1,3 +1,7 @@
+// `--cof-vectorize` turns each `kernel.parallel` and `kernel.reduce` into `scf` loops, over vectors where
+// that pays. Lanes.h finds how values differ between iterations, LoopCosts.h chooses the axis and the width,
+// and Widener.h emits the body. This file cuts the axis into a main loop and a tail, and emits the loops
+// around it.
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
 #include "passes/cpu/CpuPass.h"
@@ -48,7 +52,8 @@ SmallVector<Stretch, 2> cutAxis(mlir::OpBuilder &builder, Location loc, Value si
   if (plan.alwaysMasked ||
       upperBound(size).value_or(plan.width + 1) <= (plan.accumulates ? plan.lanes : plan.width))
     return {{number(0), size, {plan.lanes}, size}};
-  // Idle registers cost less than further passes, unless one register is enough.
+  // With inner sums, a partly idle step of the wide loop costs less than several passes of the tail. So the
+  // tail takes only a remainder that fits in one register.
   int64_t extra = plan.accumulates ? plan.width - plan.lanes - 1 : 0;
   Value reach = builder.createOrFold<arith::AddIOp>(
       loc, arith::MaxSIOp::create(builder, loc, size, number(0)), number(extra));
@@ -72,7 +77,8 @@ void scalarize(Operation *loop) {
   loop->erase();
 }
 
-/// Makes the failures of lanes in `code`, which is `loop` over vectors, look for an earlier one first.
+/// `code` is the vectorized form of `loop`. Before each failure in it, this inserts a scalar copy of the
+/// loop's checks, so that the fault of the earliest iteration is reported (FirstFault.h).
 void findFirstFaults(Operation *loop, llvm::iterator_range<Block::iterator> code) {
   SmallVector<CheckOp> failures;
   for (Operation &op : code)

@@ -1,5 +1,7 @@
-// With symbolic sizes, a map of factorizations has calls in it and buffers of any size, and so cannot put its
-// batch elements in lanes. A copy of the loop, for when they turn out small, has neither.
+// `--cof-version-small-matrices`. If sizes are symbolic, a loop over a batch of factorizations holds library
+// calls and buffers of unbounded size, so it cannot run one batch element in each vector lane. This pass adds
+// a copy of the loop that has only the portable kernels, and a run-time test that takes the copy if the
+// matrices are small.
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
 #include "passes/cpu/Lanes.h"

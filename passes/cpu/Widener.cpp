@@ -44,7 +44,8 @@ Carried Widener::emitTogether(llvm::MutableArrayRef<Widener> parts, ValueRange i
   return results;
 }
 
-/// Masked loads give zeros, and so do their sums and products.
+/// Whether `value` is known to be 0 in the lanes that are masked off: masked loads give zeros there, and so
+/// do their sums and products.
 static bool isZeroWhereIdle(Value value, const Lanes &lanes) {
   Operation *op = value.getDefiningOp();
   if (auto load = llvm::dyn_cast_if_present<LoadOp>(op))

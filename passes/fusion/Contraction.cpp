@@ -61,7 +61,8 @@ private:
   ZeroRules rulesFor(const Term &a, const Term &b) const { return {{a.zeros, b.zeros}, rules.keepsSigns}; }
   /// The terms of a pair's contraction, with the axes `letters`.
   Array summandsOf(const Term &a, const Term &b, StringRef letters) const;
-  /// Gives the result of GEMM what the rules for zeros ask, where that differs.
+  /// GEMM follows IEEE arithmetic. This corrects its result where the op's rules for zeros (Zeros.h) give
+  /// another.
   void applyZeroRules(const Term &result, const Term &a, const Term &b,
                       llvm::function_ref<Term(const Term &, const Term &)> multiply);
   Array total(const Array &terms, size_t kept);
@@ -155,7 +156,8 @@ void Contraction::applyZeroRules(const Term &result, const Term &a, const Term &
     Array flags = mapped(DType::Bool, entries.shape, entries, 1, [=](Index x) { return test(x[0]); });
     return reduced(flags, kernel::Combiner::Max, axes).scalar();
   };
-  // A second product counts the terms that are not zeros that last.
+  // A second product counts, for each entry, the terms that are not lasting zeros. If there are none, the
+  // entry is a lasting zero.
   auto signZeros = [&] {
     auto counted = [&](const Term &term) {
       auto count = [zeros = term.zeros](Index x) { return (~ZeroRules::lasts(x[0], zeros)).as(x[0].dtype); };

@@ -1,4 +1,6 @@
-// Lowers a contraction: pair by pair, each as a GEMM or as fused loops.
+// Lowers a `cof.einsum`. It contracts the operands two at a time, each pair by a call of GEMM or by fused
+// loops. For GEMM the letters of a pair fall into four groups: in `bik,bkj->bij`, b is the batch, i the rows,
+// j the columns, and k the inner axis.
 #pragma once
 
 #include "dialects/cof/Lowering.h"

@@ -1,4 +1,5 @@
-// Recognizes x.T @ diag(w) @ x in a contraction. It is symmetric, so one triangle gives the other.
+// Recognizes a weighted Gram matrix, x.T @ diag(w) @ x, in a contraction. It is symmetric, so only one
+// triangle has to be computed.
 #pragma once
 
 #include "dialects/cof/Lowering.h"

@@ -57,7 +57,8 @@ void Interference::flow(Block &block, Buffers &live, bool record) {
 void Interference::flowThroughRegions(Operation *op, Buffers &live, bool record) {
   bool isBranch = llvm::isa<mlir::scf::IfOp>(op);
   if (!isBranch) {
-    // What a loop's body reads before it overwrites it is live all the way round.
+    // A buffer that a loop's body reads before overwriting it is live throughout the loop, since the next
+    // iteration needs it.
     if (!readRoundLoop.contains(op)) {
       Buffers read;
       for (Region &region : op->getRegions()) {

@@ -1,4 +1,5 @@
-// Which buffers cannot share their memory.
+// Finds the buffers that cannot share their memory, because both hold live data at the same time.
+// `--cof-plan-memory` asks this before it merges the two ends of a copy.
 #pragma once
 
 #include "dialects/kernel/Kernel.h"

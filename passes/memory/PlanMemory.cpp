@@ -1,3 +1,7 @@
+// `--cof-plan-memory`. Lowering gives every update, loop and branch a fresh buffer and a copy. This pass
+// merges the two ends of each copy into one buffer where they do not interfere (Interference.h), as a
+// register allocator coalesces moves. So `y[i] = v` writes in place if the old `y` is dead. It then turns the
+// remaining copies into loops, and frees each buffer after its last use.
 #include "passes/Passes.h"
 #include "passes/memory/Interference.h"
 
@@ -114,7 +118,8 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
         continue;
       coalesce(function);
       function.walk(expandCopy);
-      // Inserting an op spoils a block's cached order, so all the questions come first.
+      // Inserting an op invalidates the block's cached order of ops, so all the last users are found before
+      // any `kernel.free` is inserted.
       SmallVector<std::pair<AllocOp, Operation *>> ends;
       function.walk([&](AllocOp alloc) {
         if (!alloc.getResultIndex())

@@ -9,7 +9,7 @@ double guessSize(const Size &size, const Guess &guess) {
     return beyondAnySize;
   int64_t value = size.evaluate(
       [&](SymbolId id) { return guess.contains(id) ? guess.at(id) : TargetDescription::assumedSize; });
-  // Guesses know nothing of how symbols are related, and can make `n - i` 0 or negative.
+  // A guess ignores the relations between symbols, so it can make a size such as `n - i` zero or negative.
   return static_cast<double>(size.constant() || value > 0 ? value : TargetDescription::assumedSize);
 }
 

@@ -1,4 +1,7 @@
 // Picks among ways to compute one value, whose costs depend on sizes that may not be known.
+//
+// The cheapest order of `a @ b @ c` is an example. Where the best way differs between sizes, several ways are
+// emitted, with a branch that compares their costs at run time.
 #pragma once
 
 #include "passes/rewrite/Traversal.h"

@@ -1,5 +1,9 @@
-// A loop that adds an outer product to a matrix in each step, as the gradient of `w @ x` does, reads and
-// writes the whole matrix each time. Here it runs in blocks of steps, which stack their vectors for one GEMM.
+// `--cof-collect-outer-products`. A loop that adds an outer product to a matrix in each step, as the gradient
+// of `w @ x` does, reads and writes the whole matrix each time. This pass runs such a loop in blocks of
+// steps. The steps of a block only stack their vectors as the rows of `us` and `vs`, and one GEMM then adds
+// them all:
+//
+//     sum(outer(us[k], vs[k]) for k in block) = us.T @ vs
 #include "dialects/cof/formula/Formulas.h"
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
@@ -17,7 +21,8 @@ using namespace cof;
 
 namespace {
 
-/// A smaller matrix stays in registers. The stacks of a block stay in the cache.
+/// A matrix with a side below `leastSide` stays in registers, and gains nothing. With `blockSteps` steps, the
+/// stacked vectors of a block stay in the cache.
 constexpr int64_t leastSide = 16, leastSteps = 16, blockSteps = 64;
 
 struct Factors {
@@ -25,7 +30,8 @@ struct Factors {
   ZeroRules rules{{0, 0}};
 };
 
-/// `sum = before + outer(factors)`, on the way of the carried value at `position`.
+/// One `sum = before + outer(factors)` in the chain of additions to the loop's carried value number
+/// `position`.
 struct Addition {
   Operation *sum;
   Value before;
@@ -105,7 +111,7 @@ private:
     return std::nullopt;
   }
 
-  /// One that only the usual side of a guard makes.
+  /// Matches an addition inside a guard (see Rewriter::choose) whose rare side leaves the matrix unchanged.
   std::optional<Addition> guardedAdditionOf(Value value, Block &block) const {
     auto guard = value.getDefiningOp<IfOp>();
     if (!guard || guard->getBlock() != &block || !guard->hasAttr(guardAttr) ||
@@ -117,7 +123,7 @@ private:
     return found && found->before == yieldsOf(guard.getOnFalse())[result] ? found : std::nullopt;
   }
 
-  /// None, unless they are all that happens to that carried value.
+  /// The additions to one carried value. Empty unless the loop does nothing else with that value.
   SmallVector<Addition> additionsTo(LoopOp loop, size_t position) const {
     Block &body = loop.getRegion().front();
     Value carried = body.getArgument(position + 1), value = yieldsOf(loop.getRegion())[position];

@@ -1,3 +1,6 @@
+// `--cof-decompose` replaces each `cof.composite`, such as a call of a builtin, by the ops of its body. With
+// `keep-stable` it leaves builtins such as `logsumexp` whole, so that `--cof-stable-forms` does not rewrite
+// them.
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
 
@@ -15,7 +18,8 @@ bool isStableForm(CompositeOp op) {
   auto isTranscendental = [](Operation &inner) {
     return llvm::isa<ExpOp, Expm1Op, LogOp, Log1pOp, ErfcOp, CompositeOp>(inner);
   };
-  // A model of the derivative is no part of the formula.
+  // The ops that only model a derivative are no part of the formula, so a builtin that has them does not
+  // count.
   return op.getBuiltin() && op.getRegion().getOps<WithDerivativeOp>().empty() &&
          llvm::count_if(op.getRegion().front(), isTranscendental) >= 2;
 }

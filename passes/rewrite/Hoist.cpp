@@ -1,3 +1,9 @@
+// `--cof-hoist` moves expensive ops that are the same in every iteration out of loops and maps. In
+// `for _ in range(k): x = solve(a, x)`, the factorization of `a` moves before the loop, and the substitution
+// stays.
+//
+// An op may rely on the checks before it, so those move along. If the loop may not run at all, and the moved
+// ops could fail, they go with the loop into a branch that tests whether it runs.
 #include "passes/rewrite/Hoist.h"
 
 #include "passes/Passes.h"
@@ -62,7 +68,8 @@ public:
     if (moved.empty())
       return;
     if (mayBeSkipped && reliesOnRunning(counted, moved)) {
-      // A loop that records for a backward pass has been here before, without its tapes.
+      // A loop that saves values for a backward pass has already been through this pass, before it had those
+      // tapes.
       if (counted.getNumResults() > counted.getInits().size())
         return;
       encloseInTest(counted);
@@ -75,8 +82,9 @@ public:
   }
 
 private:
-  /// Passing `x[i + 5]` proves that x is long enough for a later `x[0]` or `x[:5]`, which then has no check
-  /// and no clamp of its own.
+  /// Whether an op may be in bounds only because of an earlier check. Once the check of `x[i + 5]` has
+  /// passed, x is known to be long enough for a later `x[0]` or `x[:5]`, which then has no check and no clamp
+  /// of its own.
   bool mayRelyOnCheck(Operation *op) const {
     auto slice = llvm::dyn_cast<SliceOp>(op);
     if (!slice)
@@ -102,7 +110,8 @@ private:
     llvm::SetVector<Operation *> invariant;
     bool afterVaryingCheck = false;
     for (Operation &op : body.without_terminator()) {
-      // A check must not fail in the place of the user's own, or before a line has been printed.
+      // A moved check must not fail before an assertion of the user's, or before a line that should be
+      // printed.
       movesChecks = movesChecks && !hasVisibleEffect(&op);
       bool isCheck = has<Precondition>(&op);
       auto isFixed = [&](Value value) {

@@ -1,6 +1,9 @@
-// Substitution finds one unknown after another, so with few right-hand sides it waits far more than it
-// computes. A product with the inverse does not wait. Its residual is larger by up to the condition number,
-// hence the test.
+// `--cof-invert-ahead` replaces `solve(a, x)` in a long loop by `inv(a) @ x`, with the inverse computed
+// before the loop.
+//
+// Substitution finds one unknown after another, so with few right-hand sides the CPU mostly waits for the
+// previous result. The operations of a product are independent. But its residual is larger by up to the
+// condition number, so that is estimated at run time, and the solve remains as the fallback.
 #include "dialects/TargetDescription.h"
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
@@ -21,7 +24,8 @@ namespace {
 constexpr int64_t leastOrder = 9, mostOrder = 256;
 /// With more right-hand sides, substitution has a vector's worth of independent work in each step.
 constexpr int64_t mostColumns = 8;
-/// For the product of the root mean squares of the singular values and of their reciprocals.
+/// The bound on an estimate of the condition number: the root mean square of the singular values, times that
+/// of their reciprocals.
 constexpr double mostCondition = 32;
 
 struct Inverse {
@@ -137,13 +141,14 @@ private:
 
     Formula isUsable = condition(isWorthInverting);
     Formulas made = unless(~isUsable, {matrix, matrix}, {paddedShape(n), Shape{}}, [&] {
-      // Solving for its rows makes the error of a product with it that of substitution.
+      // We solve for the rows of the inverse, not its columns, because a product with it then has the error
+      // of substitution.
       SmallVector<StringRef, 2> flags(!isLower, triangular ? "lower" : "transposed");
       flags.append(isUnit, "unit");
       Formula one = identity(matrix, n);
       Formula rows = triangular ? matrixOp("triangular_solve", {transpose(matrix), one}, 1, flags)[0]
                                 : matrixOp("lu_solve", {matrix, of(solve->getOperand(1)), one}, 1, flags)[0];
-      // Of LU factors, U stands for the matrix.
+      // For an LU factorization, the condition number is estimated from U.
       Formula own = isUnit ? triangle(matrix, isLower, 1) + one : triangle(matrix, isLower);
       Formula padding = broadcast(matrix.like(0), {n, paddedShape(n)[1] - n});
       return Formulas{concatenate({rows, padding}, 1), sqrt(sum(own * own) * sum(rows * rows))};
@@ -174,7 +179,8 @@ private:
       mlir::IRMapping same;
       return all(clone(*op, same)->getResults());
     };
-    // In a product, inf would meet the zeros of a triangle.
+    // A right-hand side that is not finite takes the solve: in a product, inf times a zero of the triangle is
+    // NaN.
     replace(op, choose(of(inverse.isUsable) & reduce(isFinite(x), Combiner::Min), byProduct, bySolve));
   }
 

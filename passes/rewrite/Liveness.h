@@ -1,4 +1,5 @@
-// Finds the carried values of loops that only feed themselves.
+// Finds the carried values of loops that are used only to compute their own next value, such as a running sum
+// that nothing reads. Ordinary dead-code removal misses them, because each has a use.
 #pragma once
 
 #include "dialects/cof/Cof.h"

@@ -1,6 +1,11 @@
-// Sums of exponentials in log space. Derivatives and loops want them as real contractions of shifted
-// exponentials: those have plain derivatives at the speed of GEMM, and an operand that a loop does not change
-// leaves it.
+// `--cof-log-contractions`. A *log contraction* is an einsum in log space, such as log_matmul(a, b) =
+// log(exp(a) @ exp(b)). This pass finds them in sums of broadcasts, and turns them into ordinary contractions
+// of shifted exponentials:
+//
+//     logsumexp(a[:, :, None] + b, axis=1) = log_matmul(a, b) = log(exp(a - s) @ exp(b - t)) + s + t
+//
+// The last form has plain derivatives that run at the speed of GEMM, and the exponentials of an operand that
+// a loop does not change can be hoisted out of the loop.
 #include "dialects/cof/SearchLimit.h"
 #include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
@@ -110,15 +115,15 @@ private:
       replace(op, result);
   }
 
-  /// Whether a summed letter belongs to one operand. Its logarithm would be rounded before the others cancel
-  /// it.
+  /// Whether some summed letter occurs in only one operand. The logarithm of its sum would be rounded before
+  /// the other operands cancel it.
   static bool sumsOneAlone(const EinsumSpec &spec) {
     return llvm::any_of(spec.summed(), [&](char letter) { return llvm::count(spec.str(), letter) == 1; });
   }
 
-  /// Whether no term is far larger than the result. Terms that cancel, such as two times since a distant
-  /// origin, must be added in the order as written. One of them is positive, unlike a mask or a
-  /// log-probability.
+  /// Whether no term is far larger than the result. Large terms that cancel, such as two timestamps, must be
+  /// added in the order as written. Only positive terms are looked at: one of two that cancel is positive,
+  /// while a mask or a log-probability is not.
   static Formula cancelsLittle(ArrayRef<Formula> terms, Formula result) {
     constexpr double harmless = 64;
     Formula peak = result.like(0);
@@ -244,7 +249,8 @@ private:
     };
     Formula total = contract(factors);
 
-    // Each derivative divides by it once more, and there is room left for the cotangent.
+    // The smallest sum that is trusted. Each derivative divides by the sum once more, and the quotient must
+    // still leave room to multiply by the cotangent.
     double least = std::pow(total.dtype() == DType::F32 ? 1e-30 : 1e-280, 1.0 / (order() + 1));
     Formula isSafe = (total > least) & (total < infinity), allSafe = reduce(isSafe, Combiner::Min);
     auto othersAreEmpty = [&] {
@@ -253,7 +259,8 @@ private:
       return Formulas{reduce(isSafe | (equal(total, 0) & equal(count, 0)), Combiner::Min)};
     };
     Formula trusted = choose(allSafe, [&] { return Formulas{allSafe}; }, othersAreEmpty)[0];
-    // The backward pass belongs inside the branch, but for the factors that can leave a loop.
+    // The model computes the exponentials again, so that their backward pass stays inside the branch. Those
+    // that a loop does not change are reused, so that they can be hoisted.
     auto model = [&] {
       Formulas again = factors;
       for (auto [factor, term, itsShift] : llvm::zip_equal(again, terms, shifts))

@@ -1,4 +1,9 @@
-// Structure and factorizations are found one matrix at a time, so this brings a batch's work into one map.
+// `--cof-merge-batches`. `--cof-structure` looks at one matrix at a time, inside the map over a batch, and
+// cannot see how the whole batch was built outside. So this pass moves that formula into the map:
+//
+//     blockwise(f)(g(x)) = blockwise(lambda x: f(g(x)))(x)
+//
+// It also joins maps that factor the same batch, so that they can share the factorization.
 #include "dialects/cof/SearchLimit.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "dialects/cof/ops/Regions.h"
@@ -167,7 +172,7 @@ private:
 };
 
 void pullStructuredInputs(MapOp map, const ShapeAnalysis &shapes) {
-  // Matrices this small are quicker dense, with the batch in the lanes.
+  // Matrices this small are quicker to factor densely, with one batch element in each vector lane.
   constexpr int64_t largestDense = 8;
   int64_t rank = batchRankOf(map);
   BodyBuilder body(map, shapes);

@@ -1,4 +1,9 @@
-// Products of plain matrices are left to the structure pass, which can compare their orders at run time.
+// `--cof-merge-contractions` makes one `cof.einsum` of a batched product and the sum, diagonal or further
+// product that uses it, so that it can be evaluated in its cheapest order:
+//
+//     sum(a @ b, axis=1) = einsum("nik,nkj->nj", a, b)
+//
+// Products of plain matrices are left to `--cof-structure`, which can compare their orders at run time.
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "passes/Passes.h"

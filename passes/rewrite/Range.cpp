@@ -26,7 +26,8 @@ Formula keepingRange(llvm::function_ref<Formula(Rescale)> compute) {
     });
     return Formulas{timesPowerOfTwo(result, total, 3)};
   };
-  // Only a factor in the top quarter of the exponents lifts what has underflowed above this.
+  // A value that has underflowed can get back above this bound only through a factor whose exponent is in the
+  // top quarter of the range.
   double least = std::pow(leastNormalOf(plain.dtype()), 0.25);
   Formula peak = largest(abs(stopGradient(plain)));
   return plain.rewriter->choose((peak > least) & isFinite(peak), [&] { return Formulas{plain}; },

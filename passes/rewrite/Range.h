@@ -1,16 +1,18 @@
-// A product that is regrouped has other intermediate results, which may overflow or underflow where those of
-// the formula as written do not.
+// Protects regrouped products from overflow and underflow. `a @ (b @ c)` has other intermediate results than
+// `(a @ b) @ c`, which may leave the range of floats where those of the formula as written do not.
 #pragma once
 
 #include "dialects/cof/formula/Formulas.h"
 
 namespace cofactor {
 
-/// Gives a multiple of an operand or an intermediate result, in which the final result is linear.
+/// Multiplies an operand or an intermediate result by a scalar. The final result must be linear in that
+/// value, so that the scalar can be divided out at the end.
 using Rescale = llvm::function_ref<Formula(Formula)>;
 
-/// What `compute` gives with a `Rescale` that changes nothing. If that is not finite, or so small that a step
-/// may have underflowed, it runs again with one that brings each largest entry near 1.
+/// Emits `compute` with a `Rescale` that changes nothing. If the result is not finite, or is so small that a
+/// step may have underflowed, a fallback runs `compute` again, with a `Rescale` that brings the largest entry
+/// of each value near 1.
 Formula keepingRange(llvm::function_ref<Formula(Rescale)> compute);
 
 } // namespace cofactor

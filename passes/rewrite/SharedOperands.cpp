@@ -49,7 +49,8 @@ private:
 
   bool isShared(Value value) { return value.getParentRegion() != &map.getRegion(); }
 
-  /// Sizes are spelt again outside, and constants are copied there.
+  /// Whether the op's stack can be computed outside the map. Its sizes and constants need not be available
+  /// there, since they can be written again.
   bool isLiftable(Operation *op) {
     bool isView = llvm::isa<ReshapeOp, TransposeOp, BroadcastOp>(op);
     return llvm::none_of(of(op->getResult(0)).shape(),
@@ -90,7 +91,7 @@ private:
                                   : apply(op->getName().stripDialect(), operands);
   }
 
-  /// Small matrices do better with the batch in the lanes.
+  /// Small matrices are quicker inside the map, with one batch element in each vector lane.
   bool isLargeMatrix(Value value) {
     constexpr int64_t mostEntriesInLanes = 256;
     return isShared(value) && rankOf(value) == 2 && isFloat(dtypeOf(value)) &&

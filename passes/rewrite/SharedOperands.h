@@ -1,5 +1,7 @@
-// Takes products and solves with a matrix that a whole batch shares out of the map, where they reach GEMM and
-// TRSM.
+// Takes a product or a solve with a matrix that the whole batch shares out of its map, so that it becomes one
+// call of GEMM or TRSM: blockwise(lambda x: a @ x)(xs) = xs @ a.T.
+//
+// The *stack* of a value in the map's body is the tensor of that value for all batch elements.
 #pragma once
 
 #include "dialects/cof/Cof.h"

@@ -1,4 +1,5 @@
-// What the formula of a float says of its sign.
+// Proves from its formula that a float is nonnegative or nonzero, as `exp(x) + y * y` is both. Derivatives
+// use this to rule out poles.
 #pragma once
 
 #include "dialects/cof/Cof.h"

@@ -1,3 +1,5 @@
+// `--cof-simplify` uses the shape analysis to replace known sizes and conditions by constants, drop checks
+// that always pass, and inline branches whose condition is known. It then removes unused and repeated ops.
 #include "passes/rewrite/Simplify.h"
 
 #include "passes/Passes.h"

@@ -1,4 +1,8 @@
-// Formulas that overflow, underflow or cancel as written, and the plainest identities.
+// `--cof-stable-forms` replaces formulas that overflow, underflow or cancel as written, and applies trivial
+// identities such as x * 1 = x. Rules.def lists them all. For example:
+//
+//     log(1 + x) = log1p(x)
+//     log(sum(exp(x))) = logsumexp(x)
 #include "dialects/cof/SearchLimit.h"
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
@@ -54,8 +58,8 @@ Value takenFromOne(Value value) {
              : Value();
 }
 
-// Sums of two exponentials choose a side with `select`. Each side is smooth through the joint, which
-// `maximum` and `abs` are not.
+// These sums of two exponentials choose a side with `select`, and not with `maximum` or `abs`. Each side is
+// smooth across the point where they meet, so the derivatives there are right.
 
 Formula softplus(Formula x) {
   return select(x > 0, x, x.like(0)) + apply("log1p", exp(select(x > 0, -x, x)));

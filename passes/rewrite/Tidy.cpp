@@ -48,7 +48,8 @@ static Operation *withoutUnusedResults(Operation *op) {
   return twin;
 }
 
-/// Drops the stacks that nothing uses or that repeat another, and the carried values that never change.
+/// Drops a loop's stacked results that are unused or repeat another, and its carried values that never
+/// change.
 static Operation *withoutIdleResults(LoopOp loop) {
   Block &body = loop.getRegion().front();
   size_t carried = loop.getInits().size();

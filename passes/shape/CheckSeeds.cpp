@@ -1,7 +1,9 @@
-// The frontend checks the shapes of seeds in its own words, but a saved graph may have lost those checks. No
-// shape rule can make them: until composites are inlined, a derivative may not see the values of its
-// function.
-// `--cof-simplify` removes the checks that repeat the frontend's.
+// `--cof-check-seeds` adds a `cof.require` that each *seed*, a tangent or cotangent that is given to a
+// derivative, has the shape of the value that it belongs to.
+//
+// The frontend checks this too, with better messages, but an edited graph may have lost those checks. A shape
+// rule cannot do it, because a derivative may not see the values of its function until composites are
+// inlined. `--cof-simplify` removes the checks that repeat the frontend's.
 #include "dialects/cof/Cof.h"
 #include "passes/Passes.h"
 

@@ -1,3 +1,6 @@
+// `--cof-fix-shapes` turns an *open* graph, whose broadcasts, size checks and slice arithmetic are implied by
+// its shape rules, into a *fixed* one, where they are ops. For `x + y` it inserts a `cof.require` that the
+// sizes are compatible, and a `cof.broadcast` of each operand that needs one.
 #include "passes/Passes.h"
 #include "passes/shape/GraphPass.h"
 
@@ -10,8 +13,8 @@ using namespace cof;
 
 namespace {
 
-/// Adds ops as the analysis goes, but rewires and erases only at the end, since its results are keyed by
-/// value.
+/// Adds ops while the analysis runs, but rewires operands and erases ops only at the end, since the analysis
+/// keys its results by value.
 class Fixer : ShapeListener {
 public:
   mlir::LogicalResult run(FuncOp function) {
@@ -66,7 +69,8 @@ private:
     replaced.emplace_back(op, before(op).sizes(results));
   }
 
-  /// Joining the branches' shapes takes proofs that a specialized graph might not repeat.
+  /// Writes the result sizes of each branch into the op. Finding the common shape of its two sides takes
+  /// proofs, which might fail if they were repeated after `--cof-specialize`.
   void onInferred(Operation *op) override {
     auto branch = llvm::dyn_cast<IfOp>(op);
     if (!branch)

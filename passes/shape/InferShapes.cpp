@@ -1,3 +1,5 @@
+// `--cof-infer-shapes` runs the shape analysis, which writes the sizes that are known into the types.
+// `--cof-annotate-shapes` also attaches each op's symbolic result types as an attribute, for people to read.
 #include "passes/Passes.h"
 #include "passes/shape/GraphPass.h"
 

@@ -1,4 +1,6 @@
-// Changes the declared sizes of a graph's parameters.
+// Changes the declared sizes of a graph's parameters, for `--cof-retype` and `--cof-specialize`. A *leaf* is
+// one tensor of a parameter, which may be a tree. A leaf *binds* a size symbol if one of its sizes is that
+// symbol alone.
 #pragma once
 
 #include "dialects/cof/Cof.h"

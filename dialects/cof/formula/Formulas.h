@@ -1,4 +1,5 @@
-// The vocabulary in which rewrites and derivative rules are written.
+// The functions and operators in which rewrites and derivative rules are written. Each one adds ops to the
+// graph of its arguments, so `select(x > 0, x, x.like(0))` emits a comparison and a `cof.select`.
 #pragma once
 
 #include "dialects/FloatLimits.h"
@@ -45,9 +46,10 @@ Formula isNormal(Formula x);
 Formula sign(Formula x);
 Formula cast(Formula x, DType dtype);
 
-/// These two add nothing where no derivative is taken.
+/// `x`, with the derivative 0. Like withDerivative(), it emits no op where no derivative is taken.
 Formula stopGradient(Formula x);
-/// `value`, with the derivatives of the model.
+/// `value`, but differentiated as if it were the formula that `model` writes. A *model* is a formula whose
+/// derivatives are used in the place of another's.
 Formula withDerivative(Formula value, llvm::function_ref<Formula()> model);
 
 Formula broadcast(Formula x, ArrayRef<Size> shape);
@@ -81,8 +83,8 @@ inline Formula largest(Formula x) { return reduce(x, cof::Combiner::Max); }
 Formula einsum(StringRef spec, ArrayRef<Formula> operands, cof::Semiring semiring = cof::Semiring::Real);
 Formula einsum(StringRef spec, ArrayRef<Formula> operands, const cof::ZeroRules &rules);
 
-/// `x`, whose axes have the letters `own`, with those of `letters` instead. The ones that it lacks have
-/// size 1.
+/// Transposes `x`, whose axes have the einsum letters `own`, into the order of `letters`. Each letter that
+/// `x` lacks becomes an axis of size 1.
 Formula aligned(Formula x, StringRef own, StringRef letters);
 
 inline Formula matmul(Formula a, Formula b) { return einsum("ik,kj->ij", {a, b}); }
@@ -98,14 +100,15 @@ Formula triangle(Formula matrices, bool lower, int64_t offset = 0, Formula rest 
 /// The mean of the matrices on the last two axes and their transposes.
 Formula symmetrized(Formula matrices);
 Formula solveTriangular(Formula matrix, Formula x, bool lower);
-/// `like` gives the dtype.
+/// The identity matrix, with the dtype of `like`.
 Formula identity(Formula like, const Size &order);
-/// Of two vectors or two matrices.
+/// The Kronecker product of two vectors or of two matrices.
 Formula kron(Formula a, Formula b);
 /// An op of Factorizations.td or Matrices.td.
 Formulas matrixOp(StringRef mnemonic, ArrayRef<Formula> operands, size_t resultCount = 1,
                   ArrayRef<StringRef> flags = {});
-/// Whether some entry differs from its mirror image by more than `tolerance` times the largest. NaN does not.
+/// Whether some entry differs from its mirror image by more than `tolerance` times the largest entry. A NaN
+/// does not count as a difference.
 Formula isAsymmetric(Formula matrix, Formula tolerance);
 
 } // namespace cofactor

@@ -35,7 +35,8 @@ Formula Link::product(Formula t, int ofT, Formula s, int ofS) const {
   double number = scalarConstant(s.value).value_or(NAN);
   if (std::isfinite(number) && (number > 0 || (!signsOut && (number < 0 || !(ofS & Zero::Beats)))))
     return t * s;
-  // A backward pass meets the later zero first, and lets it beat an earlier overflow. This agrees with that.
+  // Reverse mode meets a later zero slope first, and lets it beat an earlier overflow. Forward mode meets the
+  // overflow first, so it needs this flag to give the same result.
   if (!isReverse && from.afterOverflow && !isPastPole)
     ofS |= Zero::Beats;
   return scale(t, s, {{ofT, ofS}, signsOut});
@@ -54,8 +55,8 @@ Formula Link::pole(Formula t, Formula s, Mask at, Mask stays) const {
   }
   if (!to.atPole)
     return product(t, ofT, s, ofS);
-  // A norm has no second derivative at 0, not even an infinite one. A selection of NaN would have the slope
-  // 0.
+  // A norm has no second derivative at 0, not even an infinite one, so an infinite slope becomes NaN. The NaN
+  // is added rather than selected, because a selected constant would have the derivative 0.
   if (from.inNorm && s.rewriter->order() > 0)
     s = s + select(isFinite(s), s.like(0), notANumberLike(s));
   Formula strict = product(t, ofT & ~(Zero::Beats | Zero::Lasts), s, ofS | Zero::Pole);
@@ -64,7 +65,7 @@ Formula Link::pole(Formula t, Formula s, Mask at, Mask stays) const {
 
 Formula Link::decay(Formula t, Formula s) const {
   bool mayMeetInfinity = to.beforePole || (!isReverse && from.afterOverflow && isPastPole);
-  // The logarithm of 0 is infinite too, but does not stay so.
+  // A rough operand such as log(0) is infinite too, but only at that point, so the zero slope does not last.
   if (from.rough || !mayMeetInfinity)
     return slope(t, s);
   Formula x = derivatives.primal(op->getOperand(operand));
@@ -92,7 +93,7 @@ Formula Link::flat(Formula t, Formula s) const {
 
 int Link::flagsOfFactor(Value factor, int stored) const {
   int flags = stored & Zero::Constant ? 0 : stored;
-  // A zero that need not last, a derivative's or a slope's, beats an overflow but not a pole.
+  // A zero that may not last, such as that of a derivative or a slope, beats an overflow but not a pole.
   if (isPastPole && ((flags & Zero::Signed) || !(flags & Zero::Lasts)))
     flags &= ~Zero::Beats;
   if (derivatives.isInRule)
@@ -114,17 +115,20 @@ Formula Link::factor(Formula t, Formula other) const {
   int ofT = flagsOfDerivative(), flags = flagsOfFactor(other.value, Zero::of(op).factors[1 - operand]);
   if ((flags & Zero::Pole) && signsIn)
     ofT &= ~Zero::Beats;
-  // Where a is 0 and b is not, a * b changes only as a does. The term of da alone shows whether a stays 0.
+  // The derivative of a * b is da * b + a * db. Where a is 0 and b is not, the product changes only as a
+  // does. So the term da * b alone shows whether a stays 0, and in the term a * db the zero can count as
+  // lasting.
   Formula own = derivatives.primal(op->getOperand(operand));
   bool isUnsettled =
       (to.beforePole && !(flags & overLaterPoles())) || (from.afterPole && !(flags & overEarlierPoles()));
   bool maySettle =
       isUnsettled && own.value != other.value && derivatives.hazards.lookup(other.value).mayStayZero;
   if (maySettle && !mayJump() && !hidesKink() && !(flags & Zero::Signed)) {
-    // Where both are 0, one term must be left to show it.
+    // Where both factors are 0, only one of the two terms may be treated so: the other has to show the
+    // change.
     Formula settles = mayStayZero(own) ? ~equal(own, 0) : equal(other, 0);
-    // The other term shows nothing where this factor is a derivative's zero that lasts, which a convention
-    // makes it for one order only.
+    // Nor can we rely on the other term where this operand is itself a derivative's lasting zero, which it
+    // may be by a convention that holds for one order only.
     if (!mayStayZero(own) && (Zero::of(op).factors[operand] & Zero::Signed))
       settles = settles & ~isLastingZero(own);
     return product(t, ofT, signZeros(settles, other), flags | Zero::Signed);
@@ -144,7 +148,8 @@ bool Link::isWeighted(Value value, int depth) const {
     return false;
   if (llvm::isa<cof::ReshapeOp, cof::TransposeOp, cof::MulOp>(source))
     return isWeighted(source->getOperand(0), depth + 1);
-  // A product near the end of the range scales its factors, also the ones that stand for a sum.
+  // A product that is near overflow or underflow has its factors multiplied by scalars, even the vector of
+  // ones that stands for a sum. Look through those scalars.
   auto unscaled = [](Value data) {
     while (auto scaled = data.getDefiningOp<cof::MulOp>()) {
       if (rankOf(scaled.getRhs()) > 0)
@@ -166,8 +171,9 @@ Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t pos
   for (auto [i, flags] : llvm::enumerate(rules.factors))
     if (i != position)
       flags = flagsOfFactor(isOwn ? op->getOperand(i) : operands[i].value, flags);
-  // Regrouping `a @ (u @ v)` moves the zeros of the data `a` into a factor that varies. Its own term shows
-  // whether they stay, provided that the other factor is not treated likewise.
+  // When `a @ (u @ v)` is regrouped, the zeros of the data `a` end up in a factor that varies. That factor's
+  // own term of the derivative shows whether they stay 0, so here they can count as lasting, provided that
+  // the other factor is not treated in the same way.
   if (isOwn && operands.size() == 2 && (from.afterPole || to.beforePole) && !mayJump() &&
       !derivatives.isInRule && !op->hasAttr("zeros") && isWeighted(op->getOperand(1 - position)) &&
       !isWeighted(op->getOperand(position)))

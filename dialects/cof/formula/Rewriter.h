@@ -1,4 +1,6 @@
-// Writes new formulas into a fixed graph, in step with the shape analysis.
+// The base class of the passes that write new formulas into a fixed graph. It runs the shape analysis over a
+// function and calls visit() on each op on the way. Each new op is analysed as it is inserted, so its
+// symbolic shape can be asked for at once.
 #pragma once
 
 #include "dialects/cof/GraphBuilder.h"
@@ -43,8 +45,9 @@ public:
   Truth decide(const Condition &condition) const { return condition.decide(analysis.facts()); }
   bool same(const Size &a, const Size &b) const { return analysis.provablyEqual(a, b); }
 
-  /// Runs only one side, which is expected to be `onTrue`. The results have `resultShapes` if those are
-  /// given, else the shapes from `onTrue`.
+  /// Emits a *guard*: a `cof.if` whose side `onTrue` is the usual one, and whose side `onFalse` is a rarely
+  /// taken fallback. If the condition is known, only that side is emitted. The results have `resultShapes` if
+  /// those are given, and otherwise the shapes that `onTrue` returns.
   Formulas choose(Formula condition, llvm::function_ref<Formulas()> onTrue,
                   llvm::function_ref<Formulas()> onFalse, ArrayRef<Shape> resultShapes = {});
 

@@ -60,7 +60,7 @@ Value SizeWriter::condition(const Condition &condition) {
     return value ? value : constant(builder.getBoolAttr(isAll));
   }
   auto type = mlir::RankedTensorType::get({}, builder.getI1Type());
-  // `k + 1 <= n` would hold for the largest k.
+  // Write `k + 1 <= n` as `k < n`. For the largest k the sum would wrap around, and the test would hold.
   if (condition.kind == Condition::Kind::LessEqual && condition.lhs.offset() == 1 &&
       !condition.lhs.constant()) {
     Value lhs = size(condition.lhs - 1), rhs = size(condition.rhs);

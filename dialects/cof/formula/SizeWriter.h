@@ -1,4 +1,5 @@
-// From size expressions back to ops.
+// Turns symbolic sizes back into ops of the graph: `2 * n + 1` becomes a `cof.dim` of a tensor that has an
+// axis of size `n`, a `cof.mul` and a `cof.add`.
 #pragma once
 
 #include "dialects/cof/ShapeAnalysis.h"

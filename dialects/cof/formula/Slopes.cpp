@@ -39,7 +39,7 @@ Formula meanOfWinners(const Link &d, Formula t, Formula x, Formula extreme, Arra
   Formula weight =
       jumpingAt(x.like(1), [&] { return select(insertAxes(ties, axes) > 1, x - spread, x.like(1)); });
   Formula total = d.sum(select(wins, weight.rank() ? d.slope(t, weight) : t, d.zero(t)), axes);
-  // Nothing equals a NaN. Only a contraction over no terms has no winner otherwise.
+  // The count of ties is 0 if the extreme is NaN, which equals nothing, or if a contraction has no terms.
   return d.slope(total, 1 / maximum(ties, 1));
 }
 
@@ -51,7 +51,7 @@ Formula slopeOfTanh(Formula x, Formula y) {
 }
 
 Formula slopeOfArcsinh(Formula x) {
-  // From here on the 1 is lost in either dtype, and the square overflows only much later.
+  // Above this, x * x + 1 rounds to x * x in both f32 and f64, and the square is still far from overflow.
   constexpr double large = 1 << 30;
   Formula size = select(x > 0, x, -x);
   return 1 / select(size > large, size, sqrt(x * x + 1));

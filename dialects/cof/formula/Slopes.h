@@ -5,7 +5,8 @@
 
 namespace cofactor {
 
-/// These three are `cof::Partial`s.
+/// The partial derivatives of a quotient, a power and an angle (`arctan2`), as `cof::Partial`s. Each
+/// multiplies `t` by the slope in operand `i`, given the operands `x` and the result `y`.
 Formula quotientPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);
 Formula powerPartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);
 Formula anglePartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula y);

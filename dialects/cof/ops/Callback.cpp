@@ -1,3 +1,4 @@
+// The rules of `cof.callback`, which calls a function of the host program by its name.
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Derivatives.h"
 

@@ -1,4 +1,5 @@
-// The shape rules of Control.td.
+// The verifiers and the shape rules of the ops of Control.td: composites, branches, loops and maps.
+// ControlLowering.cpp lowers them, and passes/autodiff differentiates them.
 #include "dialects/cof/ops/Regions.h"
 
 #include "mlir/Transforms/RegionUtils.h"

@@ -1,4 +1,5 @@
-// The lowering rules of Control.td.
+// Lowers the branches, loops and maps of Control.td. Scalars cross the boundary of a region as SSA values. A
+// tensor gets one buffer outside the region, into which the region copies it.
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/ops/Regions.h"
 #include "dialects/kernel/Tape.h"
@@ -44,7 +45,7 @@ private:
   SmallVector<std::optional<Array>, 0> buffers;
 };
 
-/// The results of an op that have their own lengths.
+/// Collects the results whose length is known only once the op has run, each in a growing kernel::Tape.
 class Tapes {
 public:
   Tapes(Operation *op, Lowering &lowering) : op(op), lowering(lowering) {
@@ -124,8 +125,8 @@ void LoopOp::lower(Lowering &lowering) {
   Scalars inits;
   for (auto [init, result] : llvm::zip(getInits(), getResults())) {
     if (rankOf(init)) {
-      // Checks may have renamed the sizes since the start value was made. Buffers merge only if theirs read
-      // alike.
+      // Checks may have changed how the sizes are written since the initial value was made. We use the
+      // result's spelling, since two buffers are merged later only if their sizes are written alike.
       lowering.detachReaders(init, *this);
       Array start = lowering.array(init);
       start.shape = lowering.shape(result);

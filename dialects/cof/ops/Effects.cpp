@@ -1,3 +1,4 @@
+// The rules of the ops of Effects.td, which check a condition or print.
 #include "dialects/cof/Lowering.h"
 
 namespace cofactor::cof {

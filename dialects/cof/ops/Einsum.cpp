@@ -1,3 +1,6 @@
+// The shape and derivative rules of `cof.einsum`. A real contraction is linear in each operand, so its
+// cotangent is another einsum: for c = einsum("ik,kj->ij", a, b), that of `a` is einsum("ij,kj->ik", dc, b).
+// passes/fusion/Contraction.cpp lowers the op.
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Slopes.h"
 #include "dialects/cof/ops/Axes.h"
@@ -50,7 +53,7 @@ void EinsumOp::inferShapes(ShapeAnalysis &shapes) {
         for (size_t i = 0; i < operands.size(); ++i)
           text << (i ? ", " : "") << describe(i);
         text << ")";
-        // The letters of the user's own spec mean something to them.
+        // Name the letter only if the user wrote the spec, and so knows what it means.
         for (auto [name, size] : llvm::zip_equal(term, operands[input.getOperandNumber()]))
           if (!getWhat() && !shapes.provablyEqual(size, letters.at(name).size) &&
               !shapes.provablyLessEqual(size, 1))
@@ -106,7 +109,8 @@ static Formula weighTerms(EinsumOp op, const Link &d, const EinsumSpec &spec, Ar
     return meanOfWinners(d, t, terms, result, summed);
   Formula isEmpty = equal(result, -infinity);
   Formula shares = exp(terms - insertAxes(select(isEmpty, t.like(0), result), summed));
-  // They add up to 1 only if the result is small enough to have kept the logarithm of their sum.
+  // Normalize the shares again. They add up to 1 only if the result is small enough that the logarithm of
+  // their sum was not lost in rounding it.
   return d.slope(d.sum(d.slope(t, shares), summed), 1 / select(isEmpty, t.like(1), sum(shares, summed)));
 }
 
@@ -160,7 +164,8 @@ bool EinsumOp::pullBack(Derivatives &cotangents) {
     std::string present = swapped.str();
     llvm::copy_if(spec.inputs[i], std::back_inserter(swapped.output),
                   [&](char letter) { return llvm::is_contained(present, letter); });
-    // An inner product is elementwise on the way back, and so lets a zero cotangent win.
+    // The backward pass of an inner product is an elementwise product, in which a zero cotangent beats inf
+    // and NaN.
     bool isInner = factors.size() == 2 && spec.output.empty() && spec.inputs[0] == spec.inputs[1];
     Link d(cotangents, *this, i);
     Formula term = isInner ? d.factor(factors[i], factors[1 - i]) : d.contraction(swapped.str(), factors, i);

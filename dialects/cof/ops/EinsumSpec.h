@@ -1,4 +1,5 @@
-// The letters of a `cof.einsum`.
+// The subscripts of a `cof.einsum`, such as `ik,kj->ij`, and the search for the cheapest order of its
+// operands.
 #pragma once
 
 #include "dialects/cof/Cof.h"

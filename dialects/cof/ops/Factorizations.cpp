@@ -1,3 +1,5 @@
+// The shape, lowering and derivative rules of the ops of Factorizations.td: LU, Cholesky, QR, `eigh`, SVD,
+// and the solves with their factors. The portable algorithms are in dialects/kernel.
 #include "dialects/kernel/Factorizations.h"
 
 #include "dialects/cof/Lowering.h"

@@ -1,3 +1,6 @@
+// The rules of the ops of Indexing.td. `cof.slice_range` and `cof.index` turn Python's slices and indices,
+// which may be negative or out of range, into plain positions. `cof.gather` reads at tensors of such
+// positions, and `cof.scatter` writes or adds there.
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
@@ -81,7 +84,8 @@ void SliceRangeOp::inferShapes(ShapeAnalysis &shapes) {
   Size size = shapes.exactSizeOf(getSize()), step = moderated(getStep(), shapes);
   auto boundOf = [&](Value bound) { return moderated(bound, shapes); };
   std::array<Size, 2> range = selectedRange(*this, size, step, boundOf, shapes);
-  // Slices of slices soon outgrow the prover, which then sees only names for the operands.
+  // The expressions for slices of slices soon exceed the prover's limit on size. Then we try again with a
+  // plain symbol in the place of each operand.
   if (!range[0].isValid() || !range[1].isValid())
     range = selectedRange(
         *this, shapes.named(size, true), shapes.named(step),
@@ -94,7 +98,8 @@ void IndexOp::inferShapes(ShapeAnalysis &shapes) {
   if (rankOf(getIndex()) > 0)
     return shapes.setShape(*this, shapes.shapeOf(getIndex()));
   Size index = shapes.exactSizeOf(getIndex()), size = shapes.exactSizeOf(getSize());
-  // No axis reaches to the ends of the range, which the prover cannot add to.
+  // The prover cannot add to a constant near the ends of the i64 range. No axis is that long, so clamping
+  // such an index changes no answer.
   constexpr int64_t far = int64_t{1} << 62;
   Size compared = index.constant() ? std::clamp(index.offset(), -far - 1, far) : index;
   shapes.require(
@@ -241,7 +246,8 @@ struct Writes {
     e.parallel(e.sizes(all), body);
   }
 
-  /// Of the writes that replace one element at once, a first pass finds the last.
+  /// If the writes run in parallel, a first pass finds the last write to each element, since that one must
+  /// win.
   void replaceIn(const Array &target) const {
     if (!areAtOnce())
       return inOrder(target, [&](Index i) { store(target, i, value.at(i)); });
@@ -289,7 +295,8 @@ struct Writes {
     return e.size(elementCount(shape())) >= 4 * e.size(elementCount(placesIn(target)));
   }
 
-  /// A bound from above. Places share counters by a multiplicative hash, about eight writes to each.
+  /// An upper bound on the number of writes that go to any one place. Places share counters by a
+  /// multiplicative hash, with about eight writes to each counter.
   Scalar mostToOnePlaceIn(const Array &target) const {
     Scalar zero = e.integer(0), bits = e.integer(32), count = e.size(elementCount(shape()));
     Scalar counters = minimum(kernel::partsIn(count, e.integer(8)), 0x1p31);

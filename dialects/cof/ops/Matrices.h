@@ -1,4 +1,5 @@
-// The shape rules that ops on one matrix share.
+// The shape rules that ops on one matrix share. Matrices.cpp also has the rules of the ops of Matrices.td,
+// such as `cof.solve` and `cof.det`, which `--cof-structure` replaces by factorizations.
 #pragma once
 
 #include "dialects/cof/ShapeAnalysis.h"

@@ -1,3 +1,4 @@
+// The shape, lowering and derivative rules of the ops of Reductions.td, such as `sum`, `argmax` and `cumsum`.
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Slopes.h"
 #include "dialects/cof/ops/Axes.h"
@@ -48,7 +49,7 @@ static Array productOfFloats(const Array &factors, ArrayRef<int64_t> axes) {
       reduced(isInRange, kernel::Combiner::Min, allAxes(result.rank())).scalar(),
       [] { return kernel::Scalars(); }, [&] { return write(result, product(true)), kernel::Scalars(); },
       /*isGuard=*/true);
-  // The old array remembers the entries that the test has read.
+  // Return a new Array for the buffer, since the old one has cached the entries that the test read.
   return Array::in(e, result.layout->buffer, result.shape);
 }
 

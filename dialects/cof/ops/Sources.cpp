@@ -1,3 +1,5 @@
+// The rules of the ops of Sources.td: the function itself, and the ops that make a value from constants or
+// sizes.
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/SizeSyntax.h"
 

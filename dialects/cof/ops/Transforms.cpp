@@ -1,3 +1,5 @@
+// The rules of the ops of Transforms.td, which ask for a derivative or say how one is to be taken.
+// `--cof-differentiate` removes them before lowering.
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Regions.h"
@@ -48,7 +50,7 @@ void CustomOp::bindRegion(ShapeAnalysis &shapes, Region &region) {
   }
 }
 
-/// The frontend has checked this in its own words, but a saved graph may have lost that check.
+/// The frontend checks this too, with a better message, but an edited graph may have lost that check.
 static void requireSameShape(Value given, Value wanted, ShapeAnalysis &shapes) {
   if (shapes.isFixed() || !shapes.expect(rankOf(given) == rankOf(wanted), "a derivative of the same rank"))
     return;

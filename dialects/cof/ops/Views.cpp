@@ -1,3 +1,5 @@
+// The rules of the ops of Views.td, which only move entries: broadcasts, reshapes, transposes, slices,
+// updates and concatenations. They are linear, so forward mode applies the same op to the tangents.
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Link.h"
 #include "dialects/cof/ops/Axes.h"

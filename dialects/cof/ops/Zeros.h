@@ -1,10 +1,18 @@
-// What the products in a derivative make of 0 times inf or NaN.
+// Says what a product inside a derivative gives for 0 times inf or NaN, where IEEE arithmetic gives NaN.
 //
-// A zero *lasts* if it stays 0 around the point: it comes from a selection, from a seed, or from a factor
-// that is not differentiated. Only such a zero may cancel the infinite slope at a pole. Where a pole lies
-// ahead, a derivative holds it as -0, and any other zero as 0. Addition needs no help with that, since a sum
-// is -0 exactly if all its terms are, so loops, maps and scatters carry the distinction as they carry the
-// numbers.
+// A *pole* is a point where a slope is infinite, as that of sqrt(x) is at 0. A zero *lasts* if it stays 0 in
+// a whole neighbourhood of the point: it comes from a selection (`where`, `if` or indexing), from a seed (a
+// tangent or cotangent that the caller gives), or from a factor that is not differentiated. Only such a zero
+// may cancel a pole. For any other, the true derivative could be anything, so the result must be NaN:
+//
+//     c * sqrt(x) at x = 0, where c is data that is 0:  0 * inf = 0, since the zero c lasts
+//     cos(sqrt(x)) at x = 0:                            0 * inf = NaN, since sin(0) does not
+//
+// A zero *beats* inf and NaN if its product with them is defined to be 0.
+//
+// If a derivative has yet to pass a pole, it is *signed*: it stores a lasting zero as -0, and any other zero
+// as +0. Addition preserves this by itself, because a sum is -0 exactly if all its terms are. So loops, maps
+// and scatters need no special handling.
 #pragma once
 
 #include "dialects/cof/Cof.h"
@@ -16,17 +24,17 @@ namespace cofactor::cof {
 struct ZeroRules {
   /// The flags of one factor.
   enum : uint8_t {
-    /// Its -0 lasts, and so it beats inf and NaN.
+    /// In this factor, -0 marks a lasting zero, which beats inf and NaN.
     Signed = 1,
-    /// Any zero of it beats inf and NaN.
+    /// Every zero of this factor beats inf and NaN, whatever its sign.
     Beats = 2,
-    /// Where it makes the product 0, that zero lasts.
+    /// Where this factor makes the product 0, the product is a lasting zero.
     Lasts = 4,
 
-    // The rest only inform the derivatives of the product.
+    // The remaining flags do not change the product's value. They are read when it is differentiated.
 
-    /// It has the flags above because it is not differentiated, or by a convention. The next derivative
-    /// decides anew.
+    /// The factor has the flags above only because it is not differentiated, or by a convention. The next
+    /// derivative ignores them and decides again.
     Constant = 8,
     /// It is the slope at a pole.
     Pole = 16,
@@ -35,11 +43,11 @@ struct ZeroRules {
   };
 
   SmallVector<int, 3> factors;
-  /// Whether the result holds its zeros that last as -0.
+  /// Whether the result is signed, that is, stores its lasting zeros as -0.
   bool keepsSigns = false;
 
-  /// A `cof.scale` without attributes is that of the standard library: a tangent times a slope that may have
-  /// poles.
+  /// Reads the rules from an op's attributes. A `cof.scale` that has none comes from the standard library,
+  /// and stands for a tangent times a slope that may have poles.
   static ZeroRules of(Operation *op);
   void setOn(Operation *op) const;
 
@@ -50,7 +58,8 @@ struct ZeroRules {
   kernel::Combiner sum() const { return keepsSigns ? kernel::Combiner::SignedSum : kernel::Combiner::Sum; }
 
   static kernel::Scalar lasts(kernel::Scalar factor, int flags);
-  /// Both are of two factors. The second may round once with the sum that it goes into.
+  /// Both emit the product of two factors under these rules. summand() is for a term of a sum, and lets the
+  /// multiplication and the addition be fused into one rounding.
   kernel::Scalar times(kernel::Scalar a, kernel::Scalar b) const;
   kernel::Scalar summand(kernel::Scalar a, kernel::Scalar b) const;
 };

@@ -93,7 +93,8 @@ public:
     return make<math::CopySignOp>(make<arith::DivFOp>(e, add(e, real(2))), x);
   }
 
-  /// AVX-512 takes 0, inf and what is negative apart in ways that give the limits.
+  /// The AVX-512 instructions split 0, inf and negative numbers in ways that already give the right limits,
+  /// so that path needs no special cases.
   Value log(Value x) {
     Value regular = naturalLog(decompose(x));
     return hasAvx512 ? regular : withLogLimits(x, 0, regular);
@@ -183,7 +184,7 @@ private:
 
   /// Beyond this, exp(-x) is lost beside 1.
   double saturation() const { return (format.mantissaBits + 4) * ln2.high; }
-  /// The float whose mantissa counts in ones.
+  /// The float whose last mantissa bit has the value 1, so that a small integer can be put into its low bits.
   double exponentCarrier() const { return std::ldexp(1, format.mantissaBits); }
   /// The same constant, with a `high` whose product with any exponent is exact.
   Precise timesExponent(Precise value) const { return shorten(value, format.mantissaBits - 10); }

@@ -1,4 +1,4 @@
-// The run-time test of what `assume` promises.
+// Emits the run-time tests of what `assume(a, "symmetric")` and the like promise. They run at `-O0`.
 #pragma once
 
 #include "passes/rewrite/Traversal.h"

@@ -50,7 +50,7 @@ struct Order {
   Cost cost;
 };
 
-/// The usual dynamic program. Ties go to the order as written.
+/// The usual dynamic program for a matrix chain. At equal costs the order as written wins.
 Order cheapestOrder(ArrayRef<Matrix> factors, const Guess &guess) {
   std::map<std::pair<size_t, size_t>, Order> best;
   for (size_t i = 0; i < factors.size(); ++i)

@@ -1,4 +1,5 @@
-// Cholesky factors that keep the structure of their matrix.
+// Cholesky factors that keep the structure of their matrix, which is diagonal, block-diagonal or a Kronecker
+// product: cholesky(kron(a, b)) = kron(cholesky(a), cholesky(b)).
 #include "passes/rewrite/structure/Matrix.h"
 
 namespace cofactor {
@@ -24,13 +25,15 @@ static Formula signsCancel(const Matrix &kron, ArrayRef<Matrix> factors, Formula
   return isPossible & ~isOdd;
 }
 
-/// `whole` is `scale * kron`. Its lower triangle holds both triangles of all factors but the first, so those
-/// must be symmetric. A matrix that is simply not definite gets its NaN from the factors, without being
+/// Factors `whole`, which is `scale * kron`. A dense factorization reads only the lower triangle, but that
+/// holds both triangles of every factor except the first. So those factors must be symmetric, or else we fall
+/// back on the dense matrix. A matrix that is just not definite gets its NaN from the factors, and is never
 /// built.
 static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Formula scale) {
   Rewriter &rewriter = kron.rewriter();
   fired(rewriter, Rule::KronCholesky);
-  // A computed inverse is skew by its condition number times eps. A large product allows what `assume` does.
+  // A computed inverse is asymmetric by its condition number times eps. A product that is too large to build
+  // is therefore given the looser tolerance of `assume`.
   constexpr double ulps = 8;
   constexpr int64_t largestBuilt = 1024;
   double epsilon = epsilonOf(scale.dtype());

@@ -1,4 +1,7 @@
-// A determinant is a polynomial, so it has derivatives everywhere, although `det(a) * inv(a).T` does not.
+// The derivatives of a determinant. It is a polynomial, so it has derivatives everywhere, but the usual
+// formula `det(a) * inv(a).T` fails for a singular matrix. So determinantOf() differentiates one of two
+// formulas that equal the determinant near `a`, and chooses between them at run time: one through the
+// logarithm for a regular matrix, and one that interpolates from regular neighbours for any other.
 #include "passes/rewrite/structure/Solver.h"
 
 #include <numbers>
@@ -7,8 +10,9 @@ namespace cofactor {
 
 using cof::Combiner;
 
-/// Equals the determinant around a regular matrix. Its slopes are det(a) * inv(a).T, and they may be in range
-/// where it is not. Then the root of its size multiplies once before the inverse, and once after it.
+/// A formula whose derivatives are those of the determinant near a regular matrix: det(a) * inv(a).T. They
+/// may be representable even though det(a) overflows or underflows. In that case we multiply by
+/// sqrt(|det(a)|) twice, once before the inverse is applied and once after.
 static Formula throughLogarithm(const Matrix &a, const Solver &solver, Formula value) {
   Rewriter &rewriter = a.rewriter();
   auto inRange = [&] {
@@ -27,7 +31,8 @@ static Formula throughLogarithm(const Matrix &a, const Solver &solver, Formula v
   return rewriter.choose(isNormal(value), inRange, outOfRange)[0];
 }
 
-/// How many singular values are rounding errors. A large row or column must not make the others look so.
+/// The number of singular values that are no more than rounding errors. Rows and columns are scaled first, so
+/// that one large row or column does not make the others look negligible.
 static Formula nullity(Formula a) {
   constexpr double ulps = 16;
   for (int64_t axis : {1, 0}) {
@@ -51,7 +56,7 @@ static Formula throughNeighbours(Formula a) {
   Formula isLifted = equal(s, 0) | (rewriter.size(s.dim(0)) <= iota(rewriter, s.dim(0)) + rank);
   Formula count = (sum(cast(isLifted, DType::I64)) | 1) + 1;
   Formula next = reduce(select(isLifted, a.like(std::numeric_limits<double>::infinity()), s), Combiner::Min);
-  // No point is nearer to 0 than 1.4 / count, so none undoes a singular value.
+  // No interpolation point is nearer to 0 than 1.4 / count, so at none does t * p cancel a singular value.
   Formula reach =
       maximum(select(isFinite(next), next, one), cast(count, a.dtype()) * largest(select(isLifted, s, zero)));
   Formula p = matmul(svd[1] * select(isLifted, reach, zero), svd[2]);

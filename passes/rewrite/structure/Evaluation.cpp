@@ -124,7 +124,7 @@ Formula multiply(const Matrix &a, Formula x) {
 }
 
 std::pair<Matrix, Matrix> splitAtNarrowest(const Matrix &product) {
-  // Of sizes that cannot be compared, one that is not the product's own is the likelier to be small.
+  // Among unknown sizes, one that differs from the product's own rows and columns is more likely to be small.
   auto width = [&](const Matrix &part) {
     bool isOwn = part.columns == product.rows || part.columns == product.columns;
     return guessSize(part.columns) * (isOwn && !part.columns.constant() ? 2 : 1);

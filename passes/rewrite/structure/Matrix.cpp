@@ -30,7 +30,7 @@ static std::vector<Matrix> eachPart(const Matrix &a, llvm::function_ref<Matrix(c
   return parts;
 }
 
-/// A node of `kind` over `parts`, where a part of the same kind gives its own.
+/// A node of `kind` over `parts`, flattened: a part of the same kind contributes its own parts.
 static Matrix joined(Kind kind, ArrayRef<Matrix> parts) {
   Matrix result{kind};
   for (const Matrix &part : parts) {

@@ -1,4 +1,6 @@
-// The algebra of structured matrices. An operation asks a matrix what it is, and never how it was spelt.
+// Describes a structured matrix as a tree, whose leaves are values of the graph. `kron(a, b) + s * eye(n)` is
+// a Sum of a Diagonal and a Kron of two Dense parts. Rewrites look only at this tree, so they do not depend
+// on how the program spelt the matrix.
 #pragma once
 
 #include "passes/rewrite/Traversal.h"
@@ -18,7 +20,7 @@ struct Matrix {
     Dense,
     /// Square. `value` is the diagonal, or a scalar for a multiple of the identity.
     Diagonal,
-    /// Of two or more `parts`.
+    /// These four have two or more `parts`. `Blocks` is block-diagonal.
     Kron,
     Blocks,
     Product,
@@ -26,8 +28,8 @@ struct Matrix {
     /// The scalar `value` times the one part.
     Scaled,
     Inverse,
-    /// The first part if the flag `value` holds. Otherwise the second, which is empty as long as it is not
-    /// needed.
+    /// Chosen at run time: the first part if the flag `value` holds, and otherwise the second, a dense
+    /// fallback. The fallback is an empty tensor whenever it is not needed.
     Guarded,
   };
 
@@ -79,9 +81,9 @@ Matrix guarded(Formula condition, const Matrix &fast, llvm::function_ref<Formula
 /// The second part of a guarded matrix, in the branch where it is needed.
 Matrix plainSideOf(const Matrix &a);
 
-/// The results of `compute` unless `skip` holds, and else empty tensors. `like` gives their dtypes, and
-/// `shapes` their shapes when they are computed. Unlike values inside a branch, they can be shared and can
-/// leave loops.
+/// Emits a branch that gives the results of `compute`, or empty tensors if `skip` holds. `like` gives their
+/// dtypes, and `shapes` their shapes when they are computed. Unlike values that are computed inside each
+/// branch that needs them, these can be shared by several uses and hoisted out of loops.
 Formulas unless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,
                 llvm::function_ref<Formulas()> compute);
 

@@ -121,9 +121,9 @@ PivotedLowRank::PivotedLowRank(const LowRank &matrix, const Size &lowRank, Formu
   auto sizeOf = [&](Formula count) { return rewriter.shapes().sizeOf(count.value); };
   rank = sizeOf(select(isDense, none, rewriter.size(lowRank)));
   blockOrder = sizeOf(select(isDense, n, rewriter.size(matrix.isSymmetric() ? lowRank : 2 * lowRank)));
-  // The rows that are left to the identity magnify rounding errors by up to this factor. In f64 it is the one
-  // that LowRank.cpp allows. The work is done in f64 even for f32, which has 29 bits fewer, so there 2^24 is
-  // unseen.
+  // The rows that are left to Woodbury's identity magnify rounding errors by up to this factor. For f64 it is
+  // the factor that LowRank.cpp allows. The work is done in f64 even for an f32 matrix, whose result has 29
+  // bits fewer, so there a factor of 2^24 does not show.
   double heavy = matrix.d.dtype() == DType::F32 ? 1 << 24 : 64;
   Formula real = widened(none);
   SmallVector<Shape> shapes = {{blockOrder}, {blockOrder, blockOrder}, {blockOrder}, {rank, rank}, {rank},

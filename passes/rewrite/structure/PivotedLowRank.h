@@ -1,4 +1,5 @@
-// diag(d) + u @ v.T where Woodbury's identity alone would lose digits, in the memory of `u` and `v`.
+// Solves and determinants of diag(d) + u @ v.T for the cases where Woodbury's identity alone would lose
+// digits. It needs only about as much memory as `u` and `v` take.
 #pragma once
 
 #include "passes/rewrite/structure/Solver.h"
@@ -20,9 +21,10 @@ struct LowRank {
 /// symmetric matrix has no third.
 using LowRankSlopes = Formulas;
 
-/// Elimination with pivoting takes the rows whose diagonal is smallest beside their low-rank part first, and
-/// then the rest is well conditioned. So those few rows are factored as a dense block, in f64, and the
-/// identity serves for the others. In a small matrix, or one of high rank, the block has all the rows.
+/// Elimination with pivoting would first take the *heavy* rows, whose diagonal entry is smallest compared
+/// with their low-rank part, and what remains after them is well conditioned. So those few rows are factored
+/// as a dense *block*, in f64, and Woodbury's identity is used for the others. If the matrix is small or its
+/// rank is high, the block has all the rows.
 class PivotedLowRank {
 public:
   /// Factors nothing if `isNeedless`. `rank` is that of `matrix`, or 0 if that is high.

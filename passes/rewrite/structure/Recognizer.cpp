@@ -17,7 +17,8 @@ static Matrix withFacts(Matrix matrix, AssumeOp op) {
     facts.symmetric |= fact == "symmetric";
     facts.lower |= fact == "lower_triangular" || fact == "diagonal";
     facts.upper |= fact == "upper_triangular" || fact == "diagonal";
-    // A derivative is not projected onto this fact, so it does not survive one.
+    // Tangents are not projected onto the orthogonal matrices, so this fact cannot be used under a
+    // derivative.
     facts.orthogonal |= fact == "orthogonal" && derivativeOrder(op->getBlock()) == 0;
   }
   facts.semidefinite |= facts.definite;
@@ -60,7 +61,7 @@ Matrix Recognizer::of(Value matrix) const {
   if (auto found = known.find(matrix); found != known.end())
     return found->second;
   Matrix result = denseMatrix(rewriter.of(matrix));
-  // A element of a batch has the facts that are promised for all.
+  // An element of a batch has the facts that are promised for the whole batch.
   if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(matrix))
     if (auto map = llvm::dyn_cast<MapOp>(argument.getOwner()->getParentOp()))
       if (auto assumption = map.getInputs()[argument.getArgNumber()].getDefiningOp<AssumeOp>())
@@ -128,7 +129,7 @@ std::optional<Matrix> Recognizer::recognize(Operation *op) const {
         Value input = cast.getInput();
         if (dtypeOf(input) == DType::F32 && !of(input).is(Kind::Dense))
           return converted(of(input), result.dtype());
-        // An identity of integers is one still.
+        // An identity matrix is still one after a cast to integers.
         while (auto inner = input.getDefiningOp<CastOp>())
           input = inner.getInput();
         Mask mask = dtypeOf(input) == DType::Bool ? maskOf(input, rewriter.shapes()) : Mask::Other;
@@ -227,7 +228,8 @@ std::optional<Matrix> Recognizer::ofSum(Operation *op) const {
   if (llvm::any_of(op->getOperands(), splatOf) && llvm::all_of(op->getOperands(), isPlain))
     return std::nullopt;
   Matrix a = term(op->getOperand(0)), b = term(op->getOperand(1));
-  // `1 - eye(n)` leaves one out. Adding that one and taking it away again would lose the others.
+  // A product with `1 - eye(n)` sums all entries but one. As a structured sum it would add that entry and
+  // subtract it again, which loses the others if it is large. So such a matrix stays dense.
   auto constantOf = [&](Value operand, const Matrix &matrix) {
     Value scalar = matrix.is(Kind::Diagonal) ? splatOf(matrix.value.value) : splatOf(operand);
     return scalar ? numberOf(scalar) : std::nullopt;
@@ -310,8 +312,8 @@ std::optional<Matrix> Recognizer::ofKron(ReshapeOp op) const {
   return std::nullopt;
 }
 
-/// Bands of rows, each one block with zeros at its sides, where each block starts at the column after the
-/// last.
+/// Recognizes a block-diagonal matrix: a concatenation of bands of rows, each of which is one block with
+/// zeros at its sides. Each block must start at the column where the previous one ends.
 std::optional<Matrix> Recognizer::ofBlocks(ConcatOp op) const {
   if (op.getAxis() != 0 || op.getInputs().size() < 2)
     return std::nullopt;

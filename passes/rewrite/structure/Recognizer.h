@@ -1,4 +1,5 @@
-// Finds what each matrix in a graph is, from the op that makes it and what its operands are.
+// Finds the structure of each matrix in a graph, from the op that makes it and the structure of that op's
+// operands. For example, `eye(n) * d` and `diag(d)` both become the same diagonal Matrix.
 #pragma once
 
 #include "passes/rewrite/structure/Matrix.h"

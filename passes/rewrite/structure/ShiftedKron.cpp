@@ -1,5 +1,10 @@
-// c * kron(a, b, ...) + s * eye(n), for symmetric factors, in the basis of their eigenvectors. Those have no
-// derivative at repeated eigenvalues, so the basis is held fixed and the derivatives are modelled in it.
+// Solves and determinants of c * kron(a, b, ...) + s * eye(n), for symmetric factors. With the eigenvalues wa
+// and wb and the eigenvectors qa and qb of the factors,
+//
+//     c * kron(a, b) + s * eye(n) = q @ diag(c * kron(wa, wb) + s) @ q.T,  where q = kron(qa, qb).
+//
+// Eigenvectors have no derivative at repeated eigenvalues. So the basis q is held fixed, and the derivatives
+// come from other formulas that are written in that basis.
 #include "passes/rewrite/structure/Solver.h"
 
 namespace cofactor {
@@ -11,9 +16,9 @@ namespace {
 struct ShiftedKron {
   Matrix whole;
   std::vector<Matrix> factors;
-  /// The first may be null.
+  /// The scalars c and s. `scale` is null if there is no c.
   Formula scale, shift;
-  /// For each factor. A diagonal one has no basis.
+  /// The eigenvalues and the eigenvectors of each factor. The basis of a diagonal factor is null.
   Formulas eigenvalues, bases;
   /// How much the errors of the eigenvalues, which are ulps of the largest, are amplified.
   Formula loss;
@@ -39,15 +44,16 @@ struct ShiftedKron {
                         [&](size_t i, Formula y) { return bases[i] ? matmul(bases[i], y) : y; });
   }
 
-  /// Unlike multiply(), this tests no range, and so a backward pass need not compute it.
+  /// The product with `x`. Unlike multiply(), it does not test its result for overflow, so a backward pass
+  /// need not compute that result.
   Formula times(Formula x) const {
     Formula product = alongFactors(orders(), x, [&](size_t i, Formula y) { return multiply(factors[i], y); });
     return (scale ? scale * product : product) + shift * x;
   }
 
-  /// A dense factorization does not mind variables in mixed units, but `eigh` loses the small ones. So a
-  /// factor whose diagonal is uneven is decomposed again: in f64, or else by Jacobi's method. That is so slow
-  /// that a large factor gets it only if half the digits are at stake.
+  /// Variables in mixed units do not harm a dense factorization, but `eigh` loses the small ones. So a factor
+  /// whose diagonal entries differ widely is decomposed again: in f64 if it is f32, or else by Jacobi's
+  /// method. That method is so slow that a large factor gets it only if half the digits would be lost.
   void mindUnits() {
     constexpr double unevenSpread = 16, harmless = 64;
     constexpr int64_t largestQuick = 64;
@@ -99,7 +105,8 @@ struct ShiftedKron {
         squares.push_back(rotated * transpose(rotated));
       }
     }
-    // A singular matrix has no derivative. Saying so spares the backward pass its care for poles.
+    // A singular matrix has no derivative. Turning a zero eigenvalue into NaN says so, and spares the
+    // backward pass the slower products that a pole needs.
     Formula spectrum = spectrumFrom(diagonals);
     Formula model = sum(log(abs(select(equal(spectrum, 0), notANumberLike(spectrum), spectrum))));
     if (!isCurved)

@@ -24,7 +24,8 @@ Formula Solver::det() const {
   };
   if (!pivots)
     return fromLogarithm()[0];
-  // The product is exact for small integers, but its partial products can leave the range that it ends in.
+  // The plain product is exact for small integers, so it is preferred. But a partial product may overflow or
+  // underflow although the determinant does not, and then we go through the logarithm.
   Formula product = reduce(pivots(), cof::Combiner::Prod);
   return product.rewriter->choose(isNormal(product), [&] { return Formulas{product}; }, fromLogarithm)[0];
 }
@@ -201,7 +202,8 @@ bool hasCheapSolver(const Matrix &a) {
   return !a.is(Kind::Dense) || a.facts.lower || a.facts.upper || a.facts.orthogonal;
 }
 
-/// Two dense factorizations cost about as much as one product and one, so only structure makes this pay.
+/// Solves with one factor after another. Factoring two dense matrices costs about as much as multiplying them
+/// and factoring the product, so this pays only if at most one factor lacks structure.
 std::optional<Solver> productSolver(const Matrix &a) {
   if (!a.hasSquareParts() || llvm::count_if(a.parts, std::not_fn(hasCheapSolver)) > 1)
     return std::nullopt;
@@ -239,8 +241,9 @@ Solver inverseSolver(const Matrix &a) {
                    Rule::OfInverse, Rule::OfInverse);
 }
 
-/// The difference from the nearby matrix is of the second order, and so is what each step of refinement adds.
-/// Its share of the determinant is a product of traces of skew matrices, which is of the fourth.
+/// Solves with `a.nearby`, which differs from `a` only in the second order, and corrects the derivatives by a
+/// step of refinement. The determinant needs no correction: the difference adds a product of traces of skew
+/// matrices to it, which is of the fourth order.
 Solver nearbySolver(const Matrix &a) {
   Solver solver = solverFor(a.nearby[0]);
   solver.solve = [a, near = solver.solve](Formula b) {

@@ -1,4 +1,7 @@
 // Solves and determinants of a structured matrix, from one factorization.
+//
+// solverFor() picks the method from the root of the matrix's tree, and recurses into its parts. A Kronecker
+// product is solved factor by factor, and a matrix without structure by LU.
 #pragma once
 
 #include "passes/rewrite/structure/Matrix.h"
@@ -26,7 +29,7 @@ struct Solver {
   Formula det() const;
 };
 
-/// Reports one rule for each use of a solver.
+/// Wraps a solver so that each solve reports the rule `ofSolve` to `explain`, and each determinant `ofDet`.
 Solver reporting(Solver solver, Rewriter &rewriter, Rule ofSolve, Rule ofDet);
 
 /// For a square matrix.

@@ -1,3 +1,11 @@
+// `--cof-structure` computes solves, determinants, products and diagonals from the structure of their
+// matrices:
+//
+//     solve(diag(d), x) = x / d[:, None]
+//     kron(a, b) @ vec(x) = vec(a @ x @ b.T)
+//
+// The Recognizer describes each matrix as a tree of parts (Matrix.h). Solver.h and Evaluation.cpp turn such a
+// tree into ops.
 #include "dialects/cof/ops/Axes.h"
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "passes/Passes.h"
@@ -22,8 +30,8 @@ using namespace cof;
 
 namespace {
 
-/// Each op that uses a matrix is answered from the matrix's parts. The ops that build it stay as they are,
-/// and go away if nothing needs its elements after that.
+/// Replaces each op that uses a matrix by ops on the matrix's parts. The ops that build the matrix are left
+/// as they are, and are removed afterwards if nothing needs its elements.
 class StructureRewriter : public Traversal {
 public:
   StructureRewriter(FuncOp function, bool enabled) : Traversal(function), enabled(enabled) {}

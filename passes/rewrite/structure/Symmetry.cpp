@@ -15,6 +15,8 @@ using Parity = int;
 
 constexpr SearchLimit limit = {"a proof of symmetry", 200};
 
+/// of(a, b, i, j) compares `a` with `b` with the axes i and j swapped, by recursion on the ops that make
+/// them.
 struct Mirror {
   const ShapeAnalysis &shapes;
   llvm::function_ref<bool(Value)> isKnownSymmetric;

@@ -13,7 +13,8 @@ using namespace cof;
 
 namespace {
 
-/// A value as a concatenation. Without parts, it is none.
+/// A value seen as the concatenation of `parts` along `axis`. There are no parts if it is not a
+/// concatenation.
 struct Cut {
   int64_t axis = 0;
   Formulas parts;
@@ -72,8 +73,9 @@ private:
     return pieces;
   }
 
-  /// A lookup copies the whole matrix for each index, so it always gains. Any other product gains only once
-  /// the zeros cost more than the further kernels do. A block-diagonal matrix has better rules of its own.
+  /// A lookup in a table copies the whole matrix for each index, so splitting it always pays. For any other
+  /// product it pays only once multiplying the zeros costs more than the extra kernels do. A block-diagonal
+  /// matrix is left to its own rules, which are better.
   bool isWorthSplitting(Value matrix, ArrayRef<Cut> bands) {
     constexpr double fewestEntries = 64 * 64;
     if (matrix.getDefiningOp<GatherOp>())
