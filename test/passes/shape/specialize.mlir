@@ -1,7 +1,11 @@
+// RUN: cofactor-opt %s --cof-fix-shapes | cofactor-opt --cof-specialize=sizes=3,3 | FileCheck %s --check-prefix=ALONE
 // RUN: cofactor-opt %s --cof-fix-shapes --cof-specialize=sizes=3,3 --cof-simplify | FileCheck %s --check-prefix=SAME
 // RUN: cofactor-opt %s --cof-fix-shapes --cof-specialize=sizes=3,1 --cof-simplify | FileCheck %s --check-prefix=ONE
 // RUN: not cofactor-opt %s --cof-specialize=sizes=3,3 2>&1 | FileCheck %s --check-prefix=OPEN
 
+// The pass declares the sizes, and leaves it to `--cof-simplify` to remove the check.
+// ALONE: cof.func "main"({{.*}} "x" ["3"], {{.*}} "y" ["3"])
+// ALONE: cof.require
 // SAME-NOT: cof.require
 // SAME: cof.add {{.*}} -> tensor<3xf64>
 // A size that happens to be 1 still fails its check.

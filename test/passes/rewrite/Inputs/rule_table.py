@@ -9,6 +9,13 @@ ROOT = TESTS.parents[2]
 HEADER = "| Rule | Equation | Precondition |\n|---|---|---|\n"
 
 
+def checks_ir(case, tests):
+    """Whether the case with the prefix CASE_FIRES also looks for some op in the optimized graph, as CASE_IR."""
+    commands = tests.replace("\\\n# RUN:", "")
+    is_run = re.search(rf"^# RUN: %{{optimized}} .*--check-prefix={case}_IR\b", commands, re.MULTILINE)
+    return is_run and re.search(rf"^# {case}_IR: .*cof\.", tests, re.MULTILINE)
+
+
 def main():
     definitions = (ROOT / "passes/rewrite/Rules.def").read_text()
     # Adjacent string literals are one.
@@ -26,8 +33,11 @@ def main():
 
     tests = "".join(path.read_text() for path in TESTS.glob("*.cof"))
     for name, _, precondition in rules:
-        if f"_FIRES: rewrite: {name}:" not in tests:
+        cases = re.findall(rf"^# (\w+)_FIRES: rewrite: {name}:", tests, re.MULTILINE)
+        if not cases:
             faults.append(f"no test shows `{name}` firing")
+        elif not any(checks_ir(case, tests) for case in cases):
+            faults.append(f"no test checks the IR that `{name}` makes: add one with the prefix {cases[0]}_IR")
         if precondition and f"_STAYS-NOT: rewrite: {name}:" not in tests:
             faults.append(f"no test shows where `{name}` must not fire")
     return "\n".join(faults) or None
