@@ -15,7 +15,8 @@ int64_t Context::fail(const char *site, const std::exception &error) noexcept {
   ErrorKind kind = ours                                           ? ours->kind()
                    : dynamic_cast<const std::bad_alloc *>(&error) ? ErrorKind::OutOfMemory
                                                                   : ErrorKind::System;
-  std::string diagnostic = kind == ErrorKind::Cancelled ? COF_CANCELLED : Error::at(site ? site : "", wordsOf(error)).what();
+  std::string diagnostic =
+      kind == ErrorKind::Cancelled ? COF_CANCELLED : Error::at(site ? site : "", wordsOf(error)).what();
   if (deviceCall) {
     deviceCall->fail(std::move(diagnostic), kind);
   } else {

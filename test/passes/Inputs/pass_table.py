@@ -11,6 +11,8 @@ PASSES = TESTS.parents[1] / "passes"
 def runs_alone(test, name):
     """Whether some `cofactor-opt` in the test runs that pass and no other, and FileCheck reads its output."""
     commands = re.sub(r"\\\n\S+ RUN:", "", test.read_text())
+    for macro, text in re.findall(r"DEFINE: (%{\w+}) = (.*)", commands):
+        commands = commands.replace(macro, text)
     checked = re.findall(r"RUN:.*cofactor-opt([^|\n]*)\|\s*FileCheck", commands)
     return any(re.findall(r"--cof-([a-z-]+)", arguments) == [name] for arguments in checked)
 
