@@ -30,7 +30,7 @@ FAULTS = [
     ("a determinant's sign ignores its power", STRUCTURE + "Solver.cpp",
      "select(equal(count & 1, 0), sign * sign, sign)", "(WRONG ? sign : ...)"),
     ("Woodbury's guard always passes", STRUCTURE + "LowRank.cpp",
-     "pays & fast.isTrusted()", "WRONG ? pays : ..."),
+     "isCheaperThanDense & fast.isTrusted()", "WRONG ? isCheaperThanDense : ..."),
     ("a scale of rows goes to the columns", STRUCTURE + "Recognizer.cpp",
      "return byRow ? productOf(scale, matrix)", "return byRow && !(WRONG && matrix.isSquare()) ? productOf(scale, matrix)"),
     ("a Cholesky factor forgets the root of its scale", STRUCTURE + "Cholesky.cpp",
