@@ -40,7 +40,7 @@ Value tokenOf(LinearizeOp op) { return op.getResults().back(); }
 
 /// Whether the op's only use is a `cof.push_forward` right after it. The forward pass can then compute the
 /// op's results along with the tangents, so that its loops run only once.
-bool givesWayToForwardPass(LinearizeOp op) {
+bool isComputedByPushForward(LinearizeOp op) {
   auto push = tokenOf(op).hasOneUse() ? llvm::dyn_cast<PushForwardOp>(*tokenOf(op).user_begin()) : nullptr;
   return push && push == op->getNextNode();
 }
@@ -57,7 +57,7 @@ void addVectors(Operation *op) {
 
 /// Inlines a checkpoint around one step of a loop that writes to a part of a tensor. A checkpoint saves its
 /// inputs whole, which there would cost more memory than it spares.
-void dissolveIfOnlyWriting(CheckpointOp op) {
+void inlineCheckpointAroundWrite(CheckpointOp op) {
   Region &body = op.getRegion();
   auto isWritten = [&](Value value) {
     return value.getParentRegion() == &body && writtenFrom(value, &body.front());
@@ -74,9 +74,9 @@ public:
 
   mlir::LogicalResult run() {
     for (LinearizeOp op : ready) {
-      op.setReplaced(givesWayToForwardPass(op));
+      op.setReplaced(isComputedByPushForward(op));
       op.getRegion().walk(addVectors);
-      op.getRegion().walk(dissolveIfOnlyWriting);
+      op.getRegion().walk(inlineCheckpointAroundWrite);
       prepareLoops(op.getRegion());
     }
     if (mlir::failed(visitAll()) || recording.refused)

@@ -108,7 +108,7 @@ private:
     rule();
     for (Value result : op->getResults())
       if (tangents.isSigned(result) && tangents.of(result))
-        tangents.set(result, tangents.signedAsOne(tangents.of(result), op->getOperands()));
+        tangents.set(result, tangents.restoreZeroSigns(tangents.of(result), op->getOperands()));
   }
 
   /// Forward mode through a `custom_vjp`, which a Hessian needs when it differentiates the forward pass of a

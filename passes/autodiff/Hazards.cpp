@@ -32,7 +32,7 @@ public:
     if (around.beforeSelection)
       llvm::append_range(selected, sinks);
     ValueRange seen = around.beforeSelection ? ValueRange() : sinks;
-    llvm::DenseSet<Value> shown = shownIfNan(seen);
+    llvm::DenseSet<Value> shown = valuesWhoseNanReaches(seen);
     // If a NaN in a quotient would reach the result anyway, no later zero has to cancel its pole. Ignoring
     // such poles spares most models with a scale parameter the cost of signed derivatives.
     if (derivatives.mode == Derivatives::Mode::Reverse && derivatives.isOnlyOrder)
@@ -41,7 +41,7 @@ public:
       });
     auto isActive = [&](Value value) { return derivatives.isActive(value); };
     mark(flows.after(poleResults, isActive), &Hazards::afterPole);
-    mark(flows.after(roughResults, isActive), &Hazards::rough);
+    mark(flows.after(steepResults, isActive), &Hazards::afterSteepPole);
     mark(flows.after(kinkResults, isActive), &Hazards::afterKink);
     mark(flows.before(poleOperands, isActive), &Hazards::beforePole);
     for (Value value : flows.before(selected, isActive))
@@ -85,7 +85,7 @@ private:
       poleOperands.append(singular);
       poleResults.append(results);
       if (!llvm::isa<DivOp>(op))
-        (hasKink(op) || isNorm ? kinkResults : roughResults).append(results);
+        (hasKink(op) || isNorm ? kinkResults : steepResults).append(results);
       if (hasKink(op) || isNorm || llvm::isa<JumpOp>(op) || isPower(op, -1, 0.49) || dividesByRoot(op))
         steep.append(singular);
       else if (isRoot(op) || isPower(op, 0.5, 1))
@@ -103,8 +103,8 @@ private:
       (isLinear ? arithmetic : curved).append(results);
   }
 
-  /// Whether `op` divides by a square root, as the slope of a root does. `Link::fromAbove` may have added 0
-  /// to the divisor.
+  /// Whether `op` divides by a square root, as the slope of a root does. `Link::withPositiveZero` may have
+  /// added 0 to the divisor.
   static bool dividesByRoot(Operation *op) {
     Operation *divisor = llvm::isa<DivOp>(op) ? op->getOperand(1).getDefiningOp() : nullptr;
     if (llvm::isa_and_nonnull<AddOp>(divisor) && numberOf(divisor->getOperand(1)) == 0)
@@ -175,8 +175,8 @@ private:
   /// The values in which a NaN would reach one of `sinks`, whatever the selections choose. A value that both
   /// sides of a selection use counts, as in `softplus`. The search does not look behind an op for which
   /// `hides` holds.
-  llvm::DenseSet<Value> shownIfNan(ValueRange sinks,
-                                   llvm::function_ref<bool(Operation *)> hides = nullptr) const {
+  llvm::DenseSet<Value> valuesWhoseNanReaches(ValueRange sinks,
+                                              llvm::function_ref<bool(Operation *)> hides = nullptr) const {
     auto withOperands = [](Value side) {
       SmallVector<Value, 3> values = {side};
       if (llvm::isa_and_nonnull<NegOp, AddOp, SubOp, MulOp>(side.getDefiningOp()))
@@ -200,17 +200,17 @@ private:
     return shown;
   }
 
-  /// Those values of shownIfNan() that a constant weight of 0 cannot hide either. Such a weight turns inf
-  /// into NaN, which shows. So it hides an inf only if an op in between may make that finite, as `exp` does
-  /// in `w * exp(-1 / x)`.
+  /// Those values of valuesWhoseNanReaches() that a constant weight of 0 cannot hide either. Such a weight
+  /// turns inf into NaN, which shows. So it hides an inf only if an op in between may make that finite, as
+  /// `exp` does in `w * exp(-1 / x)`.
   llvm::DenseSet<Value> notWeightedAway(ValueRange sinks) const {
     auto isWeighted = [&](Operation *op) {
       ValueRange factors =
           op->getOperands().take_front(isProduct(op) ? op->getNumOperands() : llvm::isa<DivOp>(op));
       return llvm::any_of(factors, [&](Value x) { return !derivatives.isActive(x) && !signOf(x).nonzero; });
     };
-    llvm::DenseSet<Value> unweighted = shownIfNan(sinks, isWeighted);
-    return shownIfNan(llvm::to_vector(unweighted), [&](Operation *op) {
+    llvm::DenseSet<Value> unweighted = valuesWhoseNanReaches(sinks, isWeighted);
+    return valuesWhoseNanReaches(llvm::to_vector(unweighted), [&](Operation *op) {
       bool dividesByConstant = llvm::isa<DivOp>(op) && !derivatives.isActive(op->getOperand(1));
       return !isControl(op) && !has<MovesEntries>(op) && !isSum(op) && !isProduct(op) && !isPower(op, 0.5) &&
              !dividesByConstant;
@@ -236,7 +236,7 @@ private:
   Derivatives &derivatives;
   Flows flows;
   bool isDifferentiatedAgain;
-  SmallVector<Value> poleOperands, poleResults, roughResults, kinkResults, radicands, steep, selected,
+  SmallVector<Value> poleOperands, poleResults, steepResults, kinkResults, radicands, steep, selected,
       overflowing, arithmetic, curved;
 };
 

@@ -78,9 +78,10 @@ private:
 };
 
 /// Replaces each use that one backward op makes of a value inside its forward op.
-class Fetcher {
+class ResidualResolver {
 public:
-  Fetcher(const Recording::Pair &pair, const Recording &recording, Tapes &tapes, const ShapeAnalysis &shapes)
+  ResidualResolver(const Recording::Pair &pair, const Recording &recording, Tapes &tapes,
+                   const ShapeAnalysis &shapes)
       : pair(pair), recording(recording), tapes(tapes), shapes(shapes),
         budget(pair.forward, recording, shapes) {}
 
@@ -236,7 +237,7 @@ private:
 void saveResiduals(Recording &recording, ShapeAnalysis &shapes) {
   Tapes tapes(shapes);
   for (const Recording::Pair &pair : recording.pairs)
-    Fetcher(pair, recording, tapes, shapes).run();
+    ResidualResolver(pair, recording, tapes, shapes).run();
   tapes.commit();
 }
 

@@ -105,7 +105,7 @@ void Sweep::reversePlain(Operation *op) {
   for (auto [operand, term] :
        llvm::zip_equal(operands, transposed(recording, operands.getArrayRef(), linear, seeds, around)))
     cotangents.add(operand, term && has<MixesEntries>(op) && isSigned(operand)
-                                ? cotangents.signedAsOne(term, op->getResults())
+                                ? cotangents.restoreZeroSigns(term, op->getResults())
                                 : term);
 }
 

@@ -325,7 +325,12 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
     if (term->array.cost > cheapCost && (repeats || semiring == Semiring::Log))
       term->array = copied(term->array);
   std::string letters = kept.str() + inner;
-  return {total(summandsOf(a, b, letters), kept.size()), kept.str()};
+  Array summands = summandsOf(a, b, letters);
+  if (isOnDemand && semiring == Semiring::Real && !inner.empty())
+    return {reduced(summands, rules.sum(),
+                    llvm::to_vector(llvm::seq<int64_t>(std::ssize(kept), std::ssize(letters)))),
+            kept.str()};
+  return {total(summands, kept.size()), kept.str()};
 }
 
 Array Contraction::lower() {

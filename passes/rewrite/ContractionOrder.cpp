@@ -32,7 +32,7 @@ std::vector<Step> planSteps(EinsumSpec spec, llvm::function_ref<double(StringRef
 } // namespace
 
 Formula contractInPairs(const EinsumSpec &spec, const Formulas &operands, cof::Semiring semiring,
-                        bool mindsRange) {
+                        bool guardsOverflow) {
   if (operands.size() <= 2)
     return spec.inputs.size() == 1 && spec.inputs[0] == spec.output ? operands[0]
                                                                     : einsum(spec.str(), operands, semiring);
@@ -69,8 +69,10 @@ Formula contractInPairs(const EinsumSpec &spec, const Formulas &operands, cof::S
           }
           return left[0];
         };
-        bool isGuarded = mindsRange && !way.isAsWritten;
-        way.emit = [=] { return isGuarded ? keepingRange(contract) : contract([](Formula x) { return x; }); };
+        bool isGuarded = guardsOverflow && !way.isAsWritten;
+        way.emit = [=] {
+          return isGuarded ? withOverflowFallback(contract) : contract([](Formula x) { return x; });
+        };
         return way;
       });
 }

@@ -140,7 +140,7 @@ private:
     reportFired(solve->getLoc(), Rule::InvertAhead);
 
     Formula isUsable = condition(isWorthInverting);
-    Formulas made = unless(~isUsable, {matrix, matrix}, {paddedShape(n), Shape{}}, [&] {
+    Formulas made = computeUnless(~isUsable, {matrix, matrix}, {paddedShape(n), Shape{}}, [&] {
       // We solve for the rows of the inverse, not its columns, because a product with it then has the error
       // of substitution.
       SmallVector<StringRef, 2> flags(!isLower, triangular ? "lower" : "transposed");

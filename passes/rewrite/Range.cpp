@@ -13,7 +13,7 @@ static Formula timesPowerOfTwo(Formula x, Formula exponent, int steps) {
   return x;
 }
 
-Formula keepingRange(llvm::function_ref<Formula(Rescale)> compute) {
+Formula withOverflowFallback(llvm::function_ref<Formula(Rescale)> compute) {
   Formula plain = compute([](Formula x) { return x; });
   auto rescaled = [&] {
     Formula total = plain.like(0);

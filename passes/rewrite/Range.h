@@ -13,6 +13,6 @@ using Rescale = llvm::function_ref<Formula(Formula)>;
 /// Emits `compute` with a `Rescale` that changes nothing. If the result is not finite, or is so small that a
 /// step may have underflowed, a fallback runs `compute` again, with a `Rescale` that brings the largest entry
 /// of each value near 1.
-Formula keepingRange(llvm::function_ref<Formula(Rescale)> compute);
+Formula withOverflowFallback(llvm::function_ref<Formula(Rescale)> compute);
 
 } // namespace cofactor

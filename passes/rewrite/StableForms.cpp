@@ -42,7 +42,7 @@ Value operandOf(Value value) {
 }
 
 /// The `x` of `1 + x` or `x + 1`.
-Value besideOne(Value value, double one = 1) {
+Value matchOnePlus(Value value, double one = 1) {
   if (auto sum = value.getDefiningOp<AddOp>())
     for (unsigned side : {0, 1})
       if (numberOf(sum->getOperand(side)) == one && rankOf(sum->getOperand(1 - side)) == rankOf(value))
@@ -51,7 +51,7 @@ Value besideOne(Value value, double one = 1) {
 }
 
 /// The `x` of `1 - x`.
-Value takenFromOne(Value value) {
+Value matchOneMinus(Value value) {
   auto difference = value.getDefiningOp<SubOp>();
   return difference && numberOf(difference.getLhs()) == 1 && rankOf(difference.getRhs()) == rankOf(value)
              ? difference.getRhs()
@@ -218,9 +218,9 @@ private:
   }
 
   Formula ofLog(Value x) {
-    if (Value rest = besideOne(x))
+    if (Value rest = matchOnePlus(x))
       return isExponential(rest) ? ofLog1p(rest) : by(Rule::Log1p, apply("log1p", of(rest)));
-    if (Value rest = takenFromOne(x))
+    if (Value rest = matchOneMinus(x))
       return by(Rule::Log1p, apply("log1p", -of(rest)));
     auto fromZero = x.getDefiningOp<SubOp>();
     Value negated = fromZero && numberOf(fromZero.getLhs()) == 0 ? fromZero.getRhs() : operandOf<NegOp>(x);
@@ -263,18 +263,18 @@ private:
     auto difference = value.getDefiningOp<SubOp>();
     bool lessOne =
         difference && numberOf(difference.getRhs()) == 1 && rankOf(difference.getLhs()) == rankOf(value);
-    if (Value x = operandOf<ExpOp>(lessOne ? difference.getLhs() : besideOne(value, -1)))
+    if (Value x = operandOf<ExpOp>(lessOne ? difference.getLhs() : matchOnePlus(value, -1)))
       return by(Rule::Expm1, apply("expm1", of(x)));
-    Value taken = takenFromOne(value);
+    Value taken = matchOneMinus(value);
     if (Value x = operandOf<ExpOp>(taken))
       return by(Rule::Expm1, 0 - apply("expm1", of(x)));
-    if (Value x = operandOf<ErfOp>(taken ? taken : besideOne(value)))
+    if (Value x = operandOf<ErfOp>(taken ? taken : matchOnePlus(value)))
       return by(Rule::ErfComplement, apply("erfc", taken ? of(x) : -of(x)));
     if (Value x = taken ? tailOf(beforeRounding(taken)) : Value())
       return by(Rule::ErfComplement, cast(0.5 * apply("erfc", -of(x)), dtypeOf(value)));
     auto quotient = taken ? formulaOf(taken).getDefiningOp<DivOp>() : nullptr;
     if (quotient && numberOf(quotient.getLhs()) == 1 && rankOf(quotient.getRhs()) == rankOf(value))
-      if (Value x = operandOf<ExpOp>(besideOne(quotient.getRhs())))
+      if (Value x = operandOf<ExpOp>(matchOnePlus(quotient.getRhs())))
         return by(Rule::SigmoidComplement, sigmoid(of(x)));
     return {};
   }
@@ -283,7 +283,7 @@ private:
     Value x = operandOf<ExpOp>(op.getLhs());
     if (!x || rankOf(x) != rankOf(op))
       return {};
-    if (besideOne(op.getRhs()) == op.getLhs())
+    if (matchOnePlus(op.getRhs()) == op.getLhs())
       return by(Rule::Softmax, sigmoid(of(x)));
     auto total = behindViews(op.getRhs()).getDefiningOp<ReduceOp>();
     if (!total || total.getCombiner() != Combiner::Sum || total.getInput() != op.getLhs())

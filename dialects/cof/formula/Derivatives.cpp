@@ -38,7 +38,7 @@ Formula Derivatives::seed(Value value, Formula given) const {
   return signZeros(rewriter.of(rewriter.graph().boolean(true)), given);
 }
 
-Formula Derivatives::signedAsOne(Formula term, ValueRange sources) const {
+Formula Derivatives::restoreZeroSigns(Formula term, ValueRange sources) const {
   Formula lasting = rewriter.of(rewriter.graph().boolean(true));
   for (Value source : sources)
     if (Formula t = of(source))

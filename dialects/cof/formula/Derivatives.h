@@ -16,9 +16,9 @@ namespace cofactor {
 struct Hazards {
   /// The op that gives the value has a pole that its operands may reach.
   bool atPole = false;
-  /// `afterPole`: the value is the result of such an op, or depends on one. `rough`: that pole is not a
-  /// quotient's, so the value may move away from 0 faster than the inputs change, as sqrt(x) does.
-  bool afterPole = false, rough = false;
+  /// `afterPole`: the value is the result of such an op, or depends on one. `afterSteepPole`: that pole is
+  /// not a quotient's, so the value may move away from 0 faster than the inputs change, as sqrt(x) does.
+  bool afterPole = false, afterSteepPole = false;
   /// One of those poles is a kink, whose slope is finite by a convention.
   bool afterKink = false;
   /// An op with a pole depends on the value.
@@ -63,7 +63,7 @@ public:
   Formula seed(Value value, Formula given) const;
   /// Restores the signs after a rule that does not preserve them. The zeros of `term` are marked as lasting
   /// only if every entry of the derivatives of `sources` is a lasting zero.
-  Formula signedAsOne(Formula term, ValueRange sources) const;
+  Formula restoreZeroSigns(Formula term, ValueRange sources) const;
   /// set() replaces a value's derivative, and add() adds a term to it, which may be null. Both do nothing if
   /// the value is not active.
   void set(Value value, Formula derivative);

@@ -20,11 +20,11 @@ Formula Link::zero(Formula t) const {
 
 Formula Link::negated(Formula t) const { return signsOut ? slope(t, t.like(-1)) : -t; }
 
-int Link::overLaterPoles() const { return isReverse ? Zero::Beats : Zero::Lasts; }
+int Link::flagCancellingLaterPoles() const { return isReverse ? Zero::Beats : Zero::Lasts; }
 
-int Link::byConvention() const { return overLaterPoles() | Zero::Constant; }
+int Link::byConvention() const { return flagCancellingLaterPoles() | Zero::Constant; }
 
-int Link::overEarlierPoles() const { return isReverse ? Zero::Lasts : Zero::Beats; }
+int Link::flagCancellingEarlierPoles() const { return isReverse ? Zero::Lasts : Zero::Beats; }
 
 int Link::flagsOfDerivative() const {
   return Zero::Beats | (signsIn ? Zero::Signed : Zero::Lasts) |
@@ -65,8 +65,9 @@ Formula Link::pole(Formula t, Formula s, Mask at, Mask stays) const {
 
 Formula Link::decay(Formula t, Formula s) const {
   bool mayMeetInfinity = to.beforePole || (!isReverse && from.afterOverflow && isPastPole);
-  // A rough operand such as log(0) is infinite too, but only at that point, so the zero slope does not last.
-  if (from.rough || !mayMeetInfinity)
+  // An operand after a steep pole, such as log(0), is infinite too, but only at that point, so the zero slope
+  // does not last.
+  if (from.afterSteepPole || !mayMeetInfinity)
     return slope(t, s);
   Formula x = derivatives.primal(op->getOperand(operand));
   return product(t, flagsOfDerivative(), signZeros(~isFinite(x), s), Zero::Signed);
@@ -106,8 +107,8 @@ int Link::flagsOfFactor(Value factor, int stored) const {
     flags |= byConvention();
   // If a vanishes with a finite slope and b is continuous, the derivative of a * b is da * b.
   Hazards own = derivatives.hazards.lookup(factor);
-  if (derivatives.isOnlyOrder && !own.rough && (own.mayStayZero ? from.afterPole : from.atPole))
-    flags |= overEarlierPoles();
+  if (derivatives.isOnlyOrder && !own.afterSteepPole && (own.mayStayZero ? from.afterPole : from.atPole))
+    flags |= flagCancellingEarlierPoles();
   return flags;
 }
 
@@ -119,8 +120,8 @@ Formula Link::factor(Formula t, Formula other) const {
   // does. So the term da * b alone shows whether a stays 0, and in the term a * db the zero can count as
   // lasting.
   Formula own = derivatives.primal(op->getOperand(operand));
-  bool isUnsettled =
-      (to.beforePole && !(flags & overLaterPoles())) || (from.afterPole && !(flags & overEarlierPoles()));
+  bool isUnsettled = (to.beforePole && !(flags & flagCancellingLaterPoles())) ||
+                     (from.afterPole && !(flags & flagCancellingEarlierPoles()));
   bool maySettle =
       isUnsettled && own.value != other.value && derivatives.hazards.lookup(other.value).mayStayZero;
   if (maySettle && !mayJump() && !hidesKink() && !(flags & Zero::Signed)) {
@@ -177,8 +178,8 @@ Formula Link::contraction(StringRef spec, ArrayRef<Formula> operands, size_t pos
   if (isOwn && operands.size() == 2 && (from.afterPole || to.beforePole) && !mayJump() &&
       !derivatives.isInRule && !op->hasAttr("zeros") && isWeighted(op->getOperand(1 - position)) &&
       !isWeighted(op->getOperand(position)))
-    rules.factors[1 - position] |= (from.afterPole && !hidesKink() ? overEarlierPoles() : 0) |
-                                   (to.beforePole ? overLaterPoles() : 0) | Zero::Constant;
+    rules.factors[1 - position] |= (from.afterPole && !hidesKink() ? flagCancellingEarlierPoles() : 0) |
+                                   (to.beforePole ? flagCancellingLaterPoles() : 0) | Zero::Constant;
   rules.factors[position] = isSelected ? flagsOfDerivative() | Zero::Selected
                             : signsOut ? flagsOfDerivative()
                                        : 0;

@@ -37,7 +37,7 @@ public:
   Formula pole(Formula t, Formula s, Mask at = nullptr, Mask stays = nullptr) const;
   /// The divisor of such a slope, with -0 replaced by +0. The function's domain lies above the pole, so the
   /// sign of the infinite slope is that of the limit from above.
-  Formula fromAbove(Formula divisor) const { return to.atPole && !to.isNorm ? divisor + 0 : divisor; }
+  Formula withPositiveZero(Formula divisor) const { return to.atPole && !to.isNorm ? divisor + 0 : divisor; }
   /// `t * s`, for a slope that is 0 at an infinite operand. That zero counts as lasting.
   Formula decay(Formula t, Formula s) const;
   /// For a slope that jumps where `gap` is 0, and is 0 there by convention.
@@ -58,13 +58,13 @@ private:
   /// itself.
   int flagsOfFactor(Value factor, int stored) const;
   /// The flag with which a zero cancels a pole that comes later in the program, or earlier.
-  int overLaterPoles() const;
-  int overEarlierPoles() const;
+  int flagCancellingLaterPoles() const;
+  int flagCancellingEarlierPoles() const;
   /// The flags of a zero that cancels later poles in this derivative, but not in the next.
   int byConvention() const;
   /// Whether the operand may be discontinuous, as a slope is at a kink. A zero in the other factor then
   /// cannot cancel the operand's poles.
-  bool mayJump() const { return from.rough && !derivatives.isOnlyOrder; }
+  bool mayJump() const { return from.afterSteepPole && !derivatives.isOnlyOrder; }
   /// Whether treating a varying zero in the other factor as lasting would hide a kink from the next
   /// derivative. In `a * abs(x)`, the term `da * abs(x)` cannot reveal that `a` moves away from 0, because
   /// the convention at the kink keeps that term finite.

@@ -33,7 +33,7 @@ Formula shareOfLarger(const Link &d, Formula t, Formula own, Formula other) {
   return select(own < other, d.zero(t), select(equal(own, other), half, t));
 }
 
-Formula meanOfWinners(const Link &d, Formula t, Formula x, Formula extreme, ArrayRef<int64_t> axes) {
+Formula meanOverTies(const Link &d, Formula t, Formula x, Formula extreme, ArrayRef<int64_t> axes) {
   Formula spread = insertAxes(extreme, axes), wins = equal(x, spread),
           ties = sum(cast(wins, x.dtype()), axes);
   Formula weight =

@@ -14,7 +14,7 @@ Formula anglePartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Fo
 /// `t` where `own` is the larger, and half of it at a tie.
 Formula shareOfLarger(const Link &d, Formula t, Formula own, Formula other);
 /// The mean of `t` over the places along `axes` where `x` equals its `extreme`.
-Formula meanOfWinners(const Link &d, Formula t, Formula x, Formula extreme, ArrayRef<int64_t> axes);
+Formula meanOverTies(const Link &d, Formula t, Formula x, Formula extreme, ArrayRef<int64_t> axes);
 
 Formula slopeOfTanh(Formula x, Formula y);
 Formula slopeOfArcsinh(Formula x);

@@ -106,7 +106,7 @@ static Formula weighTerms(EinsumOp op, const Link &d, const EinsumSpec &spec, Ar
   // As for `cof.reduce`, the result is taken again. Outside loops it merges with the first.
   Formula result = einsum(spec.str(), operands, op.getSemiring());
   if (op.getSemiring() == Semiring::Max)
-    return meanOfWinners(d, t, terms, result, summed);
+    return meanOverTies(d, t, terms, result, summed);
   Formula isEmpty = equal(result, -infinity);
   Formula shares = exp(terms - insertAxes(select(isEmpty, t.like(0), result), summed));
   // Normalize the shares again. They add up to 1 only if the result is small enough that the logarithm of

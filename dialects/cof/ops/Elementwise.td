@@ -78,13 +78,13 @@ class Cof_DecayingOp<string mnemonic, string op, code slope, list<Trait> traits 
 // The slope is 0.
 class Cof_StepOp<string mnemonic, string op> : Cof_FunctionOp<mnemonic, op, "Formula()", [Cof_ExactlyRounded], 1, "x">;
 
-def Cof_SqrtOp : Cof_PoleOp<"sqrt", "Sqrt", "0.5 / d.fromAbove(y)", [Cof_ExactlyRounded], 8>;
+def Cof_SqrtOp : Cof_PoleOp<"sqrt", "Sqrt", "0.5 / d.withPositiveZero(y)", [Cof_ExactlyRounded], 8>;
 def Cof_ExpOp : Cof_DecayingOp<"exp", "Exp", "y", [Cof_Positive]>;
 def Cof_Expm1Op : Cof_DecayingOp<"expm1", "ExpM1", "exp(x[0])", [Cof_KeepsSign]>;
-def Cof_LogOp : Cof_PoleOp<"log", "Log", "1 / d.fromAbove(x[0])">;
+def Cof_LogOp : Cof_PoleOp<"log", "Log", "1 / d.withPositiveZero(x[0])">;
 def Cof_Log1pOp : Cof_PoleOp<"log1p", "Log1p", "1 / (1 + x[0])", [Cof_KeepsSign]>;
-def Cof_Log2Op : Cof_PoleOp<"log2", "Log2", "std::numbers::log2e / d.fromAbove(x[0])">;
-def Cof_Log10Op : Cof_PoleOp<"log10", "Log10", "std::numbers::log10e / d.fromAbove(x[0])">;
+def Cof_Log2Op : Cof_PoleOp<"log2", "Log2", "std::numbers::log2e / d.withPositiveZero(x[0])">;
+def Cof_Log10Op : Cof_PoleOp<"log10", "Log10", "std::numbers::log10e / d.withPositiveZero(x[0])">;
 def Cof_SinOp : Cof_SmoothOp<"sin", "Sin", [{apply("cos", x)}], [Cof_Odd]>;
 def Cof_CosOp : Cof_SmoothOp<"cos", "Cos", [{-apply("sin", x)}], [Cof_Even]>;
 def Cof_TanOp : Cof_SmoothOp<"tan", "Tan", "1 + y * y">;

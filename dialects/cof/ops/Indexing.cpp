@@ -32,7 +32,7 @@ static Size clampBound(const Size &bound, const Size &size, int64_t low, ShapeAn
 }
 
 /// A bound or a step that selects the same as `operand`, and is small enough to be added to and negated.
-static Size moderated(Value operand, ShapeAnalysis &shapes) {
+static Size clampedSliceOperand(Value operand, ShapeAnalysis &shapes) {
   constexpr int64_t far = int64_t{1} << 60;
   Size size = shapes.exactSizeOf(operand);
   if (!size.constant() && !shapes.mayWrap(size))
@@ -81,8 +81,8 @@ static std::array<Size, 2> selectedRange(SliceRangeOp op, const Size &size, cons
 void SliceRangeOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.require(Condition::notEqual(shapes.exactSizeOf(getStep()), 0),
                  [] { return Message() << "the step of a slice cannot be 0"; });
-  Size size = shapes.exactSizeOf(getSize()), step = moderated(getStep(), shapes);
-  auto boundOf = [&](Value bound) { return moderated(bound, shapes); };
+  Size size = shapes.exactSizeOf(getSize()), step = clampedSliceOperand(getStep(), shapes);
+  auto boundOf = [&](Value bound) { return clampedSliceOperand(bound, shapes); };
   std::array<Size, 2> range = selectedRange(*this, size, step, boundOf, shapes);
   // The expressions for slices of slices soon exceed the prover's limit on size. Then we try again with a
   // plain symbol in the place of each operand.

@@ -108,7 +108,7 @@ void ReduceOp::pushForward(Derivatives &tangents) {
     return tangents.set(*this, d.sum(t, getAxes()));
   // The extreme is taken again: in a loop x may have been computed again, and must be found equal to it.
   if (getCombiner() != Combiner::Prod)
-    return tangents.set(*this, meanOfWinners(d, t, x, reduce(x, getCombiner(), getAxes()), getAxes()));
+    return tangents.set(*this, meanOverTies(d, t, x, reduce(x, getCombiner(), getAxes()), getAxes()));
   // Each element is weighed by the product of the others. Without a division, that is right at zeros.
   SmallVector<int64_t> order = without(allAxes(x.rank()), getAxes());
   llvm::append_range(order, getAxes());

@@ -77,7 +77,7 @@ void applyLinearMap(cof::RoutineOp op, Derivatives &derivatives, bool transposed
   Formula term =
       derivatives.rewriter.of(derivatives.rewriter.graph().routine(op.getRoutine(), inputs, flags)[0]);
   // A library does not keep the signs of zeros.
-  derivatives.add(to, derivatives.isSigned(to) ? derivatives.signedAsOne(term, from) : term);
+  derivatives.add(to, derivatives.isSigned(to) ? derivatives.restoreZeroSigns(term, from) : term);
 }
 
 } // namespace

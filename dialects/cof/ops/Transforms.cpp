@@ -99,8 +99,9 @@ static void applyRule(CustomOp op, Derivatives &derivatives, ValueRange from, Va
   for (Value value : from)
     arguments.push_back(derivatives.orZeros(value));
   for (auto [value, term] : llvm::zip_equal(to, derivatives.rewriter.cloneBody(op.getRule(), arguments)))
-    derivatives.add(
-        value, derivatives.isSigned(value) && !keepsSigns(op) ? derivatives.signedAsOne(term, from) : term);
+    derivatives.add(value, derivatives.isSigned(value) && !keepsSigns(op)
+                               ? derivatives.restoreZeroSigns(term, from)
+                               : term);
 }
 
 void CustomOp::pushForward(Derivatives &tangents) {

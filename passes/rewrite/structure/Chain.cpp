@@ -117,7 +117,8 @@ Formula multiplyChain(ArrayRef<Matrix> factors, bool isRegrouped) {
     return Alternative{order.cost, isLeftToRight(order), [=] {
                          if (isLeftToRight(order) && !isRegrouped)
                            return emit(order, factors, [](Formula x) { return x; });
-                         return keepingRange([&](Rescale rescale) { return emit(order, factors, rescale); });
+                         return withOverflowFallback(
+                             [&](Rescale rescale) { return emit(order, factors, rescale); });
                        }};
   });
 }

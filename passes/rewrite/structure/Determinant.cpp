@@ -48,7 +48,7 @@ static Formula nullity(Formula a) {
 ///
 /// A derivative of order m is accurate where the m least singular values are of one size. So p lifts those
 /// that are rounding errors, and the m - 1 least, to the size of the next. Any more would cancel.
-static Formula throughNeighbours(Formula a) {
+static Formula detByInterpolation(Formula a) {
   Rewriter &rewriter = *a.rewriter;
   Formulas svd = matrixOp("svd", stopGradient(a), 3);
   Formula s = svd[0], zero = a.like(0), one = a.like(1);
@@ -98,7 +98,7 @@ Formula determinantOf(const Matrix &a) {
     // The logarithm is taken again inside, so that its backward pass never solves with a singular matrix.
     return rewriter.choose(
         isRegular, [&] { return Formulas{throughLogarithm(a, solver, value)}; },
-        [&] { return Formulas{isTriangular ? byDiagonal() : throughNeighbours(rebuilt(a))}; })[0];
+        [&] { return Formulas{isTriangular ? byDiagonal() : detByInterpolation(rebuilt(a))}; })[0];
   });
 }
 

@@ -87,7 +87,7 @@ Formula multiply(const Matrix &a, Formula x) {
     return (a.value.rank() ? column(a.value) : a.value) * x;
   case Kind::Kron:
     fired(rewriter, Rule::KronApply);
-    return keepingRange([&](Rescale rescale) {
+    return withOverflowFallback([&](Rescale rescale) {
       return alongFactors(llvm::map_to_vector(a.parts, [](const Matrix &part) { return part.columns; }), x,
                           [&](size_t i, Formula y) { return multiply(a.parts[i], rescale(y)); });
     });
@@ -113,7 +113,8 @@ Formula multiply(const Matrix &a, Formula x) {
     // A constant of ordinary size moves nothing out of range.
     if (double size = std::abs(numberOf(a.value.value).value_or(0)); size > 1e-3 && size < 1e3)
       return a.value * multiply(a.parts[0], x);
-    return keepingRange([&](Rescale rescale) { return a.value * rescale(multiply(a.parts[0], rescale(x))); });
+    return withOverflowFallback(
+        [&](Rescale rescale) { return a.value * rescale(multiply(a.parts[0], rescale(x))); });
   case Kind::Inverse:
     fired(rewriter, Rule::InverseAsSolve);
     return solverFor(a.parts[0]).solve(x);

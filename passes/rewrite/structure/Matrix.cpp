@@ -259,8 +259,8 @@ bool hasSymmetricCrossTerms(const Matrix &kron) {
          llvm::count_if(kron.parts, [](const Matrix &part) { return !part.facts.symmetric; }) > 1;
 }
 
-Formulas unless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,
-                llvm::function_ref<Formulas()> compute) {
+Formulas computeUnless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,
+                       llvm::function_ref<Formulas()> compute) {
   Rewriter &rewriter = *skip.rewriter;
   SmallVector<Shape> actual(shapes);
   for (Shape &shape : actual)
@@ -278,15 +278,15 @@ Formulas unless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,
 Matrix guarded(Formula condition, const Matrix &fast, llvm::function_ref<Formula()> plain, Facts plainFacts) {
   if (fast.rewriter().shapes().decide(condition.value) == Truth::True)
     return fast;
-  Formula standby =
-      unless(condition, fast.sample(), Shape{fast.rows, fast.columns}, [&] { return Formulas{plain()}; })[0];
+  Formula fallback = computeUnless(condition, fast.sample(), Shape{fast.rows, fast.columns},
+                                   [&] { return Formulas{plain()}; })[0];
   return {Kind::Guarded,
           fast.rows,
           fast.columns,
           condition,
           false,
           plainFacts,
-          {fast, denseMatrix(standby, plainFacts)}};
+          {fast, denseMatrix(fallback, plainFacts)}};
 }
 
 Matrix plainSideOf(const Matrix &a) {

@@ -84,8 +84,8 @@ Matrix plainSideOf(const Matrix &a);
 /// Emits a branch that gives the results of `compute`, or empty tensors if `skip` holds. `like` gives their
 /// dtypes, and `shapes` their shapes when they are computed. Unlike values that are computed inside each
 /// branch that needs them, these can be shared by several uses and hoisted out of loops.
-Formulas unless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,
-                llvm::function_ref<Formulas()> compute);
+Formulas computeUnless(Formula skip, ArrayRef<Formula> like, ArrayRef<Shape> shapes,
+                       llvm::function_ref<Formulas()> compute);
 
 /// All the elements. rebuilt() computes them from the parts here, and so keeps no earlier dense value alive.
 Formula dense(const Matrix &a);

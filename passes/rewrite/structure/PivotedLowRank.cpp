@@ -113,9 +113,9 @@ struct PivotedLowRank::Factors {
   }
 };
 
-PivotedLowRank::PivotedLowRank(const LowRank &matrix, const Size &lowRank, Formula isNeedless)
+PivotedLowRank::PivotedLowRank(const LowRank &matrix, const Size &lowRank, Formula isSkipped)
     : matrix(matrix) {
-  Rewriter &rewriter = *isNeedless.rewriter;
+  Rewriter &rewriter = *isSkipped.rewriter;
   Formula n = rewriter.size(matrix.d.dim(0)), none = rewriter.size(0);
   isDense = (n <= largestDense) | (rewriter.size(lowRank) < rewriter.size(matrix.u.dim(1)));
   auto sizeOf = [&](Formula count) { return rewriter.shapes().sizeOf(count.value); };
@@ -128,7 +128,7 @@ PivotedLowRank::PivotedLowRank(const LowRank &matrix, const Size &lowRank, Formu
   Formula real = widened(none);
   SmallVector<Shape> shapes = {{blockOrder}, {blockOrder, blockOrder}, {blockOrder}, {rank, rank}, {rank},
                                {rank, rank}};
-  standby = unless(isNeedless, {none, real, none, real, none, real}, shapes, [&] {
+  packedFactors = computeUnless(isSkipped, {none, real, none, real, none, real}, shapes, [&] {
     Factors factors = unpacked();
     Formula rows = select(isDense, iota(rewriter, blockOrder), none.like(-1));
     factors.rows = rank == Size(0) ? rows : heavyRows(factors.narrow.with(stopGradient), rows, heavy);
@@ -143,12 +143,13 @@ PivotedLowRank::Factors PivotedLowRank::unpacked() const {
   Factors factors{whole, whole.with([&](Formula x) {
                     return x.rank() == 2 && x.dim(1) != rank ? slice(x, 1, 0, rank) : x;
                   })};
-  if (standby.empty())
+  if (packedFactors.empty())
     return factors;
-  factors.rows = reshape(standby[0], blockOrder);
-  factors.block = {reshape(standby[1], {blockOrder, blockOrder}), reshape(standby[2], blockOrder)};
-  factors.capacitance = {reshape(standby[3], {rank, rank}), reshape(standby[4], rank)};
-  factors.middle = reshape(standby[5], {rank, rank});
+  factors.rows = reshape(packedFactors[0], blockOrder);
+  factors.block = {reshape(packedFactors[1], {blockOrder, blockOrder}),
+                   reshape(packedFactors[2], blockOrder)};
+  factors.capacitance = {reshape(packedFactors[3], {rank, rank}), reshape(packedFactors[4], rank)};
+  factors.middle = reshape(packedFactors[5], {rank, rank});
   return factors;
 }
 

@@ -27,8 +27,8 @@ using LowRankSlopes = Formulas;
 /// rank is high, the block has all the rows.
 class PivotedLowRank {
 public:
-  /// Factors nothing if `isNeedless`. `rank` is that of `matrix`, or 0 if that is high.
-  PivotedLowRank(const LowRank &matrix, const Size &rank, Formula isNeedless);
+  /// Factors nothing if `isSkipped`. `rank` is that of `matrix`, or 0 if that is high.
+  PivotedLowRank(const LowRank &matrix, const Size &rank, Formula isSkipped);
 
   /// These may be used only where the factors were needed.
   Solver solver() const;
@@ -42,7 +42,7 @@ private:
   LowRank matrix;
   Size rank, blockOrder;
   Formula isDense;
-  Formulas standby;
+  Formulas packedFactors;
 };
 
 } // namespace cofactor

@@ -54,7 +54,7 @@ struct ShiftedKron {
   /// Variables in mixed units do not harm a dense factorization, but `eigh` loses the small ones. So a factor
   /// whose diagonal entries differ widely is decomposed again: in f64 if it is f32, or else by Jacobi's
   /// method. That method is so slow that a large factor gets it only if half the digits would be lost.
-  void mindUnits() {
+  void redecomposeBadlyScaledFactors() {
     constexpr double unevenSpread = 16, harmless = 64;
     constexpr int64_t largestQuick = 64;
     Rewriter &rewriter = whole.rewriter();
@@ -66,7 +66,7 @@ struct ShiftedKron {
       Formula a = stopGradient(dense(factor)), units = abs(diagonalOf(a));
       Formula isUneven =
           (largest(units) > unevenSpread * reduce(units, cof::Combiner::Min)) & ~(loss <= harmless);
-      Formula isDire = ~(loss <= 1 / std::sqrt(epsilonOf(DType::F64)));
+      Formula losesHalfTheDigits = ~(loss <= 1 / std::sqrt(epsilonOf(DType::F64)));
       auto inDouble = [&](ArrayRef<StringRef> flags) {
         return llvm::map_to_vector<2>(matrixOp("eigh", cast(a, DType::F64), 2, flags),
                                       [&](Formula x) { return cast(x, a.dtype()); });
@@ -74,10 +74,13 @@ struct ShiftedKron {
       auto graded = [&] { return inDouble({"graded"}); };
       bool isSingle = a.dtype() == DType::F32;
       auto again = [&] {
-        return isSingle ? rewriter.choose(~isDire, [&] { return inDouble({}); }, graded) : graded();
+        return isSingle ? rewriter.choose(
+                              ~losesHalfTheDigits, [&] { return inDouble({}); }, graded)
+                        : graded();
       };
-      Formula redoes =
-          isSingle ? isUneven : isUneven & (isDire | (rewriter.size(factor.rows) <= largestQuick));
+      Formula redoes = isSingle
+                           ? isUneven
+                           : isUneven & (losesHalfTheDigits | (rewriter.size(factor.rows) <= largestQuick));
       Formulas eigen =
           rewriter.choose(~redoes, [&, &w = values, &q = basis] { return Formulas{w, q}; }, again);
       std::tie(values, basis) = std::pair(eigen[0], eigen[1]);
@@ -163,7 +166,7 @@ std::optional<Solver> shiftedKronSolver(const Matrix &a) {
     matrix.eigenvalues.push_back(eigen[0]);
     matrix.bases.push_back(eigen[1]);
   }
-  matrix.mindUnits();
+  matrix.redecomposeBadlyScaledFactors();
   return reporting({[=](Formula b) { return matrix.solve(b); }, [=] { return matrix.logDet(); }, nullptr},
                    a.rewriter(), Rule::KronPlusIdentity, Rule::KronPlusIdentity);
 }

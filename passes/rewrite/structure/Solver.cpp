@@ -154,7 +154,7 @@ Solver kronSolver(const Matrix &a) {
     exponents.push_back(elementCount(ArrayRef(orders).take_front(i)) *
                         elementCount(ArrayRef(orders).drop_front(i + 1)));
   auto solve = [=](Formula x) {
-    return keepingRange([&](Rescale rescale) {
+    return withOverflowFallback([&](Rescale rescale) {
       return alongFactors(orders, x, [&](size_t i, Formula y) { return parts[i].solve(rescale(y)); });
     });
   };
@@ -209,7 +209,7 @@ std::optional<Solver> productSolver(const Matrix &a) {
     return std::nullopt;
   SmallVector<Solver, 0> parts = solversOfParts(a);
   auto solve = [=](Formula b) {
-    return keepingRange([&](Rescale rescale) {
+    return withOverflowFallback([&](Rescale rescale) {
       Formula x = b;
       for (const Solver &part : parts)
         x = part.solve(rescale(x));
@@ -227,7 +227,7 @@ Solver scaledSolver(const Matrix &a) {
     return LogDet{total.sign + 0, total.logAbs};
   };
   auto solve = [=](Formula x) {
-    return keepingRange([&](Rescale rescale) { return rescale(inner.solve(rescale(x))) / a.value; });
+    return withOverflowFallback([&](Rescale rescale) { return rescale(inner.solve(rescale(x))) / a.value; });
   };
   return {solve, logDet, nullptr};
 }

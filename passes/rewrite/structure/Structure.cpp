@@ -211,7 +211,7 @@ private:
     while (absorbOperand(spec, operands))
       changed = true;
     if (changed)
-      replace(op, contractInPairs(spec, operands, Semiring::Real, /*mindsRange=*/true));
+      replace(op, contractInPairs(spec, operands, Semiring::Real, /*guardsOverflow=*/true));
   }
 
   void improveDiagonal(GatherOp op) {
