@@ -38,7 +38,8 @@ Object propagateWeakFlag(Builder &builder, StringRef op, ArrayRef<Object> operan
   auto needs = [&](const Object &operand) { return needsWeakFlag(operand, NumberType::of(result)); };
   if (result.rank() > 0 || llvm::none_of(operands, needs))
     return result;
-  // Python's `max` gives one of its arguments as it is, and the first at a tie.
+  // Python's `max` and `min` reach here as `maximum` and `minimum`, and only the name of the builtin that was
+  // called tells them apart. They give one of their arguments as it is, and the first at a tie.
   if ((op == "maximum" || op == "minimum") && builder.activeBuiltin() == op.take_front(3)) {
     const Object &a = operands[0], &b = operands[1];
     Object secondWins =

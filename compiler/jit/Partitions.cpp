@@ -50,15 +50,18 @@ std::vector<std::string> partition(llvm::Module &module, size_t most) {
   size_t count = shareFunctions(module, most, owners);
   if (count < 2)
     return {};
-  for (llvm::GlobalValue &global : module.global_values()) {
-    if (!global.hasLocalLinkage())
-      continue;
+  auto partsUsing = [&](const llvm::GlobalValue &global) {
     llvm::SmallSet<size_t, 2> users;
     addUsingParts(global, owners, users);
-    if (llvm::isa<llvm::GlobalVariable>(global) && !users.empty())
-      owners[&global] = *users.begin();
-    users.insert(owners.lookup(&global));
-    if (users.size() > 1) {
+    return users;
+  };
+  // A constant goes where it is used, so that LLVM can still fold what is read from it.
+  for (llvm::GlobalVariable &variable : module.globals())
+    if (llvm::SmallSet<size_t, 2> users = partsUsing(variable); !users.empty())
+      owners[&variable] = *users.begin();
+  for (llvm::GlobalValue &global : module.global_values()) {
+    auto isOther = [&](size_t part) { return part != owners.lookup(&global); };
+    if (global.hasLocalLinkage() && llvm::any_of(partsUsing(global), isOther)) {
       global.setLinkage(llvm::GlobalValue::ExternalLinkage);
       global.setVisibility(llvm::GlobalValue::HiddenVisibility);
     }

@@ -16,7 +16,8 @@ double tripsOf(Value size) {
   return bound ? std::max(static_cast<double>(*bound) / 2, 1.0) : TargetDescription::assumedSize;
 }
 
-/// How often one run of `op` runs its regions.
+/// How often one run of `op` runs its regions. Before vectorization a `for` has the step 1, and its upper
+/// bound is close enough, since it starts at 0 or runs over a triangle.
 double tripsOf(Operation *op) {
   if (auto loop = llvm::dyn_cast<scf::ForOp>(op))
     return tripsOf(loop.getUpperBound());
@@ -27,7 +28,10 @@ double tripsOf(Operation *op) {
   return trips;
 }
 
-/// Estimates the cycles and the instructions of a loop's body when one iteration runs in each lane.
+/// Estimates the cycles of a loop's body when one iteration runs in each lane, and on the way counts its
+/// instructions and notes what it contains. The figures are rough reciprocal throughputs, which only have to
+/// rank the axes: half a cycle for a load or a loop's branch, half as much again for a store, and most of a
+/// cycle for each lane of a gather.
 struct Lockstep {
   const Lanes &lanes;
   const Rows &rows;
@@ -40,6 +44,7 @@ struct Lockstep {
     if (lanes.of(offset).isUniform() || (!lanes.isPrivate(buffer) && lanes.of(offset).isConsecutive()))
       return 0.5;
     hasScatteredAccess = true;
+    // Transposing a tile takes log2(width) rounds of shuffles, which overlap with other work.
     double transposition = 1 + std::log2(rows.width) / 3;
     if (rows.isTiled(access))
       return transposition;
@@ -155,7 +160,7 @@ VectorPlan VectorPlanner::planAxis(const Lanes &lanes) const {
     registers = isOnePass ? sums : registers;
   }
   plan.width = plan.lanes * registers;
-  plan.hasMaskedStores = vectorBytes == 64;
+  plan.maskedStoresAreFast = vectorBytes == 64;
   return plan;
 }
 

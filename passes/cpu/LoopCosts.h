@@ -25,7 +25,7 @@ struct VectorPlan {
   /// neither an element's position nor the number of threads changes its rounding.
   unsigned chains = 1;
   /// Before AVX-512, a masked store is many times slower than a plain one on some CPUs.
-  bool hasMaskedStores = false;
+  bool maskedStoresAreFast = false;
   Rows rows;
   double cycles = 0;
 };

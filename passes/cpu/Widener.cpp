@@ -372,7 +372,7 @@ void Widener::storeFirst(Value value, Value buffer, Value offset, Value count) {
   auto store = [&](bool isWhole) {
     StoreOp::create(builder, loc, value, buffer, offset, isWhole ? Value() : maskOf(count, width));
   };
-  if (!count || constantOf(count) || plan.hasMaskedStores)
+  if (!count || constantOf(count) || plan.maskedStoresAreFast)
     return store(!count);
   auto side = [&](bool isWhole) {
     return [&, isWhole](mlir::OpBuilder &, Location at) {

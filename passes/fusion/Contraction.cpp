@@ -5,7 +5,6 @@
 #include "dialects/cof/ops/EinsumSpec.h"
 #include "dialects/cof/ops/Zeros.h"
 #include "dialects/kernel/MatrixKernel.h"
-#include "passes/fusion/SparseReads.h"
 #include "passes/fusion/WeightedGram.h"
 
 namespace cofactor {
@@ -34,10 +33,10 @@ std::string filtered(StringRef letters, llvm::function_ref<bool(char)> keep) {
 
 class Contraction {
 public:
-  Contraction(EinsumOp op, Lowering &lowering)
+  Contraction(EinsumOp op, Lowering &lowering, bool isReadSparsely)
       : op(op), lowering(lowering), e(lowering.emitter()), spec(EinsumSpec::parse(op.getSpec())),
         semiring(op.getSemiring()), dtype(dtypeOf(op.getResult())), isInMap(e.isInParallel()),
-        rules(ZeroRules::of(op)) {}
+        isReadSparsely(isReadSparsely), rules(ZeroRules::of(op)) {}
 
   Array lower();
 
@@ -79,7 +78,7 @@ private:
   EinsumSpec spec;
   Semiring semiring;
   DType dtype;
-  bool isInMap;
+  bool isInMap, isReadSparsely;
   ZeroRules rules;
   std::map<char, Size> sizes;
   std::vector<Term> terms;
@@ -306,7 +305,7 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
 
   double leastWork = semiring == Semiring::Log ? e.target().leastLogGemmWork : e.target().leastGemmWork;
   double m = estimate(rows), n = estimate(columns), k = estimate(inner);
-  bool isOnDemand = terms.size() == 2 && isReadSparsely(op.getResult(), lowering.shape(op.getResult()));
+  bool isOnDemand = spec.inputs.size() == 2 && isReadSparsely;
   bool isLargeProduct = m > 1 && n > 1 && k > 1 && m * n * k > leastWork;
   bool isMatrixTimesVector = batch.empty() && (m > 1) != (n > 1) && k > 1;
   if (isFloat(dtype) && !isOnDemand &&
@@ -351,6 +350,8 @@ Array Contraction::lower() {
 
 } // namespace
 
-Array lowerContraction(EinsumOp op, Lowering &lowering) { return Contraction(op, lowering).lower(); }
+Array lowerContraction(EinsumOp op, Lowering &lowering, bool isReadSparsely) {
+  return Contraction(op, lowering, isReadSparsely).lower();
+}
 
 } // namespace cofactor

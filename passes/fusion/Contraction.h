@@ -7,6 +7,7 @@
 
 namespace cofactor {
 
-kernel::Array lowerContraction(cof::EinsumOp op, Lowering &lowering);
+/// With `isReadSparsely`, a product of two operands computes each entry where it is read.
+kernel::Array lowerContraction(cof::EinsumOp op, Lowering &lowering, bool isReadSparsely);
 
 } // namespace cofactor

@@ -1,7 +1,6 @@
 #include "passes/fusion/Fusion.h"
 
 #include "passes/fusion/Contraction.h"
-#include "passes/fusion/SparseReads.h"
 
 namespace cofactor {
 
@@ -23,7 +22,7 @@ static bool isCheap(const Array &array) {
 Array Fusion::repeatable(Value value) {
   Array known = array(value);
   bool savesMemory = known.expands() && !isKnownSmall(known) && known.cost <= largeExpandingCost;
-  return isCheap(known) || savesMemory || isReadSparsely(value, known.shape) ? known : stored(value);
+  return isCheap(known) || savesMemory || isReadSparsely(value) ? known : stored(value);
 }
 
 static bool suitsLoops(const Array &array) {
@@ -45,7 +44,7 @@ Array Fusion::reduce(const Array &source, kernel::Combiner combiner, ArrayRef<in
                                                                                       : copied(result);
 }
 
-Array Fusion::contract(cof::EinsumOp op) { return lowerContraction(op, *this); }
+Array Fusion::contract(cof::EinsumOp op) { return lowerContraction(op, *this, isReadSparsely(op)); }
 
 /// The most buffers that one kernel should read. In an unrolled program, small kernels are far more likely to
 /// be equal, and so to be compiled once. Storing between them costs little while the data stays in the
@@ -60,7 +59,7 @@ size_t Fusion::mostReadsOf(Value value, const Array &array) const {
 bool Fusion::shouldStore(Value value, const Array &array) const {
   if (!isEnabled || array.reads.size() > mostReadsOf(value, array) || cuts.contains(value))
     return true;
-  if (isReadSparsely(value, array.shape))
+  if (isReadSparsely(value))
     return false;
   auto isLocal = [&](Operation *user) { return user->getBlock() == value.getParentBlock(); };
   if (!llvm::all_of(value.getUsers(), isLocal))
@@ -71,6 +70,8 @@ bool Fusion::shouldStore(Value value, const Array &array) const {
 }
 
 void Fusion::plan(Block &body) {
+  if (isEnabled && !sparseReads)
+    sparseReads.emplace(body);
   constexpr unsigned fewestOpsOfLongBlock = 1000;
   if (llvm::hasNItemsOrMore(body, fewestOpsOfLongBlock))
     longBlocks.insert(&body);

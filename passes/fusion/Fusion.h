@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/cof/Lowering.h"
+#include "passes/fusion/SparseReads.h"
 
 namespace cofactor {
 
@@ -19,9 +20,11 @@ public:
 private:
   void plan(Block &block) override;
   bool shouldStore(Value value, const Array &array) const override;
+  bool isReadSparsely(Value value) const { return sparseReads && sparseReads->contains(value, shape(value)); }
   size_t mostReadsOf(Value value, const Array &array) const;
 
   bool isEnabled;
+  std::optional<SparseReads> sparseReads;
   /// The elementwise result that a value flows into on every path, at the same index, or else the value
   /// itself.
   llvm::DenseMap<Value, Value> groupOf;

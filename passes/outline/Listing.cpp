@@ -7,20 +7,26 @@ namespace cofactor::outline {
 using namespace kernel;
 namespace arith = mlir::arith;
 
-size_t weightOf(Operation *op) {
+/// Notes the weight of each op with regions in `nested`, if that is given.
+static size_t weigh(Operation *op, llvm::DenseMap<Operation *, size_t> *nested) {
   // A loop has its control, and after vectorization a tail. A function such as `exp` is expanded inline, and
   // an op that may fail passes its arguments to the runtime and tests the answer.
   constexpr size_t ofLoop = 16, ofFunction = 16, ofRuntimeCall = 8;
-  size_t weight = 0;
-  op->walk([&](Operation *inner) {
-    weight += inner->getNumRegions() > 0            ? ofLoop
-              : llvm::isa<arith::ConstantOp>(inner) ? 0
-              : isElementaryFunction(inner)         ? ofFunction
-              : inner->hasTrait<MayFail>()          ? ofRuntimeCall
-                                                    : 1;
-  });
+  if (op->getNumRegions() == 0)
+    return llvm::isa<arith::ConstantOp>(op) ? 0
+           : isElementaryFunction(op)       ? ofFunction
+           : op->hasTrait<MayFail>()        ? ofRuntimeCall
+                                            : 1;
+  size_t weight = ofLoop;
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      weight += weigh(&inner, nested);
+  if (nested)
+    (*nested)[op] = weight;
   return weight;
 }
+
+size_t weightOf(Operation *op) { return weigh(op, nullptr); }
 
 /// Whether the code for a use of a constant would be about as good if the constant were not known.
 static bool mayBeArgument(mlir::OpOperand &use) {
@@ -137,6 +143,7 @@ private:
 Listing::Listing(Block &root, size_t limit, bool isInLoop)
     : root(root), limit(limit), target(targetOf(root.getParentOp()->getParentOfType<mlir::ModuleOp>())) {
   statements.push_back({.stays = true});
+  weigh(root.getParentOp(), &weights);
   Encoder encoder(*this);
   list(root, isInLoop, encoder);
 }
@@ -162,7 +169,7 @@ void Listing::list(Block &block, bool isInLoop, Encoder &encoder) {
   for (Operation &op : block) {
     if (llvm::isa<arith::ConstantOp>(op))
       continue;
-    size_t weight = weightOf(&op), position = statements.size();
+    size_t weight = op.getNumRegions() > 0 ? weights.at(&op) : weightOf(&op), position = statements.size();
     bool isLong = weight > limit && llvm::isa<mlir::scf::SCFDialect>(op.getDialect());
     if (isLong || &op == &block.back() || llvm::isa<InputsOp>(op)) {
       listStaying(&op, isInLoop, encoder);

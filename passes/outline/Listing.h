@@ -78,6 +78,7 @@ private:
   Block &root;
   size_t limit;
   const TargetDescription &target;
+  llvm::DenseMap<Operation *, size_t> weights;
   std::vector<Statement> statements;
   SmallVector<Range> movable;
   llvm::DenseMap<Value, Lifetime> lifetimes;

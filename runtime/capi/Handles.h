@@ -8,7 +8,8 @@
 
 struct cof_error_t {
   cofactor::Error error;
-  /// Set in the one error that is not on the heap. Each of the two libraries has its own copy of that.
+  /// Set in the error for a lack of memory, which is not on the heap since making it must not fail. Each of
+  /// the two libraries has its own copy of that.
   bool isStatic = false;
 };
 

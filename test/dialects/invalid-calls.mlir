@@ -90,7 +90,7 @@ func.func @nameless(%x: tensor<f64>) {
 // -----
 
 func.func @wrong_rank(%x: tensor<f64>) {
-  // expected-error @+1 {{needs the rank of each result}}
+  // expected-error @+1 {{result #0 has rank 1, but must have rank 0}}
   %y = cof.callback "f"(%x) sizes() ranks [0] : (tensor<f64>) -> tensor<3xf64>
   return
 }

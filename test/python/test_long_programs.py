@@ -113,4 +113,4 @@ def test_a_library_and_the_cache_hold_all_the_parts(tmp_path, monkeypatch):
         function = cf.jit(lambda x: without_repeats(cf, x))
         np.testing.assert_allclose(function(x), want, rtol=1e-11)
     function.graph(x).save_library(tmp_path / "long.so")
-    np.testing.assert_allclose(cf.load(tmp_path / "long.so")(x), want, rtol=1e-11)
+    np.testing.assert_allclose(cf.load(tmp_path / "long.so")(x)[0], want, rtol=1e-11)

@@ -39,11 +39,11 @@ static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Formula scal
   double epsilon = epsilonOf(scale.dtype());
   Formula tolerance = select(rewriter.size(whole.rows) <= largestBuilt, scale.like(ulps * epsilon),
                              scale.like(std::sqrt(epsilon)));
-  Formula no = rewriter.of(rewriter.graph().boolean(false)), isSkew = no, fails = ~(scale > 0);
+  Formula no = rewriter.of(rewriter.graph().boolean(false)), someIsAsymmetric = no, fails = ~(scale > 0);
   std::vector<Matrix> factors;
   for (const Matrix &part : kron.parts) {
     if (!factors.empty() && !part.facts.symmetric)
-      isSkew = isSkew | isAsymmetric(dense(part), tolerance);
+      someIsAsymmetric = someIsAsymmetric | isAsymmetric(dense(part), tolerance);
     fails = fails | hasFailed(factors.emplace_back(anyCholeskyOf(part)));
   }
   Formula cancel = rewriter.choose(
@@ -51,7 +51,7 @@ static Matrix kronCholesky(const Matrix &whole, const Matrix &kron, Formula scal
   Matrix fast = kronOf(factors);
   if (whole.is(Kind::Scaled))
     fast = scaled(fast, select(scale > 0, sqrt(scale), notANumberLike(scale)));
-  return guarded(~(isSkew | cancel), fast, [&] { return matrixOp("cholesky", rebuilt(whole))[0]; },
+  return guarded(~(someIsAsymmetric | cancel), fast, [&] { return matrixOp("cholesky", rebuilt(whole))[0]; },
                  {.lower = true});
 }
 

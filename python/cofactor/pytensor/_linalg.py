@@ -32,6 +32,7 @@ def _qr(t: Translator, op: Any, a: Value) -> Expr:
 
 def _eigh(t: Translator, op: Any, a: Value, b: Value = NONE, only_values: bool = False) -> Expr:
     triangle = op.UPLO if hasattr(op, "UPLO") else "L" if op.lower else "U"
+    # An operand that was left out is a `None`, which has no dtype.
     if not b.dtype:
         return t.call("eigvalsh" if only_values else "eigh", a, triangle)
     pair = t.helper("generalized_eigh", a, b, triangle)
@@ -72,6 +73,7 @@ def _call(t: Translator, node: Apply, *inputs: Value) -> Expr | list[Expr]:
 
 @rule("LU")
 def _lu(t: Translator, node: Apply, a: Value) -> list[Expr]:
+    # The first result may be a vector of indices, so the last gives the dtype.
     order, lower, upper = t.helper("lu", t.cast(a, node.outputs[-1].type.dtype)).items()
     if node.op.permute_l:
         return [t.operate("[]", lower, order), upper]
