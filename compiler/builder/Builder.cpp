@@ -14,7 +14,7 @@ namespace cofactor {
 
 static constexpr int maxCallDepth = 1000;
 static constexpr int maxNesting = 60'000;
-static constexpr int64_t maxSteps = 3'000'000;
+static constexpr int64_t maxSteps = 10'000'000;
 
 Object Builder::callBuiltin(StringRef name, std::vector<Object> arguments) {
   return builtins.findBuiltin(*this, name).callable().call(*this, {std::move(arguments)});
