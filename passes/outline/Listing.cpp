@@ -140,17 +140,16 @@ private:
   llvm::SmallDenseMap<Value, uint32_t, 16> values;
 };
 
-Listing::Listing(Block &root, size_t limit, bool isInLoop)
-    : root(root), limit(limit), target(targetOf(root.getParentOp()->getParentOfType<mlir::ModuleOp>())) {
+Listing::Listing(Block &root, size_t limit, bool isInLoop) : limit(limit) {
+  const TargetDescription &target = targetOf(root.getParentOp()->getParentOfType<mlir::ModuleOp>());
+  root.walk([&](AllocOp alloc) {
+    if (stackBytesOf(alloc, target))
+      smallBuffers.insert(alloc);
+  });
   statements.push_back({.stays = true});
   weigh(root.getParentOp(), &weights);
   Encoder encoder(*this);
   list(root, isInLoop, encoder);
-}
-
-bool Listing::isSmallBuffer(Value value) const {
-  auto alloc = value.getDefiningOp<AllocOp>();
-  return alloc && root.getParent()->isAncestor(alloc->getParentRegion()) && stackBytesOf(alloc, target);
 }
 
 void Listing::define(ValueRange values, size_t position) {

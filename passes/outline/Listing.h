@@ -2,7 +2,6 @@
 // found.
 #pragma once
 
-#include "dialects/TargetDescription.h"
 #include "dialects/kernel/Kernel.h"
 
 #include <map>
@@ -60,7 +59,7 @@ public:
   /// the root starts at the root's first statement, which stands for the start of the block and has no op.
   Range lifetimeOf(Value value) const { return lifetimes.at(value).range; }
   /// Whether `value` is a buffer of the root that would go on the stack if one function had all of its uses.
-  bool isSmallBuffer(Value value) const;
+  bool isSmallBuffer(Value value) const { return smallBuffers.contains(value); }
 
 private:
   struct Lifetime {
@@ -75,9 +74,8 @@ private:
   void define(ValueRange values, size_t position);
   void use(Value value);
 
-  Block &root;
   size_t limit;
-  const TargetDescription &target;
+  llvm::DenseSet<Value> smallBuffers;
   llvm::DenseMap<Operation *, size_t> weights;
   std::vector<Statement> statements;
   SmallVector<Range> movable;
