@@ -1,5 +1,7 @@
 #include "passes/LoopEstimates.h"
 
+#include "runtime/routines/Routine.h"
+
 namespace cofactor {
 
 using namespace kernel;
@@ -69,6 +71,28 @@ double cyclesOf(Operation *op) {
   return llvm::isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) ? 0.1
          : llvm::isa<StoreOp>(op)                                   ? 0.75
                                                                     : 0.5;
+}
+
+double cyclesOfCall(CallOp call) {
+  // Each routine makes about a product for each combination of its sizes, or more.
+  const RoutineRecord &record = recordOf(call.getRoutine());
+  double products = 1;
+  for (auto [position, parameter] : llvm::enumerate(record.parameters))
+    if (parameter.kind == RoutineParameter::Kind::Size)
+      products *= static_cast<double>(constantOf(call.getArgument(position)[0]).value_or(1));
+  return cyclesPerProduct * products;
+}
+
+int64_t knownFactorOf(Value value, int depth) {
+  constexpr int64_t largest = 1 << 10;
+  if (std::optional<int64_t> constant = constantOf(value))
+    return *constant % largest == 0 ? largest : *constant & -*constant;
+  Operation *op = value.getDefiningOp();
+  if (depth == 0 ||
+      !llvm::isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::MinSIOp, arith::MaxSIOp>(op))
+    return 1;
+  int64_t a = knownFactorOf(op->getOperand(0), depth - 1), b = knownFactorOf(op->getOperand(1), depth - 1);
+  return llvm::isa<arith::MulIOp>(op) ? std::min(a * b, largest) : std::min(a, b);
 }
 
 bool isRare(Region &region) {

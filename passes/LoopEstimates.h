@@ -12,6 +12,14 @@ std::optional<int64_t> upperBound(Value value);
 /// About the cycles that one scalar op without regions takes, when enough others keep the CPU busy.
 double cyclesOf(Operation *op);
 
+/// The least that a call of a library routine is likely to take.
+double cyclesOfCall(kernel::CallOp call);
+/// For each multiplication in a matrix product.
+inline constexpr double cyclesPerProduct = 0.15;
+
+/// A power of 2 that divides an i64, as the ops up to `depth` steps before it show.
+int64_t knownFactorOf(Value value, int depth = 6);
+
 /// Whether this is the side of a guard that seldom runs.
 bool isRare(Region &region);
 /// Whether `op` is inside such a side, where short code is worth more than fast code.

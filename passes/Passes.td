@@ -84,6 +84,10 @@ def CollectOuterProducts : Cof_Pass<"collect-outer-products"> {
   let summary = "Add up the outer products of a loop by one matrix product for each block of steps";
 }
 
+def ExpandRoutines : Cof_Pass<"expand-routines"> {
+  let summary = "For a device, write formulas in the place of the routines that would run on the host";
+}
+
 def Fuse : Cof_Pass<"fuse"> {
   let summary = "Lower a fixed graph without composites to fused kernels over buffers";
   let options = [Option<"enable", "enable", "bool", "true", "If false, each op gets a kernel of its own">,
@@ -92,7 +96,31 @@ def Fuse : Cof_Pass<"fuse"> {
 }
 
 def PlanMemory : Cof_Pass<"plan-memory"> {
-  let summary = "Update in place where the old value is dead, and free each buffer after its last use";
+  let summary = "Update in place where the old value is dead";
+}
+
+def MergeLoops : Cof_CpuPass<"merge-loops"> {
+  let summary = "Make one loop of those that go over the same indices, and keep what they pass on in registers";
+}
+
+def SplitRanges : Cof_Pass<"split-ranges"> {
+  let summary = "Cut a loop where a comparison of its index changes, as at the edges of a stencil";
+}
+
+def TileLoops : Cof_Pass<"tile-loops"> {
+  let summary = "Run a series of loops and products on one block of rows at a time, while that is in the cache";
+}
+
+def SwapBuffers : Cof_Pass<"swap-buffers"> {
+  let summary = "Let the steps of a loop alternate between two halves of a buffer, instead of copying their result";
+}
+
+def BranchOnSelects : Cof_Pass<"branch-on-selects"> {
+  let summary = "Compute an expensive side of a selection only if it is taken";
+}
+
+def FreeBuffers : Cof_Pass<"free-buffers"> {
+  let summary = "Free each buffer after its last use";
 }
 
 def Outline : Cof_Pass<"outline"> {

@@ -39,6 +39,14 @@ void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string
     passes.addPass(createCollectOuterProducts());
   passes.addPass(createFuse({optimize}));
   passes.addPass(createPlanMemory());
+  if (optimize) {
+    passes.addPass(createMergeLoops({cpu}));
+    passes.addPass(createSplitRanges());
+    passes.addPass(createTileLoops());
+    passes.addPass(createSwapBuffers());
+    passes.addPass(createBranchOnSelects());
+  }
+  passes.addPass(createFreeBuffers());
   passes.addPass(createOutline());
   if (optimize)
     passes.addPass(createVersionSmallMatrices());
@@ -47,8 +55,10 @@ void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string
 }
 
 void addDevicePasses(mlir::OpPassManager &passes, bool optimize) {
+  passes.addPass(createExpandRoutines());
   passes.addPass(createFuse({optimize, /*device=*/true}));
   passes.addPass(createPlanMemory());
+  passes.addPass(createFreeBuffers());
   passes.addPass(createMapToGrid());
   passes.addPass(createOffload());
 }

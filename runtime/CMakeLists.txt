@@ -1,6 +1,7 @@
 include(Blas)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_library(COFACTOR_LIBHWY hwy_contrib REQUIRED)
 find_library(COFACTOR_LIBZIP zip REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -19,7 +20,7 @@ set_source_files_properties(routines/Dispatch.cpp PROPERTIES COMPILE_OPTIONS -fn
 file(GLOB cuda_sources device/cuda/*.cpp)
 set_source_files_properties(${cuda_sources} PROPERTIES COMPILE_OPTIONS "${COFACTOR_CUDA_FLAGS}")
 
-set(dependencies fmt::fmt Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
+set(dependencies fmt::fmt Threads::Threads ZLIB::ZLIB ${COFACTOR_LIBHWY} ${CMAKE_DL_LIBS})
 add_library(CofactorRuntimeObjects OBJECT ${sources})
 target_compile_options(CofactorRuntimeObjects PRIVATE $<$<CONFIG:Release>:-O3> -ffp-contract=fast -fno-math-errno
                                                       -fno-semantic-interposition -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)

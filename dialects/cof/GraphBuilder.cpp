@@ -140,6 +140,10 @@ Value GraphBuilder::cast(Value input, DType dtype) {
   return dtypeOf(input) == dtype ? input : make<CastOp>(unshaped(dtype), input)->getResult(0);
 }
 
+Value GraphBuilder::polynomial(Value input, ArrayRef<double> coefficients) {
+  return make<PolynomialOp>(unshaped(dtypeOf(input)), input, coefficients)->getResult(0);
+}
+
 Value GraphBuilder::broadcast(Value input, ValueRange sizes) {
   return make<BroadcastOp>(input.getType(), input, sizes, nullptr)->getResult(0);
 }

@@ -79,6 +79,7 @@ public:
   }
   /// Makes no op if the dtype is right already.
   Value cast(Value input, DType dtype);
+  Value polynomial(Value input, ArrayRef<double> coefficients);
 
   Value broadcast(Value input, ValueRange sizes);
   Value reshape(Value input, ValueRange sizes);

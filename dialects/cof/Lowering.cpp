@@ -35,11 +35,27 @@ Array Lowering::exactlyRepeatable(Value value) {
   return array(value).mayRoundDifferently ? stored(value) : repeatable(value);
 }
 
+/// Whether an array has many short rows, and reads nothing that is laid out by such rows.
+static bool suitsColumns(const Array &array) {
+  if (array.rank() < 2 || array.flattened || !kernel::hasManyShortRows(array.shape))
+    return false;
+  kernel::AxisMask last = kernel::axisBit(array.rank() - 1);
+  return !array.reads.empty() && llvm::all_of(array.reads, [&](const kernel::Read &read) {
+    return !(read.axes & last) || read.axes == last || (read.layout && read.layout->strides.back() != Size(1));
+  });
+}
+
+/// A copy in the layout that suits the target.
+static Array storedCopyOf(const Array &array) {
+  kernel::Emitter &e = *array.emitter;
+  return e.target().vectorBytes > 0 && !e.isInParallel() && suitsColumns(array) ? copiedByColumns(array) : copied(array);
+}
+
 Array Lowering::stored(Value value) {
   if (Array known = array(value); known.layout)
     return known;
   mlir::Location user = std::exchange(e.loc, value.getLoc());
-  Array copy = copied(array(value));
+  Array copy = storedCopyOf(array(value));
   e.loc = user;
   // Later users can share the copy only if it is made in the value's own block. One in an inner region does
   // not exist after that region.
@@ -113,7 +129,7 @@ void Lowering::define(Value value, Array array) {
     array = Array::of(array.scalar());
   else if (!array.layout && array.cost > 0 && !value.use_empty() &&
            ((array.mayRoundDifferently && isComparedWithItsExtreme(value)) || shouldStore(value, array)))
-    array = copied(array);
+    array = storedCopyOf(array);
   for (const kernel::Read &read : array.reads)
     readers[read.buffer].push_back(value);
   arrays[value] = std::move(array);

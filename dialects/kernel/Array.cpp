@@ -275,6 +275,23 @@ Array copied(const Array &source) {
   return copy;
 }
 
+bool hasManyShortRows(const Shape &shape) {
+  constexpr int64_t longestShort = 16, fewestRows = 32;
+  if (shape.empty() || shape.back().constant() < 2 || shape.back().constant() > longestShort)
+    return false;
+  Size rows = 1;
+  for (const Size &size : ArrayRef(shape).drop_back())
+    rows = rows * size;
+  return rows.constant() >= fewestRows;
+}
+
+Array copiedByColumns(const Array &source) {
+  auto order = llvm::to_vector(llvm::seq<int64_t>(0, static_cast<int64_t>(source.rank()))), back = order;
+  std::rotate(order.begin(), order.end() - 1, order.end());
+  std::rotate(back.begin(), back.begin() + 1, back.end());
+  return transposed(copied(transposed(source, order)), back);
+}
+
 Array contiguous(const Array &source) {
   return source.layout && source.layout->whole ? source : copied(source);
 }

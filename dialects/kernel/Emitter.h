@@ -67,9 +67,14 @@ Scalar select(Scalar condition, Scalar a, Scalar b);
 Scalar shiftLeft(Scalar a, Scalar bits);
 Scalar shiftRight(Scalar a, Scalar bits);
 Scalar power(Scalar base, Scalar exponent);
+Scalar sqrt(Scalar a);
 Scalar arctan2(Scalar y, Scalar x);
 Scalar exp(Scalar a);
 Scalar log(Scalar a);
+/// The coefficients start with the highest. Products and sums may be fused, and are not in Horner's order.
+Scalar polynomial(Scalar x, ArrayRef<double> coefficients);
+Scalar logGamma(Scalar x);
+Scalar slopeOfTanh(Scalar x);
 /// A function of C's math library, by its name for doubles.
 Scalar libm(StringRef function, Index arguments);
 /// The quotient and the remainder of an index by a size, neither of which is negative.

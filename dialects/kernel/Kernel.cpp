@@ -76,13 +76,13 @@ Value combine(mlir::OpBuilder &builder, Location loc, Combiner combiner, Value a
       return arith::AddFOp::create(builder, loc, a, b, arith::FastMathFlags::contract);
     if (combiner == Combiner::Prod)
       return arith::MulFOp::create(builder, loc, a, b);
-    // The first select is x86's max or min, which gives b if either is NaN. IEEE's `maximum` is several times
-    // slower, for the sake of the sign of 0.
+    // The first select is x86's max or min, which gives a if either is NaN. IEEE's `maximum` is several times
+    // slower, for the sake of the sign of 0. A running extreme is `a`, and does not wait for the test of `b`.
     auto wins = combiner == Combiner::Max ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT;
     Value best = builder.createOrFold<arith::SelectOp>(
-        loc, builder.createOrFold<arith::CmpFOp>(loc, wins, a, b), a, b);
-    Value isNan = builder.createOrFold<arith::CmpFOp>(loc, arith::CmpFPredicate::UNO, a, a);
-    return builder.createOrFold<arith::SelectOp>(loc, isNan, a, best);
+        loc, builder.createOrFold<arith::CmpFOp>(loc, wins, b, a), b, a);
+    Value isNan = builder.createOrFold<arith::CmpFOp>(loc, arith::CmpFPredicate::UNO, b, b);
+    return builder.createOrFold<arith::SelectOp>(loc, isNan, b, best);
   }
   switch (combiner) {
   case Combiner::Sum:

@@ -45,6 +45,9 @@ inline constexpr llvm::StringLiteral routinesName = "kernel.routines";
 /// Marks an `scf.if` whose second side runs only for unusual data.
 inline constexpr llvm::StringLiteral guardName = "kernel.guard";
 
+/// Marks a `kernel.parallel` over the tiles that `--cof-tile-loops` made.
+inline constexpr llvm::StringLiteral tilesName = "kernel.tiles";
+
 /// Marks a function that `--cof-outline` made. Its value says whether the function is called inside a loop.
 inline constexpr llvm::StringLiteral outlinedName = "kernel.outlined";
 /// Marks an outlined function that only calls others.

@@ -84,8 +84,6 @@ Array identityLike(const Array &model, const Size &rows, const Size &columns) {
                   [dtype = model.dtype](Index i) { return equal(i[0], i[1]).as(dtype); });
 }
 
-Scalar sqrt(Scalar a) { return a.emitter->pure<mlir::math::SqrtOp>(a.dtype, a.value); }
-
 Scalar powerOfTwoBelow(Scalar magnitude) {
   Emitter &e = *magnitude.emitter;
   bool isSingle = magnitude.dtype == DType::F32;

@@ -67,7 +67,6 @@ Array allocateLike(const Array &model, const Shape &shape);
 Array computed(const Array &model, const Shape &shape, Array::Element element);
 Array identityLike(const Array &model, const Size &rows, const Size &columns);
 
-Scalar sqrt(Scalar a);
 /// The largest power of 2 that is normal and at most `magnitude`, or the least normal one. Dividing by it is
 /// exact. It is inf for inf and NaN.
 Scalar powerOfTwoBelow(Scalar magnitude);

@@ -128,9 +128,15 @@ Scalar abs(Scalar a) {
 Scalar copySign(Scalar magnitude, Scalar sign) { return apply<math::CopySignOp>(magnitude, sign); }
 Scalar reinterpreted(Scalar a, DType dtype) { return convert<arith::BitcastOp>(a, dtype); }
 
+Scalar sqrt(Scalar a) { return apply<math::SqrtOp>(a); }
 Scalar arctan2(Scalar y, Scalar x) { return apply<math::Atan2Op>(y, x); }
 Scalar exp(Scalar a) { return apply<math::ExpOp>(a); }
 Scalar log(Scalar a) { return apply<math::LogOp>(a); }
+
+Scalar slopeOfTanh(Scalar x) {
+  Scalar small = exp(-2 * abs(x));
+  return 4 * small / ((1 + small) * (1 + small));
+}
 
 Scalar libm(StringRef function, Index arguments) {
   const Scalar &first = arguments.front();
@@ -198,16 +204,45 @@ static Scalar bySquaring(Scalar base, uint64_t exponent) {
   return exponent % 2 ? root * root * base : root * root;
 }
 
+/// A power by products has a relative error of up to about one ulp for each unit of its exponent.
+static constexpr int exponentBits = 4;
+static constexpr double largestByProducts = (1 << exponentBits) - 1;
+
+/// A negative power inverts the base first, since the positive power might overflow where the result does not.
+static Scalar constantPower(Scalar base, Scalar exponent, double known) {
+  double size = std::abs(known);
+  if (known == 0.5)
+    return sqrt(base);
+  if (size <= largestByProducts && size == std::floor(size))
+    return bySquaring(known < 0 ? 1 / base : base, static_cast<uint64_t>(size));
+  if (!(2 * size <= largestByProducts && 2 * size == std::floor(2 * size)))
+    return apply<math::PowFOp>(base, exponent);
+  // C's `pow` takes -0 and -inf for their magnitudes.
+  Scalar x = select(equal(base, -INFINITY), -base, base + 0);
+  return known < 0 ? bySquaring(1 / sqrt(x), static_cast<uint64_t>(2 * size))
+                   : bySquaring(x, static_cast<uint64_t>(size)) * sqrt(x);
+}
+
+/// Exponents that are data are often small whole numbers, as in `t[:, None] ** arange(m)`.
+static Scalar variablePower(Scalar base, Scalar exponent) {
+  Scalar isSmall = (exponent >= 0) & (exponent <= largestByProducts) &
+                   equal(exponent, apply<math::FloorOp>(exponent));
+  SmallVector<Scalar, exponentBits> squares = {base};
+  while (squares.size() < exponentBits)
+    squares.push_back(squares.back() * squares.back());
+  Scalar product = base.like(1), rest = exponent;
+  for (int bit = exponentBits; bit-- > 0;) {
+    Scalar isSet = rest >= 1 << bit;
+    product = select(isSet, product * squares[bit], product);
+    rest = select(isSet, rest - (1 << bit), rest);
+  }
+  return select(isSmall, product, apply<math::PowFOp>(base, exponent));
+}
+
 Scalar power(Scalar base, Scalar exponent) {
   if (isFloat(base.dtype)) {
-    // Each product adds half an ulp, and a power that is inverted afterwards might overflow first.
-    constexpr double mostProducts = 8;
-    double known = exponent.realConstant().value_or(NAN);
-    if (known >= 0 && known <= mostProducts && known == std::floor(known))
-      return bySquaring(base, static_cast<uint64_t>(known));
-    return known == -1    ? 1 / base
-           : known == 0.5 ? apply<math::SqrtOp>(base)
-                          : apply<math::PowFOp>(base, exponent);
+    std::optional<double> known = exponent.realConstant();
+    return known ? constantPower(base, exponent, *known) : variablePower(base, exponent);
   }
   if (int64_t known = exponent.constant().value_or(-1); known >= 0)
     return bySquaring(base, known);

@@ -9,7 +9,7 @@ static Scalar precedes(Scalar a, Scalar b) { return (a < b) | (isNan(b) & ~isNan
 
 /// A bottom-up merge sort without branches. Each pass reads one half of the scratch buffers and writes the
 /// other.
-void emitArgsort(const Array &keys, const Array &order) {
+static void mergeSort(const Array &keys, const Array &order) {
   Emitter &e = *keys.emitter;
   Scalar n = e.size(keys.shape[0]), zero = e.integer(0);
   Buffer values = e.allocate(keys.dtype, {2, keys.shape[0]}),
@@ -57,6 +57,43 @@ void emitArgsort(const Array &keys, const Array &order) {
     return Scalars{2 * width < n, 2 * width, n - from};
   });
   write(order, Array::strided({positions, last[2], {1}, false}, keys.shape));
+}
+
+/// The place of a key is the number of those that go before it. That takes n^2 comparisons, but in vectors.
+static void sortByRanks(const Array &keys, const Array &order) {
+  Emitter &e = *keys.emitter;
+  Scalar n = e.size(keys.shape[0]);
+  Array stored = contiguous(keys);
+  Array ranks = copied(Array(e, DType::I64, keys.shape, [&](Index i) {
+    Scalar own = stored.at(i);
+    return e.reduce(Combiner::Sum, DType::I64, n, [&](Index j) {
+      Scalar other = stored.at(j);
+      return (precedes(other, own) | ((j[0] < i[0]) & ~precedes(own, other))).as(DType::I64);
+    });
+  }));
+  e.loop(n.like(0), n, [&](Scalar i) { e.store(order.layout->buffer, order.layout->offsetOf(ranks.at(i)), i); });
+}
+
+void emitArgsort(const Array &keys, const Array &order) {
+  Emitter &e = *keys.emitter;
+  if (e.target().offloadsKernels)
+    return mergeSort(keys, order);
+  constexpr int64_t longestByRanks = 48;
+  if (isKnownAtMost(keys.shape[0], longestByRanks))
+    return sortByRanks(keys, order);
+  auto call = [&](const Array &floats) {
+    RoutineCall(e, Routine::Argsort).integers(keys.shape).reads(floats).writes(order).emit();
+  };
+  if (isFloat(keys.dtype))
+    return call(keys);
+  // The routine takes floats, which hold the integers below 2^53 exactly.
+  Array floats = copied(mapped(DType::F64, keys.shape, keys, 1, [](Index x) { return x[0].as(DType::F64); }));
+  if (byteSize(keys.dtype) < 8)
+    return call(floats);
+  Array fits = mapped(DType::Bool, keys.shape, floats, 2, [](Index x) { return abs(x[0]) < 0x1p53; });
+  e.branch(
+      reduced(fits, Combiner::Min, 0).scalar(), [&] { return call(floats), Scalars(); },
+      [&] { return mergeSort(keys, order), Scalars(); }, /*isGuard=*/true);
 }
 
 } // namespace cofactor::kernel

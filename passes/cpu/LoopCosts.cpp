@@ -1,4 +1,5 @@
 #include "passes/cpu/LoopCosts.h"
+#include "passes/RegionEdits.h"
 #include "passes/cpu/FirstFault.h"
 
 namespace cofactor {
@@ -37,13 +38,14 @@ struct Lockstep {
   const Rows &rows;
   double width;
   size_t instructions = 0;
-  bool accumulates = false, hasFunctions = false, hasScatteredAccess = false, hasPrivateBuffers = false;
+  bool accumulates = false, hasFunctions = false, hasScatteredAccess = false, hasStridedAccess = false, hasPrivateBuffers = false;
 
   double accessCycles(Operation *access) {
     auto [buffer, offset] = placeOf(access);
     if (lanes.of(offset).isUniform() || (!lanes.isPrivate(buffer) && lanes.of(offset).isConsecutive()))
       return 0.5;
     hasScatteredAccess = true;
+    hasStridedAccess |= lanes.of(offset).isLinear();
     // Transposing a tile takes log2(width) rounds of shuffles, which overlap with other work.
     double transposition = 1 + std::log2(rows.width) / 3;
     if (rows.isTiled(access))
@@ -54,7 +56,7 @@ struct Lockstep {
   }
 
   double cyclesAlongRows(Operation *reduce) {
-    hasScatteredAccess = true;
+    hasScatteredAccess = hasStridedAccess = true;
     double length = tripsOf(reduce->getOperands().back()), step = 0;
     for (Operation &op : reduce->getRegion(0).front().without_terminator())
       step += cyclesOf(&op);
@@ -89,7 +91,67 @@ struct Lockstep {
   }
 };
 
+/// The cycles from the start of a body to its last result, if the CPU had any number of units.
+double latencyOf(Block &block, llvm::DenseMap<Value, double> &ready) {
+  double longest = 0;
+  for (Operation &op : block) {
+    double end = 0;
+    for (Value operand : op.getOperands())
+      end = std::max(end, ready.lookup(operand));
+    for (Region &region : op.getRegions())
+      end = region.empty() ? end : std::max(end, tripsOf(&op) * latencyOf(region.front(), ready));
+    bool isFloat = op.getNumResults() == 1 && op.getResult(0).getType().isFloat();
+    end += !isFloat || llvm::isa<arith::SelectOp>(op) ? 1 : std::max(3 * cyclesOf(&op), 3.5);
+    for (Value result : op.getResults())
+      ready[result] = end;
+    longest = std::max(longest, end);
+  }
+  return longest;
+}
+
+/// The cycles of all runs of a loop or a call, as far as they can be guessed.
+double totalCyclesOf(Operation *op, VectorPlanner &planner) {
+  double cycles = llvm::isa<CallOp>(op) ? cyclesOfCall(llvm::cast<CallOp>(op)) : planner.plan(op).cycles;
+  for (Operation *around = op->getParentOp(); around; around = around->getParentOp())
+    cycles *= tripsOf(around);
+  return cycles;
+}
+
+bool hasKnownTrips(Operation *op) {
+  if (auto loop = llvm::dyn_cast<scf::ForOp>(op))
+    return upperBound(loop.getUpperBound()).has_value();
+  if (llvm::isa<ParallelOp, ReduceOp>(op))
+    return llvm::all_of(op->getOperands(), [](Value size) { return upperBound(size).has_value(); });
+  return !llvm::isa<scf::WhileOp>(op) && !op->hasAttr(outlinedName);
+}
+
 } // namespace
+
+void markColdLoops(mlir::ModuleOp module, const CpuTarget &target) {
+  VectorPlanner planner(target);
+  SmallVector<std::pair<Operation *, double>> loops;
+  double total = 0;
+  module.walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
+    bool isLoop = llvm::isa<ParallelOp, ReduceOp>(op);
+    if (!hasKnownTrips(op) || (isLoop && isInRareCode(op)))
+      return mlir::WalkResult::skip();
+    if (!(isLoop && planner.plan(op).axis) && !llvm::isa<CallOp>(op))
+      return mlir::WalkResult::advance();
+    // The side of a branch may never run, so it does not make other loops look small.
+    double cycles = totalCyclesOf(op, planner);
+    total += op->getParentOfType<scf::IfOp>() ? 0 : cycles;
+    if (isLoop && !anyOp(op, std::not_fn(hasKnownTrips)))
+      loops.emplace_back(op, cycles);
+    return mlir::WalkResult::skip();
+  });
+  // The loops that together take this share of the time may run about twice as long.
+  constexpr double coldShare = 0.03;
+  llvm::stable_sort(loops, llvm::less_second());
+  double spent = 0;
+  for (auto [loop, cycles] : loops)
+    if ((spent += cycles) < coldShare * total)
+      loop->setAttr(coldName, mlir::UnitAttr::get(module.getContext()));
+}
 
 bool needsChains(Operation *reduce) {
   constexpr double shortest = 24, mostCycles = 5;
@@ -130,7 +192,7 @@ VectorPlan VectorPlanner::planAxis(const Lanes &lanes) const {
   Operation *loop = lanes.loop;
   VectorPlan plan{lanes.axis, vectorBytes / elementBytes(lanes)};
   double trips = tripsOf(loop->getOperand(lanes.axis));
-  bool isCompact = isInRareCode(loop) || (isProgramLong && !isInLoop(loop));
+  bool isCompact = loop->hasAttr(coldName) || isInRareCode(loop) || (isProgramLong && !isInLoop(loop));
   if (!isCompact)
     plan.rows = Rows(lanes, plan.lanes);
   Lockstep body{lanes, plan.rows, std::min<double>(plan.lanes, trips)};
@@ -152,6 +214,13 @@ VectorPlan VectorPlanner::planAxis(const Lanes &lanes) const {
     registers = body.instructions <= smallBody || isOneChain ? 4 : 2;
     plan.accumulates = body.accumulates && registers == 4;
   }
+  // A long chain of dependent instructions is more than the CPU looks ahead, so it needs others beside it.
+  constexpr double longChain = 100;
+  constexpr size_t mostInFourRegisters = 400, mostInTwoRegisters = 600;
+  llvm::DenseMap<Value, double> ready;
+  if (!isCompact && !body.hasPrivateBuffers && (!body.accumulates || body.hasScatteredAccess) && !body.hasStridedAccess &&
+      body.instructions <= mostInTwoRegisters && latencyOf(loop->getRegion(0).front(), ready) >= longChain)
+    registers = body.instructions <= mostInFourRegisters ? 4 : 2;
   if (plan.accumulates) {
     // Two units with a latency of four cycles need eight running sums.
     constexpr unsigned sums = 8, mostChains = 4;
@@ -171,7 +240,7 @@ VectorPlan VectorPlanner::plan(Operation *loop) {
   double overhead = llvm::isa<ReduceOp>(loop) && tripsOf(loop) > 4 ? 2 : 0.5;
   VectorPlan best;
   best.cycles = tripsOf(loop) * (scalarCycles(loop->getRegion(0).front()) + overhead);
-  for (unsigned axis = loop->getNumOperands(); axis-- > 0;) {
+  for (unsigned axis = loop->hasAttr(tilesName) ? 0 : loop->getNumOperands(); axis-- > 0;) {
     if (tripsOf(loop->getOperand(axis)) < 2)
       continue;
     Lanes lanes(loop, axis);

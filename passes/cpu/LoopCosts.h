@@ -11,6 +11,10 @@ namespace cofactor {
 /// addition. It then gets several *chains*: independent partial results that are combined at the end.
 bool needsChains(Operation *reduce);
 
+/// Marks a loop that takes so little of the program's time that code which compiles sooner serves it better.
+inline constexpr llvm::StringLiteral coldName = "kernel.cold";
+void markColdLoops(mlir::ModuleOp module, const CpuTarget &target);
+
 struct VectorPlan {
   /// Nothing if the loop stays scalar. Its inner loops then have plans of their own.
   std::optional<unsigned> axis;

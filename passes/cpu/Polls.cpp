@@ -15,10 +15,17 @@ static bool mayRunLong(scf::ForOp loop) {
   if (upperBound(loop.getUpperBound()).value_or(fewIterations + 1) <= fewIterations)
     return false;
   bool hasLoops = false, hasVectors = false;
+  double cycles = 0;
   loop.getRegion().walk([&](Operation *op) {
+    cycles += cyclesOf(op);
     hasLoops |= llvm::isa<scf::ForOp, scf::WhileOp>(op) || op->hasTrait<kernel::CallsRuntime>();
     hasVectors |= llvm::any_of(op->getResultTypes(), llvm::IsaPred<mlir::VectorType>);
   });
+  // About a millisecond.
+  constexpr double fewCycles = 3e6;
+  if (std::optional<int64_t> steps = upperBound(loop.getUpperBound());
+      !hasLoops && steps && static_cast<double>(*steps) * cycles <= fewCycles)
+    return false;
   return hasLoops || !hasVectors || kernel::constantOf(loop.getStep()) == 1;
 }
 

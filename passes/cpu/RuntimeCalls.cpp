@@ -197,6 +197,9 @@ Value FunctionLowering::lowerAlloc(AllocOp alloc) {
   // Workspace for a device is not host memory, so there it cannot stand in for the stack.
   if (std::optional<int64_t> bytes = stackBytesOf(alloc, target);
       bytes && (target.offloadsKernels || stackBytes + *bytes <= stackBudget)) {
+    // Buffers that lie whole pages apart would compete for the same few places in the cache.
+    constexpr int64_t roundSize = 2048, gap = 192;
+    *bytes += *bytes > 0 && *bytes % roundSize == 0 ? gap : 0;
     stackBytes += *bytes;
     stackBuffers.insert(alloc);
     return onStack(*bytes, std::clamp<uint64_t>(llvm::bit_floor<uint64_t>(*bytes), 8, 64));

@@ -106,7 +106,6 @@ private:
     Term scale = times(around, factors);
     double own = 0;
     for (Operation &op : region.getOps()) {
-      constexpr double cyclesPerProduct = 0.15;
       using Gemm = GemmParameter;
       if (auto call = llvm::dyn_cast<CallOp>(op); call && call.getRoutine() == Routine::Gemm)
         add(times({scale.cycles * cyclesPerProduct, scale.sizes},
@@ -158,15 +157,15 @@ void spreadParallel(ParallelOp loop, unsigned axis, const Work &work, int64_t al
   Location loc = loop.getLoc();
   auto number = [&](int64_t value) { return emitIndex(builder, loc, value); };
   auto op = [&]<typename Op>(Op, Value a, Value b) { return builder.createOrFold<Op>(loc, a, b); };
-  // The runtime counts whole cycles, so a light loop is shared in units of many iterations.
+  // The loop is shared in units of whole vectors. The runtime counts whole cycles, so a light loop gets longer ones.
   Value size = loop.getSizes()[axis], cost = work.emit(builder, loc);
   constexpr int64_t lightUnit = 64;
   int64_t unit = align > 1 && constantOf(cost).value_or(INT64_MAX) < (8 << fractionBits)
                      ? std::max(align, lightUnit)
-                     : 1;
+                     : align;
   Value units = op(arith::DivSIOp(), op(arith::AddIOp(), size, number(unit - 1)), number(unit));
   cost = op(arith::ShRSIOp(), op(arith::MulIOp(), cost, number(unit)), number(fractionBits));
-  Block *task = beginSpread(builder, loc, units, cost, unit > 1 ? 1 : align);
+  Block *task = beginSpread(builder, loc, units, cost, 1);
   Value begin = op(arith::MulIOp(), task->getArgument(0), number(unit)), end = task->getArgument(1);
   if (unit > 1)
     end = op(arith::MinSIOp(), op(arith::MulIOp(), end, number(unit)), size);
@@ -175,7 +174,7 @@ void spreadParallel(ParallelOp loop, unsigned axis, const Work &work, int64_t al
 
 /// Reduces blocks on their own, and then their results in order. The blocks depend on the sizes alone, so the
 /// result does not depend on the number of threads.
-void spreadReduction(ReduceOp loop, unsigned axis, const Work &work) {
+void spreadReduction(ReduceOp loop, unsigned axis, const Work &work, int64_t align) {
   constexpr int64_t mostBlocks = 128, blockCyclesLog2 = 13;
   mlir::OpBuilder builder(loop);
   Location loc = loop.getLoc();
@@ -188,7 +187,8 @@ void spreadReduction(ReduceOp loop, unsigned axis, const Work &work) {
   Value wanted =
       op(arith::ShRUIOp(), op(arith::MulIOp(), size, cost), number(blockCyclesLog2 + fractionBits));
   wanted = op(arith::AddIOp(), op(arith::MinUIOp(), wanted, number(mostBlocks - 1)), number(1));
-  Value length = op(arith::MaxSIOp(), divideUp(size, wanted), number(1)), blocks = divideUp(size, length);
+  Value units = op(arith::MaxSIOp(), divideUp(divideUp(size, wanted), number(align)), number(1));
+  Value length = op(arith::MulIOp(), units, number(align)), blocks = divideUp(size, length);
 
   mlir::Type type = loop.getType();
   bool isBool = type.isInteger(1);
@@ -231,11 +231,11 @@ void spreadIfWorthwhile(Operation *loop, const CpuTarget &target) {
   // Splitting a short vector axis would only leave lanes idle.
   if (plan.axis == axis && count && *count < 2 * static_cast<int64_t>(plan.width))
     return;
+  int64_t align = plan.axis == axis ? std::max(plan.width, 16U) : 1;
   if (auto reduce = llvm::dyn_cast<ReduceOp>(loop))
-    spreadReduction(reduce, axis, work);
+    spreadReduction(reduce, axis, work, align);
   else
-    spreadParallel(llvm::cast<ParallelOp>(loop), axis, work,
-                   plan.axis == axis ? std::max(plan.width, 16U) : 1);
+    spreadParallel(llvm::cast<ParallelOp>(loop), axis, work, align);
 }
 
 struct Spread : impl::SpreadBase<Spread> {
@@ -245,6 +245,7 @@ struct Spread : impl::SpreadBase<Spread> {
     std::optional<CpuTarget> target = targetFor(getOperation(), cpu);
     if (!target)
       return signalPassFailure();
+    markColdLoops(getOperation(), *target);
     SmallVector<Operation *> outermost;
     getOperation().walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
       if (llvm::isa<ParallelOp, ReduceOp>(op) && op->getNumOperands() > 0)

@@ -49,9 +49,15 @@ SmallVector<Stretch, 2> cutAxis(mlir::OpBuilder &builder, Location loc, Value si
       return {{number(0), number(*count - rest), {plan.width}},
               {number(*count - rest), size, splitWidth(rest, plan.lanes)}};
   }
-  if (plan.alwaysMasked ||
-      upperBound(size).value_or(plan.width + 1) <= (plan.accumulates ? plan.lanes : plan.width))
-    return {{number(0), size, {plan.lanes}, size}};
+  int64_t factor = knownFactorOf(size);
+  if (factor >= plan.width)
+    return {{number(0), size, {plan.width}}};
+  if (plan.alwaysMasked)
+    return {{number(0), size, {plan.width}, size}};
+  // Whole registers need no mask.
+  Value limit = factor >= plan.lanes ? Value() : size;
+  if (upperBound(size).value_or(plan.width + 1) <= (plan.accumulates ? plan.lanes : plan.width))
+    return {{number(0), size, {plan.lanes}, limit}};
   // With inner sums, a partly idle step of the wide loop costs less than several passes of the tail. So the
   // tail takes only a remainder that fits in one register.
   int64_t extra = plan.accumulates ? plan.width - plan.lanes - 1 : 0;
@@ -59,7 +65,7 @@ SmallVector<Stretch, 2> cutAxis(mlir::OpBuilder &builder, Location loc, Value si
       loc, arith::MaxSIOp::create(builder, loc, size, number(0)), number(extra));
   Value whole = arith::AndIOp::create(builder, loc, reach, number(-static_cast<int64_t>(plan.width)));
   return {{number(0), whole, {plan.width}, plan.accumulates ? size : Value()},
-          {whole, size, {plan.lanes}, size}};
+          {whole, size, {plan.lanes}, limit}};
 }
 
 void scalarize(Operation *loop) {
@@ -160,7 +166,8 @@ struct Vectorize : impl::VectorizeBase<Vectorize> {
       return signalPassFailure();
     // All plans come first, since they look at the loops around and inside.
     getOperation().walk([](ParallelOp loop) {
-      if (!isInRareCode(loop) && !loop->getParentOfType<ParallelOp>())
+      auto around = loop->getParentOfType<ParallelOp>();
+      if (!isInRareCode(loop) && !loop->hasAttr(coldName) && (!around || around->hasAttr(tilesName)))
         nestIfTransposing(loop);
     });
     constexpr size_t mostLoopsOfShort = 400;

@@ -293,13 +293,15 @@ void Widener::emitIf(scf::IfOp branch) {
                          }));
   };
   // A side that no lane takes must not run, since its uniform loads and checks have no mask.
-  auto run = [&](Region &region, Value taken) {
+  auto run = [&](Region &region, Value taken) -> Carried {
+    if (region.empty() || llvm::hasSingleElement(region.front()))
+      return region.empty() ? Carried() : emitBlock(region.front(), branch->getResults());
     mask =
         outerMask ? arith::SelectOp::create(builder, loc, outerMask, taken, zeros(taken.getType())) : taken;
-    return scf::IfOp::create(builder, loc, any(mask), side(region), skipped).getResults();
+    return Carried(scf::IfOp::create(builder, loc, any(mask), side(region), skipped).getResults());
   };
-  ValueRange onTrue = run(branch.getThenRegion(), condition);
-  ValueRange onFalse =
+  Carried onTrue = run(branch.getThenRegion(), condition);
+  Carried onFalse =
       run(branch.getElseRegion(), arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, condition,
                                                         zeros(condition.getType())));
   mask = outerMask;

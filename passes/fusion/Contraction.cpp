@@ -51,12 +51,13 @@ private:
   /// Whether the result or some term other than `a` and `b` has the letter.
   bool isNeeded(char letter, size_t a, size_t b) const;
 
-  /// The running sum of a loop that the result is added to, if that is all that happens to it. GEMM can then
+  /// The running sum that the result is added to, if that is all that happens to it. GEMM can then
   /// do the addition in place.
   Value addendOfResult() const;
 
   void collectTerms();
   Array product(const Array &a, const Array &b) const;
+  Array product(const Array &a, const Array &b, const ZeroRules &pair) const;
   ZeroRules rulesFor(const Term &a, const Term &b) const { return {{a.zeros, b.zeros}, rules.keepsSigns}; }
   /// The terms of a pair's contraction, with the axes `letters`.
   Array summandsOf(const Term &a, const Term &b, StringRef letters) const;
@@ -64,11 +65,15 @@ private:
   /// another.
   void applyZeroRules(const Term &result, const Term &a, const Term &b,
                       llvm::function_ref<Term(const Term &, const Term &)> multiply);
+  /// Whether the routine itself follows the rules, as it can on a CPU unless they keep signs.
+  bool routineFollows(const ZeroRules &pair) const {
+    return pair.isPlain() || (!pair.keepsSigns && !e.target().offloadsKernels);
+  }
   Array total(const Array &terms, size_t kept);
   /// For a product with a vector. The routine chooses its loops by the sizes, and suits large matrices.
   bool suitsRoutine(const Term &matrix) const;
   Term contract(Term a, Term b, StringRef kept);
-  void callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form);
+  void callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form, const ZeroRules &pair);
   Term gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns,
             StringRef inner);
 
@@ -139,12 +144,14 @@ Array Contraction::product(const Array &a, const Array &b) const {
                 [isReal](Index x) { return isReal ? fusibleProduct(x[0], x[1]) : x[0] + x[1]; });
 }
 
-Array Contraction::summandsOf(const Term &a, const Term &b, StringRef letters) const {
-  Array left = aligned(a.array, a.letters, letters), right = aligned(b.array, b.letters, letters);
-  ZeroRules pair = rulesFor(a, b);
+Array Contraction::product(const Array &a, const Array &b, const ZeroRules &pair) const {
   if (pair.isPlain())
-    return product(left, right);
-  return mapped(dtype, left.shape, {left, right}, 2, [pair](Index x) { return pair.summand(x[0], x[1]); });
+    return product(a, b);
+  return mapped(dtype, a.shape, {a, b}, 2, [pair](Index x) { return pair.summand(x[0], x[1]); });
+}
+
+Array Contraction::summandsOf(const Term &a, const Term &b, StringRef letters) const {
+  return product(aligned(a.array, a.letters, letters), aligned(b.array, b.letters, letters), rulesFor(a, b));
 }
 
 void Contraction::applyZeroRules(const Term &result, const Term &a, const Term &b,
@@ -206,21 +213,35 @@ Array Contraction::total(const Array &summands, size_t kept) {
 
 Value Contraction::addendOfResult() const {
   auto sum = op->hasOneUse() ? llvm::dyn_cast<AddOp>(*op->user_begin()) : nullptr;
-  if (!sum || sum->getBlock() != op->getBlock() || semiring != Semiring::Real || !rules.isPlain())
+  if (!sum || sum->getBlock() != op->getBlock() || semiring != Semiring::Real || !routineFollows(rules))
     return {};
   Value other = sum->getOperand(sum.getLhs() == op->getResult(0));
   bool isCarried =
       llvm::isa<mlir::BlockArgument>(other) && llvm::isa<LoopOp>(other.getParentBlock()->getParentOp());
-  return isCarried && rankOf(other) > 0 ? other : Value();
+  // An earlier product is added to in the same way.
+  Operation *source = other.getDefiningOp();
+  bool isSpent = llvm::isa_and_present<EinsumOp, AddOp>(source) && other.hasOneUse() &&
+                 source->getBlock() == op->getBlock() && source->isBeforeInBlock(op) &&
+                 lowering.array(other).layout && lowering.array(other).layout->whole;
+  return (isCarried || isSpent) && rankOf(other) > 0 ? other : Value();
 }
 
-void Contraction::callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form) {
+/// As flags of cof_zeros_t.
+int64_t winningZeros(const ZeroRules &pair) {
+  auto flag = [](int factor, int64_t all, int64_t negative) {
+    return factor & ZeroRules::Beats ? all : factor & ZeroRules::Signed ? negative : 0;
+  };
+  return flag(pair.factors[0], COF_ZEROS_OF_A, COF_NEGATIVE_ZEROS_OF_A) |
+         flag(pair.factors[1], COF_ZEROS_OF_B, COF_NEGATIVE_ZEROS_OF_B);
+}
+
+void Contraction::callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form, const ZeroRules &pair) {
   Shape shape = {left.shape[0], left.shape[1], right.shape[2], left.shape[2]};
   auto byLoops = [&] {
     auto along = [&](const Array &operand, size_t row, size_t column) {
       return viewed(operand, shape, {AxisRead::along(0), AxisRead::along(row), AxisRead::along(column)});
     };
-    Array terms = product(along(left, 1, 3), along(right, 3, 2));
+    Array terms = product(along(left, 1, 3), along(right, 3, 2), pair);
     Array sums = semiring == Semiring::Real ? reduced(terms, kernel::Combiner::Sum, 3) : total(terms, 3);
     write(result, form == COF_PRODUCT_ADDED
                       ? mapped(dtype, sums.shape, {result, sums}, 1, [](Index x) { return x[0] + x[1]; })
@@ -236,7 +257,7 @@ void Contraction::callGemm(const Array &left, const Array &right, const Array &r
         .reads(left)
         .reads(right)
         .writes(result)
-        .integers({static_cast<int64_t>(form)});
+        .integers({form | winningZeros(pair)});
     mayDecline ? e.when(routine.offer(), byLoops) : routine.emit();
   };
   // On a device the product may end up inside a kernel, which can call nothing. The small matrices of a map
@@ -275,10 +296,11 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
   bool isSymmetric = terms.size() == 2 && !rules.keepsSigns && rows.size() == 1 && columns.size() == 1 &&
                      isWeightedGram(op, rows.front(), columns.front(), lowering);
   cof_product_t form = addend ? COF_PRODUCT_ADDED : isSymmetric ? COF_PRODUCT_SYMMETRIC : COF_PRODUCT_PLAIN;
+  ZeroRules pair = routineFollows(rulesFor(a, b)) ? rulesFor(a, b) : ZeroRules{{0, 0}};
   e.parallel(e.sizes(shapeOf(batch.take_front(looped))), [&](Index i) {
     callGemm(subarray(flatten(left, looped, rows, inner), i),
              subarray(flatten(right, looped, inner, columns), i),
-             subarray(flatten(result, looped, rows, columns), i), form);
+             subarray(flatten(result, looped, rows, columns), i), form, pair);
   });
   if (addend)
     lowering.define(op->user_begin()->getResult(0), result);
@@ -314,7 +336,7 @@ Term Contraction::contract(Term a, Term b, StringRef kept) {
       return gemm(left, right, batch, rows, columns, inner);
     };
     Term result = multiply(a, b);
-    if (!rulesFor(a, b).isPlain())
+    if (!routineFollows(rulesFor(a, b)))
       applyZeroRules(result, a, b, multiply);
     return result;
   }

@@ -1,7 +1,7 @@
 // `--cof-plan-memory`. Lowering gives every update, loop and branch a fresh buffer and a copy. This pass
 // merges the two ends of each copy into one buffer where they do not interfere (Interference.h), as a
 // register allocator coalesces moves. So `y[i] = v` writes in place if the old `y` is dead. It then turns the
-// remaining copies into loops, and frees each buffer after its last use.
+// remaining copies into loops.
 #include "passes/Passes.h"
 #include "passes/memory/Interference.h"
 
@@ -102,15 +102,6 @@ void expandCopy(CopyOp copy) {
   copy.erase();
 }
 
-Operation *lastUser(AllocOp alloc) {
-  Operation *last = alloc;
-  for (Operation *user : alloc->getUsers())
-    if (Operation *statement = alloc->getBlock()->findAncestorOpInBlock(*user);
-        last->isBeforeInBlock(statement))
-      last = statement;
-  return last;
-}
-
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
   void runOnModule() override {
     for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
@@ -118,18 +109,6 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
         continue;
       coalesce(function);
       function.walk(expandCopy);
-      // Inserting an op invalidates the block's cached order of ops, so all the last users are found before
-      // any `kernel.free` is inserted.
-      SmallVector<std::pair<AllocOp, Operation *>> ends;
-      function.walk([&](AllocOp alloc) {
-        if (!alloc.getResultIndex())
-          ends.emplace_back(alloc, lastUser(alloc));
-      });
-      mlir::OpBuilder builder(function);
-      for (auto [alloc, last] : ends) {
-        builder.setInsertionPointAfter(last);
-        FreeOp::create(builder, alloc.getLoc(), alloc);
-      }
     }
   }
 };

@@ -28,17 +28,30 @@ namespace {
 /// A cheap op is fused into its users, where it costs little and takes no memory.
 bool isExpensive(Operation *op) { return costOf(op) != CostClass::Cheap; }
 
+/// Whether an elementwise op takes many instructions, as `exp` does.
+bool isFunction(Operation *op) { return !has<ExactlyRounded>(op) && rankOf(op->getResult(0)) > 0; }
+
+bool isScaling(Operation *op) { return llvm::isa<MulOp, NegOp>(op) && (op->getNumOperands() == 1 || llvm::any_of(op->getOperands(), splatOf)); }
+
 /// Whether an op that is the same in every iteration should leave its loop.
 bool isWorthMoving(Operation *op) {
-  if (isExpensive(op))
+  // A tensor of indices is checked in a pass of its own.
+  if (isExpensive(op) || (llvm::isa<IndexOp>(op) && rankOf(op->getResult(0)) > 0))
     return true;
   if (op->getNumResults() != 1 || !isFloat(dtypeOf(op->getResult(0))) ||
       llvm::isa<ConstantOp, BroadcastOp>(op))
     return false;
   // A product reads each element many times. And a backward pass would go through all of an op in each
   // iteration, where outside it does so once, for the sum of the cotangents.
-  return derivativeOrder(op->getBlock()) > 0 ||
-         (op->hasTrait<Elementwise>() && llvm::any_of(op->getUsers(), llvm::IsaPred<EinsumOp>));
+  if (derivativeOrder(op->getBlock()) > 0)
+    return true;
+  if (!op->hasTrait<Elementwise>())
+    return false;
+  // A product with a vector only waits for memory, so a second copy of its matrix would cost more than scaling it.
+  auto repeatsReads = [&](Operation *user) {
+    return llvm::isa<EinsumOp>(user) && (rankOf(user->getResult(0)) > 1 || !isScaling(op));
+  };
+  return isFunction(op) || llvm::any_of(op->getUsers(), repeatsReads);
 }
 
 bool hasVisibleEffect(Operation *op) { return anyOp(op, has<Observable>); }

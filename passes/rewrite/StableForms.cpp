@@ -79,10 +79,7 @@ Formula logaddexp(Formula a, Formula b) {
 }
 
 Formula sigmoid(Formula x) {
-  return withDerivative(1 / (1 + exp(-x)), [&] {
-    Formula small = exp(select(x > 0, -x, x));
-    return select(x > 0, x.like(1), small) / (1 + small);
-  });
+  return withDerivative(1 / (1 + exp(-x)), [&] { return 0.5 + 0.5 * apply("tanh", 0.5 * x); });
 }
 
 /// log(erfc(x) / 2), which is log(ndtr(-x * sqrt(2))).

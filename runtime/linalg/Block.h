@@ -105,10 +105,7 @@ public:
 
 template <typename T>
 bool allFinite(const T *values, int64_t count) {
-  int64_t faults = 0;
-  for (int64_t i = 0; i < count; ++i)
-    faults += !std::isfinite(values[i]);
-  return faults == 0;
+  return kernels<T>().allFinite(values, count);
 }
 
 } // namespace cofactor

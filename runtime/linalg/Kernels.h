@@ -23,6 +23,11 @@ struct MatrixSolve {
   int64_t columns, stride;
 };
 
+template <typename T>
+struct Extremes {
+  T least, most;
+};
+
 enum class Update : uint8_t { Replace, Add, Subtract };
 
 /// A product of which no size is 0. The rows of `c` are contiguous, and `stride` apart.
@@ -51,6 +56,9 @@ struct Kernels {
   /// target[j * targetStride + i] = source[i * sourceStride + j]
   void (*transpose)(const T *source, int64_t sourceStride, int64_t rows, int64_t columns, T *target,
                     int64_t targetStride);
+  bool (*allFinite)(const T *values, int64_t count);
+  /// Of at least one value, and no NaN.
+  Extremes<T> (*extremes)(const T *values, int64_t count);
   void (*solveVector)(VectorSolve<T>);
   void (*solveMatrix)(const MatrixSolve<T> &);
 

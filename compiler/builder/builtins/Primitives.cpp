@@ -49,6 +49,10 @@ void defineElementwise(NativeTable &table) {
     define(name, "x1, x2", name);
   define("_scale", "tangent, slope", "scale");
   define("_select", "condition, x, y", "select");
+  table.define("_polynomial", "coefficients, x", [](Builder &b, Args a) {
+    auto coefficients = llvm::map_to_vector(a[0].items(), [](const Object &item) { return item.real(); });
+    return Object(b.polynomial(a[1].tensor(), coefficients), a[1].isWeak());
+  });
 }
 
 void defineQuestions(NativeTable &table) {

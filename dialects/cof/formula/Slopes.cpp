@@ -43,18 +43,18 @@ Formula meanOverTies(const Link &d, Formula t, Formula x, Formula extreme, Array
   return d.slope(total, 1 / maximum(ties, 1));
 }
 
-Formula slopeOfTanh(Formula x, Formula y) {
-  // 1 - y * y cancels once y is near 1.
-  Formula small = exp(select(x > 0, -2 * x, 2 * x)), far = 4 * small / ((1 + small) * (1 + small));
-  // But near 0 the derivatives of this form cancel.
-  return x.rewriter->order() ? select((x > -1) & (x < 1), (1 - y) * (1 + y), far) : far;
-}
-
 Formula slopeOfArcsinh(Formula x) {
   // Above this, x * x + 1 rounds to x * x in both f32 and f64, and the square is still far from overflow.
   constexpr double large = 1 << 30;
   Formula size = select(x > 0, x, -x);
   return 1 / select(size > large, size, sqrt(x * x + 1));
+}
+
+Formula slopeOfPolynomial(Formula x, Formula y) {
+  SmallVector<double> derived(y.value.getDefiningOp<cof::PolynomialOp>().getCoefficients().drop_back());
+  for (auto [i, coefficient] : llvm::enumerate(derived))
+    coefficient *= static_cast<double>(derived.size() - i);
+  return derived.empty() ? x.like(0) : x.with(x.rewriter->graph().polynomial(x.value, derived));
 }
 
 Formula anglePartial(const Link &d, Formula t, size_t i, ArrayRef<Formula> x, Formula) {

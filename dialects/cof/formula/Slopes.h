@@ -16,7 +16,8 @@ Formula shareOfLarger(const Link &d, Formula t, Formula own, Formula other);
 /// The mean of `t` over the places along `axes` where `x` equals its `extreme`.
 Formula meanOverTies(const Link &d, Formula t, Formula x, Formula extreme, ArrayRef<int64_t> axes);
 
-Formula slopeOfTanh(Formula x, Formula y);
 Formula slopeOfArcsinh(Formula x);
+/// `y` is the result of a `cof.polynomial`.
+Formula slopeOfPolynomial(Formula x, Formula y);
 
 } // namespace cofactor

@@ -93,7 +93,7 @@ def Cof_ArccosOp : Cof_PoleOp<"arccos", "Acos", "-1 / sqrt((1 - x[0]) * (1 + x[0
 def Cof_ArctanOp : Cof_SmoothOp<"arctan", "Atan", "1 / (1 + x[0] * x[0])">;
 def Cof_SinhOp : Cof_SmoothOp<"sinh", "Sinh", [{apply("cosh", x)}], [Cof_Odd]>;
 def Cof_CoshOp : Cof_SmoothOp<"cosh", "Cosh", [{apply("sinh", x)}], [Cof_Even, Cof_Positive]>;
-def Cof_TanhOp : Cof_DecayingOp<"tanh", "Tanh", "slopeOfTanh(x[0], y)", [Cof_Odd, Cof_KeepsSign]>;
+def Cof_TanhOp : Cof_DecayingOp<"tanh", "Tanh", [{apply("tanh_slope", x)}], [Cof_Odd, Cof_KeepsSign]>;
 def Cof_ArcsinhOp : Cof_SmoothOp<"arcsinh", "Asinh", "slopeOfArcsinh(x[0])">;
 def Cof_ArccoshOp : Cof_PoleOp<"arccosh", "Acosh", "1 / (sqrt(x[0] - 1) * sqrt(x[0] + 1))", [], 20, "1 + x">;
 def Cof_ArctanhOp : Cof_PoleOp<"arctanh", "Atanh", "1 / ((1 - x[0]) * (1 + x[0]))">;
@@ -107,10 +107,19 @@ def Cof_ErfcOp : Cof_DecayingOp<"erfc", "Erfc", "-2 * std::numbers::inv_sqrtpi *
   let summary = "`1 - erf(input)`, without the cancellation";
 }
 // Its derivative is `digamma`, which is written in the language, so the builtin wraps it in a `cof.custom`.
-def Cof_GammalnOp : Cof_UnaryOp<"gammaln", Cof_FloatTensor, [{libm("lgamma", x)}], "", [], 100>,
+def Cof_GammalnOp : Cof_UnaryOp<"gammaln", Cof_FloatTensor, "logGamma(x[0])", "", [], 100>,
                     Cof_Builtin<"int sign; return ::lgamma_r(x, &sign);">, Cof_Sampled<["gammaln(x)"]> {
   let summary = "The logarithm of the magnitude of the gamma function";
   let extraClassDeclaration = builtinDeclaration;
+}
+
+def Cof_PolynomialOp : Cof_UnaryOp<"polynomial", Cof_FloatTensor,
+    "polynomial(x[0], llvm::cast<PolynomialOp>(op).getCoefficients())", "d.slope(t, slopeOfPolynomial(x[0], y))", [], 20>,
+    Cof_Sampled<["i0e(x)"]> {
+  let summary = "A polynomial with constant coefficients, the highest first";
+  let description = [{ It is for series that converge quickly, since it adds their terms in any order. }];
+  let arguments = (ins Cof_FloatTensor:$input, DenseF64ArrayAttr:$coefficients);
+  let needs = [Cof_Need<"!getCoefficients().empty()", "at least one coefficient">];
 }
 
 // Arithmetic.
@@ -212,6 +221,11 @@ def Cof_ScaleOp : Cof_BinaryOp<"scale", Cof_FloatTensor, "ZeroRules::of(op).time
   }];
   let arguments = (ins Cof_FloatTensor:$lhs, Cof_FloatTensor:$rhs, OptionalAttr<DenseI8ArrayAttr>:$zeros,
                        UnitAttr:$signs);
+}
+def Cof_TanhSlopeOp : Cof_UnaryOp<"tanh_slope", Cof_FloatTensor, "slopeOfTanh(x[0])",
+                                  [{d.decay(t, -2 * apply("tanh", x) * y)}], [Cof_Even, Cof_Positive], 30>,
+                      Cof_Sampled<["jvp(tanh, (x,), (y,))[1]"]> {
+  let summary = "`1 - tanh(input)**2`, without the cancellation, in its value or in any derivative";
 }
 def Cof_SignZerosOp : Cof_ElementwiseOp<"sign_zeros", "select(equal(x[1], 0) & x[0], x[1].like(-0.0), x[1] + 0)", 3, "t",
                                         [Cof_ExactlyRounded, AllElementTypesMatch<["input", "result"]>]>,

@@ -5,6 +5,7 @@
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Link.h"
 #include "dialects/cof/ops/Matrices.h"
+#include "runtime/routines/Routine.h"
 
 namespace cofactor::cof {
 
@@ -228,6 +229,21 @@ void CholeskyOp::pushForward(Derivatives &tangents) {
   Formula inner =
       solveTriangular(l, transpose(solveTriangular(l, symmetrized(tangents.of(getInput())), true)), true);
   tangents.set(*this, matmul(l, 0.5 * (triangle(inner, true) + triangle(inner, true, 1))));
+}
+
+/// The routine takes a sixth of the flops of the transposed rule above, but has no derivative of its own. Small
+/// matrices, and those of a batch that may be small, are quicker in vector lanes.
+bool CholeskyOp::pullBack(Derivatives &cotangents) {
+  Formula l = cotangents.primal(*this);
+  constexpr int64_t largestByFormula = 16;
+  std::optional<int64_t> order = l.dim(0).constant();
+  if (cotangents.rewriter.order() > 0 || (order ? *order <= largestByFormula : (*this)->getParentOfType<MapOp>() != nullptr))
+    return false;
+  Formula term = l.with(
+      cotangents.rewriter.graph().routine(Routine::CholeskyCotangent, {l.value, cotangents.of(*this).value})[0]);
+  cotangents.add(getInput(),
+                 cotangents.isSigned(getInput()) ? cotangents.restoreZeroSigns(term, getResult()) : term);
+  return true;
 }
 
 /// q.T @ dq is skew, and its lower triangle is that of q.T @ da @ inv(r), since dr is upper triangular. In a

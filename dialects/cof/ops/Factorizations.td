@@ -57,7 +57,8 @@ def Cof_LuLogDetOp : Cof_GraphOp<"lu_log_det", [NoMemoryEffect, Cof_Differentiab
   let cost = "Cheap";
 }
 
-def Cof_CholeskyOp : Cof_FactorizationOp<"cholesky", [Cof_UsesStructure]>,
+def Cof_CholeskyOp : Cof_DenseOp<"cholesky", [SameOperandsAndResultElementType, Cof_Transposable, Cof_Fallible,
+                                              Cof_MixesEntries, Cof_UsesStructure]>,
     Cof_Sampled<["cholesky(x @ x.T + eye(3))"]> {
   let summary = "The lower factor, from the lower triangle. A failure leaves NaN on the diagonal";
   let arguments = (ins Cof_FloatTensor:$input);

@@ -4,6 +4,7 @@
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Derivatives.h"
 #include "dialects/cof/ops/Axes.h"
+#include "dialects/cof/ops/IntegerBounds.h"
 #include "dialects/kernel/Accumulator.h"
 #include "dialects/kernel/MatrixKernel.h"
 
@@ -141,10 +142,29 @@ void ScatterOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.setShape(*this, shapes.shapeOf(getInput()));
 }
 
+/// Whether the same indices have been checked against the same size, on every way to `op`.
+static bool wasChecked(IndexOp op, Lowering &lowering) {
+  return llvm::any_of(op.getIndex().getUsers(), [&](Operation *user) {
+    auto earlier = llvm::dyn_cast<IndexOp>(user);
+    Operation *later = earlier ? earlier->getBlock()->findAncestorOpInBlock(*op) : nullptr;
+    return later && earlier.getIndex() == op.getIndex() && earlier->isBeforeInBlock(later) &&
+           lowering.size(earlier.getSize()) == lowering.size(op.getSize());
+  });
+}
+
 void IndexOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
+  IntegerBounds bounds = boundsOf(getIndex());
+  std::optional<int64_t> known = lowering.size(getSize()).constant();
+  if (known && bounds.least >= 0 && bounds.most < *known)
+    return lowering.define(*this, lowering.array(getIndex()));
   Array index = lowering.exactlyRepeatable(getIndex());
   Scalar size = lowering.scalar(getSize());
+  Array positions = bounds.least >= 0 ? index : mapped(DType::I64, index.shape, index, 1, [size](Index i) {
+    return select(i[0] < 0, i[0] + size, i[0]);
+  });
+  if (wasChecked(*this, lowering))
+    return lowering.define(*this, positions);
   auto isOutside = [size](Index i) { return (i[0] + size).as(DType::U64) >= (size + size).as(DType::U64); };
   Array outside = mapped(DType::Bool, index.shape, index, 1, isOutside);
   // One quick pass finds whether there is a fault, and only then a slow one finds the first.
@@ -152,8 +172,7 @@ void IndexOp::lower(Lowering &lowering) {
     std::string message = "index {0} is out of range for axis " + std::to_string(getAxis()) + ", of size {1}";
     e.loops(e.sizes(index.shape), [&](Index i) { e.check(~outside.at(i), message, {index.at(i), size}); });
   });
-  lowering.define(*this, mapped(DType::I64, index.shape, index, 1,
-                                [size](Index i) { return select(i[0] < 0, i[0] + size, i[0]); }));
+  lowering.define(*this, positions);
 }
 
 /// The position in the indexed tensor of element `index` of the selection.
@@ -340,6 +359,10 @@ void ScatterOp::lower(Lowering &lowering) {
   };
   Array value = apart(getValue());
   auto indices = llvm::map_to_vector<0>(getIndices(), apart);
+  // The writes go one at a time, so expensive values are computed first, in vectors.
+  constexpr int64_t mostCostInOrder = 16;
+  if (lowering.target().vectorBytes > 0 && value.rank() == indices.front().rank() && value.cost > mostCostInOrder)
+    value = copied(value);
   Array result = lowering.writable(getInput(), *this);
   Writes writes{lowering.emitter(), indices, getAxes(), value};
   if (getAccumulate())
@@ -349,7 +372,34 @@ void ScatterOp::lower(Lowering &lowering) {
   lowering.define(*this, result);
 }
 
+/// The `shift` of the positions `p + size if p < 0 else p`, with `p = arange(size) - shift`, which `roll` gathers.
+static Formula shiftOfRotation(Formula positions, const Size &size) {
+  Rewriter &rewriter = *positions.rewriter;
+  auto is = [&](Value scalar, const Size &wanted) {
+    return rankOf(scalar) == 0 && rewriter.same(rewriter.shapes().sizeOf(scalar), wanted);
+  };
+  auto choice = positions.value.getDefiningOp<SelectOp>();
+  auto moved = choice ? choice.getOnFalse().getDefiningOp<SubOp>() : nullptr;
+  if (!moved || !moved.getLhs().getDefiningOp<IotaOp>() || rankOf(moved.getRhs()) > 0 ||
+      !rewriter.same(positions.dim(0), size))
+    return {};
+  auto test = choice.getCondition().getDefiningOp<LtOp>();
+  auto wrapped = choice.getOnTrue().getDefiningOp<AddOp>();
+  bool wraps = test && wrapped && test.getLhs() == moved && is(test.getRhs(), 0) && wrapped.getLhs() == moved &&
+               is(wrapped.getRhs(), size);
+  return wraps ? positions.with(moved.getRhs()) : Formula();
+}
+
 bool GatherOp::pullBack(Derivatives &cotangents) {
+  // The transpose of a rotation rotates back, which fuses where a scatter would not.
+  Size size = cotangents.primal(getInput()).dim(getAxes()[0]);
+  if (Formula shift = getAxes().size() == 1 ? shiftOfRotation(cotangents.primal(getIndices()[0]), size) : Formula()) {
+    Formula length = cotangents.rewriter.size(size), moved = iota(cotangents.rewriter, size) - (length - shift);
+    Value back = cotangents.rewriter.graph().gather(cotangents.of(*this).value,
+                                                    select(moved < 0, moved + length, moved).value, 0);
+    cotangents.add(getInput(), moveAxis(shift.with(back), 0, getAxes()[0]));
+    return true;
+  }
   Formula whole = cotangents.orZeros(getInput());
   cotangents.set(getInput(), whole.with(cotangents.rewriter.graph().scatter(
                                  whole.value, getIndices(), getAxes(), cotangents.of(*this).value, true)));

@@ -2,6 +2,7 @@
 #include "dialects/cof/Lowering.h"
 #include "dialects/cof/formula/Slopes.h"
 #include "dialects/cof/ops/Axes.h"
+#include "dialects/kernel/MatrixKernel.h"
 #include "dialects/kernel/Scan.h"
 #include "dialects/kernel/Sorting.h"
 
@@ -53,7 +54,63 @@ static Array productOfFloats(const Array &factors, ArrayRef<int64_t> axes) {
   return Array::in(e, result.layout->buffer, result.shape);
 }
 
+/// Whether an `argmax` is quicker with one line in each vector lane, than with vectors along each line.
+static bool goesAcrossLines(ArgReduceOp op, Lowering &lowering) {
+  constexpr int64_t fewestLines = 8, longestShort = 32;
+  const Shape &shape = lowering.shape(op.getInput());
+  bool isLast = op.getAxis() + 1 == shape.size();
+  return lowering.target().vectorBytes > 0 && isFloat(dtypeOf(op.getInput())) &&
+         elementCount(lowering.shape(op)).constant().value_or(fewestLines) >= fewestLines &&
+         (!isLast || kernel::isKnownAtMost(shape.back(), longestShort));
+}
+
+/// One pass keeps the extreme so far and its position. It also serves `extreme`, if that is not null.
+static void lowerAcrossLines(ArgReduceOp op, ReduceOp extreme, Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  Array input = lowering.array(op.getInput()), positions = lowering.allocate(op);
+  Array extremes = extreme ? lowering.allocate(extreme) : Array();
+  size_t axis = op.getAxis();
+  e.parallel(e.sizes(positions.shape), [&](Index line) {
+    Scalars start = {e.identity(lowered(op.getCombiner()), input.dtype), e.integer(0)};
+    Scalars last = e.carry(e.integer(0), e.size(input.shape[axis]), start, [&](Scalar i, Index best) {
+      Scalars index(line);
+      index.insert(index.begin() + axis, i);
+      Scalar x = input.at(index);
+      // The first NaN wins.
+      Scalar stays = (op.getCombiner() == Combiner::Max ? x <= best[0] : x >= best[0]) | isNan(best[0]);
+      return Scalars{select(stays, best[0], x), select(stays, best[1], i)};
+    });
+    e.store(positions.layout->buffer, positions.layout->offsetOf(line), last[1]);
+    if (extreme)
+      e.store(extremes.layout->buffer, extremes.layout->offsetOf(line), last[0]);
+  });
+  lowering.define(op, positions);
+  if (extreme)
+    lowering.define(extreme, extremes);
+}
+
+/// The op of type `Other` later in the block that finds the same extremes as `op`, or null.
+template <typename Other>
+static Other laterTwinOf(Operation *op, Combiner combiner, int64_t axis) {
+  for (Operation *user : op->getOperand(0).getUsers()) {
+    auto twin = llvm::dyn_cast<Other>(user);
+    if (!twin || twin->getBlock() != op->getBlock() || !op->isBeforeInBlock(twin) || twin.getCombiner() != combiner)
+      continue;
+    if constexpr (std::is_same_v<Other, ReduceOp>) {
+      if (twin.getAxes() == ArrayRef(axis))
+        return twin;
+    } else if (static_cast<int64_t>(twin.getAxis()) == axis) {
+      return twin;
+    }
+  }
+  return nullptr;
+}
+
 void ReduceOp::lower(Lowering &lowering) {
+  // With sizes that are known, no check stands between the two ops that the later one could rely on.
+  if (getAxes().size() == 1 && getInput().getType().hasStaticShape())
+    if (auto twin = laterTwinOf<ArgReduceOp>(*this, getCombiner(), getAxes()[0]); twin && goesAcrossLines(twin, lowering))
+      return lowerAcrossLines(twin, *this, lowering);
   if (getCombiner() == Combiner::Prod && isFloat(dtypeOf(getInput())))
     return lowering.define(*this, productOfFloats(lowering.array(getInput()), getAxes()));
   bool isSigned = getSigns() && getCombiner() == Combiner::Sum && isFloat(dtypeOf(getInput()));
@@ -61,11 +118,14 @@ void ReduceOp::lower(Lowering &lowering) {
   lowering.define(*this, lowering.reduce(lowering.array(getInput()), combiner, getAxes()));
 }
 
-/// Two plain reductions, which both vectorize: the extreme, and then the least position that holds it.
+/// Along a line it takes two plain reductions, which both vectorize: the extreme, and then the least position that holds it.
 void ArgReduceOp::lower(Lowering &lowering) {
+  auto axis = static_cast<int64_t>(getAxis());
+  if (goesAcrossLines(*this, lowering))
+    return lowerAcrossLines(
+        *this, getInput().getType().hasStaticShape() ? laterTwinOf<ReduceOp>(*this, getCombiner(), axis) : nullptr, lowering);
   kernel::Emitter &e = lowering.emitter();
   Array input = lowering.exactlyRepeatable(getInput());
-  auto axis = static_cast<int64_t>(getAxis());
   Array extreme = copied(reduced(input, lowered(getCombiner()), axis));
   auto others = llvm::map_to_vector(without(allAxes(input.rank()), axis), AxisRead::along);
   Scalar size = e.size(input.shape[axis]);
@@ -80,6 +140,12 @@ void ArgReduceOp::lower(Lowering &lowering) {
 
 void CumulateOp::lower(Lowering &lowering) {
   Array input = lowering.array(getInput()), result = lowering.allocate(*this);
+  // The scan takes one term at a time, so expensive ones are computed first, in vectors.
+  constexpr int64_t mostCostInOrder = 8;
+  if (lowering.target().vectorBytes > 0 && input.cost > mostCostInOrder) {
+    write(result, input);
+    input = Array::in(lowering.emitter(), result.layout->buffer, result.shape);
+  }
   kernel::emitScan(input, getAxis(), lowered(getCombiner()), result);
   lowering.define(*this, result);
 }

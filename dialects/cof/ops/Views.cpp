@@ -176,6 +176,13 @@ static void checkElementCount(DType dtype, const Shape &shape, kernel::Emitter &
   e.check(~(count >= mostElements), message.format(), e.sizes(message.sizes()));
 }
 
+/// Whether a broadcast to `shape` repeats many short rows so often that copying them by columns costs little.
+static bool repeatsShortRows(const Array &input, const Shape &shape) {
+  constexpr int64_t fewestRepeats = 16;
+  return kernel::hasManyShortRows(input.shape) && (!input.layout || input.layout->strides.back() == Size(1)) &&
+         elementCount(shape).constant().value_or(0) / fewestRepeats >= elementCount(input.shape).constant();
+}
+
 void BroadcastOp::lower(Lowering &lowering) {
   const Shape &shape = lowering.shape(*this);
   checkElementCount(dtypeOf(getResult()), shape, lowering.emitter());
@@ -189,8 +196,12 @@ void BroadcastOp::lower(Lowering &lowering) {
     reads.push_back(stretches ? AxisRead::fixed({}) : AxisRead::along(axis));
     repeats |= stretches;
   }
-  lowering.define(
-      *this, viewed(repeats ? lowering.repeatable(getInput()) : lowering.array(getInput()), shape, reads));
+  Array input = lowering.array(getInput());
+  if (lowering.target().vectorBytes > 0 && repeatsShortRows(input, shape))
+    input = copiedByColumns(input);
+  else if (repeats)
+    input = lowering.repeatable(getInput());
+  lowering.define(*this, viewed(input, shape, reads));
 }
 
 void ReshapeOp::lower(Lowering &lowering) {
@@ -230,7 +241,36 @@ void SliceOp::lower(Lowering &lowering) {
   lowering.define(*this, windowOf(lowering.array(getInput()), *this, lowering));
 }
 
+/// Whether an update of known sizes leaves only a thin border of a large tensor, as the step of a stencil and the
+/// derivative of its slices do.
+static bool leavesThinBorder(UpdateOp op, Lowering &lowering) {
+  constexpr int64_t fewestElements = 512;
+  std::optional<int64_t> all = elementCount(lowering.shape(op)).constant(),
+                         written = elementCount(lowering.shape(op.getValue())).constant();
+  return all >= fewestElements && written >= *all - *all / 8 && op.getDropped().empty() &&
+         llvm::all_of(op.getSteps(), [&](Value step) { return lowering.size(step) == Size(1); }) &&
+         llvm::all_of(op.getFirsts(), [&](Value first) { return lowering.size(first).constant(); });
+}
+
+/// The updated tensor, element by element. Loops over all of a tensor can be merged, which those over different
+/// windows cannot, and `--cof-split-ranges` then takes the tests out of them.
+static Array patched(UpdateOp op, Lowering &lowering) {
+  kernel::Emitter &e = lowering.emitter();
+  Array input = lowering.array(op.getInput()), value = lowering.array(op.getValue());
+  return copied(Array(e, input.dtype, lowering.shape(op), [&](Index index) {
+    Scalars inner(index);
+    Scalar isInside = e.integer(1, DType::Bool), before = input.at(index);
+    for (auto [axis, first] : llvm::zip_equal(op.getRanged(), op.getFirsts())) {
+      inner[axis] = index[axis] - e.size(lowering.size(first));
+      isInside = isInside & (inner[axis] >= 0) & (inner[axis] < e.size(value.shape[axis]));
+    }
+    return e.branch(isInside, [&] { return Scalars{value.at(inner)}; }, [&] { return Scalars{before}; })[0];
+  }));
+}
+
 void UpdateOp::lower(Lowering &lowering) {
+  if (lowering.target().vectorBytes > 0 && !lowering.emitter().isInParallel() && leavesThinBorder(*this, lowering))
+    return lowering.define(*this, patched(*this, lowering));
   // The write can happen in place only if each element reads nothing of the input but the element it
   // replaces.
   Array value = lowering.array(getValue());

@@ -140,6 +140,17 @@ struct Simd {
 #endif
   }
 
+  /// x - x is 0 for a finite x, and otherwise NaN.
+  static bool allFinite(const T *values, int64_t count) {
+    Bits seen = {};
+    int64_t i = 0;
+#pragma GCC unroll 4
+    for (; i + lanes <= count; i += lanes)
+      seen |= Bits(load(values + i) - load(values + i));
+    Vector rest = loadFirst(values + i, count - i);
+    return !any(Vector(seen | Bits(rest - rest)) != 0);
+  }
+
   /// Bit i is set if lane i is.
   static uint32_t bitsOf(Mask mask) {
 #if defined(__x86_64__)
