@@ -99,6 +99,10 @@ def PlanMemory : Cof_Pass<"plan-memory"> {
   let summary = "Update in place where the old value is dead";
 }
 
+def SplitScans : Cof_Pass<"split-scans"> {
+  let summary = "Move the expensive ops of a scalar recurrence that are not recurrent into parallel loops around it";
+}
+
 def MergeLoops : Cof_CpuPass<"merge-loops"> {
   let summary = "Make one loop of those that go over the same indices, and keep what they pass on in registers";
 }

@@ -40,6 +40,7 @@ void addLoopPasses(mlir::OpPassManager &passes, bool optimize, const std::string
   passes.addPass(createFuse({optimize}));
   passes.addPass(createPlanMemory());
   if (optimize) {
+    passes.addPass(createSplitScans());
     passes.addPass(createMergeLoops({cpu}));
     passes.addPass(createSplitRanges());
     passes.addPass(createTileLoops());

@@ -64,6 +64,32 @@ Array Lowering::stored(Value value) {
   return copy;
 }
 
+/// A branch ends the search, since its side may never run.
+Operation *Lowering::outermostLoopWithout(Value value) {
+  auto isKnown = [](const Size &size) { return size.constant().has_value(); };
+  while (llvm::isa_and_present<cof::ReshapeOp, cof::TransposeOp>(value.getDefiningOp()) &&
+         llvm::all_of(shape(value), isKnown) && array(value).layout &&
+         array(value.getDefiningOp()->getOperand(0)).layout &&
+         array(value).readsFrom(array(value.getDefiningOp()->getOperand(0)).layout->buffer.value))
+    value = value.getDefiningOp()->getOperand(0);
+  if (!llvm::all_of(shape(value), isKnown) || !array(value).layout)
+    return nullptr;
+  Operation *loop = nullptr;
+  for (Block *inner = e.builder.getInsertionBlock(); inner != targets.at(value.getParentBlock()); inner = loop->getBlock()) {
+    if (!llvm::isa<mlir::LoopLikeOpInterface>(inner->getParentOp()))
+      break;
+    loop = inner->getParentOp();
+  }
+  return loop;
+}
+
+Array Lowering::copiedBeforeLoops(Value value, llvm::function_ref<Array()> copy) {
+  mlir::OpBuilder::InsertionGuard guard(e.builder);
+  if (Operation *loop = outermostLoopWithout(value))
+    e.builder.setInsertionPoint(loop);
+  return copy();
+}
+
 /// Whether `value` is used after `op`, or in it if it is a loop or a branch. Both are in one block.
 static bool outlasts(Value value, Operation *op) {
   return llvm::any_of(value.getUsers(), [&](Operation *user) {
@@ -137,6 +163,7 @@ void Lowering::define(Value value, Array array) {
 
 ValueRange Lowering::lowerRegion(Region &region) {
   Block *outer = std::exchange(block, &region.front());
+  targets[block] = e.builder.getInsertionBlock();
   plan(*block);
   for (Operation &op : block->without_terminator()) {
     e.loc = op.getLoc();

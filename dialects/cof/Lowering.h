@@ -48,6 +48,11 @@ public:
   virtual Array invariant(Value value) = 0;
   /// The value's array in a buffer, that is, with a layout.
   Array stored(Value value);
+  /// The result of `copy`, which copies the array of `value` in another layout. If the value is a view of one from
+  /// outside the loops around this point, that happens once, before them.
+  Array copiedBeforeLoops(Value value, llvm::function_ref<Array()> copy);
+  /// Whether there are such loops.
+  bool isFromOutsideLoop(Value value) { return outermostLoopWithout(value) != nullptr; }
   /// A buffer with the elements of `value`, for `writer` to change.
   Array writable(Value value, Operation *writer);
   /// Stores the fused values that would read `value` after `writer`, so that they do not keep it alive.
@@ -69,6 +74,7 @@ public:
 private:
   void onInferred(Operation *op) override;
   kernel::Scalar symbolValue(SymbolId id);
+  Operation *outermostLoopWithout(Value value);
   /// Is called before the ops of a block are lowered.
   virtual void plan(Block &block) = 0;
   /// For an array that has users, and takes some work to compute.
@@ -78,6 +84,8 @@ private:
   kernel::Emitter e;
   /// The block of the graph that is being lowered.
   Block *block = nullptr;
+  /// Where the code of each block that has been entered goes.
+  llvm::DenseMap<Block *, Block *> targets;
   ValueMap<Array> arrays;
   llvm::DenseMap<Value, kernel::Scalar> lengths;
   llvm::DenseMap<Operation *, Shape> inputShapes;

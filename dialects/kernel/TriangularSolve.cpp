@@ -47,11 +47,14 @@ Array emitTriangularSolves(ArrayRef<Triangle> triangles, const Array &rhs) {
   if (isKnownAtMost(order, largestInRegisters))
     return solveInRegisters(triangles, rhs);
 
+  // The routine keeps several rows in registers, which pays once there are many right-hand sides.
+  constexpr int64_t mostPortableColumns = 128;
+  bool hasManyColumns = rhs.shape[1].constant() > mostPortableColumns;
   Array result = copied(rhs);
   for (const Triangle &triangle : triangles) {
     Array matrix = triangle.matrix.layout ? triangle.matrix : copied(triangle.matrix);
     chooseKernel(
-        {Routine::TriangularSolve, e.size(order) <= largestPortable, order, rhs.shape[1]},
+        {Routine::TriangularSolve, e.size(order) <= (hasManyColumns ? 0 : largestPortable), order, rhs.shape[1]},
         [&](Scalar column) {
           Workspace x(columnOf(result, column));
           substitute(x, Workspace(matrix), triangle, e.size(boundedBy(largestPortable, e, order)));

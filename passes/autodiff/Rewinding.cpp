@@ -49,11 +49,19 @@ void prepareLoops(Region &region) {
   });
 }
 
+/// Undoing a write of most of a tensor saves little memory, and takes a further pass over it.
+static bool writesMostOfTensor(Operation *write) {
+  auto whole = llvm::cast<mlir::ShapedType>(write->getOperand(0).getType()),
+       part = llvm::cast<mlir::ShapedType>(write->getOperand(1).getType());
+  return llvm::isa<UpdateOp>(write) && whole.hasStaticShape() && part.hasStaticShape() &&
+         part.getNumElements() > whole.getNumElements() - whole.getNumElements() / 8;
+}
+
 Value sourceOfWrites(mlir::OpResult result) {
   Operation *op = result.getOwner();
   size_t number = result.getResultNumber();
   if (llvm::isa<UpdateOp, ScatterOp>(op))
-    return op->getOperand(0);
+    return writesMostOfTensor(op) ? Value() : op->getOperand(0);
   auto through = [&](Region &region) { return writtenFrom(yieldsOf(region)[number], &region.front()); };
   if (auto branch = llvm::dyn_cast<IfOp>(op)) {
     Value source = through(branch.getOnTrue());

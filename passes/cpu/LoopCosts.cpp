@@ -219,7 +219,7 @@ VectorPlan VectorPlanner::planAxis(const Lanes &lanes) const {
   constexpr size_t mostInFourRegisters = 400, mostInTwoRegisters = 600;
   llvm::DenseMap<Value, double> ready;
   if (!isCompact && !body.hasPrivateBuffers && (!body.accumulates || body.hasScatteredAccess) && !body.hasStridedAccess &&
-      body.instructions <= mostInTwoRegisters && latencyOf(loop->getRegion(0).front(), ready) >= longChain)
+      body.instructions <= mostInTwoRegisters && latencyOf(loop->getRegion(0).front(), ready) >= (plan.alwaysMasked ? longChain / 2 : longChain))
     registers = body.instructions <= mostInFourRegisters ? 4 : 2;
   if (plan.accumulates) {
     // Two units with a latency of four cycles need eight running sums.

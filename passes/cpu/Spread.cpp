@@ -2,6 +2,7 @@
 // `kernel.spread`, whose body runs a range of one axis, and which tells the runtime the estimated cycles of
 // an iteration. A loop that is known to be too short to gain is left alone.
 #include "cofactor/abi.h"
+#include "dialects/kernel/Emitter.h"
 #include "passes/Passes.h"
 #include "passes/cpu/CpuPass.h"
 #include "passes/cpu/LoopCosts.h"
@@ -152,6 +153,29 @@ Block *beginSpread(mlir::OpBuilder &builder, Location loc, Value count, Value co
   return body;
 }
 
+/// The number of the step, if `op` is directly in a sequential loop.
+Value stepAround(Operation *op) {
+  if (auto counted = llvm::dyn_cast<scf::ForOp>(op->getParentOp()))
+    return counted.getInductionVar();
+  // Lowering makes each `while` carry its test first, and then a number.
+  auto repeated = llvm::dyn_cast<scf::WhileOp>(op->getParentOp());
+  ValueRange carried = repeated ? ValueRange(repeated.getAfterArguments()) : ValueRange();
+  return carried.size() > 1 && carried[1].getType().isInteger(64) ? carried[1] : Value();
+}
+
+/// Makes the odd steps of a sequential loop go through the tiles backwards. Each then starts with the data that the
+/// one before it has left in the cache.
+void alternate(ParallelOp tiles, Value step) {
+  auto builder = mlir::OpBuilder::atBlockBegin(&tiles.getBody().front());
+  Value index = tiles.getBody().getArgument(0);
+  auto uses = llvm::to_vector(llvm::make_pointer_range(index.getUses()));
+  Emitter e(builder, tiles.getLoc());
+  Scalar mirrored = e.wrap(tiles.getSizes()[0]) - 1 - e.wrap(index);
+  Value chosen = select(equal(e.wrap(step) & 1, 0), e.wrap(index), mirrored).value;
+  for (mlir::OpOperand *use : uses)
+    use->set(chosen);
+}
+
 void spreadParallel(ParallelOp loop, unsigned axis, const Work &work, int64_t align) {
   mlir::OpBuilder builder(loop);
   Location loc = loop.getLoc();
@@ -159,6 +183,7 @@ void spreadParallel(ParallelOp loop, unsigned axis, const Work &work, int64_t al
   auto op = [&]<typename Op>(Op, Value a, Value b) { return builder.createOrFold<Op>(loc, a, b); };
   // The loop is shared in units of whole vectors. The runtime counts whole cycles, so a light loop gets longer ones.
   Value size = loop.getSizes()[axis], cost = work.emit(builder, loc);
+  Value step = loop->hasAttr(tilesName) ? stepAround(loop) : Value();
   constexpr int64_t lightUnit = 64;
   int64_t unit = align > 1 && constantOf(cost).value_or(INT64_MAX) < (8 << fractionBits)
                      ? std::max(align, lightUnit)
@@ -170,6 +195,8 @@ void spreadParallel(ParallelOp loop, unsigned axis, const Work &work, int64_t al
   if (unit > 1)
     end = op(arith::MinSIOp(), op(arith::MulIOp(), end, number(unit)), size);
   narrow(loop, axis, begin, op(arith::SubIOp(), end, begin), builder);
+  if (step)
+    alternate(loop, step);
 }
 
 /// Reduces blocks on their own, and then their results in order. The blocks depend on the sizes alone, so the

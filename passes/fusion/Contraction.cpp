@@ -19,6 +19,8 @@ struct Term {
   std::string letters;
   /// As in ZeroRules.
   int zeros = 0;
+  /// The op's operand that this is a view of, if it is one.
+  Value source = nullptr;
 
   bool has(char letter) const { return llvm::is_contained(letters, letter); }
 };
@@ -29,6 +31,39 @@ std::string filtered(StringRef letters, llvm::function_ref<bool(char)> keep) {
     if (keep(letter) && !llvm::is_contained(kept, letter))
       kept += letter;
   return kept;
+}
+
+/// The axis along which what the array reads is contiguous, or else its last.
+size_t innermostAxisOf(const Array &array) {
+  for (const kernel::Read &read : array.reads)
+    if (read.layout && llvm::popcount(read.axes) > 1)
+      if (const Size *unit = llvm::find(read.layout->strides, Size(1)); unit != read.layout->strides.end())
+        return unit - read.layout->strides.begin();
+  return array.rank() - 1;
+}
+
+/// Rows that lie a multiple of this apart compete for a few places in the first cache.
+constexpr int64_t conflictingBytes = 512;
+
+/// Whether the routine would read the right operand of a product slowly, or else copy it in each call.
+bool gainsFromPacking(const Array &matrices) {
+  constexpr int64_t mostEntries = 1 << 18, fewestColumns = 8;
+  std::optional<int64_t> down = matrices.layout->strides[1].constant();
+  return !matrices.emitter->target().offloadsKernels && down && matrices.shape[2].constant() >= fewestColumns &&
+         elementCount(matrices.shape).constant().value_or(mostEntries + 1) <= mostEntries &&
+         (matrices.layout->strides[2] != Size(1) || *down * static_cast<int64_t>(byteSize(matrices.dtype)) % conflictingBytes == 0);
+}
+
+/// A copy of a matrix whose rows are contiguous, start at cache lines, and do not compete for them.
+Array packed(const Array &matrix) {
+  kernel::Emitter &e = *matrix.emitter;
+  constexpr int64_t line = 64;
+  auto width = static_cast<int64_t>(byteSize(matrix.dtype));
+  int64_t bytes = llvm::divideCeilSigned(*matrix.shape[1].constant() * width, line) * line;
+  Size stride = (bytes + (bytes % conflictingBytes == 0 ? line : 0)) / width;
+  Array copy = Array::strided({e.allocate(matrix.dtype, {matrix.shape[0], stride}), e.integer(0), {stride, 1}}, matrix.shape);
+  write(copy, matrix);
+  return copy;
 }
 
 class Contraction {
@@ -126,7 +161,7 @@ void Contraction::collectTerms() {
       return !isConstant ||
              llvm::none_of(terms, [&](const Term &other) { return &other != &term && other.has(letter); });
     });
-    term = {aligned(term.array, term.letters, letters), letters, term.zeros};
+    term = {aligned(term.array, term.letters, letters), letters, term.zeros, op.getInputs()[i]};
   }
   for (auto [i, term] : llvm::enumerate(terms)) {
     std::string kept = filtered(term.letters, [&](char letter) { return isNeeded(letter, i, i); });
@@ -283,12 +318,15 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
     if (flatten(array, looped, first, second).layout)
       return array;
     // A copy keeps the innermost axis where it is, since the routine reads either order.
-    std::string order = first.contains(term.letters.back()) ? (batch + second + first).str() : wanted;
+    std::string order = first.contains(term.letters[innermostAxisOf(term.array)]) ? (batch + second + first).str() : wanted;
     return aligned(copied(aligned(term.array, term.letters, order)), order, wanted);
   };
   Array left = matrices(a, rows, inner), right = matrices(b, inner, columns);
   if (flatten(left, 0, rows, inner).layout && flatten(right, 0, inner, columns).layout)
     looped = 0;
+  if (batch.empty() && b.source && gainsFromPacking(flatten(right, 0, inner, columns)) && estimate(rows) > 1 &&
+      lowering.isFromOutsideLoop(b.source) && inner.size() == 1 && columns.size() == 1)
+    right = lowering.copiedBeforeLoops(b.source, [&] { return packed(right); });
   std::string letters = (batch + rows + columns).str();
   Value addend = terms.size() == 2 && letters == spec.output ? addendOfResult() : Value();
   Array result = addend ? lowering.writable(addend, op)

@@ -18,7 +18,7 @@ using Factors = SmallVector<Factor, 2>;
 /// What an op multiplies without summing, in the letters of its result. Nothing if it is no such product.
 Factors factorsOf(const Factor &product) {
   Operation *op = product.value.getDefiningOp();
-  if (llvm::isa_and_present<MulOp, DivOp, NegOp>(op))
+  if (llvm::isa_and_present<MulOp, ScaleOp, DivOp, NegOp>(op))
     return llvm::map_to_vector<2>(op->getOperands(), [&](Value x) { return Factor{x, product.letters}; });
   if (auto transpose = llvm::dyn_cast_if_present<TransposeOp>(op)) {
     Factor input{transpose.getInput(), product.letters};

@@ -185,6 +185,17 @@ void tile(const Series &series) {
   }
 }
 
+/// Whether a series in a sequential loop mostly reads one matrix, of which a good part would stay in the second cache
+/// from one step to the next. `--cof-spread` lets the steps go through the tiles in alternate directions.
+bool rereadsInEachStep(const Series &series) {
+  const Cut &first = series.cuts.front();
+  Operation *loop = first.statement->getParentOp();
+  return first.loop == first.statement && first.totals == 0 && llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(loop) &&
+         series.bytes() <= 4 * anyCpu.secondCacheBytes && llvm::any_of(first.footprints, [&](const Footprint &footprint) {
+           return footprint.span && !footprint.isWritten && footprint.bytes > 0.9 * series.bytes() && isOutside(footprint.buffer, loop);
+         });
+}
+
 class Tiler {
 public:
   void tileIn(Block &block) {
@@ -230,11 +241,12 @@ private:
       if (!series.add(cut))
         continue;
       Grouper::Group found = grouper.find(first, [&](Operation *op) { return join(series, op); });
-      if (series.reusedBytes() > best.reusedBytes())
+      if (best.cuts.empty() || series.reusedBytes() > best.reusedBytes())
         std::tie(best, group) = std::pair(std::move(series), std::move(found));
     }
     // Less stays in the cache anyway.
-    if (best.cuts.empty() || best.bytes() < 4 * bytesOfTile || best.reusedBytes() < best.bytes() / 4)
+    if (best.cuts.empty() || best.bytes() < 4 * bytesOfTile ||
+        (best.reusedBytes() < best.bytes() / 4 && !rereadsInEachStep(best)))
       return false;
     grouper.gather(group);
     tile(best);

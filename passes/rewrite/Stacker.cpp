@@ -17,6 +17,7 @@ void Stacker::begin(MapOp op) {
   map = op;
   stacks.clear();
   copies.clear();
+  chains.clear();
   for (auto [input, argument] : llvm::zip_equal(map.getInputs(), map.getRegion().getArguments()))
     stacks[argument] = of(input);
   batch = of(map.getInputs()[0]).dim(0);
@@ -115,7 +116,12 @@ Formula Stacker::liftVarying(Operation *op) {
       .Case<SliceOp, UpdateOp>([&](auto windowed) { return liftWindow(op, Window::of(windowed)); })
       .Case([&](EinsumOp product) { return liftProduct(product); })
       .Case<LuSolveOp, TriangularSolveOp>([&](Operation *) { return liftSolve(op); })
-      .Default([&](Operation *) { return op->hasTrait<Elementwise>() ? liftElementwise(op) : Formula(); });
+      .Default([&](Operation *) {
+        if (!op->hasTrait<Elementwise>())
+          return Formula();
+        Formula whole = liftLink(op);
+        return whole ? whole : liftElementwise(op);
+      });
 }
 
 Formula Stacker::liftElementwise(Operation *op) {
@@ -129,6 +135,53 @@ Formula Stacker::liftElementwise(Operation *op) {
                            : broadcast(shared ? shared : insertAxes(stacks[operand], added), stacked(result)));
   }
   return copyOf(op, operands);
+}
+
+/// Whether the op is linear in those of its operands that `isDerivative`, and gives 0 where they are.
+static bool isLinkOfChain(Operation *op, llvm::function_ref<bool(Value)> isDerivative) {
+  auto isZero = [&](Value operand) { return isDerivative(operand) || numberOf(operand) == 0; };
+  if (llvm::isa<NegOp, AddOp, SubOp>(op))
+    return llvm::all_of(op->getOperands(), isDerivative);
+  if (auto choice = llvm::dyn_cast<SelectOp>(op))
+    return !isDerivative(choice.getCondition()) && llvm::all_of(op->getOperands().drop_front(), isZero) &&
+           llvm::none_of(op->getOperands(), [](Value x) { return std::signbit(numberOf(x).value_or(0)); });
+  if (!llvm::isa<ScaleOp>(op) || llvm::count_if(op->getOperands(), isDerivative) != 1)
+    return false;
+  ZeroRules rules = ZeroRules::of(op);
+  return !rules.keepsSigns && (rules.factors[!isDerivative(op->getOperand(0))] & ZeroRules::Beats);
+}
+
+/// The directions of a Jacobian all go through the same elementwise slopes. So those are multiplied with each other
+/// once, by running the ops on the direction 1, and each direction then takes one product. Gives null unless that
+/// saves work.
+Formula Stacker::liftLink(Operation *op) {
+  Value result = op->getResult(0);
+  auto isDerivative = [&](Value operand) { return isStacked(operand); };
+  if (order() > 0 || !isFloat(dtypeOf(result)) || !isLinkOfChain(op, isDerivative))
+    return {};
+  Chain chain{nullptr, {}, {}, llvm::isa<ScaleOp>(op)};
+  Formulas slopes, nans;
+  for (Value operand : op->getOperands()) {
+    if (!isDerivative(operand)) {
+      slopes.push_back(sharedOf(operand));
+      nans.push_back(sharedOf(operand));
+      continue;
+    }
+    Chain own = chains.lookup_or(operand, Chain{operand, of(result).like(1), notANumberLike(of(result)), 0});
+    if ((chain.base && chain.base != own.base) || rankOf(own.base) != rankOf(result))
+      return {};
+    chain.base = own.base;
+    chain.links = std::min(chain.links + own.links, 2);
+    slopes.push_back(broadcast(own.slope, of(result).shape()));
+    nans.push_back(broadcast(own.ofNan, of(result).shape()));
+  }
+  chain.slope = copyOf(op, slopes);
+  chain.ofNan = copyOf(op, nans);
+  chains[result] = chain;
+  if (chain.links < 2)
+    return {};
+  return scale(stacks[chain.base], signZeros(equal(chain.ofNan, 0), chain.slope),
+               {{ZeroRules::Beats | ZeroRules::Lasts, ZeroRules::Signed}});
 }
 
 Formula Stacker::liftWindow(Operation *op, const Window &window) {

@@ -31,6 +31,7 @@ protected:
 private:
   Shape stacked(Value value);
   Formula liftElementwise(Operation *op);
+  Formula liftLink(Operation *op);
   Formula liftProduct(cof::EinsumOp op);
   Formula liftSolve(Operation *op);
   Formula liftWindow(Operation *op, const Window &window);
@@ -38,6 +39,14 @@ private:
   Formula liftVarying(Operation *op);
 
   llvm::DenseMap<Value, Formula> stacks, copies;
+  /// A derivative that is the stack `base` times `slope`, which all elements share, after `links` products.
+  struct Chain {
+    Value base;
+    /// The second is what becomes of NaN, which is 0 only where a zero of the chain wins over it.
+    Formula slope, ofNan;
+    int links;
+  };
+  llvm::DenseMap<Value, Chain> chains;
 };
 
 } // namespace cofactor

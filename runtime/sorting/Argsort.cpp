@@ -22,6 +22,8 @@ uint64_t ordinalOf(double key) {
   return std::isnan(key) ? UINT64_MAX : bits & sign ? ~bits : bits | sign;
 }
 
+bool goesBefore(double a, double b) { return !(a >= b) && !std::isnan(a); }
+
 template <typename Word>
 void sortWords(Word *words, size_t count) {
   // The library starts by seeding a generator, which takes as long as sorting this many words without it.
@@ -40,7 +42,7 @@ struct Argsort {
 
   void sortByInsertion(Positions run) const {
     for (size_t i = 1; i < run.size(); ++i)
-      for (size_t j = i; j > 0 && ordinalOf(keys[run[j]]) < ordinalOf(keys[run[j - 1]]); --j)
+      for (size_t j = i; j > 0 && goesBefore(keys[run[j]], keys[run[j - 1]]); --j)
         std::swap(run[j], run[j - 1]);
   }
 
@@ -51,10 +53,13 @@ struct Argsort {
     Word mask = (Word{1} << placeBits) - 1;
     for (size_t i = 0; i < run.size(); ++i)
       run[i] = positionAt(words[i] & mask);
+    // Most runs are in order already, and ties would make a test of the images unpredictable.
     for (size_t i = 1; i < run.size(); ++i) {
-      if ((words[i] ^ words[i - 1]) > mask)
+      if (!goesBefore(keys[run[i]], keys[run[i - 1]]))
         continue;
       size_t first = i - 1;
+      while (first > 0 && (words[first - 1] ^ words[i]) <= mask)
+        --first;
       while (i < run.size() && (words[i] ^ words[first]) <= mask)
         ++i;
       if (!sortByBits(run.subspan(first, i - first)))

@@ -138,11 +138,32 @@ void EinsumOp::pushForward(Derivatives &tangents) {
   }
 }
 
+/// For `a @ a.T` and `a.T @ a`, the operand that is `a`. Its cotangent is one product, with g + g.T.
+static std::optional<size_t> baseOfGram(EinsumOp op, const EinsumSpec &spec) {
+  if (op.getNumOperands() != 2 || spec.output.size() != 2 || spec.summed().size() != 1 || op->hasAttr("zeros"))
+    return std::nullopt;
+  for (size_t i : {0, 1}) {
+    std::string own = spec.inputs[i], other = spec.inputs[1 - i];
+    Value twin = op.getInputs()[1 - i];
+    if (auto flipped = twin.getDefiningOp<TransposeOp>(); flipped && flipped.getPermutation()[0] == 1) {
+      twin = flipped.getInput();
+      std::reverse(other.begin(), other.end());
+    }
+    if (twin == op.getInputs()[i] && own.size() == 2 && own != other && own.find(spec.summed()) == other.find(spec.summed()))
+      return i;
+  }
+  return std::nullopt;
+}
+
 bool EinsumOp::pullBack(Derivatives &cotangents) {
   EinsumSpec spec = EinsumSpec::parse(getSpec());
   Formulas operands = cotangents.rewriter.all(getInputs());
   if (getSemiring() != Semiring::Real || spec.takeDiagonals(operands))
     return false;
+  // Where a pole lies ahead, each of the two terms has to mark its own zeros.
+  std::optional<size_t> base = baseOfGram(*this, spec);
+  if (base && (cotangents.isSigned(*this) || !cotangents.isActive(getInputs()[1 - *base])))
+    base.reset();
   // The cotangent of a captured operand is added up at once, so taking it first keeps fewer alive together.
   SmallVector<int64_t> order = allAxes(operands.size());
   llvm::sort(order, [&](int64_t a, int64_t b) {
@@ -153,14 +174,14 @@ bool EinsumOp::pullBack(Derivatives &cotangents) {
   });
   for (int64_t i : order) {
     Value input = getInputs()[i];
-    if (!cotangents.isActive(input))
+    if (!cotangents.isActive(input) || (base && *base != static_cast<size_t>(i)))
       continue;
     // The result and this operand change places. Its cotangent is constant along the letters that it alone
     // has.
     EinsumSpec swapped{spec.inputs, ""};
     Formulas factors = operands;
     swapped.inputs[i] = spec.output;
-    factors[i] = cotangents.of(*this);
+    factors[i] = base ? cotangents.of(*this) + transpose(cotangents.of(*this)) : cotangents.of(*this);
     std::string present = swapped.str();
     llvm::copy_if(spec.inputs[i], std::back_inserter(swapped.output),
                   [&](char letter) { return llvm::is_contained(present, letter); });

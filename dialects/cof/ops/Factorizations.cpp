@@ -143,10 +143,12 @@ struct Solve {
   bool pullBack(Derivatives &cotangents) const {
     Formula g = solved(cotangents.of(op->getResult(0)), true, cotangents.isSigned(op->getResult(0)));
     cotangents.add(op->getOperands().back(), g);
-    if (Link d(cotangents, op, 0); cotangents.isActive(op->getOperand(0)))
-      cotangents.add(
-          op->getOperand(0),
-          matrixOf(d.contraction("ik,jk->ij", {d.negated(g), g.with(op->getResult(0))}, 0), d.zero(g)));
+    if (!cotangents.isActive(op->getOperand(0)))
+      return true;
+    // Negating the product spares a copy of the right-hand sides, but would lose the signs of its zeros.
+    Link d(cotangents, op, 0);
+    Formula product = d.contraction("ik,jk->ij", {d.keepsSigns() ? d.negated(g) : g, g.with(op->getResult(0))}, 0);
+    cotangents.add(op->getOperand(0), matrixOf(d.keepsSigns() ? product : 0 - product, d.zero(g)));
     return true;
   }
 };

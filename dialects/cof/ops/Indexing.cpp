@@ -359,10 +359,6 @@ void ScatterOp::lower(Lowering &lowering) {
   };
   Array value = apart(getValue());
   auto indices = llvm::map_to_vector<0>(getIndices(), apart);
-  // The writes go one at a time, so expensive values are computed first, in vectors.
-  constexpr int64_t mostCostInOrder = 16;
-  if (lowering.target().vectorBytes > 0 && value.rank() == indices.front().rank() && value.cost > mostCostInOrder)
-    value = copied(value);
   Array result = lowering.writable(getInput(), *this);
   Writes writes{lowering.emitter(), indices, getAxes(), value};
   if (getAccumulate())

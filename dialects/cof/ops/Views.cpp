@@ -198,7 +198,7 @@ void BroadcastOp::lower(Lowering &lowering) {
   }
   Array input = lowering.array(getInput());
   if (lowering.target().vectorBytes > 0 && repeatsShortRows(input, shape))
-    input = copiedByColumns(input);
+    input = lowering.copiedBeforeLoops(getInput(), [&] { return copiedByColumns(input); });
   else if (repeats)
     input = lowering.repeatable(getInput());
   lowering.define(*this, viewed(input, shape, reads));

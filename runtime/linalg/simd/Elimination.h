@@ -74,6 +74,16 @@ public:
   static void solveMatrix(const MatrixSolve<T> &job) {
     const VectorSolve<T> &s = job.first;
     constexpr int64_t height = bytes == 64 ? 8 : 6;
+    // Each strip reads all the rows before it, so it gets no more columns than stay in the first cache.
+    constexpr int64_t cachedBytes = 24 << 10, leastColumns = 4 * lanes;
+    int64_t widest = (cachedBytes / int64_t{sizeof(T)} / s.n / leastColumns + 1) * leastColumns;
+    if (job.columns > widest) {
+      for (MatrixSolve<T> part = job; part.first.x < s.x + job.columns; part.first.x += part.columns) {
+        part.columns = S::smaller(widest, s.x + job.columns - part.first.x);
+        solveMatrix(part);
+      }
+      return;
+    }
     for (int64_t done = 0; done < s.n; done += height) {
       int64_t rows = S::smaller(height, s.n - done), top = s.isLower ? done : s.n - done - rows,
               known = s.isLower ? 0 : top + rows;

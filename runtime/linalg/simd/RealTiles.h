@@ -240,8 +240,31 @@ class RealTiles {
     return first > 0 && update == Update::Replace ? Update::Add : update;
   }
 
+  /// By dots, over stretches of the sum that stay in the first cache.
+  static void multiplyInStretches(const Job &p) {
+    constexpr int64_t longest = 512;
+    int64_t stretches = (p.k + longest - 1) / longest, depth = (p.k + stretches * lanes - 1) / (stretches * lanes) * lanes;
+    // With 16 registers, a tile of 3 by 4 loads the least for each product, if the sizes do not leave much of it idle.
+    auto covered = [&](int64_t height, int64_t width) {
+      return (p.m + height - 1) / height * height * ((p.n + width - 1) / width * width);
+    };
+    Job part = p;
+    for (int64_t q = 0; q < p.k; q += depth) {
+      part.k = S::smaller(depth, p.k - q);
+      part.a = p.a + q;
+      part.b = p.b + q;
+      part.update = after(q, p.update);
+      if constexpr (bytes == 64)
+        multiplyByDots<4, 4>(part);
+      else if constexpr (lanes >= 4)
+        7 * covered(3, 4) <= 8 * covered(4, 2) ? multiplyByDots<3, 4>(part) : multiplyByDots<4, 2>(part);
+      else
+        multiplyByDots<4, 2>(part);
+    }
+  }
+
   [[gnu::noinline]] static void multiplyInPanels(const Job &p) {
-    constexpr int64_t width = mostVectors * lanes, dotWidth = bytes == 64 ? 4 : 2, mostRowsOfDots = 32;
+    constexpr int64_t width = mostVectors * lanes, mostRowsOfDots = 32;
     bool isAlongSum = p.aAcross == 1 && p.bDown == 1;
     if (isAlongSum && p.n == 1)
       return multiplyColumn(p);
@@ -251,7 +274,7 @@ class RealTiles {
       return multiplyInPanels(
           {p.n, p.m, p.k, p.b, p.bAcross, p.bDown, p.a, p.aAcross, p.aDown, p.c, 1, p.update});
     if (isAlongSum && p.k >= 4 * lanes && (p.m <= mostRowsOfDots || p.n < lanes))
-      return multiplyByDots<4, dotWidth>(p);
+      return multiplyInStretches(p);
 
     // One or two leftover columns would fill little of a vector, so they are computed separately.
     if (int64_t odd = p.n % lanes;
@@ -262,6 +285,18 @@ class RealTiles {
     int64_t rowBytes = (p.bDown < 0 ? -p.bDown : p.bDown) * int64_t{sizeof(T)};
     bool packs =
         (p.bAcross != 1 && p.n > 1) || (p.m > 24 && p.k > 16 && (rowBytes > 2048 || rowBytes % 1024 == 0));
+    // Each panel goes down all the rows of `a` and `c`. If `b` is small, a block of rows at a time stays in the cache.
+    constexpr int64_t blockRows = 24, mostBytesOfB = 24 << 10;
+    if (!packs && p.m >= 2 * blockRows && p.n > width && p.k * p.n * int64_t{sizeof(T)} <= mostBytesOfB) {
+      Job block = p;
+      for (int64_t top = 0; top < p.m; top += block.m) {
+        block.m = p.m - top < 2 * blockRows ? p.m - top : blockRows;
+        block.a = p.a + top * p.aDown;
+        block.c = p.c + top * p.stride;
+        multiplyInPanels(block);
+      }
+      return;
+    }
     int64_t panels = (p.k + panelDepth - 1) / panelDepth,
             depth = panels == 1 ? p.k : (p.k + panels - 1) / panels;
     Job part = p;

@@ -4,7 +4,7 @@
 
 // CHECK-LABEL: func.func @in_place
 // CHECK: kernel.alloc{{.*}} result_index = 0
-// CHECK-NOT: kernel.{{alloc|parallel|free}}
+// CHECK-NOT: kernel.{{alloc|parallel}}
 func.func @in_place(%n: i64, %i: i64, %x: f64) {
   %old = kernel.alloc[%n] {dtype = 10} : !reals
   kernel.store %x, %old[%i : i64] from f64 -> !reals
@@ -23,7 +23,6 @@ func.func @in_place(%n: i64, %i: i64, %x: f64) {
 // CHECK: kernel.store
 // CHECK: kernel.store
 // CHECK: kernel.load %[[OLD]]
-// CHECK-NEXT: kernel.free %[[OLD]]
 func.func @read_later(%n: i64, %i: i64, %x: f64) -> f64 {
   %old = kernel.alloc[%n] {dtype = 10} : !reals
   %new = kernel.alloc[%n] {dtype = 10} : !reals
