@@ -41,14 +41,16 @@ static bool suitsColumns(const Array &array) {
     return false;
   kernel::AxisMask last = kernel::axisBit(array.rank() - 1);
   return !array.reads.empty() && llvm::all_of(array.reads, [&](const kernel::Read &read) {
-    return !(read.axes & last) || read.axes == last || (read.layout && read.layout->strides.back() != Size(1));
+    return !(read.axes & last) || read.axes == last ||
+           (read.layout && read.layout->strides.back() != Size(1));
   });
 }
 
 /// A copy in the layout that suits the target.
 static Array storedCopyOf(const Array &array) {
   kernel::Emitter &e = *array.emitter;
-  return e.target().vectorBytes > 0 && !e.isInParallel() && suitsColumns(array) ? copiedByColumns(array) : copied(array);
+  return e.target().vectorBytes > 0 && !e.isInParallel() && suitsColumns(array) ? copiedByColumns(array)
+                                                                                : copied(array);
 }
 
 Array Lowering::stored(Value value) {
@@ -75,7 +77,8 @@ Operation *Lowering::outermostLoopWithout(Value value) {
   if (!llvm::all_of(shape(value), isKnown) || !array(value).layout)
     return nullptr;
   Operation *loop = nullptr;
-  for (Block *inner = e.builder.getInsertionBlock(); inner != targets.at(value.getParentBlock()); inner = loop->getBlock()) {
+  for (Block *inner = e.builder.getInsertionBlock(); inner != targets.at(value.getParentBlock());
+       inner = loop->getBlock()) {
     if (!llvm::isa<mlir::LoopLikeOpInterface>(inner->getParentOp()))
       break;
     loop = inner->getParentOp();
@@ -148,6 +151,33 @@ static bool isComparedWithItsExtreme(Value value) {
   return hasReader(value, takesExtreme) && hasReader(value, compares);
 }
 
+/// Whether a long loop multiplies the value, perhaps scaled, with a vector in each step.
+static bool isMultipliedInEachStep(Value value, int depth = 3) {
+  return depth > 0 && llvm::any_of(value.getUsers(), [&](Operation *user) {
+           if (llvm::isa<cof::TransposeOp, cof::MulOp>(user))
+             return isMultipliedInEachStep(user->getResult(0), depth - 1);
+           auto loop = llvm::dyn_cast<cof::LoopOp>(user->getParentOp());
+           if (!loop || !llvm::isa<cof::EinsumOp>(user) || rankOf(user->getResult(0)) != 1)
+             return false;
+           constexpr int64_t fewestSteps = 16;
+           auto count = loop.getCount() ? loop.getCount().getDefiningOp<cof::ConstantOp>() : nullptr;
+           return loop.getCondition() ||
+                  (count && llvm::cast<mlir::DenseElementsAttr>(count.getValue()).getSplatValue<int64_t>() >=
+                                fewestSteps);
+         });
+}
+
+/// An input need not start at a cache line, and NumPy's arrays seldom do. A loop that streams such a matrix
+/// from the cache loses a quarter of its time to vectors that lie in two lines.
+static bool gainsFromAlignment(Value value, const Array &array) {
+  constexpr int64_t fewestEntries = 1 << 10, mostEntries = 1 << 20;
+  if (array.rank() != 2 || !array.layout || !llvm::isa<cof::FuncOp>(value.getParentBlock()->getParentOp()) ||
+      value.getDefiningOp() || array.emitter->target().vectorBytes == 0)
+    return false;
+  std::optional<int64_t> count = elementCount(array.shape).constant();
+  return count >= fewestEntries && count <= mostEntries && isMultipliedInEachStep(value);
+}
+
 void Lowering::define(Value value, Array array) {
   constexpr int64_t highestCost = 1 << 20;
   array.cost = std::min(array.cost, highestCost);
@@ -156,6 +186,8 @@ void Lowering::define(Value value, Array array) {
   else if (!array.layout && array.cost > 0 && !value.use_empty() &&
            ((array.mayRoundDifferently && isComparedWithItsExtreme(value)) || shouldStore(value, array)))
     array = storedCopyOf(array);
+  else if (gainsFromAlignment(value, array))
+    array = copied(array);
   for (const kernel::Read &read : array.reads)
     readers[read.buffer].push_back(value);
   arrays[value] = std::move(array);

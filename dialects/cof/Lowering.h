@@ -48,8 +48,8 @@ public:
   virtual Array invariant(Value value) = 0;
   /// The value's array in a buffer, that is, with a layout.
   Array stored(Value value);
-  /// The result of `copy`, which copies the array of `value` in another layout. If the value is a view of one from
-  /// outside the loops around this point, that happens once, before them.
+  /// The result of `copy`, which copies the array of `value` in another layout. If the value is a view of one
+  /// from outside the loops around this point, that happens once, before them.
   Array copiedBeforeLoops(Value value, llvm::function_ref<Array()> copy);
   /// Whether there are such loops.
   bool isFromOutsideLoop(Value value) { return outermostLoopWithout(value) != nullptr; }

@@ -128,10 +128,11 @@ Array reduced(const Array &source, Combiner combiner, ArrayRef<int64_t> axes, bo
 void write(const Array &target, const Array &source);
 /// A new buffer with the elements of `source`.
 Array copied(const Array &source);
-/// Whether the last axis is known to be too short to fill vectors well, and the others are long, as for many points in
-/// space or the scores of a few classes.
+/// Whether the last axis is known to be too short to fill vectors well, and the others are long, as for many
+/// points in space or the scores of a few classes.
 bool hasManyShortRows(const Shape &shape);
-/// A copy whose last axis is the outermost in memory. A vector can then hold one entry of each of several rows.
+/// A copy whose last axis is the outermost in memory. A vector can then hold one entry of each of several
+/// rows.
 Array copiedByColumns(const Array &source);
 /// The array itself if it is a whole buffer, else a copy.
 Array contiguous(const Array &source);

@@ -3,17 +3,22 @@
 
 namespace cofactor::kernel {
 
+static Layout viewedLayout(const Layout &source, size_t rank, ArrayRef<AxisRead> reads) {
+  Layout layout{source.buffer, {}, Shape(rank, 0), false};
+  Scalars firsts;
+  for (auto [read, stride] : llvm::zip_equal(reads, source.strides)) {
+    firsts.push_back(read.first.value ? read.first : source.offset.like(0));
+    if (read.axis)
+      layout.strides[*read.axis] = layout.strides[*read.axis] + stride * read.step;
+  }
+  layout.offset = source.offsetOf(firsts);
+  return layout;
+}
+
 Array viewed(const Array &source, Shape shape, ArrayRef<AxisRead> reads) {
   Emitter &e = *source.emitter;
   if (source.layout) {
-    Layout layout{source.layout->buffer, {}, Shape(shape.size(), 0), false};
-    Scalars firsts;
-    for (auto [read, stride] : llvm::zip_equal(reads, source.layout->strides)) {
-      firsts.push_back(read.first.value ? read.first : e.integer(0));
-      if (read.axis)
-        layout.strides[*read.axis] = layout.strides[*read.axis] + stride * read.step;
-    }
-    layout.offset = source.layout->offsetOf(firsts);
+    Layout layout = viewedLayout(*source.layout, shape.size(), reads);
     bool isIdentity = shape.size() == source.rank() && llvm::all_of(llvm::enumerate(reads), [](auto item) {
                         return item.value().full && item.value().axis == item.index();
                       });
@@ -39,6 +44,12 @@ Array viewed(const Array &source, Shape shape, ArrayRef<AxisRead> reads) {
              });
   view.dependOnNothing();
   view.absorb(source, drives, direct, full & direct);
+  // What a transposition or a broadcast reads still has a layout.
+  if (llvm::all_of(reads, [](const AxisRead &read) { return !read.first.value; }) &&
+      view.reads.size() == source.reads.size())
+    for (auto [read, original] : llvm::zip_equal(view.reads, source.reads))
+      if (original.layout)
+        read.layout = viewedLayout(*original.layout, view.rank(), reads);
   return view;
 }
 

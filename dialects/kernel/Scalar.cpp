@@ -208,7 +208,8 @@ static Scalar bySquaring(Scalar base, uint64_t exponent) {
 static constexpr int exponentBits = 4;
 static constexpr double largestByProducts = (1 << exponentBits) - 1;
 
-/// A negative power inverts the base first, since the positive power might overflow where the result does not.
+/// A negative power inverts the base first, since the positive power might overflow where the result does
+/// not.
 static Scalar constantPower(Scalar base, Scalar exponent, double known) {
   double size = std::abs(known);
   if (known == 0.5)
@@ -225,8 +226,8 @@ static Scalar constantPower(Scalar base, Scalar exponent, double known) {
 
 /// Exponents that are data are often small whole numbers, as in `t[:, None] ** arange(m)`.
 static Scalar variablePower(Scalar base, Scalar exponent) {
-  Scalar isSmall = (exponent >= 0) & (exponent <= largestByProducts) &
-                   equal(exponent, apply<math::FloorOp>(exponent));
+  Scalar isSmall =
+      (exponent >= 0) & (exponent <= largestByProducts) & equal(exponent, apply<math::FloorOp>(exponent));
   SmallVector<Scalar, exponentBits> squares = {base};
   while (squares.size() < exponentBits)
     squares.push_back(squares.back() * squares.back());

@@ -17,8 +17,8 @@ static Scalar byHorner(Scalar x, ArrayRef<double> coefficients, size_t step) {
   return sum;
 }
 
-/// Each step of Horner's rule waits for the one before. So the even and the odd powers get a sum each, and only
-/// the last steps, which decide the rounding, are in order.
+/// Each step of Horner's rule waits for the one before. So the even and the odd powers get a sum each, and
+/// only the last steps, which decide the rounding, are in order.
 Scalar polynomial(Scalar x, ArrayRef<double> coefficients) {
   constexpr size_t lastInOrder = 2, longestInOrder = 8;
   if (coefficients.size() <= longestInOrder)
@@ -33,10 +33,16 @@ Scalar polynomial(Scalar x, ArrayRef<double> coefficients) {
 }
 
 /// log(gamma(2 + t)) / t for |t| <= 1/2, as `chebyfit` of mpmath gives it with 20 terms.
-static constexpr double nearTwo[] = {6.379047507619774e-08, -1.3412819758517287e-07, 2.0304806751615227e-07, -4.303558760359961e-07, 9.578663334114758e-07, -2.0449201467015115e-06, 4.374374916915131e-06, -9.438458716242811e-06, 2.050726741605779e-05, -4.4926351103833334e-05, 9.945750909889392e-05, -0.00022315475074520367, 0.0005096695248853096, -0.0011927539120010226, 0.002890510330738737, -0.0073855510286681535, 0.02058080842778457, -0.06735230105319814, 0.3224670334241132, 0.42278433509846713};
+static constexpr double nearTwo[] = {
+    6.379047507619774e-08, -1.3412819758517287e-07, 2.0304806751615227e-07, -4.303558760359961e-07,
+    9.578663334114758e-07, -2.0449201467015115e-06, 4.374374916915131e-06,  -9.438458716242811e-06,
+    2.050726741605779e-05, -4.4926351103833334e-05, 9.945750909889392e-05,  -0.00022315475074520367,
+    0.0005096695248853096, -0.0011927539120010226,  0.002890510330738737,   -0.0073855510286681535,
+    0.02058080842778457,   -0.06735230105319814,    0.3224670334241132,     0.42278433509846713};
 /// Stirling's series over 1/x, in powers of 1/x^2. From `leastByStirling` on it leaves out about 1e-16.
-static constexpr double stirling[] = {-174611. / 125400, 43867. / 244188, -3617. / 122400, 1. / 156, -691. / 360360,
-                                      1. / 1188, -1. / 1680, 1. / 1260, -1. / 360, 1. / 12};
+static constexpr double stirling[] = {-174611. / 125400, 43867. / 244188, -3617. / 122400, 1. / 156,
+                                      -691. / 360360,    1. / 1188,       -1. / 1680,      1. / 1260,
+                                      -1. / 360,         1. / 12};
 static constexpr double leastByStirling = 6.5;
 
 /// A small x is moved to 2 + t by gamma(x + 1) = x gamma(x). Both zeros, at 1 and 2, then have t = 0, so the

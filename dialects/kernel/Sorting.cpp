@@ -71,7 +71,8 @@ static void sortByRanks(const Array &keys, const Array &order) {
       return (precedes(other, own) | ((j[0] < i[0]) & ~precedes(own, other))).as(DType::I64);
     });
   }));
-  e.loop(n.like(0), n, [&](Scalar i) { e.store(order.layout->buffer, order.layout->offsetOf(ranks.at(i)), i); });
+  e.loop(n.like(0), n,
+         [&](Scalar i) { e.store(order.layout->buffer, order.layout->offsetOf(ranks.at(i)), i); });
 }
 
 void emitArgsort(const Array &keys, const Array &order) {

@@ -54,7 +54,8 @@ Array emitTriangularSolves(ArrayRef<Triangle> triangles, const Array &rhs) {
   for (const Triangle &triangle : triangles) {
     Array matrix = triangle.matrix.layout ? triangle.matrix : copied(triangle.matrix);
     chooseKernel(
-        {Routine::TriangularSolve, e.size(order) <= (hasManyColumns ? 0 : largestPortable), order, rhs.shape[1]},
+        {Routine::TriangularSolve, e.size(order) <= (hasManyColumns ? 0 : largestPortable), order,
+         rhs.shape[1]},
         [&](Scalar column) {
           Workspace x(columnOf(result, column));
           substitute(x, Workspace(matrix), triangle, e.size(boundedBy(largestPortable, e, order)));

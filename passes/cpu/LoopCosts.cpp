@@ -38,7 +38,8 @@ struct Lockstep {
   const Rows &rows;
   double width;
   size_t instructions = 0;
-  bool accumulates = false, hasFunctions = false, hasScatteredAccess = false, hasStridedAccess = false, hasPrivateBuffers = false;
+  bool accumulates = false, hasFunctions = false, hasScatteredAccess = false, hasStridedAccess = false,
+       hasPrivateBuffers = false;
 
   double accessCycles(Operation *access) {
     auto [buffer, offset] = placeOf(access);
@@ -218,8 +219,9 @@ VectorPlan VectorPlanner::planAxis(const Lanes &lanes) const {
   constexpr double longChain = 100;
   constexpr size_t mostInFourRegisters = 400, mostInTwoRegisters = 600;
   llvm::DenseMap<Value, double> ready;
-  if (!isCompact && !body.hasPrivateBuffers && (!body.accumulates || body.hasScatteredAccess) && !body.hasStridedAccess &&
-      body.instructions <= mostInTwoRegisters && latencyOf(loop->getRegion(0).front(), ready) >= (plan.alwaysMasked ? longChain / 2 : longChain))
+  if (!isCompact && !body.hasPrivateBuffers && (!body.accumulates || body.hasScatteredAccess) &&
+      !body.hasStridedAccess && body.instructions <= mostInTwoRegisters &&
+      latencyOf(loop->getRegion(0).front(), ready) >= (plan.alwaysMasked ? longChain / 2 : longChain))
     registers = body.instructions <= mostInFourRegisters ? 4 : 2;
   if (plan.accumulates) {
     // Two units with a latency of four cycles need eight running sums.

@@ -163,8 +163,8 @@ Value stepAround(Operation *op) {
   return carried.size() > 1 && carried[1].getType().isInteger(64) ? carried[1] : Value();
 }
 
-/// Makes the odd steps of a sequential loop go through the tiles backwards. Each then starts with the data that the
-/// one before it has left in the cache.
+/// Makes the odd steps of a sequential loop go through the tiles backwards. Each then starts with the data
+/// that the one before it has left in the cache.
 void alternate(ParallelOp tiles, Value step) {
   auto builder = mlir::OpBuilder::atBlockBegin(&tiles.getBody().front());
   Value index = tiles.getBody().getArgument(0);
@@ -181,7 +181,8 @@ void spreadParallel(ParallelOp loop, unsigned axis, const Work &work, int64_t al
   Location loc = loop.getLoc();
   auto number = [&](int64_t value) { return emitIndex(builder, loc, value); };
   auto op = [&]<typename Op>(Op, Value a, Value b) { return builder.createOrFold<Op>(loc, a, b); };
-  // The loop is shared in units of whole vectors. The runtime counts whole cycles, so a light loop gets longer ones.
+  // The loop is shared in units of whole vectors. The runtime counts whole cycles, so a light loop gets
+  // longer ones.
   Value size = loop.getSizes()[axis], cost = work.emit(builder, loc);
   Value step = loop->hasAttr(tilesName) ? stepAround(loop) : Value();
   constexpr int64_t lightUnit = 64;

@@ -60,11 +60,12 @@ SmallVector<Stretch, 2> cutAxis(mlir::OpBuilder &builder, Location loc, Value si
     return {{number(0), size, {plan.lanes}, limit}};
   // With inner sums, a partly idle step of the wide loop costs less than several passes of the tail. So the
   // tail takes only a remainder that fits in one register.
-  int64_t extra = plan.accumulates ? plan.width - plan.lanes - 1 : 0;
+  bool masksWideLoop = plan.accumulates && limit;
+  int64_t extra = masksWideLoop ? plan.width - plan.lanes - 1 : 0;
   Value reach = builder.createOrFold<arith::AddIOp>(
       loc, arith::MaxSIOp::create(builder, loc, size, number(0)), number(extra));
   Value whole = arith::AndIOp::create(builder, loc, reach, number(-static_cast<int64_t>(plan.width)));
-  return {{number(0), whole, {plan.width}, plan.accumulates ? size : Value()},
+  return {{number(0), whole, {plan.width}, masksWideLoop ? size : Value()},
           {whole, size, {plan.lanes}, limit}};
 }
 

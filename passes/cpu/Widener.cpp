@@ -301,9 +301,8 @@ void Widener::emitIf(scf::IfOp branch) {
     return Carried(scf::IfOp::create(builder, loc, any(mask), side(region), skipped).getResults());
   };
   Carried onTrue = run(branch.getThenRegion(), condition);
-  Carried onFalse =
-      run(branch.getElseRegion(), arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq, condition,
-                                                        zeros(condition.getType())));
+  Carried onFalse = run(branch.getElseRegion(), arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::eq,
+                                                                      condition, zeros(condition.getType())));
   mask = outerMask;
   diverged = wasDiverged;
   for (auto [result, a, b] : llvm::zip_equal(branch.getResults(), onTrue, onFalse))

@@ -49,9 +49,11 @@ constexpr int64_t conflictingBytes = 512;
 bool gainsFromPacking(const Array &matrices) {
   constexpr int64_t mostEntries = 1 << 18, fewestColumns = 8;
   std::optional<int64_t> down = matrices.layout->strides[1].constant();
-  return !matrices.emitter->target().offloadsKernels && down && matrices.shape[2].constant() >= fewestColumns &&
+  return !matrices.emitter->target().offloadsKernels && down &&
+         matrices.shape[2].constant() >= fewestColumns &&
          elementCount(matrices.shape).constant().value_or(mostEntries + 1) <= mostEntries &&
-         (matrices.layout->strides[2] != Size(1) || *down * static_cast<int64_t>(byteSize(matrices.dtype)) % conflictingBytes == 0);
+         (matrices.layout->strides[2] != Size(1) ||
+          *down * static_cast<int64_t>(byteSize(matrices.dtype)) % conflictingBytes == 0);
 }
 
 /// A copy of a matrix whose rows are contiguous, start at cache lines, and do not compete for them.
@@ -61,7 +63,8 @@ Array packed(const Array &matrix) {
   auto width = static_cast<int64_t>(byteSize(matrix.dtype));
   int64_t bytes = llvm::divideCeilSigned(*matrix.shape[1].constant() * width, line) * line;
   Size stride = (bytes + (bytes % conflictingBytes == 0 ? line : 0)) / width;
-  Array copy = Array::strided({e.allocate(matrix.dtype, {matrix.shape[0], stride}), e.integer(0), {stride, 1}}, matrix.shape);
+  Array copy = Array::strided(
+      {e.allocate(matrix.dtype, {matrix.shape[0], stride}), e.integer(0), {stride, 1}}, matrix.shape);
   write(copy, matrix);
   return copy;
 }
@@ -108,7 +111,8 @@ private:
   /// For a product with a vector. The routine chooses its loops by the sizes, and suits large matrices.
   bool suitsRoutine(const Term &matrix) const;
   Term contract(Term a, Term b, StringRef kept);
-  void callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form, const ZeroRules &pair);
+  void callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form,
+                const ZeroRules &pair);
   Term gemm(const Term &a, const Term &b, StringRef batch, StringRef rows, StringRef columns,
             StringRef inner);
 
@@ -270,7 +274,8 @@ int64_t winningZeros(const ZeroRules &pair) {
          flag(pair.factors[1], COF_ZEROS_OF_B, COF_NEGATIVE_ZEROS_OF_B);
 }
 
-void Contraction::callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form, const ZeroRules &pair) {
+void Contraction::callGemm(const Array &left, const Array &right, const Array &result, cof_product_t form,
+                           const ZeroRules &pair) {
   Shape shape = {left.shape[0], left.shape[1], right.shape[2], left.shape[2]};
   auto byLoops = [&] {
     auto along = [&](const Array &operand, size_t row, size_t column) {
@@ -318,14 +323,15 @@ Term Contraction::gemm(const Term &a, const Term &b, StringRef batch, StringRef 
     if (flatten(array, looped, first, second).layout)
       return array;
     // A copy keeps the innermost axis where it is, since the routine reads either order.
-    std::string order = first.contains(term.letters[innermostAxisOf(term.array)]) ? (batch + second + first).str() : wanted;
+    std::string order =
+        first.contains(term.letters[innermostAxisOf(term.array)]) ? (batch + second + first).str() : wanted;
     return aligned(copied(aligned(term.array, term.letters, order)), order, wanted);
   };
   Array left = matrices(a, rows, inner), right = matrices(b, inner, columns);
   if (flatten(left, 0, rows, inner).layout && flatten(right, 0, inner, columns).layout)
     looped = 0;
-  if (batch.empty() && b.source && gainsFromPacking(flatten(right, 0, inner, columns)) && estimate(rows) > 1 &&
-      lowering.isFromOutsideLoop(b.source) && inner.size() == 1 && columns.size() == 1)
+  if (batch.empty() && b.source && gainsFromPacking(flatten(right, 0, inner, columns)) &&
+      estimate(rows) > 1 && lowering.isFromOutsideLoop(b.source) && inner.size() == 1 && columns.size() == 1)
     right = lowering.copiedBeforeLoops(b.source, [&] { return packed(right); });
   std::string letters = (batch + rows + columns).str();
   Value addend = terms.size() == 2 && letters == spec.output ? addendOfResult() : Value();

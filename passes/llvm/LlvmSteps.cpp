@@ -1,9 +1,12 @@
 #include "passes/llvm/LlvmSteps.h"
 
+#include "passes/llvm/WideMasks.h"
+
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -78,6 +81,8 @@ static void cutLongBlocks(llvm::Function &function) {
 }
 
 std::optional<std::string> emitMachineCode(llvm::Module &module, llvm::TargetMachine &machine, bool asText) {
+  if (machine.getTargetTriple().isX86() && !machine.getMCSubtargetInfo()->checkFeatures("+avx512f"))
+    llvm::for_each(module, widenMasksBetweenBlocks);
   if (!machine.getTargetTriple().isNVPTX())
     llvm::for_each(module, cutLongBlocks);
   llvm::SmallString<0> bytes;

@@ -50,7 +50,8 @@ static Affine decompose(Value value, const llvm::DenseMap<Value, Affine> &substi
   Operation *op = value.getDefiningOp();
   if (!llvm::isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) || --budget < 0)
     return Affine::ofAtom(value);
-  Affine a = decompose(op->getOperand(0), substitutes, budget), b = decompose(op->getOperand(1), substitutes, budget);
+  Affine a = decompose(op->getOperand(0), substitutes, budget),
+         b = decompose(op->getOperand(1), substitutes, budget);
   if (llvm::isa<arith::MulIOp>(op))
     return productOf(a, b).value_or(Affine::ofAtom(value));
   return a.add(b, llvm::isa<arith::AddIOp>(op) ? 1 : -1);
@@ -64,14 +65,16 @@ Affine Affine::of(Value value, const llvm::DenseMap<Value, Affine> &substitutes)
 Affine Affine::of(Value value) { return of(value, llvm::DenseMap<Value, Affine>()); }
 
 int64_t Affine::coefficientOf(Value value) const {
-  const Term *found = llvm::find_if(terms, [&](const Term &term) { return term.value == value && !term.factor; });
+  const Term *found =
+      llvm::find_if(terms, [&](const Term &term) { return term.value == value && !term.factor; });
   return found == terms.end() ? 0 : found->coefficient;
 }
 
 Value Affine::emit(mlir::OpBuilder &builder, Location loc) const {
   Value sum = emitIndex(builder, loc, 0);
   for (const Term &term : terms) {
-    Value product = builder.createOrFold<arith::MulIOp>(loc, term.value, emitIndex(builder, loc, term.coefficient));
+    Value product =
+        builder.createOrFold<arith::MulIOp>(loc, term.value, emitIndex(builder, loc, term.coefficient));
     if (term.factor)
       product = builder.createOrFold<arith::MulIOp>(loc, product, term.factor);
     sum = builder.createOrFold<arith::AddIOp>(loc, product, sum);

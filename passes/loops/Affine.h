@@ -5,8 +5,8 @@
 
 namespace cofactor {
 
-/// An i64 as `constant` plus multiples of values that are no sums themselves, such as `3 * i + j + 1`. A value
-/// may be multiplied by one other, as an index is by a stride that is not known.
+/// An i64 as `constant` plus multiples of values that are no sums themselves, such as `3 * i + j + 1`. A
+/// value may be multiplied by one other, as an index is by a stride that is not known.
 struct Affine {
   struct Term {
     Value value, factor;

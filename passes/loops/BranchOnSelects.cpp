@@ -1,6 +1,6 @@
-// `--cof-branch-on-selects`. A formula with cases, such as a special function or a masked sum, computes all its cases
-// and then selects one. This pass moves what only an expensive case needs into a branch. In vectors, a side of a
-// branch runs only if some lane takes it.
+// `--cof-branch-on-selects`. A formula with cases, such as a special function or a masked sum, computes all
+// its cases and then selects one. This pass moves what only an expensive case needs into a branch. In
+// vectors, a side of a branch runs only if some lane takes it.
 #include "passes/LoopEstimates.h"
 #include "passes/Passes.h"
 
@@ -22,7 +22,8 @@ SmallVector<Operation *> opsOnlyFor(mlir::OpOperand &use) {
   auto note = [&](Value value) {
     Operation *op = value.getDefiningOp();
     if (op && op->getBlock() == block && !op->getNumRegions() && op->getNumResults() == 1 &&
-        mlir::isMemoryEffectFree(op) && !op->hasTrait<mlir::OpTrait::ConstantLike>() && value.hasNUses(++usesSeen[op]))
+        mlir::isMemoryEffectFree(op) && !op->hasTrait<mlir::OpTrait::ConstantLike>() &&
+        value.hasNUses(++usesSeen[op]))
       ops.push_back(op);
   };
   note(use.get());

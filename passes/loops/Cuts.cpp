@@ -23,7 +23,8 @@ struct Run {
 
 int64_t bytesOf(mlir::Type type) { return std::max<int64_t>(type.getIntOrFloatBitWidth() / 8, 1); }
 
-/// For an access that goes along `cut` and `others` from `base`, whose terms do not change within the statement.
+/// For an access that goes along `cut` and `others` from `base`, whose terms do not change within the
+/// statement.
 Footprint footprintOf(Value buffer, bool isWritten, const Affine &base, Run cut, ArrayRef<Run> others) {
   Footprint footprint{buffer, isWritten, 0, static_cast<double>(bytesOf(elementsOf(buffer)))};
   for (Run run : llvm::concat<const Run>(ArrayRef(cut), others))
@@ -60,7 +61,8 @@ Footprint footprintOf(Operation *access, Operation *statement, Value index, int6
 
 bool hasKnownSizes(Operation *loop) {
   static constexpr int64_t longest = int64_t{1} << 40;
-  return llvm::all_of(loop->getOperands(), [](Value size) { return constantOf(size) > 0 && constantOf(size) < longest; });
+  return llvm::all_of(loop->getOperands(),
+                      [](Value size) { return constantOf(size) > 0 && constantOf(size) < longest; });
 }
 
 void addCuts(Operation *statement, Operation *loop, int64_t totals, SmallVector<Cut, 2> &cuts) {
@@ -87,8 +89,8 @@ SmallVector<Cut, 2> cutsOfLoop(Operation *loop) {
   // The sums of the columns of a matrix, or the like.
   auto inner = llvm::filter_to_vector(llvm::make_pointer_range(loop->getRegion(0).front()),
                                       [](Operation *op) { return op->getNumRegions() > 0; });
-  if (llvm::isa<ParallelOp>(loop) && inner.size() == 1 && llvm::isa<ReduceOp>(inner[0]) && hasKnownSizes(inner[0]) &&
-      loop->getNumOperands() <= 2 && !anyOp(inner[0], llvm::IsaPred<StoreOp>)) {
+  if (llvm::isa<ParallelOp>(loop) && inner.size() == 1 && llvm::isa<ReduceOp>(inner[0]) &&
+      hasKnownSizes(inner[0]) && loop->getNumOperands() <= 2 && !anyOp(inner[0], llvm::IsaPred<StoreOp>)) {
     double totals = 1;
     for (Value size : loop->getOperands())
       totals *= static_cast<double>(*constantOf(size));
@@ -99,9 +101,10 @@ SmallVector<Cut, 2> cutsOfLoop(Operation *loop) {
 }
 
 /// The sizes that the axes of each operand of a product have, as GemmParameters.
-constexpr std::pair<unsigned, std::array<unsigned, 3>> productAxes[] = {{Gemm::a, {Gemm::batch, Gemm::m, Gemm::k}},
-                                                                       {Gemm::b, {Gemm::batch, Gemm::k, Gemm::n}},
-                                                                       {Gemm::c, {Gemm::batch, Gemm::m, Gemm::n}}};
+constexpr std::pair<unsigned, std::array<unsigned, 3>> productAxes[] = {
+    {Gemm::a, {Gemm::batch, Gemm::m, Gemm::k}},
+    {Gemm::b, {Gemm::batch, Gemm::k, Gemm::n}},
+    {Gemm::c, {Gemm::batch, Gemm::m, Gemm::n}}};
 
 int64_t integerOf(CallOp call, unsigned parameter) { return *constantOf(call.getArgument(parameter)[0]); }
 
@@ -118,7 +121,8 @@ SmallVector<Cut, 2> cutsOfProduct(CallOp call) {
     if (std::optional<int64_t> known = constantOf(call.getArgument(size)[0]); known < 1 || known > INT32_MAX)
       return {};
   if (!llvm::all_of(call.getArgument(Gemm::a).drop_front(2), isKnown) ||
-      !llvm::all_of(call.getArgument(Gemm::b).drop_front(2), isKnown) || integerOf(call, Gemm::semiring) != COF_REAL)
+      !llvm::all_of(call.getArgument(Gemm::b).drop_front(2), isKnown) ||
+      integerOf(call, Gemm::semiring) != COF_REAL)
     return {};
   // The result of a part must be contiguous.
   SmallVector<unsigned, 2> axes = {Gemm::batch};
@@ -140,7 +144,8 @@ SmallVector<Cut, 2> cutsOfProduct(CallOp call) {
       SmallVector<Run> others;
       for (auto [size, stride] : llvm::zip_equal(sizes, stridesOf(call, operand)))
         (size == axis ? along : others.emplace_back()) = {stride, integerOf(call, size)};
-      cut.footprints.push_back(footprintOf(place[0], operand == Gemm::c, Affine::of(place[1]), along, others));
+      cut.footprints.push_back(
+          footprintOf(place[0], operand == Gemm::c, Affine::of(place[1]), along, others));
     }
   }
   return cuts;
@@ -159,7 +164,8 @@ Affine shrink(Affine offset, std::pair<int64_t, int64_t> spans) {
   return offset;
 }
 
-void narrowLoop(Operation *statement, Operation *loop, unsigned axis, const Part &part, const Shrunk &shrunk) {
+void narrowLoop(Operation *statement, Operation *loop, unsigned axis, const Part &part,
+                const Shrunk &shrunk) {
   loop->setOperand(axis, part.length);
   Value index = loop->getRegion(0).getArgument(axis);
   // A tile's own buffer counts from the tile's first index, and all else from that of the whole axis.
@@ -188,7 +194,8 @@ Buffer allocatePartials(const Cut &cut, const Part &part, mlir::Type type) {
 Scalar totalIn(Operation *statement, Emitter &e) {
   Scalar number = e.integer(0);
   if (llvm::isa<ParallelOp>(statement))
-    for (auto [index, size] : llvm::zip_equal(statement->getRegion(0).getArguments(), statement->getOperands()))
+    for (auto [index, size] :
+         llvm::zip_equal(statement->getRegion(0).getArguments(), statement->getOperands()))
       number = number * e.wrap(size) + e.wrap(index);
   return number;
 }
@@ -204,11 +211,13 @@ void moveReduction(const Cut &cut, const Part &part, const Shrunk &shrunk, mlir:
   {
     mlir::OpBuilder after(partial->getBlock(), std::next(partial->getIterator()));
     Emitter e(after, partial->getLoc());
-    e.store(partials, e.wrap(part.tile) * static_cast<double>(cut.totals) + totalIn(copy, e), e.wrap(partial->getResult(0)));
+    e.store(partials, e.wrap(part.tile) * static_cast<double>(cut.totals) + totalIn(copy, e),
+            e.wrap(partial->getResult(0)));
   }
   Emitter e(mlir::OpBuilder(reduction), reduction.getLoc());
   Scalar first = totalIn(cut.statement, e), step = e.integer(cut.totals);
-  auto total = ReduceOp::create(e.builder, e.loc, reduction.getType(), reduction.getCombiner(), e.integer(part.tileCount).value);
+  auto total = ReduceOp::create(e.builder, e.loc, reduction.getType(), reduction.getCombiner(),
+                                e.integer(part.tileCount).value);
   Value tile = e.builder.createBlock(&total.getBody(), {}, e.builder.getI64Type(), e.loc)->getArgument(0);
   YieldOp::create(e.builder, e.loc, e.load(partials, e.wrap(tile) * step + first).value);
   reduction.replaceAllUsesWith(total.getResult());
@@ -236,7 +245,8 @@ void moveProduct(const Cut &cut, const Part &part, const Shrunk &shrunk, mlir::O
     set(operand, 1, (own == shrunk.end() ? offset : shrink(offset, own->second)).emit(builder, loc));
   }
   if (cut.totals > 0) {
-    Buffer partials = allocatePartials(cut, part, call.getFloatType()), result{call.getArgument(Gemm::c)[0], partials.dtype};
+    Buffer partials = allocatePartials(cut, part, call.getFloatType()),
+           result{call.getArgument(Gemm::c)[0], partials.dtype};
     int64_t form = integerOf(call, Gemm::form);
     set(Gemm::c, 0, partials.value);
     set(Gemm::c, 1, Affine().add(Affine::ofAtom(part.tile), cut.totals).emit(builder, loc));

@@ -9,8 +9,9 @@ namespace cofactor {
 struct Footprint {
   Value buffer;
   bool isWritten = false;
-  /// If this is not 0, the buffer is a series of spans of this length, and a fraction of the cut axis touches only
-  /// that fraction of each span. For the rows of a matrix, the span is the matrix. For its columns, it is a row.
+  /// If this is not 0, the buffer is a series of spans of this length, and a fraction of the cut axis touches
+  /// only that fraction of each span. For the rows of a matrix, the span is the matrix. For its columns, it
+  /// is a row.
   int64_t span = 0;
   /// An estimate, for the whole statement.
   double bytes = 0;
@@ -19,13 +20,14 @@ struct Footprint {
 /// One axis of a loop or of a matrix product.
 struct Cut {
   Operation *statement;
-  /// The loop that has the axis. It is the statement or a reduction directly inside it, and null for a product.
+  /// The loop that has the axis. It is the statement or a reduction directly inside it, and null for a
+  /// product.
   Operation *loop;
   /// The loop's axis, or the GemmParameter of the product's size.
   unsigned axis;
   int64_t size;
-  /// The number of totals, if the statement sums over this axis, and else 0. Each part then gives partial totals, and
-  /// the statement's results exist only after all parts have run.
+  /// The number of totals, if the statement sums over this axis, and else 0. Each part then gives partial
+  /// totals, and the statement's results exist only after all parts have run.
   int64_t totals = 0;
   SmallVector<Footprint, 4> footprints;
   /// The buffers that those results go to.
@@ -44,8 +46,8 @@ struct Part {
 /// The buffers of which each tile has its own share, with the length of a span before and after.
 using Shrunk = llvm::DenseMap<Value, std::pair<int64_t, int64_t>>;
 
-/// Moves the work of one part to `inside`, which is in the loop over the tiles. What adds up the partial totals stays
-/// where the statement was.
+/// Moves the work of one part to `inside`, which is in the loop over the tiles. What adds up the partial
+/// totals stays where the statement was.
 void moveIntoTile(const Cut &cut, const Part &part, const Shrunk &shrunk, mlir::OpBuilder &inside);
 
 } // namespace cofactor

@@ -32,7 +32,8 @@ using Contents = SmallVector<Content, 0>;
 
 void forwardLoad(LoadOp load, Contents &contents) {
   Affine place = Affine::of(load.getOffset());
-  auto *known = llvm::find_if(contents, [&](const Content &each) { return each.isAt(load.getBuffer(), place); });
+  auto *known =
+      llvm::find_if(contents, [&](const Content &each) { return each.isAt(load.getBuffer(), place); });
   if (known != contents.end()) {
     load.replaceAllUsesWith(known->value);
     return load.erase();

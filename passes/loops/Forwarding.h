@@ -5,8 +5,8 @@
 
 namespace cofactor {
 
-/// In one iteration of `loop`, replaces each load by the value that is known to be there, drops the stores that are
-/// overwritten unread, and merges equal ops.
+/// In one iteration of `loop`, replaces each load by the value that is known to be there, drops the stores
+/// that are overwritten unread, and merges equal ops.
 void forwardInBody(Operation *loop);
 
 /// Erases the buffers that are only stored to, with their stores and what those needed.

@@ -32,8 +32,9 @@ void Effects::add(const Effects &other) {
 
 bool Effects::conflictsWith(const Effects &other) const {
   auto isWritten = [&](Value buffer) { return writes.contains(buffer); };
-  return llvm::any_of(other.reads, isWritten) ||
-         llvm::any_of(other.writes, [&](Value buffer) { return isWritten(buffer) || reads.contains(buffer); });
+  return llvm::any_of(other.reads, isWritten) || llvm::any_of(other.writes, [&](Value buffer) {
+           return isWritten(buffer) || reads.contains(buffer);
+         });
 }
 
 SmallVector<Block *> Grouper::blocksOf(Operation *root) {
@@ -69,7 +70,8 @@ Grouper::Group Grouper::find(Operation *first, llvm::function_ref<bool(Operation
   markUsers(first);
   size_t followers = 0;
   int passed = 0;
-  for (Operation *op = first->getNextNode(); op->getNextNode() && passed < mostPassed; op = op->getNextNode()) {
+  for (Operation *op = first->getNextNode(); op->getNextNode() && passed < mostPassed;
+       op = op->getNextNode()) {
     if (!op->getNumRegions() && mlir::isMemoryEffectFree(op) && !dependent.contains(op))
       continue;
     const Effects &effects = effectsOf(op);

@@ -1,5 +1,5 @@
-// Brings statements of one block together, so that a pass can make one loop of them. The statements between them go
-// before or after the group, as their dependences allow.
+// Brings statements of one block together, so that a pass can make one loop of them. The statements between
+// them go before or after the group, as their dependences allow.
 #pragma once
 
 #include "dialects/kernel/Kernel.h"
@@ -31,8 +31,8 @@ public:
     SmallVector<Operation *> members, followers;
   };
 
-  /// Offers `join` each statement after `first` that could run directly after the members so far. If it returns
-  /// true, the statement is a member. Nothing is moved yet.
+  /// Offers `join` each statement after `first` that could run directly after the members so far. If it
+  /// returns true, the statement is a member. Nothing is moved yet.
   Group find(Operation *first, llvm::function_ref<bool(Operation *)> join);
   /// Moves the members together, at the place of the last. They must not be looked at by this class again.
   void gather(const Group &group);

@@ -1,7 +1,8 @@
-// `--cof-merge-loops`. Lowering gives each stored value a loop of its own. This pass makes one loop of those that go
-// over the same indices, if no iteration needs what another one writes. What one part stores and the next one loads
-// then stays in a register, what both compute is computed once, and a buffer that nothing reads any more is dropped.
-// One of the parts may be a reduction, so a value and its gradient can come from one pass over the data.
+// `--cof-merge-loops`. Lowering gives each stored value a loop of its own. This pass makes one loop of those
+// that go over the same indices, if no iteration needs what another one writes. What one part stores and the
+// next one loads then stays in a register, what both compute is computed once, and a buffer that nothing
+// reads any more is dropped. One of the parts may be a reduction, so a value and its gradient can come from
+// one pass over the data.
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
 #include "passes/cpu/CpuPass.h"
@@ -43,12 +44,14 @@ std::optional<Substitutes> indicesIn(Operation *fine, Operation *coarse) {
   return next == 0 ? std::optional(indices) : std::nullopt;
 }
 
-/// One axis of the distance between two iterations: it is a multiple of `stride`, by less than `size` either way.
+/// One axis of the distance between two iterations: it is a multiple of `stride`, by less than `size` either
+/// way.
 struct Step {
   int64_t stride, size;
 };
 
-/// Whether some distance lies in [low, high]. Unless `hasMoved`, that of no steps does not count. The strides descend.
+/// Whether some distance lies in [low, high]. Unless `hasMoved`, that of no steps does not count. The strides
+/// descend.
 bool reaches(ArrayRef<Step> steps, int64_t low, int64_t high, bool hasMoved) {
   if (steps.empty())
     return hasMoved && low <= 0 && high >= 0;
@@ -62,7 +65,8 @@ bool reaches(ArrayRef<Step> steps, int64_t low, int64_t high, bool hasMoved) {
           last = std::min(llvm::divideFloorSigned(high + rest, stride), size - 1);
   constexpr int64_t mostTried = 4;
   for (int64_t count = first; count <= last; ++count)
-    if (count - first == mostTried || reaches(steps, low - count * stride, high - count * stride, hasMoved || count))
+    if (count - first == mostTried ||
+        reaches(steps, low - count * stride, high - count * stride, hasMoved || count))
       return true;
   return false;
 }
@@ -87,7 +91,8 @@ Access accessOf(Operation *op, Operation *loop, const Substitutes &indices, Oper
     if (isShared(term.value) && isShared(term.factor))
       access.place->terms.push_back(term);
     else if (std::optional<int64_t> extent = term.factor ? std::nullopt : extentOf(term.value))
-      (term.coefficient < 0 ? access.low : access.high) += term.coefficient * std::max<int64_t>(*extent - 1, 0);
+      (term.coefficient < 0 ? access.low : access.high) +=
+          term.coefficient * std::max<int64_t>(*extent - 1, 0);
     else
       return {buffer, access.isStore, std::nullopt};
   }
@@ -135,8 +140,9 @@ public:
   }
 
 private:
-  /// Nothing for a loop that is better left alone. A short one is unrolled anyway. One with a long inner loop, or
-  /// that reads a matrix against its order, gets a plan of its own, which more work in its body would spoil.
+  /// Nothing for a loop that is better left alone. A short one is unrolled anyway. One with a long inner
+  /// loop, or that reads a matrix against its order, gets a plan of its own, which more work in its body
+  /// would spoil.
   std::optional<Profile> computeProfile(Operation *loop) const {
     constexpr int64_t longestShort = 16;
     constexpr double mostIterations = 1e15;
@@ -145,7 +151,8 @@ private:
       iterations *= static_cast<double>(constantOf(size).value_or(TargetDescription::assumedSize));
     auto isUnsuited = [&](Operation *op) {
       if (llvm::isa<ReduceOp>(op))
-        return op != loop && (op->getNumOperands() > 1 || constantOf(op->getOperand(0)).value_or(longestShort + 1) > longestShort);
+        return op != loop && (op->getNumOperands() > 1 ||
+                              constantOf(op->getOperand(0)).value_or(longestShort + 1) > longestShort);
       return op != loop && !llvm::isa<LoadOp, StoreOp, mlir::scf::IfOp>(op) &&
              (op->getNumRegions() || !mlir::isMemoryEffectFree(op));
     };
@@ -174,8 +181,8 @@ private:
     return isNew ? found->second = computeProfile(op) : found->second;
   }
 
-  /// Whether the body of `later` may run in each iteration directly after that of `earlier`. The merged loop has
-  /// the axes of `model`.
+  /// Whether the body of `later` may run in each iteration directly after that of `earlier`. The merged loop
+  /// has the axes of `model`.
   static bool mayFollow(Operation *earlier, Operation *later, Operation *model) {
     SmallVector<Access, 0> accesses[2];
     for (auto [loop, found] : llvm::zip_equal(std::array{earlier, later}, accesses)) {

@@ -1,6 +1,6 @@
-// `--cof-split-ranges`. A rotation, a border or a mask compares the index of a loop with a constant, and so turns
-// loads of whole vectors into gathers or masked loads. This pass cuts the last axis of such a loop where the
-// comparisons change. Within each long piece they are constants, and fold away.
+// `--cof-split-ranges`. A rotation, a border or a mask compares the index of a loop with a constant, and so
+// turns loads of whole vectors into gathers or masked loads. This pass cuts the last axis of such a loop
+// where the comparisons change. Within each long piece they are constants, and fold away.
 #include "passes/LoopEstimates.h"
 #include "passes/LoopNests.h"
 #include "passes/Passes.h"
@@ -42,7 +42,8 @@ std::optional<Test> testOf(arith::CmpIOp op, Value index) {
       std::min(left.constant, right.constant) < -largest)
     return std::nullopt;
   // The comparison as `difference < 0`.
-  Affine difference = predicate == Predicate::slt || predicate == Predicate::sle ? left - right : right - left;
+  Affine difference =
+      predicate == Predicate::slt || predicate == Predicate::sle ? left - right : right - left;
   difference.constant -= predicate == Predicate::sle || predicate == Predicate::sge;
   int64_t slope = difference.coefficientOf(index);
   if (slope != 1 && slope != -1)
@@ -59,7 +60,8 @@ void foldIn(Block &block) {
     auto branch = llvm::dyn_cast<scf::IfOp>(op);
     if (branch && branch.getNumResults() > 0 && constantOf(branch.getCondition())) {
       inlineRegion(op.getRegion(constantOf(branch.getCondition()) == 0), {});
-    } else if (SmallVector<Value> folded; llvm::isa<arith::SelectOp, arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op)) {
+    } else if (SmallVector<Value> folded;
+               llvm::isa<arith::SelectOp, arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op)) {
       // A fold may first rewrite the op in place.
       while (mlir::succeeded(builder.tryFold(&op, folded)) && folded.empty()) {
       }
@@ -70,8 +72,8 @@ void foldIn(Block &block) {
 }
 
 /// Emits the iterations from `begin` to `end` of the last axis, where the other indices are `outer`.
-Operation *emitPiece(mlir::OpBuilder &builder, Operation *loop, ValueRange outer, ArrayRef<Test> tests, int64_t begin,
-                     int64_t end) {
+Operation *emitPiece(mlir::OpBuilder &builder, Operation *loop, ValueRange outer, ArrayRef<Test> tests,
+                     int64_t begin, int64_t end) {
   Location loc = loop->getLoc();
   Value length = emitIndex(builder, loc, end - begin);
   Operation *piece = builder.cloneWithoutRegions(*loop);
@@ -89,30 +91,39 @@ Operation *emitPiece(mlir::OpBuilder &builder, Operation *loop, ValueRange outer
   for (Test test : tests)
     if (test.threshold <= begin || test.threshold >= end)
       mapping.lookup(test.op.getResult())
-          .replaceAllUsesWith(arith::ConstantIntOp::create(builder, loc, test.below == (test.threshold >= end), 1));
+          .replaceAllUsesWith(
+              arith::ConstantIntOp::create(builder, loc, test.below == (test.threshold >= end), 1));
   foldIn(*copy);
   return piece;
 }
 
-/// Whether the comparison decides where a load goes, or whether it runs. One that only picks a number is cheap.
+/// Whether the comparison decides where a load goes, or whether it runs. One that only picks a number is
+/// cheap.
 bool steersLoads(Operation *op, int depth = 0) {
   constexpr int deepest = 6;
-  return depth < deepest && llvm::any_of(op->getUsers(), [&](Operation *user) {
-           return llvm::isa<LoadOp, scf::IfOp>(user) ||
-                  (user->getNumResults() == 1 && user->getResult(0).getType().isInteger() && steersLoads(user, depth + 1));
-         });
+  return depth < deepest &&
+         llvm::any_of(
+             op->getUsers(),
+             [&](Operation *user) {
+               return llvm::isa<LoadOp, scf::IfOp>(user) ||
+                      (user->getNumResults() == 1 && user->getResult(0).getType().isInteger() &&
+                       steersLoads(user, depth + 1));
+             });
 }
 
 void split(Operation *loop) {
   constexpr int64_t shortestLoop = 16, shortestPiece = 8;
   constexpr size_t mostPieces = 5;
-  std::optional<int64_t> size = loop->getNumOperands() ? constantOf(loop->getOperands().back()) : std::nullopt;
+  std::optional<int64_t> size =
+      loop->getNumOperands() ? constantOf(loop->getOperands().back()) : std::nullopt;
   if (size < shortestLoop || isInRareCode(loop) || anyOp(loop, llvm::IsaPred<CheckOp, AllocOp, CallOp>))
     return;
   // Beside much arithmetic, gathers cost less than the short pieces would, which run in scalars.
   constexpr double mostCycles = 60;
   double cycles = 0;
-  loop->walk([&](Operation *op) { cycles += llvm::isa<LoadOp, arith::CmpIOp, scf::IfOp, scf::YieldOp>(op) ? 0 : cyclesOf(op); });
+  loop->walk([&](Operation *op) {
+    cycles += llvm::isa<LoadOp, arith::CmpIOp, scf::IfOp, scf::YieldOp>(op) ? 0 : cyclesOf(op);
+  });
   if (cycles > mostCycles + static_cast<double>(*size) / 4)
     return;
   SmallVector<Test> tests;
@@ -137,13 +148,16 @@ void split(Operation *loop) {
   if (!sizes.empty()) {
     around = builder.cloneWithoutRegions(*loop);
     around->setOperands(sizes);
-    outer = builder.createBlock(&around->getRegion(0), {}, sizes.getTypes(), SmallVector<Location>(sizes.size(), loc))
+    outer = builder
+                .createBlock(&around->getRegion(0), {}, sizes.getTypes(),
+                             SmallVector<Location>(sizes.size(), loc))
                 ->getArguments();
   }
   SmallVector<Value, 1> total;
   int64_t begin = 0;
   for (int64_t end : ends)
-    if (auto part = llvm::dyn_cast<ReduceOp>(emitPiece(builder, loop, outer, tests, std::exchange(begin, end), end)))
+    if (auto part =
+            llvm::dyn_cast<ReduceOp>(emitPiece(builder, loop, outer, tests, std::exchange(begin, end), end)))
       total = {total.empty() ? part : combine(builder, loc, part.getCombiner(), total[0], part)};
   if (around)
     YieldOp::create(builder, loc, total);

@@ -1,7 +1,8 @@
-// `--cof-split-scans`. A recurrence runs in scalars, one step at a time, but often only a little of its body is
-// recurrent. The variance of a GARCH model takes two products in each step, and its logarithm and quotients feed no
-// later step. This pass moves the expensive ops that need nothing from the step before into a parallel loop ahead of
-// the recurrence, and those that no later step needs into one behind it. Both then run in vectors.
+// `--cof-split-scans`. A recurrence runs in scalars, one step at a time, but often only a little of its body
+// is recurrent. The variance of a GARCH model takes two products in each step, and its logarithm and
+// quotients feed no later step. This pass moves the expensive ops that need nothing from the step before into
+// a parallel loop ahead of the recurrence, and those that no later step needs into one behind it. Both then
+// run in vectors.
 #include "passes/LoopEstimates.h"
 #include "passes/LoopNests.h"
 #include "passes/Passes.h"
@@ -42,8 +43,9 @@ public:
     // Going backwards, all the users of an op have been seen before it.
     Ops late;
     for (Operation &op : llvm::reverse(body.without_terminator()))
-      if (isResultStore(&op) || (isMovable(&op) && !op.use_empty() &&
-                                 llvm::all_of(op.getUsers(), [&](Operation *user) { return late.contains(user); })))
+      if (isResultStore(&op) ||
+          (isMovable(&op) && !op.use_empty() &&
+           llvm::all_of(op.getUsers(), [&](Operation *user) { return late.contains(user); })))
         late.insert(&op);
     // A store of what the recurrence computes anyway stays.
     late.remove_if([&](Operation *op) {
@@ -81,8 +83,9 @@ public:
     Ops moved;
     for (Operation *op : early) {
       constexpr double leastCycles = 4;
-      if (cyclesOf(op) < leastCycles &&
-          llvm::none_of(op->getOperands(), [&](Value operand) { return expensive.contains(operand.getDefiningOp()); }))
+      if (cyclesOf(op) < leastCycles && llvm::none_of(op->getOperands(), [&](Value operand) {
+            return expensive.contains(operand.getDefiningOp());
+          }))
         continue;
       expensive.insert(op);
       moved.insert(op);
@@ -116,10 +119,12 @@ private:
   bool isResultStore(Operation *op) {
     auto store = llvm::dyn_cast<StoreOp>(op);
     if (!store || !isOutside(store.getBuffer(), loop) ||
-        llvm::count_if(store.getBuffer().getUsers(), [&](Operation *user) { return loop->isAncestor(user); }) > 1)
+        llvm::count_if(store.getBuffer().getUsers(),
+                       [&](Operation *user) { return loop->isAncestor(user); }) > 1)
       return false;
     Affine offset = Affine::of(store.getOffset());
-    return offset.coefficientOf(loop.getInductionVar()) != 0 && llvm::all_of(offset.terms, [&](const Affine::Term &term) {
+    return offset.coefficientOf(loop.getInductionVar()) != 0 &&
+           llvm::all_of(offset.terms, [&](const Affine::Term &term) {
              return term.factor ? isOutside(term.factor, loop) && isOutside(term.value, loop)
                                 : term.value == loop.getInductionVar() || isOutside(term.value, loop);
            });
@@ -129,7 +134,8 @@ private:
     early.clear();
     for (Operation &op : body.without_terminator())
       if (isMovable(&op) && llvm::all_of(op.getOperands(), [&](Value operand) {
-            return operand == loop.getInductionVar() || isOutside(operand, loop) || early.contains(operand.getDefiningOp());
+            return operand == loop.getInductionVar() || isOutside(operand, loop) ||
+                   early.contains(operand.getDefiningOp());
           }))
         early.insert(&op);
   }
@@ -143,15 +149,17 @@ private:
   Buffer bufferOf(Value value) {
     Emitter e(mlir::OpBuilder(body.getTerminator()), loop.getLoc());
     for (Operation *user : value.getUsers())
-      if (auto store = llvm::dyn_cast<StoreOp>(user); store && store->getBlock() == &body && store.getValue() == value &&
-                                                      store.getOffset() == loop.getInductionVar() && isResultStore(store))
+      if (auto store = llvm::dyn_cast<StoreOp>(user);
+          store && store->getBlock() == &body && store.getValue() == value &&
+          store.getOffset() == loop.getInductionVar() && isResultStore(store))
         return {store.getBuffer(), e.wrap(value).dtype};
     Buffer buffer = allocateFor(value);
     e.store(buffer, e.wrap(loop.getInductionVar()), e.wrap(value));
     return buffer;
   }
 
-  void emitParallel(const mlir::OpBuilder &place, llvm::function_ref<void(Emitter &, Scalar, mlir::IRMapping &)> fill) {
+  void emitParallel(const mlir::OpBuilder &place,
+                    llvm::function_ref<void(Emitter &, Scalar, mlir::IRMapping &)> fill) {
     Emitter e(place, loop.getLoc());
     e.parallel(e.wrap(loop.getUpperBound()), [&](Index step) {
       mlir::IRMapping mapping;
@@ -167,13 +175,13 @@ private:
   Ops early;
 };
 
-/// The values that are passed on take memory for each step, so the number of steps must be moderate. A loop in a map
-/// may share its vectors with the other batch elements already.
+/// The values that are passed on take memory for each step, so the number of steps must be moderate. A loop
+/// in a map may share its vectors with the other batch elements already.
 bool suits(scf::ForOp loop) {
   constexpr int64_t fewestSteps = 64, mostSteps = 1 << 18;
   std::optional<int64_t> steps = constantOf(loop.getUpperBound());
-  if (steps < fewestSteps || steps > mostSteps || constantOf(loop.getLowerBound()) != 0 || isInRareCode(loop) ||
-      loop->getParentOfType<ParallelOp>() || loop->getParentOfType<ReduceOp>())
+  if (steps < fewestSteps || steps > mostSteps || constantOf(loop.getLowerBound()) != 0 ||
+      isInRareCode(loop) || loop->getParentOfType<ParallelOp>() || loop->getParentOfType<ReduceOp>())
     return false;
   Effects effects(loop);
   return !effects.guardsLater && !effects.isBarrier && !anyOp(loop, llvm::IsaPred<CallOp>);

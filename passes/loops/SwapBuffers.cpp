@@ -1,6 +1,6 @@
-// `--cof-swap-buffers`. A step that reads the neighbours of each element cannot work in place, so it fills a new
-// buffer and ends by copying that to the carried one. This pass gives such a loop one buffer with two halves. Even
-// steps read the first and write the second, and odd steps do the opposite.
+// `--cof-swap-buffers`. A step that reads the neighbours of each element cannot work in place, so it fills a
+// new buffer and ends by copying that to the carried one. This pass gives such a loop one buffer with two
+// halves. Even steps read the first and write the second, and odd steps do the opposite.
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
 #include "passes/loops/Affine.h"
@@ -21,20 +21,21 @@ int64_t lengthOf(AllocOp alloc) {
   return alloc.getStaticBytes().value_or(0) / (alloc.getType().getElementType().getIntOrFloatBitWidth() / 8);
 }
 
-/// Whether the store, over the iterations of the loop around it, copies all of a step's own buffer to one from
-/// outside, and is the last thing that the step does with either.
+/// Whether the store, over the iterations of the loop around it, copies all of a step's own buffer to one
+/// from outside, and is the last thing that the step does with either.
 bool endsStep(StoreOp store, scf::ForOp loop) {
   // LLVM keeps a small buffer in registers, which it could not do if the offsets changed.
   constexpr int64_t shortest = 256;
   auto copy = llvm::dyn_cast<ParallelOp>(store->getParentOp());
   auto load = store.getValue().getDefiningOp<LoadOp>();
-  if (!copy || copy->getParentOp() != loop || copy.getNumOperands() != 1 || !load || load->getParentOp() != copy)
+  if (!copy || copy->getParentOp() != loop || copy.getNumOperands() != 1 || !load ||
+      load->getParentOp() != copy)
     return false;
   auto next = load.getBuffer().getDefiningOp<AllocOp>(), carried = store.getBuffer().getDefiningOp<AllocOp>();
   Value index = copy.getBody().getArgument(0);
-  if (!next || !carried || next->getParentOp() != loop || !isOutside(carried, loop) || load.getOffset() != index ||
-      store.getOffset() != index || lengthOf(next) < shortest || lengthOf(next) != lengthOf(carried) ||
-      constantOf(copy.getSizes()[0]) != lengthOf(next))
+  if (!next || !carried || next->getParentOp() != loop || !isOutside(carried, loop) ||
+      load.getOffset() != index || store.getOffset() != index || lengthOf(next) < shortest ||
+      lengthOf(next) != lengthOf(carried) || constantOf(copy.getSizes()[0]) != lengthOf(next))
     return false;
   auto suits = [&](Operation *user) {
     Operation *statement = loop.getBody()->findAncestorOpInBlock(*user);
@@ -51,7 +52,8 @@ void swap(StoreOp store, scf::ForOp loop) {
   Emitter e(mlir::OpBuilder(loop), loop.getLoc());
   Scalar length = e.integer(lengthOf(next));
   auto both = llvm::cast<AllocOp>(e.builder.clone(*next));
-  // A load waits for a recent store whose address has the same last 12 bits, so the halves lie half a page apart.
+  // A load waits for a recent store whose address has the same last 12 bits, so the halves lie half a page
+  // apart.
   constexpr int64_t page = 4096;
   int64_t bytes = *next.getStaticBytes(), width = bytes / lengthOf(next);
   Scalar gap = e.integer((bytes + llvm::mod(page / 2 - bytes, page)) / width);
@@ -89,7 +91,8 @@ struct SwapBuffers : impl::SwapBuffersBase<SwapBuffers> {
     getOperation().walk([&](scf::ForOp loop) {
       // The copies before and after the loop must pay.
       constexpr int64_t fewestSteps = 4;
-      if (constantOf(loop.getLowerBound()) == 0 && constantOf(loop.getUpperBound()).value_or(fewestSteps) >= fewestSteps)
+      if (constantOf(loop.getLowerBound()) == 0 &&
+          constantOf(loop.getUpperBound()).value_or(fewestSteps) >= fewestSteps)
         loops.push_back(loop);
     });
     for (scf::ForOp loop : loops)

@@ -1,10 +1,11 @@
-// `--cof-tile-loops`. A series of loops and matrix products often works on each row of its data independently, as
-// `x.T @ (sigmoid(x @ w) - y)` does but for its last sum. This pass runs the whole series on one block of rows, a
-// *tile*, before the next. The data then come from the cache after their first use, the buffers that only pass values
-// along shrink to the size of a tile, and the threads meet once instead of after each loop.
+// `--cof-tile-loops`. A series of loops and matrix products often works on each row of its data
+// independently, as `x.T @ (sigmoid(x @ w) - y)` does but for its last sum. This pass runs the whole series
+// on one block of rows, a *tile*, before the next. The data then come from the cache after their first use,
+// the buffers that only pass values along shrink to the size of a tile, and the threads meet once instead of
+// after each loop.
 //
-// A sum over the rows leaves a partial total for each tile. The tiles depend on the sizes alone, so the number of
-// threads changes no result.
+// A sum over the rows leaves a partial total for each tile. The tiles depend on the sizes alone, so the
+// number of threads changes no result.
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
 #include "passes/Targets.h"
@@ -25,15 +26,15 @@ using namespace kernel;
 
 namespace {
 
-/// What a tile should touch: about half of the smallest second cache in use, or less without a product, whose shared
-/// operand is packed again for each tile.
+/// What a tile should touch: about half of the smallest second cache in use, or less without a product, whose
+/// shared operand is packed again for each tile.
 constexpr double bytesOfTile = 64 << 10, bytesOfTileWithProduct = 256 << 10;
 /// What all tiles read, such as the weights of a layer, must stay in the cache as well.
 constexpr double mostSharedBytes = 256 << 10;
 constexpr int64_t fewestTiles = 4;
 
-/// A product needs a few tiles of registers to make up for its set-up. A loop needs a few vectors, and partial totals
-/// need enough terms.
+/// A product needs a few tiles of registers to make up for its set-up. A loop needs a few vectors, and
+/// partial totals need enough terms.
 int64_t shortestPartOf(const Cut &cut) {
   constexpr int64_t ofProduct = 64, ofLoop = 16;
   if (!cut.loop)
@@ -41,8 +42,8 @@ int64_t shortestPartOf(const Cut &cut) {
   return cut.totals > 1 || cut.axis + 1 == cut.loop->getNumOperands() ? ofLoop : 1;
 }
 
-/// Statements, each with the axis along which it is cut. A *row* is the largest share of those axes that they all have
-/// in common.
+/// Statements, each with the axis along which it is cut. A *row* is the largest share of those axes that they
+/// all have in common.
 struct Series {
   SmallVector<Cut, 0> cuts;
   int64_t rows = 0;
@@ -77,7 +78,8 @@ struct Series {
     double total = 0;
     for (const Cut &cut : cuts)
       for (const Footprint &footprint : cut.footprints)
-        if (Operation *before = footprint.span ? std::exchange(lastUser[footprint.buffer], cut.statement) : nullptr;
+        if (Operation *before =
+                footprint.span ? std::exchange(lastUser[footprint.buffer], cut.statement) : nullptr;
             before && before != cut.statement)
           total += footprint.bytes;
     return total;
@@ -121,7 +123,8 @@ struct Series {
   /// A divisor of `rows` leaves no short last tile, and a multiple of 16 no short last vector.
   int64_t rowsOfTile() const {
     bool hasProduct = llvm::any_of(cuts, [](const Cut &cut) { return !cut.loop; });
-    double fitting = (hasProduct ? bytesOfTileWithProduct : bytesOfTile) / bytes() * static_cast<double>(rows);
+    double fitting =
+        (hasProduct ? bytesOfTileWithProduct : bytesOfTile) / bytes() * static_cast<double>(rows);
     int64_t least = leastRows(), most = rows / fewestTiles;
     int64_t wanted = std::clamp(static_cast<int64_t>(fitting), least, most), best = 0;
     auto distance = [&](int64_t length) {
@@ -141,18 +144,20 @@ struct Series {
 SmallVector<std::pair<AllocOp, int64_t>> privateBuffersOf(const Series &series) {
   llvm::MapVector<Value, int64_t> spans;
   for (const Footprint &footprint : series.footprints())
-    if (auto [found, isNew] = spans.try_emplace(footprint.buffer, footprint.span); found->second != footprint.span)
+    if (auto [found, isNew] = spans.try_emplace(footprint.buffer, footprint.span);
+        found->second != footprint.span)
       found->second = 0;
   auto isInSeries = [&](Operation *user) {
-    return llvm::any_of(series.cuts, [&](const Cut &cut) { return (cut.loop ? cut.loop : cut.statement)->isAncestor(user); });
+    return llvm::any_of(
+        series.cuts, [&](const Cut &cut) { return (cut.loop ? cut.loop : cut.statement)->isAncestor(user); });
   };
   SmallVector<std::pair<AllocOp, int64_t>> buffers;
   for (auto [buffer, span] : spans) {
     auto alloc = buffer.getDefiningOp<AllocOp>();
     auto isLate = [&](const Cut &cut) { return llvm::is_contained(cut.lateWrites, alloc.getBuffer()); };
     if (span && alloc && !alloc.getResultIndex() && alloc.getStaticBytes() &&
-        alloc->getBlock() == series.cuts[0].statement->getBlock() && llvm::all_of(buffer.getUsers(), isInSeries) &&
-        llvm::none_of(series.cuts, isLate))
+        alloc->getBlock() == series.cuts[0].statement->getBlock() &&
+        llvm::all_of(buffer.getUsers(), isInSeries) && llvm::none_of(series.cuts, isLate))
       buffers.emplace_back(alloc, span);
   }
   return buffers;
@@ -185,14 +190,18 @@ void tile(const Series &series) {
   }
 }
 
-/// Whether a series in a sequential loop mostly reads one matrix, of which a good part would stay in the second cache
-/// from one step to the next. `--cof-spread` lets the steps go through the tiles in alternate directions.
+/// Whether a series in a sequential loop mostly reads one matrix, of which a good part would stay in the
+/// second cache from one step to the next. `--cof-spread` lets the steps go through the tiles in alternate
+/// directions.
 bool rereadsInEachStep(const Series &series) {
   const Cut &first = series.cuts.front();
   Operation *loop = first.statement->getParentOp();
-  return first.loop == first.statement && first.totals == 0 && llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(loop) &&
-         series.bytes() <= 4 * anyCpu.secondCacheBytes && llvm::any_of(first.footprints, [&](const Footprint &footprint) {
-           return footprint.span && !footprint.isWritten && footprint.bytes > 0.9 * series.bytes() && isOutside(footprint.buffer, loop);
+  return first.loop == first.statement && first.totals == 0 &&
+         llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(loop) &&
+         series.bytes() <= 4 * anyCpu.secondCacheBytes &&
+         llvm::any_of(first.footprints, [&](const Footprint &footprint) {
+           return footprint.span && !footprint.isWritten && footprint.bytes > 0.9 * series.bytes() &&
+                  isOutside(footprint.buffer, loop);
          });
 }
 
@@ -215,14 +224,15 @@ private:
     return isNew ? found->second = cutsOf(op) : found->second;
   }
 
-  /// A statement joins along the axis on which it shares the most data with the series. If it shares none, it joins
-  /// only along an axis of the same length, in case a later one needs both.
+  /// A statement joins along the axis on which it shares the most data with the series. If it shares none, it
+  /// joins only along an axis of the same length, in case a later one needs both.
   bool join(Series &series, Operation *op) {
     Series best;
     double most = series.reusedBytes();
     for (const Cut &cut : cutsFor(op)) {
       Series longer = series;
-      if (longer.add(cut) && (longer.reusedBytes() > most || (best.cuts.empty() && cut.size == series.rows && cut.axis == 0 && cut.loop == op))) {
+      if (longer.add(cut) && (longer.reusedBytes() > most || (best.cuts.empty() && cut.size == series.rows &&
+                                                              cut.axis == 0 && cut.loop == op))) {
         most = longer.reusedBytes();
         best = std::move(longer);
       }

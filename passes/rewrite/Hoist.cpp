@@ -31,7 +31,10 @@ bool isExpensive(Operation *op) { return costOf(op) != CostClass::Cheap; }
 /// Whether an elementwise op takes many instructions, as `exp` does.
 bool isFunction(Operation *op) { return !has<ExactlyRounded>(op) && rankOf(op->getResult(0)) > 0; }
 
-bool isScaling(Operation *op) { return llvm::isa<MulOp, NegOp>(op) && (op->getNumOperands() == 1 || llvm::any_of(op->getOperands(), splatOf)); }
+bool isScaling(Operation *op) {
+  return llvm::isa<MulOp, NegOp>(op) &&
+         (op->getNumOperands() == 1 || llvm::any_of(op->getOperands(), splatOf));
+}
 
 /// Whether an op that is the same in every iteration should leave its loop.
 bool isWorthMoving(Operation *op) {
@@ -47,7 +50,8 @@ bool isWorthMoving(Operation *op) {
     return true;
   if (!op->hasTrait<Elementwise>())
     return false;
-  // A product with a vector only waits for memory, so a second copy of its matrix would cost more than scaling it.
+  // A product with a vector only waits for memory, so a second copy of its matrix would cost more than
+  // scaling it.
   auto repeatsReads = [&](Operation *user) {
     return llvm::isa<EinsumOp>(user) && (rankOf(user->getResult(0)) > 1 || !isScaling(op));
   };

@@ -67,14 +67,16 @@ private:
 
   bool sharesLargeMatrix(Operation *op) {
     return mayUseLargeMatrix(op) && isStacked(op->getResult(0)) &&
-           llvm::any_of(op->getOperands(), [&](Value operand) { return isLargeMatrix(operand) && sharedOf(operand); });
+           llvm::any_of(op->getOperands(),
+                        [&](Value operand) { return isLargeMatrix(operand) && sharedOf(operand); });
   }
 
-  /// Inside the map only one batch element's values exist at a time. So a stack must be of a moderate size, or not
-  /// dwarf those that it is computed from.
+  /// Inside the map only one batch element's values exist at a time. So a stack must be of a moderate size,
+  /// or not dwarf those that it is computed from.
   bool fitsInMemory(Operation *op) override {
     static constexpr int64_t mostEntries = 1 << 22, mostGrowth = 4;
-    if (!op->getNumRegions() && llvm::none_of(op->getOperands(), [&](Value operand) { return isStacked(operand); }))
+    if (!op->getNumRegions() &&
+        llvm::none_of(op->getOperands(), [&](Value operand) { return isStacked(operand); }))
       return true;
     return llvm::all_of(op->getResults(), [&](Value result) {
       Size count = countOf(result);

@@ -23,9 +23,7 @@ void Stacker::begin(MapOp op) {
   batch = of(map.getInputs()[0]).dim(0);
 }
 
-Formula Stacker::sharedOf(Value value) {
-  return isOutside(value, map) ? of(value) : copies.lookup(value);
-}
+Formula Stacker::sharedOf(Value value) { return isOutside(value, map) ? of(value) : copies.lookup(value); }
 
 Formula Stacker::stackOf(Value value) {
   Formula shared = sharedOf(value);
@@ -54,10 +52,12 @@ void Stacker::lift(Operation *op) {
       copies[result] = size(shapes().sizeOf(result));
     return;
   }
-  if (!llvm::all_of(op->getOperands(), [&](Value operand) { return isStacked(operand) || sharedOf(operand); }))
+  if (!llvm::all_of(op->getOperands(),
+                    [&](Value operand) { return isStacked(operand) || sharedOf(operand); }))
     return;
   if (llvm::none_of(op->getOperands(), [&](Value operand) { return isStacked(operand); })) {
-    Formula copy = copyOf(op, llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return sharedOf(operand); }));
+    Formula copy = copyOf(
+        op, llvm::map_to_vector<2>(op->getOperands(), [&](Value operand) { return sharedOf(operand); }));
     copies[result] = copy;
   } else if (Formula stack = liftVarying(op)) {
     stacks[result] = stack;
@@ -79,7 +79,8 @@ void Stacker::liftLoop(LoopOp old) {
       stacks[argument] = stack;
     for (Operation &op : body.without_terminator())
       lift(&op);
-    auto next = llvm::map_to_vector<2>(yieldsOf(old.getRegion()), [&](Value value) { return stackOf(value); });
+    auto next =
+        llvm::map_to_vector<2>(yieldsOf(old.getRegion()), [&](Value value) { return stackOf(value); });
     isWhole = llvm::all_of(next, exists);
     return isWhole ? next : Formulas(carried);
   };
@@ -97,7 +98,8 @@ Formula Stacker::liftVarying(Operation *op) {
       .Case([&](ReshapeOp) { return reshape(input(), stacked(result)); })
       .Case([&](BroadcastOp broadcastOp) {
         int64_t added = rankOf(result) - rankOf(broadcastOp.getInput());
-        return broadcast(insertAxes(input(), llvm::to_vector(llvm::seq<int64_t>(1, 1 + added))), stacked(result));
+        return broadcast(insertAxes(input(), llvm::to_vector(llvm::seq<int64_t>(1, 1 + added))),
+                         stacked(result));
       })
       .Case([&](TransposeOp transposeOp) {
         SmallVector<int64_t> order = shifted(transposeOp.getPermutation());
@@ -110,8 +112,9 @@ Formula Stacker::liftVarying(Operation *op) {
                                                         : reduce(input(), reduction.getCombiner(), axes);
       })
       .Case([&](ConcatOp concat) {
-        return concatenate(llvm::map_to_vector<2>(concat.getInputs(), [&](Value part) { return stackOf(part); }),
-                           static_cast<int64_t>(concat.getAxis()) + 1);
+        return concatenate(
+            llvm::map_to_vector<2>(concat.getInputs(), [&](Value part) { return stackOf(part); }),
+            static_cast<int64_t>(concat.getAxis()) + 1);
       })
       .Case<SliceOp, UpdateOp>([&](auto windowed) { return liftWindow(op, Window::of(windowed)); })
       .Case([&](EinsumOp product) { return liftProduct(product); })
@@ -130,9 +133,10 @@ Formula Stacker::liftElementwise(Operation *op) {
   for (Value operand : op->getOperands()) {
     Formula shared = sharedOf(operand);
     auto added = llvm::to_vector(llvm::seq<int64_t>(1, 1 + rankOf(result) - rankOf(operand)));
-    operands.push_back(shared && shared.rank() == 0
-                           ? shared
-                           : broadcast(shared ? shared : insertAxes(stacks[operand], added), stacked(result)));
+    operands.push_back(
+        shared && shared.rank() == 0
+            ? shared
+            : broadcast(shared ? shared : insertAxes(stacks[operand], added), stacked(result)));
   }
   return copyOf(op, operands);
 }
@@ -151,9 +155,9 @@ static bool isLinkOfChain(Operation *op, llvm::function_ref<bool(Value)> isDeriv
   return !rules.keepsSigns && (rules.factors[!isDerivative(op->getOperand(0))] & ZeroRules::Beats);
 }
 
-/// The directions of a Jacobian all go through the same elementwise slopes. So those are multiplied with each other
-/// once, by running the ops on the direction 1, and each direction then takes one product. Gives null unless that
-/// saves work.
+/// The directions of a Jacobian all go through the same elementwise slopes. So those are multiplied with each
+/// other once, by running the ops on the direction 1, and each direction then takes one product. Gives null
+/// unless that saves work.
 Formula Stacker::liftLink(Operation *op) {
   Value result = op->getResult(0);
   auto isDerivative = [&](Value operand) { return isStacked(operand); };
@@ -199,7 +203,8 @@ Formula Stacker::liftWindow(Operation *op, const Window &window) {
 
 /// The batch elements' right-hand sides stand side by side.
 Formula Stacker::liftSolve(Operation *op) {
-  auto operands = llvm::map_to_vector<2>(op->getOperands().drop_back(), [&](Value operand) { return sharedOf(operand); });
+  auto operands =
+      llvm::map_to_vector<2>(op->getOperands().drop_back(), [&](Value operand) { return sharedOf(operand); });
   if (!llvm::all_of(operands, [](const Formula &operand) { return bool(operand); }))
     return {};
   Formula sides = stacks[op->getOperands().back()];
@@ -213,7 +218,8 @@ static bool isIdentity(Formula stack) {
   const ShapeAnalysis &shapes = stack.rewriter->shapes();
   auto ones = stack.value.getDefiningOp<CastOp>();
   return stack.rank() == 2 && ones && dtypeOf(ones.getInput()) == DType::Bool &&
-         stack.rewriter->same(stack.dim(0), stack.dim(1)) && maskOf(ones.getInput(), shapes) == Mask::Diagonal;
+         stack.rewriter->same(stack.dim(0), stack.dim(1)) &&
+         maskOf(ones.getInput(), shapes) == Mask::Diagonal;
 }
 
 Formula Stacker::liftProduct(EinsumOp op) {
@@ -233,9 +239,9 @@ Formula Stacker::liftProduct(EinsumOp op) {
   ZeroRules rules = ZeroRules::of(op);
   // A product with all the unit vectors is the other operand.
   for (size_t own : {0, 1})
-    if (operands.size() == 2 && !rules.keepsSigns && isStacked(op.getInputs()[own]) && isIdentity(operands[own]) &&
-        !isStacked(op.getInputs()[1 - own]) && spec.summed() == spec.inputs[own].substr(1) &&
-        spec.inputs[1 - own].size() == spec.output.size() &&
+    if (operands.size() == 2 && !rules.keepsSigns && isStacked(op.getInputs()[own]) &&
+        isIdentity(operands[own]) && !isStacked(op.getInputs()[1 - own]) &&
+        spec.summed() == spec.inputs[own].substr(1) && spec.inputs[1 - own].size() == spec.output.size() &&
         llvm::count(spec.inputs[1 - own], spec.inputs[own][1]) == 1) {
       llvm::replace(spec.inputs[1 - own], spec.inputs[own][1], letter);
       return aligned(operands[1 - own], spec.inputs[1 - own], spec.output);

@@ -13,8 +13,8 @@ public:
 protected:
   /// For a map whose inputs all have one batch axis.
   void begin(cof::MapOp op);
-  /// Gives the result of an op of the body a stack, or a copy outside if it is the same for all elements. Does
-  /// nothing if there is no rule for the op, or an operand has neither.
+  /// Gives the result of an op of the body a stack, or a copy outside if it is the same for all elements.
+  /// Does nothing if there is no rule for the op, or an operand has neither.
   void lift(Operation *op);
   bool isStacked(Value value) const { return stacks.contains(value); }
   /// A value that is the same for all elements, in a form that is visible outside the map, or null.

@@ -6,14 +6,14 @@
 namespace cofactor {
 
 struct Timing {
-  /// Calls for about `seconds`, after one call to warm up. For a device the inputs are put there first, and
-  /// the results stay there.
+  /// Calls for about `seconds`, after a first call that is timed apart. For a device the inputs are put there
+  /// first, and the results stay there.
   Timing(const Function &function, std::vector<Tensor> inputs, double seconds = 1);
 
   std::string text(bool asJson) const;
 
   std::optional<double> compileSeconds;
-  double median, minimum;
+  double median, minimum, first;
   size_t runs, workspaceBytes = 0;
 };
 

@@ -32,8 +32,8 @@ int64_t reverse(Context &context, const char *site, Source<T> l, Block<T> g) {
     return reverseByColumns(l, g), 0;
   int64_t half = halved(l.rows);
   Source<T> d = l.part(0, 0, half, half), c = l.part(half, 0, l.rows, half);
-  Block<T> corner = g.part(0, 0, half, half), beside = g.part(0, half, half), below = g.part(half, 0, l.rows, half),
-           rest = g.part(half, half);
+  Block<T> corner = g.part(0, 0, half, half), beside = g.part(0, half, half),
+           below = g.part(half, 0, l.rows, half), rest = g.part(half, half);
   copyBlock(below.transposed(), beside);
   if (reverse(context, site, l.part(half, half), rest) ||
       TiledProduct<T>{site, c.transposed(), rest, beside, true}.run(context) ||
@@ -58,6 +58,7 @@ int64_t computeCholeskyCotangent(Context &context, const char *site,
 }
 
 template int64_t computeCholeskyCotangent(Context &, const char *, const CholeskyCotangentArguments<float> &);
-template int64_t computeCholeskyCotangent(Context &, const char *, const CholeskyCotangentArguments<double> &);
+template int64_t computeCholeskyCotangent(Context &, const char *,
+                                          const CholeskyCotangentArguments<double> &);
 
 } // namespace cofactor

@@ -28,8 +28,10 @@ T entryOf(const Product<T> &p, int64_t zeros, int64_t i, int64_t j) {
   };
   double sum = 0;
   for (int64_t q = 0; q < p.k; ++q) {
-    T a = p.a.data[i * p.a.rowStride + q * p.a.columnStride], b = p.b.data[q * p.b.rowStride + j * p.b.columnStride];
-    if (!wins(a, COF_ZEROS_OF_A, COF_NEGATIVE_ZEROS_OF_A) && !wins(b, COF_ZEROS_OF_B, COF_NEGATIVE_ZEROS_OF_B))
+    T a = p.a.data[i * p.a.rowStride + q * p.a.columnStride],
+      b = p.b.data[q * p.b.rowStride + j * p.b.columnStride];
+    if (!wins(a, COF_ZEROS_OF_A, COF_NEGATIVE_ZEROS_OF_A) &&
+        !wins(b, COF_ZEROS_OF_B, COF_NEGATIVE_ZEROS_OF_B))
       sum += a * b;
   }
   return static_cast<T>(sum);
@@ -50,8 +52,8 @@ void correctNans(const Product<T> &p, int64_t zeros) {
 template <typename T>
 int64_t gemmWithZeros(Context &context, const char *site, int64_t zeros, const Product<T> &p) {
   int64_t count = p.batch * p.m * p.n;
-  // Only inf or NaN opposite such zeros can matter. Looking there first pays if those operands are the smaller,
-  // and is the only way if the result is added to something.
+  // Only inf or NaN opposite such zeros can matter. Looking there first pays if those operands are the
+  // smaller, and is the only way if the result is added to something.
   bool testsA = zeros & (COF_ZEROS_OF_B | COF_NEGATIVE_ZEROS_OF_B),
        testsB = zeros & (COF_ZEROS_OF_A | COF_NEGATIVE_ZEROS_OF_A);
   bool testsFirst = p.adds || (testsA * p.m + testsB * p.n) * p.k < p.m * p.n;

@@ -1,8 +1,8 @@
 // A stable argsort on top of Highway's vectorized quicksort, which is neither stable nor carries positions.
 //
-// Each key becomes one word, whose high bits hold a coarse, monotonic image of the key and whose low bits hold its
-// place. Sorting the words then leaves only the runs of equal images in doubt, and in their first order. Those are
-// sorted again, by finer images.
+// Each key becomes one word, whose high bits hold a coarse, monotonic image of the key and whose low bits
+// hold its place. Sorting the words then leaves only the runs of equal images in doubt, and in their first
+// order. Those are sorted again, by finer images.
 #include "runtime/routines/Arguments.h"
 
 #include <bit>
@@ -92,8 +92,8 @@ struct Argsort {
     return sortBy<uint64_t>(words, placeBits, run, [&](uint64_t place) { return before[place]; });
   }
 
-  /// Words of 32 bits sort twice as fast. They have room for the images of a short list, if those divide the range
-  /// of the keys evenly.
+  /// Words of 32 bits sort twice as fast. They have room for the images of a short list, if those divide the
+  /// range of the keys evenly.
   bool sortAll(Positions all) const {
     constexpr size_t fewestByValue = 13, mostByValue = 1 << 15;
     int64_t count = std::ssize(all);

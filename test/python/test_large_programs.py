@@ -39,7 +39,11 @@ def scan_in_numpy(step, carry, xs):
 
 
 NUMPY = SimpleNamespace(
-    **vars(np), added=added, replaced=replaced, scan=scan_in_numpy, vmap=lambda f: lambda xs: np.stack([f(x) for x in xs])
+    **vars(np),
+    added=added,
+    replaced=replaced,
+    scan=scan_in_numpy,
+    vmap=lambda f: lambda xs: np.stack([f(x) for x in xs]),
 )
 COFACTOR = SimpleNamespace(
     **vars(cf), added=lambda x, i, value: x.at[i].add(value), replaced=lambda x, i, value: x.at[i].set(value)

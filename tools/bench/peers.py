@@ -26,6 +26,7 @@ Array: TypeAlias = Any
 Tree: TypeAlias = Any  # an array, or tuples, lists and dicts of them
 Namespace: TypeAlias = Any  # numpy, jax.numpy, pytensor.tensor, torch or cupy
 Function: TypeAlias = Callable[..., Tree]
+Program: TypeAlias = tuple[Function, tuple[Tree, ...]]  # a function and its arguments
 
 NEEDS = {  # imported before the clock starts
     "numpy": ["scipy.linalg", "scipy.special"],

@@ -140,7 +140,8 @@ void EinsumOp::pushForward(Derivatives &tangents) {
 
 /// For `a @ a.T` and `a.T @ a`, the operand that is `a`. Its cotangent is one product, with g + g.T.
 static std::optional<size_t> baseOfGram(EinsumOp op, const EinsumSpec &spec) {
-  if (op.getNumOperands() != 2 || spec.output.size() != 2 || spec.summed().size() != 1 || op->hasAttr("zeros"))
+  if (op.getNumOperands() != 2 || spec.output.size() != 2 || spec.summed().size() != 1 ||
+      op->hasAttr("zeros"))
     return std::nullopt;
   for (size_t i : {0, 1}) {
     std::string own = spec.inputs[i], other = spec.inputs[1 - i];
@@ -149,7 +150,8 @@ static std::optional<size_t> baseOfGram(EinsumOp op, const EinsumSpec &spec) {
       twin = flipped.getInput();
       std::reverse(other.begin(), other.end());
     }
-    if (twin == op.getInputs()[i] && own.size() == 2 && own != other && own.find(spec.summed()) == other.find(spec.summed()))
+    if (twin == op.getInputs()[i] && own.size() == 2 && own != other &&
+        own.find(spec.summed()) == other.find(spec.summed()))
       return i;
   }
   return std::nullopt;

@@ -147,7 +147,8 @@ struct Solve {
       return true;
     // Negating the product spares a copy of the right-hand sides, but would lose the signs of its zeros.
     Link d(cotangents, op, 0);
-    Formula product = d.contraction("ik,jk->ij", {d.keepsSigns() ? d.negated(g) : g, g.with(op->getResult(0))}, 0);
+    Formula product =
+        d.contraction("ik,jk->ij", {d.keepsSigns() ? d.negated(g) : g, g.with(op->getResult(0))}, 0);
     cotangents.add(op->getOperand(0), matrixOf(d.keepsSigns() ? product : 0 - product, d.zero(g)));
     return true;
   }
@@ -233,16 +234,17 @@ void CholeskyOp::pushForward(Derivatives &tangents) {
   tangents.set(*this, matmul(l, 0.5 * (triangle(inner, true) + triangle(inner, true, 1))));
 }
 
-/// The routine takes a sixth of the flops of the transposed rule above, but has no derivative of its own. Small
-/// matrices, and those of a batch that may be small, are quicker in vector lanes.
+/// The routine takes a sixth of the flops of the transposed rule above, but has no derivative of its own.
+/// Small matrices, and those of a batch that may be small, are quicker in vector lanes.
 bool CholeskyOp::pullBack(Derivatives &cotangents) {
   Formula l = cotangents.primal(*this);
   constexpr int64_t largestByFormula = 16;
   std::optional<int64_t> order = l.dim(0).constant();
-  if (cotangents.rewriter.order() > 0 || (order ? *order <= largestByFormula : (*this)->getParentOfType<MapOp>() != nullptr))
+  if (cotangents.rewriter.order() > 0 ||
+      (order ? *order <= largestByFormula : (*this)->getParentOfType<MapOp>() != nullptr))
     return false;
-  Formula term = l.with(
-      cotangents.rewriter.graph().routine(Routine::CholeskyCotangent, {l.value, cotangents.of(*this).value})[0]);
+  Formula term = l.with(cotangents.rewriter.graph().routine(Routine::CholeskyCotangent,
+                                                            {l.value, cotangents.of(*this).value})[0]);
   cotangents.add(getInput(),
                  cotangents.isSigned(getInput()) ? cotangents.restoreZeroSigns(term, getResult()) : term);
   return true;

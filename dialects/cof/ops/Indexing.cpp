@@ -368,7 +368,8 @@ void ScatterOp::lower(Lowering &lowering) {
   lowering.define(*this, result);
 }
 
-/// The `shift` of the positions `p + size if p < 0 else p`, with `p = arange(size) - shift`, which `roll` gathers.
+/// The `shift` of the positions `p + size if p < 0 else p`, with `p = arange(size) - shift`, which `roll`
+/// gathers.
 static Formula shiftOfRotation(Formula positions, const Size &size) {
   Rewriter &rewriter = *positions.rewriter;
   auto is = [&](Value scalar, const Size &wanted) {
@@ -381,16 +382,18 @@ static Formula shiftOfRotation(Formula positions, const Size &size) {
     return {};
   auto test = choice.getCondition().getDefiningOp<LtOp>();
   auto wrapped = choice.getOnTrue().getDefiningOp<AddOp>();
-  bool wraps = test && wrapped && test.getLhs() == moved && is(test.getRhs(), 0) && wrapped.getLhs() == moved &&
-               is(wrapped.getRhs(), size);
+  bool wraps = test && wrapped && test.getLhs() == moved && is(test.getRhs(), 0) &&
+               wrapped.getLhs() == moved && is(wrapped.getRhs(), size);
   return wraps ? positions.with(moved.getRhs()) : Formula();
 }
 
 bool GatherOp::pullBack(Derivatives &cotangents) {
   // The transpose of a rotation rotates back, which fuses where a scatter would not.
   Size size = cotangents.primal(getInput()).dim(getAxes()[0]);
-  if (Formula shift = getAxes().size() == 1 ? shiftOfRotation(cotangents.primal(getIndices()[0]), size) : Formula()) {
-    Formula length = cotangents.rewriter.size(size), moved = iota(cotangents.rewriter, size) - (length - shift);
+  if (Formula shift =
+          getAxes().size() == 1 ? shiftOfRotation(cotangents.primal(getIndices()[0]), size) : Formula()) {
+    Formula length = cotangents.rewriter.size(size),
+            moved = iota(cotangents.rewriter, size) - (length - shift);
     Value back = cotangents.rewriter.graph().gather(cotangents.of(*this).value,
                                                     select(moved < 0, moved + length, moved).value, 0);
     cotangents.add(getInput(), moveAxis(shift.with(back), 0, getAxes()[0]));

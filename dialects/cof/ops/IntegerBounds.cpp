@@ -50,9 +50,10 @@ IntegerBounds boundsOf(Value integers, int depth) {
       })
       .Case<AddOp, SubOp>([&](auto) {
         IntegerBounds a = of(0), b = of(1), sum;
-        bool wraps = llvm::isa<AddOp>(op)
-                         ? llvm::AddOverflow(a.least, b.least, sum.least) || llvm::AddOverflow(a.most, b.most, sum.most)
-                         : llvm::SubOverflow(a.least, b.most, sum.least) || llvm::SubOverflow(a.most, b.least, sum.most);
+        bool wraps = llvm::isa<AddOp>(op) ? llvm::AddOverflow(a.least, b.least, sum.least) ||
+                                                llvm::AddOverflow(a.most, b.most, sum.most)
+                                          : llvm::SubOverflow(a.least, b.most, sum.least) ||
+                                                llvm::SubOverflow(a.most, b.least, sum.most);
         return wraps ? IntegerBounds() : sum;
       })
       .Default([&](Operation *) { return has<View>(op) ? of(0) : IntegerBounds(); });

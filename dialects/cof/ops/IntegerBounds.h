@@ -1,5 +1,5 @@
-// What the ops that make a tensor of integers show about its entries, so that indices such as those of `argmax` or
-// `clip` need no check.
+// What the ops that make a tensor of integers show about its entries, so that indices such as those of
+// `argmax` or `clip` need no check.
 #pragma once
 
 #include "dialects/cof/Cof.h"

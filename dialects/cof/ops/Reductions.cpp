@@ -94,7 +94,8 @@ template <typename Other>
 static Other laterTwinOf(Operation *op, Combiner combiner, int64_t axis) {
   for (Operation *user : op->getOperand(0).getUsers()) {
     auto twin = llvm::dyn_cast<Other>(user);
-    if (!twin || twin->getBlock() != op->getBlock() || !op->isBeforeInBlock(twin) || twin.getCombiner() != combiner)
+    if (!twin || twin->getBlock() != op->getBlock() || !op->isBeforeInBlock(twin) ||
+        twin.getCombiner() != combiner)
       continue;
     if constexpr (std::is_same_v<Other, ReduceOp>) {
       if (twin.getAxes() == ArrayRef(axis))
@@ -109,7 +110,8 @@ static Other laterTwinOf(Operation *op, Combiner combiner, int64_t axis) {
 void ReduceOp::lower(Lowering &lowering) {
   // With sizes that are known, no check stands between the two ops that the later one could rely on.
   if (getAxes().size() == 1 && getInput().getType().hasStaticShape())
-    if (auto twin = laterTwinOf<ArgReduceOp>(*this, getCombiner(), getAxes()[0]); twin && goesAcrossLines(twin, lowering))
+    if (auto twin = laterTwinOf<ArgReduceOp>(*this, getCombiner(), getAxes()[0]);
+        twin && goesAcrossLines(twin, lowering))
       return lowerAcrossLines(twin, *this, lowering);
   if (getCombiner() == Combiner::Prod && isFloat(dtypeOf(getInput())))
     return lowering.define(*this, productOfFloats(lowering.array(getInput()), getAxes()));
@@ -118,12 +120,15 @@ void ReduceOp::lower(Lowering &lowering) {
   lowering.define(*this, lowering.reduce(lowering.array(getInput()), combiner, getAxes()));
 }
 
-/// Along a line it takes two plain reductions, which both vectorize: the extreme, and then the least position that holds it.
+/// Along a line it takes two plain reductions, which both vectorize: the extreme, and then the least position
+/// that holds it.
 void ArgReduceOp::lower(Lowering &lowering) {
   auto axis = static_cast<int64_t>(getAxis());
   if (goesAcrossLines(*this, lowering))
     return lowerAcrossLines(
-        *this, getInput().getType().hasStaticShape() ? laterTwinOf<ReduceOp>(*this, getCombiner(), axis) : nullptr, lowering);
+        *this,
+        getInput().getType().hasStaticShape() ? laterTwinOf<ReduceOp>(*this, getCombiner(), axis) : nullptr,
+        lowering);
   kernel::Emitter &e = lowering.emitter();
   Array input = lowering.exactlyRepeatable(getInput());
   Array extreme = copied(reduced(input, lowered(getCombiner()), axis));

@@ -179,7 +179,8 @@ static void checkElementCount(DType dtype, const Shape &shape, kernel::Emitter &
 /// Whether a broadcast to `shape` repeats many short rows so often that copying them by columns costs little.
 static bool repeatsShortRows(const Array &input, const Shape &shape) {
   constexpr int64_t fewestRepeats = 16;
-  return kernel::hasManyShortRows(input.shape) && (!input.layout || input.layout->strides.back() == Size(1)) &&
+  return kernel::hasManyShortRows(input.shape) &&
+         (!input.layout || input.layout->strides.back() == Size(1)) &&
          elementCount(shape).constant().value_or(0) / fewestRepeats >= elementCount(input.shape).constant();
 }
 
@@ -241,8 +242,8 @@ void SliceOp::lower(Lowering &lowering) {
   lowering.define(*this, windowOf(lowering.array(getInput()), *this, lowering));
 }
 
-/// Whether an update of known sizes leaves only a thin border of a large tensor, as the step of a stencil and the
-/// derivative of its slices do.
+/// Whether an update of known sizes leaves only a thin border of a large tensor, as the step of a stencil and
+/// the derivative of its slices do.
 static bool leavesThinBorder(UpdateOp op, Lowering &lowering) {
   constexpr int64_t fewestElements = 512;
   std::optional<int64_t> all = elementCount(lowering.shape(op)).constant(),
@@ -252,8 +253,8 @@ static bool leavesThinBorder(UpdateOp op, Lowering &lowering) {
          llvm::all_of(op.getFirsts(), [&](Value first) { return lowering.size(first).constant(); });
 }
 
-/// The updated tensor, element by element. Loops over all of a tensor can be merged, which those over different
-/// windows cannot, and `--cof-split-ranges` then takes the tests out of them.
+/// The updated tensor, element by element. Loops over all of a tensor can be merged, which those over
+/// different windows cannot, and `--cof-split-ranges` then takes the tests out of them.
 static Array patched(UpdateOp op, Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
   Array input = lowering.array(op.getInput()), value = lowering.array(op.getValue());
@@ -269,7 +270,8 @@ static Array patched(UpdateOp op, Lowering &lowering) {
 }
 
 void UpdateOp::lower(Lowering &lowering) {
-  if (lowering.target().vectorBytes > 0 && !lowering.emitter().isInParallel() && leavesThinBorder(*this, lowering))
+  if (lowering.target().vectorBytes > 0 && !lowering.emitter().isInParallel() &&
+      leavesThinBorder(*this, lowering))
     return lowering.define(*this, patched(*this, lowering));
   // The write can happen in place only if each element reads nothing of the input but the element it
   // replaces.

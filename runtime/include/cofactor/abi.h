@@ -40,8 +40,8 @@ typedef enum cof_product_t {
   COF_PRODUCT_SYMMETRIC,
 } cof_product_t;
 
-/// Flags that code for a CPU may add to a cof_product_t. Each names zeros of an operand whose product with inf or
-/// NaN is 0: all of them, or only -0.
+/// Flags that code for a CPU may add to a cof_product_t. Each names zeros of an operand whose product with
+/// inf or NaN is 0: all of them, or only -0.
 typedef enum cof_zeros_t {
   COF_ZEROS_OF_A = 4,
   COF_NEGATIVE_ZEROS_OF_A = 8,

@@ -41,6 +41,24 @@ class Elimination {
     }
   }
 
+  /// One vector of `width` columns of a strip. `divided(x, i)` divides by the diagonal entry of row i.
+  template <int64_t count>
+  [[gnu::always_inline]] static void solveColumns(const T *corner, int64_t down, int64_t across, T *x,
+                                                  int64_t next, int64_t width, auto divided) {
+    Vector found[count];
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; ++i) {
+      found[i] = S::loadFirst(x + i * next, width);
+#pragma GCC unroll 8
+      for (int64_t j = 0; j < i; ++j)
+        found[i] -= corner[i * down + j * across] * found[j];
+      found[i] = divided(found[i], i);
+    }
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; ++i)
+      S::storeFirst(x + i * next, found[i], width);
+  }
+
   /// Each of `count` rows from `top` on, in the order of substitution, for one vector of right-hand sides.
   template <int64_t count>
   [[gnu::always_inline]] static void solveStrip(const MatrixSolve<T> &job, int64_t top, int64_t rows) {
@@ -51,23 +69,25 @@ class Elimination {
     int64_t step = s.isLower ? 1 : -1, first = s.isLower ? top : top + count - 1;
     int64_t down = step * s.rowStride, across = step * s.columnStride, next = step * job.stride;
     const T *corner = s.a + first * (s.rowStride + s.columnStride);
-    for (int64_t left = 0; left < job.columns; left += lanes) {
-      int64_t width = S::smaller(lanes, job.columns - left);
-      T *x = s.x + first * job.stride + left;
-      Vector found[count];
-#pragma GCC unroll 8
-      for (int64_t i = 0; i < count; ++i) {
-        found[i] = S::loadFirst(x + i * next, width);
-#pragma GCC unroll 8
-        for (int64_t j = 0; j < i; ++j)
-          found[i] -= corner[i * down + j * across] * found[j];
-        if (!s.isUnit)
-          found[i] /= corner[i * (down + across)];
-      }
-#pragma GCC unroll 8
-      for (int64_t i = 0; i < count; ++i)
-        S::storeFirst(x + i * next, found[i], width);
+    // A product with the inverse rounds once more than a quotient, and many of them take far less time. But
+    // the inverse of a huge or a tiny number would lose its digits.
+    constexpr int64_t fewestByInverse = 64;
+    constexpr T huge = S::isSingle ? 1e30 : 1e300;
+    T inverses[count];
+    bool multiplies = !s.isUnit && job.columns >= fewestByInverse;
+    for (int64_t i = 0; multiplies && i < count; ++i) {
+      inverses[i] = 1 / corner[i * (down + across)];
+      T size = inverses[i] < 0 ? -inverses[i] : inverses[i];
+      multiplies = size < huge && size > 1 / huge;
     }
+    int64_t left = 0;
+    for (; multiplies && left + lanes <= job.columns; left += lanes)
+      solveColumns<count>(corner, down, across, s.x + first * job.stride + left, next, lanes,
+                          [&](Vector x, int64_t i) { return x * inverses[i]; });
+    for (; left < job.columns; left += lanes)
+      solveColumns<count>(
+          corner, down, across, s.x + first * job.stride + left, next, S::smaller(lanes, job.columns - left),
+          [&](Vector x, int64_t i) { return s.isUnit ? x : x / corner[i * (down + across)]; });
   }
 
 public:
@@ -75,7 +95,7 @@ public:
     const VectorSolve<T> &s = job.first;
     constexpr int64_t height = bytes == 64 ? 8 : 6;
     // Each strip reads all the rows before it, so it gets no more columns than stay in the first cache.
-    constexpr int64_t cachedBytes = 24 << 10, leastColumns = 4 * lanes;
+    constexpr int64_t cachedBytes = 24 << 10, leastColumns = 64;
     int64_t widest = (cachedBytes / int64_t{sizeof(T)} / s.n / leastColumns + 1) * leastColumns;
     if (job.columns > widest) {
       for (MatrixSolve<T> part = job; part.first.x < s.x + job.columns; part.first.x += part.columns) {

@@ -25,7 +25,8 @@ Extremes<T> extremesOf(const T *values, int64_t count) {
 template <typename T, int bytes>
 constexpr Kernels<T> kernelsOfWidth = {
     SemiringTiles<T, bytes>::kernels,  RealTiles<T, bytes>::multiply,
-    RealTiles<T, bytes>::multiplyTiny, RealTiles<T, bytes>::transpose, Simd<T, bytes>::allFinite, extremesOf<T, bytes>,
+    RealTiles<T, bytes>::multiplyTiny, RealTiles<T, bytes>::transpose,
+    Simd<T, bytes>::allFinite,         extremesOf<T, bytes>,
     Substitution<T, bytes>::solve,     Elimination<T, bytes>::solveMatrix,
     Elimination<T, bytes>::factorLu,   Elimination<T, bytes>::factorCholesky,
     Tridiagonal<T, bytes>::diagonalize};

@@ -124,7 +124,7 @@ class RealTiles {
         auto add = [&](auto read) __attribute__((always_inline)) {
 #pragma GCC unroll 16
           for (int64_t i = 0; i < height * width; ++i)
-            sums[i / width][i % width] += read(rows[i / width]) * read(columns[i % width]);
+            sums[i % height][i / height] += read(rows[i % height]) * read(columns[i / height]);
         };
         int64_t q = 0;
         for (; q + lanes <= p.k; q += lanes)
@@ -243,8 +243,10 @@ class RealTiles {
   /// By dots, over stretches of the sum that stay in the first cache.
   static void multiplyInStretches(const Job &p) {
     constexpr int64_t longest = 512;
-    int64_t stretches = (p.k + longest - 1) / longest, depth = (p.k + stretches * lanes - 1) / (stretches * lanes) * lanes;
-    // With 16 registers, a tile of 3 by 4 loads the least for each product, if the sizes do not leave much of it idle.
+    int64_t stretches = (p.k + longest - 1) / longest,
+            depth = (p.k + stretches * lanes - 1) / (stretches * lanes) * lanes;
+    // With 16 registers, a tile of 3 by 4 loads the least for each product, if the sizes do not leave much of
+    // it idle.
     auto covered = [&](int64_t height, int64_t width) {
       return (p.m + height - 1) / height * height * ((p.n + width - 1) / width * width);
     };
@@ -285,18 +287,6 @@ class RealTiles {
     int64_t rowBytes = (p.bDown < 0 ? -p.bDown : p.bDown) * int64_t{sizeof(T)};
     bool packs =
         (p.bAcross != 1 && p.n > 1) || (p.m > 24 && p.k > 16 && (rowBytes > 2048 || rowBytes % 1024 == 0));
-    // Each panel goes down all the rows of `a` and `c`. If `b` is small, a block of rows at a time stays in the cache.
-    constexpr int64_t blockRows = 24, mostBytesOfB = 24 << 10;
-    if (!packs && p.m >= 2 * blockRows && p.n > width && p.k * p.n * int64_t{sizeof(T)} <= mostBytesOfB) {
-      Job block = p;
-      for (int64_t top = 0; top < p.m; top += block.m) {
-        block.m = p.m - top < 2 * blockRows ? p.m - top : blockRows;
-        block.a = p.a + top * p.aDown;
-        block.c = p.c + top * p.stride;
-        multiplyInPanels(block);
-      }
-      return;
-    }
     int64_t panels = (p.k + panelDepth - 1) / panelDepth,
             depth = panels == 1 ? p.k : (p.k + panels - 1) / panels;
     Job part = p;

@@ -2,7 +2,7 @@ from functools import partial
 
 from peers import Array, Function, Namespace, Peer, Tree, jax, jnp, jsl, lax, np, sl
 
-TARGET = 3.5  # measured ceiling 5.7 with the inverse hoisted out of the chain, 3.0 with triangular solves
+TARGET = 2.0  # with the inverse hoisted out of the chain: 5.7 times JAX 0.10, which 0.12 beats by 2
 RANK, BURNIN, RESULTS, ADAPT, LEAPFROG, STEP, ACCEPT = 10, 100, 100, 80, 8, 0.1, 0.75
 
 

@@ -3,7 +3,7 @@ from operator import matmul
 
 from peers import LOG_2PI, Array, Function, Namespace, Peer, Tree, jax, jnp, lax, np, pt, pytensor
 
-TARGET = 22.0  # measured ceiling 34: each step unrolled in registers, forward and back
+TARGET = 4.0  # each step unrolled in registers, forward and back: 34 times JAX 0.10, which 0.12 beats by 4 to 9
 
 
 def inputs(normal: Function, uniform: Function, small: bool = False, **_: object) -> dict[str, Tree]:
