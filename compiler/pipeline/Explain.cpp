@@ -95,6 +95,7 @@ Cost compileAndCount(mlir::ModuleOp graph, const CompileOptions &options, Remark
   run([&](mlir::PassManager &passes) {
     passes.addPass(createFuse({options.optimize}));
     passes.addPass(createPlanMemory());
+    passes.addPass(createFreeBuffers());
   });
   return {*flops, peakBytes(copy->lookupSymbol<mlir::func::FuncOp>(kernel::entrySymbol), names)};
 }
