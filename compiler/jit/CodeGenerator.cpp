@@ -10,7 +10,6 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
-#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/IPO/MergeFunctions.h"
 
@@ -18,19 +17,8 @@
 
 namespace cofactor {
 
-static std::unique_ptr<llvm::TargetMachine> machineFor(const CpuTarget &target) {
-  llvm::Triple triple(target.triple);
-  std::string problem;
-  const llvm::Target *backend = llvm::TargetRegistry::lookupTarget(triple, problem);
-  if (!backend)
-    throw Error::plain(problem, ErrorKind::System);
-  return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(triple, target.cpu, target.features, {}, llvm::Reloc::PIC_,
-                                   llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
-}
-
 CodeGenerator::CodeGenerator(mlir::ModuleOp lowered, const CpuTarget &target)
-    : options(llvmOptionsMutex()), target(target), machine(machineFor(target)),
+    : options(llvmOptionsMutex()), target(target), machine(target),
       context(std::make_unique<llvm::LLVMContext>()) {
   TimedPhase phase("translate-to-llvm");
   module = translate(lowered, *context, *machine);
@@ -72,19 +60,20 @@ std::string CodeGenerator::llvmText() && {
   return text;
 }
 
-static std::string compile(llvm::Module &module, llvm::TargetMachine &machine, bool asText) {
-  optimize(module, machine);
+static std::string compile(llvm::Module &module, llvm::TargetMachine &machine, bool asText, bool isOptimized = false) {
+  if (!isOptimized)
+    optimize(module, machine);
   std::optional<std::string> code = emitMachineCode(module, machine, asText);
   if (!code)
     throw Error::plain("LLVM cannot generate code for this machine", ErrorKind::System);
   return std::move(*code);
 }
 
-static std::string compileBitcode(const std::string &bitcode, const CpuTarget &target) {
+static std::string compileBitcode(const std::string &bitcode, const CpuTarget &target, bool isOptimized) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   std::unique_ptr<llvm::Module> part = llvm::cantFail(llvm::parseBitcodeFile({bitcode, "cofactor"}, context));
-  return compile(*part, *machineFor(target), false);
+  return compile(*part, *BorrowedMachine(target), false, isOptimized);
 }
 
 std::string CodeGenerator::assembly() && { return compile(*module, *machine, true); }
@@ -94,15 +83,17 @@ Objects CodeGenerator::objects(size_t most) && {
   // Each further thread maps a stack and a heap of its own.
   while (most > 1 && !hasRoomFor(most * bytesToCompile))
     most /= 2;
-  std::vector<std::string> parts = partition(*module, most);
-  if (parts.empty())
-    return {compile(*module, *machine, false)};
+  bool isOptimized = most > 1 && isMostlyOneFunction(*module);
+  if (isOptimized) {
+    optimize(*module, *machine);
+    extractLoops(*module, most);
+  }
   // A part for which no thread can be started is compiled here.
   std::vector<std::future<std::string>> others;
-  for (const std::string &part : llvm::drop_begin(parts))
-    others.push_back(std::async(std::launch::async | std::launch::deferred, compileBitcode, std::cref(part),
-                                std::cref(target)));
-  Objects objects = {compileBitcode(parts.front(), target)};
+  for (std::string &part : partition(*module, most))
+    others.push_back(std::async(std::launch::async | std::launch::deferred, compileBitcode, std::move(part),
+                                std::cref(target), isOptimized));
+  Objects objects = {compile(*module, *machine, false, isOptimized)};
   for (std::future<std::string> &other : others)
     objects.push_back(other.get());
   return objects;

@@ -1,7 +1,7 @@
 // From the LLVM dialect to machine code.
 #pragma once
 
-#include "passes/cpu/CpuTarget.h"
+#include "compiler/jit/Machines.h"
 #include "passes/llvm/LlvmSteps.h"
 
 namespace cofactor {
@@ -28,7 +28,7 @@ public:
 private:
   std::shared_lock<std::shared_mutex> options;
   CpuTarget target;
-  std::unique_ptr<llvm::TargetMachine> machine;
+  BorrowedMachine machine;
   std::unique_ptr<llvm::LLVMContext> context;
   std::unique_ptr<llvm::Module> module;
 };

@@ -3,6 +3,9 @@
 #include "passes/llvm/WideMasks.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -89,10 +92,22 @@ std::optional<std::string> emitMachineCode(llvm::Module &module, llvm::TargetMac
   llvm::raw_svector_ostream stream(bytes);
   {
     llvm::legacy::PassManager passes;
-    if (machine.addPassesToEmitFile(passes, stream, nullptr,
-                                    asText ? llvm::CodeGenFileType::AssemblyFile
-                                           : llvm::CodeGenFileType::ObjectFile))
+    llvm::TargetPassConfig *steps = machine.createPassConfig(passes);
+    auto *information = new llvm::MachineModuleInfoWrapperPass(&machine);
+    passes.add(steps);
+    passes.add(information);
+    steps->setDisableVerify(true);
+    // A CPU that runs out of order gains nothing from a second scheduling.
+    steps->disablePass(&llvm::PostRASchedulerID);
+    if (steps->addISelPasses())
       return std::nullopt;
+    steps->addMachinePasses();
+    steps->setInitialized();
+    if (machine.addAsmPrinter(passes, stream, nullptr,
+                              asText ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile,
+                              information->getMMI().getContext()))
+      return std::nullopt;
+    passes.add(llvm::createFreeMachineFunctionPass());
     passes.run(module);
   }
   return std::string(bytes);
