@@ -1,5 +1,6 @@
 #include "passes/llvm/LlvmSteps.h"
 
+#include "passes/llvm/PredictedSelects.h"
 #include "passes/llvm/WideMasks.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
@@ -86,8 +87,10 @@ static void cutLongBlocks(llvm::Function &function) {
 std::optional<std::string> emitMachineCode(llvm::Module &module, llvm::TargetMachine &machine, bool asText) {
   if (machine.getTargetTriple().isX86() && !machine.getMCSubtargetInfo()->checkFeatures("+avx512f"))
     llvm::for_each(module, widenMasksBetweenBlocks);
-  if (!machine.getTargetTriple().isNVPTX())
+  if (!machine.getTargetTriple().isNVPTX()) {
+    llvm::for_each(module, predictRecurrentSelects);
     llvm::for_each(module, cutLongBlocks);
+  }
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   {
