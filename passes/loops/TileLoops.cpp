@@ -29,6 +29,8 @@ namespace {
 /// What a tile should touch: about half of the smallest second cache in use, or less without a product, whose
 /// shared operand is packed again for each tile.
 constexpr double bytesOfTile = 64 << 10, bytesOfTileWithProduct = 256 << 10;
+/// Loops that only multiply a matrix with vectors wait for the second cache, so their tiles should fit the first.
+constexpr double bytesOfStreamedTile = 28 << 10;
 /// What all tiles read, such as the weights of a layer, must stay in the cache as well.
 constexpr double mostSharedBytes = 256 << 10;
 constexpr int64_t fewestTiles = 4;
@@ -120,23 +122,32 @@ struct Series {
     return false;
   }
 
+  /// The buffer that makes up nearly all of the bytes, if there is one and it is only read.
+  Value streamedBuffer() const {
+    double all = bytes();
+    for (const Footprint &footprint : footprints())
+      if (footprint.span && footprint.bytes > 0.9 * all && llvm::none_of(footprints(), [&](const Footprint &other) { return other.buffer == footprint.buffer && other.isWritten; }))
+        return footprint.buffer;
+    return {};
+  }
+
   /// A divisor of `rows` leaves no short last tile, and a multiple of 16 no short last vector.
   int64_t rowsOfTile() const {
     bool hasProduct = llvm::any_of(cuts, [](const Cut &cut) { return !cut.loop; });
-    double fitting =
-        (hasProduct ? bytesOfTileWithProduct : bytesOfTile) / bytes() * static_cast<double>(rows);
-    int64_t least = leastRows(), most = rows / fewestTiles;
+    bool isStreamed = !hasProduct && streamedBuffer() && reusedBytes() > bytes() / 2;
+    double fitting = (hasProduct ? bytesOfTileWithProduct : isStreamed ? bytesOfStreamedTile : bytesOfTile) / bytes() * static_cast<double>(rows);
+    int64_t least = isStreamed ? llvm::divideCeilSigned(leastRows(), 2) : leastRows(), most = rows / fewestTiles;
     int64_t wanted = std::clamp(static_cast<int64_t>(fitting), least, most), best = 0;
     auto distance = [&](int64_t length) {
       // A short last vector costs about half a vector of 16.
       double waste = length % 16 == 0 ? 0 : length % 8 == 0 ? 8 : length % 4 == 0 ? 16 : 32;
       return std::abs(std::log2(static_cast<double>(length) / static_cast<double>(wanted))) +
-             (least < 16 ? 0 : 0.5 * (waste > 0) + 4 * waste / static_cast<double>(length));
+             (least < 8 ? 0 : 0.5 * (waste > 0) + 4 * waste / static_cast<double>(length));
     };
     for (int64_t length = std::max(wanted / 3, least); length <= std::min(3 * wanted, most); ++length)
       if (rows % length == 0 && (!best || distance(length) < distance(best)))
         best = length;
-    return best ? best : wanted < 16 ? wanted : wanted / 16 * 16;
+    return best ? best : wanted < 8 ? wanted : wanted < 16 ? 8 : wanted / 16 * 16;
   }
 };
 
@@ -199,10 +210,7 @@ bool rereadsInEachStep(const Series &series) {
   return first.loop == first.statement && first.totals == 0 &&
          llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(loop) &&
          series.bytes() <= 4 * anyCpu.secondCacheBytes &&
-         llvm::any_of(first.footprints, [&](const Footprint &footprint) {
-           return footprint.span && !footprint.isWritten && footprint.bytes > 0.9 * series.bytes() &&
-                  isOutside(footprint.buffer, loop);
-         });
+series.streamedBuffer() && isOutside(series.streamedBuffer(), loop);
 }
 
 class Tiler {

@@ -8,6 +8,7 @@
 
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
+#include "passes/rewrite/LateGathers.h"
 #include "passes/rewrite/Matching.h"
 #include "passes/rewrite/Rules.h"
 #include "passes/rewrite/SharedOperands.h"
@@ -220,7 +221,7 @@ private:
 struct Hoist : impl::HoistBase<Hoist> {
   void runOnModule() override {
     FuncOp function = entryIn(getOperation(), GraphState::Fixed);
-    if (!function || mlir::failed(hoistInvariants(function)))
+    if (!function || mlir::failed(hoistInvariants(function)) || mlir::failed(gatherLate(function)))
       return signalPassFailure();
     // Equal factorizations have been merged by now. Each solve and each determinant reads the pivots once.
     function.walk([](LuOp lu) {

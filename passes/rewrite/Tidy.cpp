@@ -156,6 +156,23 @@ void removeUnusedValues(Block &block) {
   }
 }
 
+/// Indices that have been checked against a size need no second check. Returns whether there was one.
+static bool mergeIndexChecks(FuncOp function, mlir::DominanceInfo &dominance) {
+  llvm::DenseMap<std::pair<Value, Value>, IndexOp> latest;
+  bool hasMerged = false;
+  function.walk([&](IndexOp op) {
+    IndexOp &earlier = latest[{op.getIndex(), op.getSize()}];
+    if (!earlier || !dominance.dominates(earlier.getResult(), op)) {
+      earlier = op;
+      return;
+    }
+    op.replaceAllUsesWith(earlier.getResult());
+    op.erase();
+    hasMerged = true;
+  });
+  return hasMerged;
+}
+
 void tidy(FuncOp function) {
   removeUnusedValues(function.getBody().front());
   if (cutDeadCycles(function))
@@ -163,6 +180,8 @@ void tidy(FuncOp function) {
   mlir::IRRewriter rewriter(function);
   mlir::DominanceInfo dominance;
   mlir::eliminateCommonSubExpressions(rewriter, dominance, function);
+  if (mergeIndexChecks(function, dominance))
+    mlir::eliminateCommonSubExpressions(rewriter, dominance, function);
 }
 
 } // namespace cofactor

@@ -106,8 +106,6 @@ private:
     require<&Blas<T>::gemm>(blas.gemm, fmt::format("cblas_{}gemm", letter));
     require<&Blas<T>::syrk>(blas.syrk, fmt::format("cblas_{}syrk", letter));
     require<&Blas<T>::geqrf>(blas.geqrf, fmt::format("{}geqrf_", letter));
-    require<&Blas<T>::larft>(blas.larft, fmt::format("{}larft_", letter));
-    require<&Blas<T>::larfb>(blas.larfb, fmt::format("{}larfb_", letter));
     require<&Blas<T>::sytrd>(blas.sytrd, fmt::format("{}sytrd_", letter));
     require<&Blas<T>::stedc>(blas.stedc, fmt::format("{}stedc_", letter));
     require<&Blas<T>::gesdd>(blas.gesdd, fmt::format("{}gesdd_", letter));

@@ -31,11 +31,6 @@ struct Blas {
   using Int = const int *;
   using Option = const char *;
   void (*geqrf)(Int m, Int n, T *a, Int lda, T *tau, T *work, Int lwork, int *info);
-  void (*larft)(Option direction, Option storage, Int n, Int k, T *v, Int ldv, const T *tau, T *t, Int ldt,
-                size_t, size_t);
-  void (*larfb)(Option side, Option transpose, Option direction, Option storage, Int m, Int n, Int k,
-                const T *v, Int ldv, const T *t, Int ldt, T *c, Int ldc, T *work, Int ldwork, size_t, size_t,
-                size_t, size_t);
   void (*sytrd)(Option triangle, Int n, T *a, Int lda, T *d, T *e, T *tau, T *work, Int lwork, int *info,
                 size_t);
   void (*stedc)(Option job, Int n, T *d, T *e, T *z, Int ldz, T *work, Int lwork, int *iwork, Int liwork,

@@ -101,12 +101,8 @@ int64_t computeEigh(Context &context, const char *site, const EighArguments<T> &
     return 0;
   }
   std::transform(values, values + n, values, [&](T value) { return value * unit; });
-  for (int64_t block = ceilDiv(n - 1, reflectionsPerBlock); wanted && block-- > 0;) {
-    int64_t first = block * reflectionsPerBlock;
-    Block<T> panel = reduced.part(first + 1, first, n, std::min(reflectionsPerBlock, n - 1 - first));
-    if (reflect<T>(context, site, *blas, panel, taus + first, Transpose::No, basis.part(first + 1, 0)))
-      return 1;
-  }
+  if (wanted && reflect<T>(context, site, reduced.part(1, 0), taus, basis.part(1, 0)))
+    return 1;
   copyBlock(basis, vectors);
   return 0;
 }

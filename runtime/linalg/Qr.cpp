@@ -1,4 +1,4 @@
-// QR factors by panels of columns. LAPACK factors each, and the pool applies its reflections to the others.
+// QR factors by Householder reflections.
 #include "runtime/linalg/Factorizations.h"
 #include "runtime/linalg/Reflections.h"
 
@@ -16,10 +16,9 @@ int64_t computeQr(Context &context, const char *site, const QrArguments<T> &argu
   const Blas<T> *blas = loadBlas<T>(context, site);
   if (!blas || !fitsLapack(context, site, static_cast<double>(std::max(m, n))))
     return 1;
-  constexpr int64_t workSize = reflectionsPerBlock * reflectionsPerBlock;
   Scratch<T> factorStorage(context, site, {m, n}), basisStorage(context, site, {m, q.columns});
-  Scratch<T> taus(context, site, {steps}), work(context, site, {workSize});
-  if (!factorStorage || !basisStorage || !taus || !work)
+  Scratch<T> taus(context, site, {steps});
+  if (!factorStorage || !basisStorage || !taus)
     return 1;
   auto factors = Block<T>::columnMajor(factorStorage, m, n),
        basis = Block<T>::columnMajor(basisStorage, m, q.columns);
@@ -30,18 +29,8 @@ int64_t computeQr(Context &context, const char *site, const QrArguments<T> &argu
     return 0;
   }
 
-  auto panelAt = [&](int64_t first) {
-    return factors.part(first, first, m, std::min(reflectionsPerBlock, steps - first));
-  };
-  for (int64_t first = 0; first < steps; first += reflectionsPerBlock) {
-    Block<T> panel = panelAt(first);
-    int info = 0;
-    blas->geqrf(ByAddress(panel.rows), ByAddress(panel.columns), panel.data, ByAddress(m), taus + first, work,
-                ByAddress(workSize), &info);
-    if (reflect<T>(context, site, *blas, panel, taus + first, Transpose::Yes,
-                   factors.part(first, first + panel.columns)))
-      return 1;
-  }
+  if (triangularize<T>(context, site, *blas, factors, taus))
+    return 1;
   copyBlock(factors.part(0, 0, r.rows), r);
   for (int64_t i = 1; i < r.rows; ++i)
     std::fill_n(&r(i, 0), std::min(i, n), T(0));
@@ -49,14 +38,8 @@ int64_t computeQr(Context &context, const char *site, const QrArguments<T> &argu
   std::fill_n(basis.data, m * basis.columns, T(0));
   for (int64_t i = 0; i < basis.columns; ++i)
     basis(i, i) = 1;
-  // If the reflections are applied to the identity from the last to the first, each changes only the columns
-  // from its own on.
-  for (int64_t block = ceilDiv(steps, reflectionsPerBlock); block-- > 0;) {
-    int64_t first = block * reflectionsPerBlock;
-    if (reflect<T>(context, site, *blas, panelAt(first), taus + first, Transpose::No,
-                   basis.part(first, first)))
-      return 1;
-  }
+  if (reflect<T>(context, site, factors, taus, basis, /*isTargetUpper=*/true))
+    return 1;
   copyBlock(basis, q);
   return 0;
 }

@@ -142,16 +142,6 @@ void ScatterOp::inferShapes(ShapeAnalysis &shapes) {
   shapes.setShape(*this, shapes.shapeOf(getInput()));
 }
 
-/// Whether the same indices have been checked against the same size, on every way to `op`.
-static bool wasChecked(IndexOp op, Lowering &lowering) {
-  return llvm::any_of(op.getIndex().getUsers(), [&](Operation *user) {
-    auto earlier = llvm::dyn_cast<IndexOp>(user);
-    Operation *later = earlier ? earlier->getBlock()->findAncestorOpInBlock(*op) : nullptr;
-    return later && earlier.getIndex() == op.getIndex() && earlier->isBeforeInBlock(later) &&
-           lowering.size(earlier.getSize()) == lowering.size(op.getSize());
-  });
-}
-
 void IndexOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
   IntegerBounds bounds = boundsOf(getIndex());
@@ -163,8 +153,6 @@ void IndexOp::lower(Lowering &lowering) {
   Array positions = bounds.least >= 0 ? index : mapped(DType::I64, index.shape, index, 1, [size](Index i) {
     return select(i[0] < 0, i[0] + size, i[0]);
   });
-  if (wasChecked(*this, lowering))
-    return lowering.define(*this, positions);
   auto isOutside = [size](Index i) { return (i[0] + size).as(DType::U64) >= (size + size).as(DType::U64); };
   Array outside = mapped(DType::Bool, index.shape, index, 1, isOutside);
   // One quick pass finds whether there is a fault, and only then a slow one finds the first.
