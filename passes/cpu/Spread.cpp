@@ -7,6 +7,7 @@
 #include "passes/cpu/CpuPass.h"
 #include "passes/cpu/LoopCosts.h"
 #include "passes/cpu/Widener.h"
+#include "passes/loops/Groups.h"
 #include "runtime/routines/Routine.h"
 
 namespace cofactor {
@@ -61,6 +62,11 @@ public:
       total += cycles;
     }
     return total;
+  }
+
+  void scale(double factor) {
+    for (Term &term : terms)
+      term.cycles *= factor;
   }
 
   /// Emits the cost in 64ths of a cycle, since a term can cost less than one cycle.
@@ -247,23 +253,47 @@ void spreadReduction(ReduceOp loop, unsigned axis, const Work &work, int64_t ali
   StoreOp::create(builder, loc, partial, partials, each.getInductionVar(), nullptr);
 }
 
-void spreadIfWorthwhile(Operation *loop, const CpuTarget &target) {
-  unsigned axis = chooseAxis(loop);
-  VectorPlan plan = VectorPlanner(target).plan(loop);
-  Work work(loop, axis, plan);
-  std::optional<int64_t> count = upperBound(loop->getOperand(axis));
-  if (std::optional<double> cycles = work.bound();
-      cycles && count &&
-      *cycles * static_cast<double>(*count) < static_cast<double>(target.leastSharedCycles))
-    return;
-  // Splitting a short vector axis would only leave lanes idle.
-  if (plan.axis == axis && count && *count < 2 * static_cast<int64_t>(plan.width))
-    return;
-  int64_t align = plan.axis == axis ? std::max(plan.width, 16U) : 1;
-  if (auto reduce = llvm::dyn_cast<ReduceOp>(loop))
-    spreadReduction(reduce, axis, work, align);
-  else
-    spreadParallel(llvm::cast<ParallelOp>(loop), axis, work, align);
+/// An outermost loop, and how it would be shared.
+struct Candidate {
+  Candidate(Operation *loop, const CpuTarget &target)
+      : loop(loop), axis(chooseAxis(loop)), plan(VectorPlanner(target).plan(loop)), work(loop, axis, plan),
+        count(upperBound(loop->getOperand(axis))) {
+    if (std::optional<double> each = work.bound(); each && count)
+      share = *each * static_cast<double>(*count) / static_cast<double>(target.leastSharedCycles);
+    // Splitting a short vector axis would only leave lanes idle.
+    if (plan.axis == axis && count && *count < 2 * static_cast<int64_t>(plan.width))
+      share = 0;
+  }
+
+  void spread() const {
+    int64_t align = plan.axis == axis ? std::max(plan.width, 16U) : 1;
+    if (auto reduce = llvm::dyn_cast<ReduceOp>(loop))
+      spreadReduction(reduce, axis, work, align);
+    else
+      spreadParallel(llvm::cast<ParallelOp>(loop), axis, work, align);
+  }
+
+  Operation *loop;
+  unsigned axis;
+  VectorPlan plan;
+  Work work;
+  std::optional<int64_t> count;
+  /// Its cycles, as a multiple of the least that are worth sharing.
+  double share = INFINITY;
+};
+
+/// What a shared loop has touched lies in the caches of all the cores. A shorter loop on one thread would fetch all of
+/// that, and in the next step the others would fetch it back. So such a loop is made to look long enough to share.
+void followNeighbours(llvm::MutableArrayRef<Candidate> candidates) {
+  constexpr double leastShare = 0.15, raisedShare = 1.25;
+  llvm::DenseMap<Block *, Effects> shared;
+  for (const Candidate &candidate : candidates)
+    if (candidate.share >= 1 && std::isfinite(candidate.share))
+      shared[candidate.loop->getBlock()].add(Effects(candidate.loop));
+  for (Candidate &candidate : candidates)
+    if (candidate.share >= leastShare && candidate.share < raisedShare && isInLoop(candidate.loop) &&
+        shared[candidate.loop->getBlock()].conflictsWith(Effects(candidate.loop)))
+      candidate.work.scale(raisedShare / std::exchange(candidate.share, raisedShare));
 }
 
 struct Spread : impl::SpreadBase<Spread> {
@@ -274,15 +304,17 @@ struct Spread : impl::SpreadBase<Spread> {
     if (!target)
       return signalPassFailure();
     markColdLoops(getOperation(), *target);
-    SmallVector<Operation *> outermost;
+    SmallVector<Candidate, 0> outermost;
     getOperation().walk<mlir::WalkOrder::PreOrder>([&](Operation *op) {
       if (llvm::isa<ParallelOp, ReduceOp>(op) && op->getNumOperands() > 0)
-        outermost.push_back(op);
+        outermost.emplace_back(op, *target);
       return llvm::isa<ParallelOp, ReduceOp, SpreadOp>(op) ? mlir::WalkResult::skip()
                                                            : mlir::WalkResult::advance();
     });
-    for (Operation *loop : outermost)
-      spreadIfWorthwhile(loop, *target);
+    followNeighbours(outermost);
+    for (const Candidate &candidate : outermost)
+      if (candidate.share >= 1)
+        candidate.spread();
   }
 };
 

@@ -63,9 +63,11 @@ struct Loop {
   }
 
   void work(int thread) {
-    Context &context = thread == 0 ? owner : *owner.workers[thread - 1];
+    for (int offset : {0, 64})
+      __builtin_prefetch(static_cast<const char *>(closure) + offset);
+    Context &context = thread == 0 ? owner : *workers[thread - 1];
     if (thread != 0)
-      context.cancelled = owner.cancelled;
+      context.cancelled = cancelled;
     context.inParallelTask = true;
     for (int step = 0; step < threads; ++step) {
       int share = (thread + step) % threads;
@@ -83,6 +85,9 @@ struct Loop {
   int64_t count, cost, align, units, chunksPerThread;
   int threads;
   Share *shares;
+  /// Copies, since the owner's thread keeps writing to the lines that hold its fields.
+  const std::unique_ptr<Context> *workers = owner.workers.data();
+  decltype(owner.cancelled) cancelled = owner.cancelled;
   std::atomic<int64_t> firstFailed = INT64_MAX;
   std::mutex faultMutex;
   std::string fault;
@@ -101,8 +106,10 @@ int64_t parallelFor(Context &context, cof_task_t task, const void *closure, int6
   int threads = worthwhile < 2 || context.inParallelTask
                     ? 1
                     : static_cast<int>(std::min<int64_t>(threadCount(), worthwhile));
+  // A short loop is the likeliest to lose by sharing, so a call of many such loops is still tried alone.
+  constexpr double longestShort = 16 * minCyclesPerChunk, weightOfShort = 1.0 / 16;
   if (threads > 1)
-    context.shareableCycles += cycles;
+    context.shareableCycles += cycles <= longestShort ? weightOfShort * cycles : cycles;
   if (threads == 1 || context.shareableCycles <= context.cyclesAlone)
     return runRange(context, task, closure, 0, count, cost, align);
 

@@ -80,6 +80,7 @@ public:
     job = {function, state, threads};
     gate.store(open, std::memory_order_release);
     callerCpu.store(sched_getcpu(), std::memory_order_relaxed);
+    nextState.store(state, std::memory_order_relaxed);
     ++epoch;
     epoch.notify_all();
     // A worker that woke on this CPU needs a moment on it to leave.
@@ -115,7 +116,11 @@ private:
   }
 
   bool enter() {
-    uint32_t state = gate;
+    // Each line that comes from another core takes up to a few hundred nanoseconds, so they are fetched together.
+    for (int offset : {0, 64, 128})
+      __builtin_prefetch(static_cast<char *>(nextState.load(std::memory_order_relaxed)) + offset);
+    // A guess saves the load, which would fetch the line once more.
+    uint32_t state = open;
     while ((state & open) && !gate.compare_exchange_weak(state, state + 1)) {
     }
     return state & open;
@@ -147,6 +152,8 @@ private:
   bool cannotGrow = false;
   alignas(64) std::atomic<uint32_t> epoch = 0;
   std::atomic<int> callerCpu = -1, awake = 0;
+  /// The job's state, for prefetching alone.
+  std::atomic<void *> nextState = nullptr;
   /// `open` while workers may join the job, plus the number of those in it.
   std::atomic<uint32_t> gate = 0;
   struct {

@@ -121,6 +121,14 @@ TEST_F(Execution, ACallKeepsToItsThreadOnlySoLong) {
   EXPECT_GT(chunksOfLoop(), 1);
 }
 
+TEST_F(Execution, ACallOfManyShortLoopsKeepsToItsThreadLonger) {
+  std::atomic<int> chunks = 0;
+  context.cyclesAlone = 1.5e6;
+  for (int loop = 0; loop < 100; ++loop)
+    parallelFor(context, 100, 1e3, [&](Context &, int64_t, int64_t) { return ++chunks == 0; });
+  EXPECT_EQ(chunks, 100);
+}
+
 TEST_F(Execution, CallsAreRightThroughTheirTrials) {
   for (int call = 0; call < 300; ++call)
     ASSERT_TRUE(arangeIsRight(100));
