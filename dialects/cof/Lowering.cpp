@@ -168,9 +168,9 @@ static bool isMultipliedInEachStep(Value value, int depth = 3) {
 }
 
 /// An input need not start at a cache line, and NumPy's arrays seldom do. A loop that streams such a matrix
-/// from the cache loses a quarter of its time to vectors that lie in two lines.
-static bool gainsFromAlignment(Value value, const Array &array) {
-  constexpr int64_t fewestEntries = 1 << 10, mostEntries = 1 << 20;
+/// from the cache loses a quarter of its time to vectors that lie in two lines. If its rows are short, it would also transpose them in each step.
+static bool gainsFromCopy(Value value, const Array &array) {
+  constexpr int64_t fewestEntries = 1 << 7, mostEntries = 1 << 20;
   if (array.rank() != 2 || !array.layout || !llvm::isa<cof::FuncOp>(value.getParentBlock()->getParentOp()) ||
       value.getDefiningOp() || array.emitter->target().vectorBytes == 0)
     return false;
@@ -186,8 +186,8 @@ void Lowering::define(Value value, Array array) {
   else if (!array.layout && array.cost > 0 && !value.use_empty() &&
            ((array.mayRoundDifferently && isComparedWithItsExtreme(value)) || shouldStore(value, array)))
     array = storedCopyOf(array);
-  else if (gainsFromAlignment(value, array))
-    array = copied(array);
+  else if (gainsFromCopy(value, array))
+    array = kernel::hasManyShortRows(array.shape) ? copiedByColumns(array) : copied(array);
   for (const kernel::Read &read : array.reads)
     readers[read.buffer].push_back(value);
   arrays[value] = std::move(array);

@@ -125,6 +125,10 @@ bool ShapeAnalysis::dependsOnData(const Condition &condition) const {
   return condition.anySymbol([&](SymbolId id) { return symbols[id].kind == Symbol::Kind::Data; });
 }
 
+bool ShapeAnalysis::dependsOnParametersAlone(const Condition &condition) const {
+  return !condition.anySymbol([&](SymbolId id) { return symbols[id].kind != Symbol::Kind::Entry || symbols[id].definition; });
+}
+
 SymbolNames ShapeAnalysis::names() const {
   return [this](SymbolId id) { return symbols[id].name.empty() ? "_" : symbols[id].name; };
 }

@@ -109,6 +109,7 @@ public:
   /// Whether the expression uses a symbol that only exists inside `region`.
   bool dependsOn(const Size &size, Region &region) const;
   bool dependsOnData(const Condition &condition) const;
+  bool dependsOnParametersAlone(const Condition &condition) const;
   /// An expression over the entry's named symbols, or `_` if it needs any other.
   std::string str(const Size &size) const;
   /// `f64[3*m, 6]`.

@@ -21,6 +21,12 @@ void Lanes::visit(Block &block) {
       visit(&op);
 }
 
+bool Lanes::diverges(Operation *op) const {
+  if (auto loop = llvm::dyn_cast<scf::WhileOp>(op))
+    return !of(loop.getConditionOp().getCondition()).isUniform();
+  return llvm::isa<scf::IfOp>(op) && !of(op->getOperand(0)).isUniform();
+}
+
 void Lanes::requireUniform(ValueRange values) {
   feasible &= llvm::all_of(values, [&](Value value) { return of(value).isUniform(); });
 }
@@ -99,10 +105,17 @@ void Lanes::visit(Operation *op) {
         // Lowering makes only loops whose test forwards its arguments.
         feasible &= llvm::hasSingleElement(*loop.getBeforeBody()) &&
                     llvm::equal(loop.getConditionOp().getArgs(), loop.getBeforeArguments());
-        if (feasible)
-          visitLoop(*loop.getAfterBody(), loop.getInits(),
-                    {loop.getAfterArguments(), loop.getBeforeArguments(), loop.getResults()});
-        requireUniform(loop.getConditionOp().getCondition());
+        if (!feasible)
+          return;
+        SmallVector<ValueRange, 3> receivers = {loop.getAfterArguments(), loop.getBeforeArguments(), loop.getResults()};
+        visitLoop(*loop.getAfterBody(), loop.getInits(), receivers);
+        if (!diverges(loop))
+          return;
+        // What counts the steps is the same in the lanes that still run, but not in those that have stopped.
+        for (mlir::OpResult result : loop.getResults())
+          for (ValueRange each : result.use_empty() ? ArrayRef<ValueRange>() : receivers)
+            vary(each[result.getResultNumber()]);
+        visitLoop(*loop.getAfterBody(), loop.getInits(), receivers);
       })
       .Case([&](scf::IfOp branch) {
         for (Region &region : branch->getRegions()) {

@@ -35,9 +35,11 @@ class Lanes {
 public:
   Lanes(Operation *loop, unsigned axis);
 
-  /// False if the lanes cannot run in lockstep: a loop's length differs between them, or the body calls out.
+  /// False if the lanes cannot run in lockstep: a counted loop's length differs between them, or the body calls out.
   bool isFeasible() const { return feasible; }
   Lane of(Value value) const { return lanes.lookup(value); }
+  /// Whether the op is a branch or a `while` whose condition differs between the lanes.
+  bool diverges(Operation *op) const;
   /// Whether the buffer is allocated in the body. Such a buffer interleaves the lanes' elements.
   bool isPrivate(Value buffer) const {
     auto alloc = buffer.getDefiningOp<kernel::AllocOp>();

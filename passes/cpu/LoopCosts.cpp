@@ -79,8 +79,10 @@ struct Lockstep {
         total += cyclesAlongRows(&op);
       } else if (op.getNumRegions()) {
         accumulates |= varies && !llvm::isa<scf::IfOp>(op);
+        // All lanes wait for the one that takes the most steps.
+        double trips = tripsOf(&op) * (llvm::isa<scf::WhileOp>(op) && lanes.diverges(&op) ? 2 : 1);
         for (Region &region : op.getRegions())
-          total += region.empty() ? 0 : tripsOf(&op) * (cycles(region.front()) + 0.5);
+          total += region.empty() ? 0 : trips * (cycles(region.front()) + 0.5);
       } else if (llvm::isa<LoadOp, StoreOp>(op)) {
         total += (llvm::isa<StoreOp>(op) ? 1.5 : 1) * accessCycles(&op);
       } else {

@@ -76,9 +76,8 @@ void Rows::visit(const Lanes &lanes, Block &block) {
   for (Operation &op : block) {
     if (llvm::isa<ParallelOp, ReduceOp>(op) && op.getNumOperands() > 0)
       visitNest(lanes, &op);
-    // Do not enter a branch whose condition varies: the rows of the lanes that it switches off may not exist.
-    auto branch = llvm::dyn_cast<scf::IfOp>(op);
-    if (!isReducedAlong(&op) && (!branch || lanes.of(branch.getCondition()).isUniform()))
+    // The rows of the lanes that a condition switches off may not exist.
+    if (!isReducedAlong(&op) && !lanes.diverges(&op))
       for (Region &region : op.getRegions())
         llvm::for_each(region, [&](Block &inner) { visit(lanes, inner); });
   }

@@ -1,6 +1,7 @@
 #include "passes/cpu/Widener.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace cofactor {
 
@@ -260,13 +261,27 @@ void Widener::emitFor(scf::ForOp loop) {
 
 void Widener::emitWhile(scf::WhileOp loop) {
   Carried inits = convert(loop.getInits(), loop.getResults());
+  // The lanes whose condition holds, of those that came to the loop.
+  auto running = [&] {
+    Value holds = vector(loop.getConditionOp().getCondition());
+    return mask ? arith::SelectOp::create(builder, loc, mask, holds, zeros(holds.getType())) : holds;
+  };
   auto test = [&](mlir::OpBuilder &, Location at, ValueRange carried) {
     bind(loop.getBeforeArguments(), carried);
-    scf::ConditionOp::create(builder, at, scalar(loop.getConditionOp().getCondition()), carried);
+    scf::ConditionOp::create(builder, at, lanes.diverges(loop) ? any(running()) : scalar(loop.getConditionOp().getCondition()), carried);
   };
   auto step = [&](mlir::OpBuilder &, Location at, ValueRange carried) {
+    bind(loop.getBeforeArguments(), carried);
     bind(loop.getAfterArguments(), carried);
-    scf::YieldOp::create(builder, at, emitBlock(*loop.getAfterBody(), loop.getResults()));
+    llvm::SaveAndRestore ownMask(mask, lanes.diverges(loop) ? running() : mask);
+    llvm::SaveAndRestore hasDiverged(diverged, diverged || lanes.diverges(loop));
+    Carried next = emitBlock(*loop.getAfterBody(), loop.getResults());
+    // A lane that has stopped keeps its results and its condition. What else it holds is never used, and need not wait
+    // for the mask.
+    for (auto [value, before, result, argument] : llvm::zip_equal(next, carried, loop.getResults(), loop.getBeforeArguments()))
+      if (lanes.diverges(loop) && (!result.use_empty() || argument == loop.getConditionOp().getCondition()))
+        value = arith::SelectOp::create(builder, at, mask, value, before);
+    scf::YieldOp::create(builder, at, next);
   };
   bind(loop.getResults(),
        scf::WhileOp::create(builder, loc, ValueRange(inits).getTypes(), inits, test, step).getResults());

@@ -182,6 +182,16 @@ private:
 
 } // namespace
 
+/// With the product that checks them, the identities take about 4 n k^2 + 3 k^3 operations. At k = n / 2
+/// that is 1.4 n^3, which nears the 1.7 n^3 of building the matrix and factoring it.
+static Condition isLow(const Size &rank, const Size &order) { return Condition::lessEqual(2 * rank, order); }
+
+std::optional<Condition> lowRankTest(const Matrix &a) {
+  std::optional<std::pair<Formula, Formula>> factors =
+      a.is(Kind::Sum) && a.parts[0].is(Kind::Diagonal) ? lowRankFactors(a) : std::nullopt;
+  return factors ? std::optional(isLow(factors->first.dim(1), a.rows)) : std::nullopt;
+}
+
 std::optional<Solver> lowRankSolver(const Matrix &a) {
   Rewriter &rewriter = a.rewriter();
   std::optional<std::pair<Formula, Formula>> factors =
@@ -190,9 +200,7 @@ std::optional<Solver> lowRankSolver(const Matrix &a) {
     return std::nullopt;
   const LowRank moving{diagonalOf(a.parts[0]), factors->first, factors->second};
   Size width = moving.u.dim(1);
-  // With the product that checks them, the identities take about 4 n k^2 + 3 k^3 operations. At k = n / 2
-  // that is 1.4 n^3, which nears the 1.7 n^3 of building the matrix and factoring it.
-  Condition isLowRank = Condition::lessEqual(2 * width, a.rows);
+  Condition isLowRank = isLow(width, a.rows);
   if (rewriter.decide(isLowRank) == Truth::False || rewriter.shapes().provablyLessEqual(a.rows, width)) {
     declined(rewriter, Rule::Woodbury,
              "the rank is more than half the order, so the dense factorization is as cheap");

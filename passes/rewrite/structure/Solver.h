@@ -46,5 +46,7 @@ Solver eitherSolver(Formula condition, const Solver &a, const std::function<Solv
 std::optional<Solver> shiftedKronSolver(const Matrix &sum);
 /// For a diagonal matrix plus products of low rank.
 std::optional<Solver> lowRankSolver(const Matrix &sum);
+/// For such a matrix, what the sizes must satisfy for that solver to pay.
+std::optional<Condition> lowRankTest(const Matrix &a);
 
 } // namespace cofactor

@@ -14,6 +14,7 @@
 #include "passes/rewrite/Tidy.h"
 #include "passes/rewrite/structure/Assumptions.h"
 #include "passes/rewrite/structure/Chain.h"
+#include "passes/rewrite/structure/LoopVersions.h"
 #include "passes/rewrite/structure/Recognizer.h"
 #include "passes/rewrite/structure/Solver.h"
 #include "passes/rewrite/structure/ZeroBlocks.h"
@@ -34,7 +35,7 @@ namespace {
 /// as they are, and are removed afterwards if nothing needs its elements.
 class StructureRewriter : public Traversal {
 public:
-  StructureRewriter(FuncOp function, bool enabled) : Traversal(function), enabled(enabled) {}
+  StructureRewriter(FuncOp function, bool enabled, MatrixObserver observer = nullptr) : Traversal(function), enabled(enabled), observer(observer) {}
 
 private:
   using Kind = Matrix::Kind;
@@ -47,6 +48,8 @@ private:
   void visit(Operation *op) override {
     if (op->use_empty())
       return;
+    if (observer && factorsMatrix(op))
+      observer(op, matrixOf(op->getOperand(0)));
     llvm::TypeSwitch<Operation *>(op)
         .Case([&](SolveOp solve) {
           replace(op, solverFor(matrixOf(solve.getMatrix())).solve(of(solve.getRhs())));
@@ -237,6 +240,7 @@ private:
   }
 
   bool enabled;
+  MatrixObserver observer;
   Recognizer recognizer{*this};
 };
 
@@ -248,7 +252,8 @@ struct Structure : impl::StructureBase<Structure> {
     if (!function)
       return signalPassFailure();
     tidy(function);
-    if ((enable && mlir::failed(skipZeroBlocks(function))) ||
+    auto rewriteCopy = [](FuncOp copy, MatrixObserver observer) { std::ignore = StructureRewriter(copy, true, observer).run(); };
+    if ((enable && (mlir::failed(skipZeroBlocks(function)) || mlir::failed(versionLoopsByRank(function, rewriteCopy)))) ||
         mlir::failed(StructureRewriter(function, enable).run()))
       return signalPassFailure();
     function.walk([](AssumeOp op) {

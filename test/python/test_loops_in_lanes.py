@@ -1,0 +1,70 @@
+"""A mapped `while` runs one batch element in each vector lane, although each takes its own number of steps."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import cofactor as cf
+
+MODEL = """
+def collatz(n: i64):
+    steps = 0
+    while n != 1:
+        n = n // 2 if n % 2 == 0 else 3 * n + 1
+        steps += 1
+    return steps
+
+def prefix(row: i64[k], limit: i64):
+    sums, i = zeros(3, dtype=i64), 0
+    while i < len(row) and sum(sums) < limit:
+        sums[i % 3] += row[i]
+        i += 1
+    return sums * 100 + i
+
+def nested(n: i64):
+    total = 0
+    if n % 3 > 0:
+        for i in range(1, 20):
+            if i * i > n:
+                break
+            total += collatz(n + i) * i
+    return total
+
+def chase(next: i64[m], i: i64):
+    while i != 0:
+        i = next[i]
+    return i
+
+def main(ns: i64[b], rows: i64[b, k]):
+    return vmap(collatz)(ns), vmap(prefix)(rows, ns), vmap(nested)(ns)
+
+def chase_all(next: i64[m], starts: i64[b]):
+    return vmap(lambda i: chase(next, i))(starts)
+"""
+
+
+def collatz(n):
+    return 0 if n == 1 else 1 + collatz(n // 2 if n % 2 == 0 else 3 * n + 1)
+
+
+def prefix(row, limit):
+    count = min(np.searchsorted(np.cumsum(row), limit) + 1, len(row))
+    return [100 * row[:count][part::3].sum() + count for part in range(3)]
+
+
+@pytest.mark.parametrize("generic", [False, True])
+@pytest.mark.parametrize("batch", [3, 16, 101])
+def test_each_lane_stops_on_its_own(rng, batch, generic):
+    ns, rows = rng.integers(1, 100, batch), rng.integers(1, 12, (batch, 13))
+    steps, sums, totals = cf.loads(MODEL, generic=generic).main(ns, rows)
+    assert_array_equal(steps, [collatz(n) for n in ns])
+    assert_array_equal(sums, [prefix(row, n) for row, n in zip(rows, ns)])
+    assert_array_equal(totals, [(n % 3 > 0) * sum(collatz(n + i) * i for i in range(1, int(n**0.5) + 1)) for n in ns])
+
+
+def test_the_fault_of_the_first_element_is_reported_although_it_comes_last():
+    chase_all = cf.loads(MODEL).chase_all
+    following = np.array([99, 0, 1, 77, 3, 4, 55])
+    assert_array_equal(chase_all(following, np.arange(64) % 3), 0)
+    with pytest.raises(cf.Error, match="index 77 is out of range"):
+        chase_all(following, np.array([2, 5, 6] + [0] * 61))
