@@ -60,7 +60,8 @@ std::string CodeGenerator::llvmText() && {
   return text;
 }
 
-static std::string compile(llvm::Module &module, llvm::TargetMachine &machine, bool asText, bool isOptimized = false) {
+static std::string compile(llvm::Module &module, llvm::TargetMachine &machine, bool asText,
+                           bool isOptimized = false) {
   if (!isOptimized)
     optimize(module, machine);
   std::optional<std::string> code = emitMachineCode(module, machine, asText);

@@ -1,4 +1,5 @@
-// LLVM's descriptions of CPUs. One takes a millisecond or two to set up, so each is kept for the next compilation.
+// LLVM's descriptions of CPUs. One takes a millisecond or two to set up, so each is kept for the next
+// compilation.
 #pragma once
 
 #include "passes/cpu/CpuTarget.h"

@@ -15,7 +15,8 @@ using Owners = llvm::DenseMap<const llvm::GlobalValue *, size_t>;
 /// Starting a thread and moving a part there take about as long as compiling a third of this weight.
 constexpr size_t lightestPart = 200;
 
-/// About the number of machine instructions. A wide vector takes several, and the block itself costs as much as a few.
+/// About the number of machine instructions. A wide vector takes several, and the block itself costs as much
+/// as a few.
 static size_t weightOf(const llvm::BasicBlock &block) {
   constexpr uint64_t bitsOfRegister = 512;
   size_t weight = 4;
@@ -29,7 +30,9 @@ struct Weights {
   explicit Weights(llvm::Module &module) {
     for (llvm::Function &function : module)
       if (!function.isDeclaration())
-        total += functions.emplace_back(llvm::sum_of(llvm::map_range(function, weightOf), size_t{0}), &function).first;
+        total +=
+            functions.emplace_back(llvm::sum_of(llvm::map_range(function, weightOf), size_t{0}), &function)
+                .first;
     llvm::stable_sort(functions, [](const auto &a, const auto &b) { return a.first > b.first; });
   }
 
@@ -53,7 +56,9 @@ void extractLoops(llvm::Module &module, size_t parts) {
   llvm::LoopInfo loops(dominators);
   std::vector<std::pair<size_t, std::vector<llvm::BasicBlock *>>> candidates;
   for (llvm::Loop *loop : loops)
-    candidates.emplace_back(llvm::sum_of(llvm::map_range(llvm::make_pointee_range(loop->blocks()), weightOf), size_t{0}), loop->getBlocks().vec());
+    candidates.emplace_back(
+        llvm::sum_of(llvm::map_range(llvm::make_pointee_range(loop->blocks()), weightOf), size_t{0}),
+        loop->getBlocks().vec());
   llvm::stable_sort(candidates, [](const auto &a, const auto &b) { return a.first > b.first; });
   // Each extraction takes time in proportion to the whole function.
   constexpr size_t mostExtracted = 16;
@@ -71,7 +76,8 @@ static size_t shareFunctions(llvm::Module &module, size_t most, Owners &owners) 
   // No part can be done sooner than the largest function.
   if (weights.total - weights.largest() < lightestPart)
     return 1;
-  std::vector<size_t> loads(std::min(most, llvm::divideCeil(weights.total, std::max(weights.largest(), lightestPart))));
+  std::vector<size_t> loads(
+      std::min(most, llvm::divideCeil(weights.total, std::max(weights.largest(), lightestPart))));
   for (auto [size, function] : weights.functions) {
     auto lightest = llvm::min_element(loads);
     owners[function] = lightest - loads.begin();

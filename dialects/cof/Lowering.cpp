@@ -168,7 +168,8 @@ static bool isMultipliedInEachStep(Value value, int depth = 3) {
 }
 
 /// An input need not start at a cache line, and NumPy's arrays seldom do. A loop that streams such a matrix
-/// from the cache loses a quarter of its time to vectors that lie in two lines. If its rows are short, it would also transpose them in each step.
+/// from the cache loses a quarter of its time to vectors that lie in two lines. If its rows are short, it
+/// would also transpose them in each step.
 static bool gainsFromCopy(Value value, const Array &array) {
   constexpr int64_t fewestEntries = 1 << 7, mostEntries = 1 << 20;
   if (array.rank() != 2 || !array.layout || !llvm::isa<cof::FuncOp>(value.getParentBlock()->getParentOp()) ||

@@ -126,7 +126,8 @@ bool ShapeAnalysis::dependsOnData(const Condition &condition) const {
 }
 
 bool ShapeAnalysis::dependsOnParametersAlone(const Condition &condition) const {
-  return !condition.anySymbol([&](SymbolId id) { return symbols[id].kind != Symbol::Kind::Entry || symbols[id].definition; });
+  return !condition.anySymbol(
+      [&](SymbolId id) { return symbols[id].kind != Symbol::Kind::Entry || symbols[id].definition; });
 }
 
 SymbolNames ShapeAnalysis::names() const {

@@ -9,7 +9,20 @@ namespace scf = mlir::scf;
 
 bool hasChecks(Operation *op) { return anyOp(op, llvm::IsaPred<CheckOp>); }
 
-Lanes::Lanes(Operation *loop, unsigned axis) : loop(loop), axis(axis) {
+/// Whether the op is a long recurrence whose steps are too small to fill vectors on their own.
+static bool isNarrowRecurrence(Operation &op) {
+  constexpr int64_t fewestSteps = 32, longestInner = 8;
+  auto isLong = [&](Operation *inner) {
+    return llvm::isa<ParallelOp, ReduceOp>(inner) && llvm::any_of(inner->getOperands(), [&](Value size) {
+             return constantOf(size).value_or(INT64_MAX) > longestInner;
+           });
+  };
+  auto steps = llvm::dyn_cast<scf::ForOp>(op);
+  return steps && constantOf(steps.getUpperBound()) >= fewestSteps && !anyOp(steps, isLong);
+}
+
+Lanes::Lanes(Operation *loop, unsigned axis)
+    : loop(loop), axis(axis), isRecurrent(llvm::any_of(loop->getRegion(0).front(), isNarrowRecurrence)) {
   Block &body = loop->getRegion(0).front();
   lanes[body.getArgument(axis)] = {Lane::Kind::Linear, 1};
   visit(body);
@@ -24,6 +37,8 @@ void Lanes::visit(Block &block) {
 bool Lanes::diverges(Operation *op) const {
   if (auto loop = llvm::dyn_cast<scf::WhileOp>(op))
     return !of(loop.getConditionOp().getCondition()).isUniform();
+  if (auto loop = llvm::dyn_cast<scf::ForOp>(op))
+    return !of(loop.getUpperBound()).isUniform();
   return llvm::isa<scf::IfOp>(op) && !of(op->getOperand(0)).isUniform();
 }
 
@@ -80,7 +95,8 @@ void Lanes::visit(Operation *op) {
       .Case([&](AllocOp alloc) {
         requireUniform(alloc.getSizes());
         feasible &= loop->hasAttr(smallMatricesName) ||
-                    alloc.getStaticBytes().value_or(largestPrivateBytes + 1) <= largestPrivateBytes;
+                    alloc.getStaticBytes().value_or(INT64_MAX) <= largestPrivateBytes ||
+                    (alloc.getStaticBytes().value_or(INT64_MAX) <= largestStreamedBytes && isRecurrent);
       })
       .Case([&](LoadOp load) {
         if (isPrivate(load.getBuffer()) || !of(load.getOffset()).isUniform())
@@ -98,7 +114,11 @@ void Lanes::visit(Operation *op) {
           vary(op->getResult(0));
       })
       .Case([&](scf::ForOp loop) {
-        requireUniform({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+        requireUniform({loop.getLowerBound(), loop.getStep()});
+        if (diverges(loop))
+          for (Value carried :
+               llvm::concat<Value>(ValueRange(loop.getRegionIterArgs()), ValueRange(loop.getResults())))
+            vary(carried);
         visitLoop(*loop.getBody(), loop.getInitArgs(), {loop.getRegionIterArgs(), loop.getResults()});
       })
       .Case([&](scf::WhileOp loop) {
@@ -107,7 +127,8 @@ void Lanes::visit(Operation *op) {
                     llvm::equal(loop.getConditionOp().getArgs(), loop.getBeforeArguments());
         if (!feasible)
           return;
-        SmallVector<ValueRange, 3> receivers = {loop.getAfterArguments(), loop.getBeforeArguments(), loop.getResults()};
+        SmallVector<ValueRange, 3> receivers = {loop.getAfterArguments(), loop.getBeforeArguments(),
+                                                loop.getResults()};
         visitLoop(*loop.getAfterBody(), loop.getInits(), receivers);
         if (!diverges(loop))
           return;

@@ -26,6 +26,8 @@ bool hasChecks(Operation *op);
 /// The largest buffer that one iteration may allocate. Beyond this, the buffers of all lanes together would
 /// not fit in the L1 cache.
 inline constexpr int64_t largestPrivateBytes = 5 << 10;
+/// The same beside a long scalar recurrence, which gains far more from the lanes than its tapes lose.
+inline constexpr int64_t largestStreamedBytes = 1 << 20;
 /// Marks a loop that runs only after a test that its buffers are within that bound
 /// (VersionSmallMatrices.cpp).
 inline constexpr llvm::StringLiteral smallMatricesName = "kernel.small_matrices";
@@ -35,10 +37,11 @@ class Lanes {
 public:
   Lanes(Operation *loop, unsigned axis);
 
-  /// False if the lanes cannot run in lockstep: a counted loop's length differs between them, or the body calls out.
+  /// False if the lanes cannot run in lockstep: the length of a parallel loop differs between them, or the
+  /// body calls out.
   bool isFeasible() const { return feasible; }
   Lane of(Value value) const { return lanes.lookup(value); }
-  /// Whether the op is a branch or a `while` whose condition differs between the lanes.
+  /// Whether the op is a branch or a sequential loop whose condition or length differs between the lanes.
   bool diverges(Operation *op) const;
   /// Whether the buffer is allocated in the body. Such a buffer interleaves the lanes' elements.
   bool isPrivate(Value buffer) const {
@@ -58,7 +61,7 @@ private:
   void requireUniform(ValueRange values);
 
   llvm::DenseMap<Value, Lane> lanes;
-  bool feasible = true;
+  bool isRecurrent, feasible = true;
 };
 
 } // namespace cofactor

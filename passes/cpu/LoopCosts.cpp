@@ -80,7 +80,7 @@ struct Lockstep {
       } else if (op.getNumRegions()) {
         accumulates |= varies && !llvm::isa<scf::IfOp>(op);
         // All lanes wait for the one that takes the most steps.
-        double trips = tripsOf(&op) * (llvm::isa<scf::WhileOp>(op) && lanes.diverges(&op) ? 2 : 1);
+        double trips = tripsOf(&op) * (!llvm::isa<scf::IfOp>(op) && lanes.diverges(&op) ? 2 : 1);
         for (Region &region : op.getRegions())
           total += region.empty() ? 0 : trips * (cycles(region.front()) + 0.5);
       } else if (llvm::isa<LoadOp, StoreOp>(op)) {

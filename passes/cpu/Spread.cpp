@@ -282,8 +282,9 @@ struct Candidate {
   double share = INFINITY;
 };
 
-/// What a shared loop has touched lies in the caches of all the cores. A shorter loop on one thread would fetch all of
-/// that, and in the next step the others would fetch it back. So such a loop is made to look long enough to share.
+/// What a shared loop has touched lies in the caches of all the cores. A shorter loop on one thread would
+/// fetch all of that, and in the next step the others would fetch it back. So such a loop is made to look
+/// long enough to share.
 void followNeighbours(llvm::MutableArrayRef<Candidate> candidates) {
   constexpr double leastShare = 0.15, raisedShare = 1.25;
   llvm::DenseMap<Block *, Effects> shared;

@@ -248,15 +248,27 @@ void Widener::emitNest(Operation *op) {
 }
 
 void Widener::emitFor(scf::ForOp loop) {
-  auto wide =
-      scf::ForOp::create(builder, loc, scalar(loop.getLowerBound()), scalar(loop.getUpperBound()),
-                         scalar(loop.getStep()), convert(loop.getInitArgs(), loop.getResults()),
-                         [&](mlir::OpBuilder &, Location at, Value i, ValueRange carried) {
-                           scalars.map(loop.getInductionVar(), i);
-                           bind(loop.getRegionIterArgs(), carried);
-                           scf::YieldOp::create(builder, at, emitBlock(*loop.getBody(), loop.getResults()));
-                         });
-  bind(loop.getResults(), wide.getResults());
+  bool diverges = lanes.diverges(loop);
+  Value begin = scalar(loop.getLowerBound()), ends = diverges ? vector(loop.getUpperBound()) : Value();
+  if (diverges && mask)
+    ends = arith::SelectOp::create(builder, loc, mask, ends, splat(begin));
+  Value end = diverges ? vec::ReductionOp::create(builder, loc, vec::CombiningKind::MAXSI, ends)
+                       : scalar(loop.getUpperBound());
+  auto step = [&](mlir::OpBuilder &, Location at, Value i, ValueRange carried) {
+    scalars.map(loop.getInductionVar(), i);
+    bind(loop.getRegionIterArgs(), carried);
+    llvm::SaveAndRestore<Value> ownMask(
+        mask,
+        diverges ? arith::CmpIOp::create(builder, at, arith::CmpIPredicate::slt, splat(i), ends) : mask);
+    llvm::SaveAndRestore hasDiverged(diverged, diverged || diverges);
+    Carried next = emitBlock(*loop.getBody(), loop.getResults());
+    for (auto [value, before] : llvm::zip_equal(next, carried))
+      value = diverges ? arith::SelectOp::create(builder, at, mask, value, before) : value;
+    scf::YieldOp::create(builder, at, next);
+  };
+  bind(loop.getResults(), scf::ForOp::create(builder, loc, begin, end, scalar(loop.getStep()),
+                                             convert(loop.getInitArgs(), loop.getResults()), step)
+                              .getResults());
 }
 
 void Widener::emitWhile(scf::WhileOp loop) {
@@ -268,7 +280,9 @@ void Widener::emitWhile(scf::WhileOp loop) {
   };
   auto test = [&](mlir::OpBuilder &, Location at, ValueRange carried) {
     bind(loop.getBeforeArguments(), carried);
-    scf::ConditionOp::create(builder, at, lanes.diverges(loop) ? any(running()) : scalar(loop.getConditionOp().getCondition()), carried);
+    scf::ConditionOp::create(
+        builder, at, lanes.diverges(loop) ? any(running()) : scalar(loop.getConditionOp().getCondition()),
+        carried);
   };
   auto step = [&](mlir::OpBuilder &, Location at, ValueRange carried) {
     bind(loop.getBeforeArguments(), carried);
@@ -276,9 +290,10 @@ void Widener::emitWhile(scf::WhileOp loop) {
     llvm::SaveAndRestore ownMask(mask, lanes.diverges(loop) ? running() : mask);
     llvm::SaveAndRestore hasDiverged(diverged, diverged || lanes.diverges(loop));
     Carried next = emitBlock(*loop.getAfterBody(), loop.getResults());
-    // A lane that has stopped keeps its results and its condition. What else it holds is never used, and need not wait
-    // for the mask.
-    for (auto [value, before, result, argument] : llvm::zip_equal(next, carried, loop.getResults(), loop.getBeforeArguments()))
+    // A lane that has stopped keeps its results and its condition. What else it holds is never used, and need
+    // not wait for the mask.
+    for (auto [value, before, result, argument] :
+         llvm::zip_equal(next, carried, loop.getResults(), loop.getBeforeArguments()))
       if (lanes.diverges(loop) && (!result.use_empty() || argument == loop.getConditionOp().getCondition()))
         value = arith::SelectOp::create(builder, at, mask, value, before);
     scf::YieldOp::create(builder, at, next);

@@ -9,7 +9,7 @@
 namespace cofactor {
 
 /// Inner loops and uniform branches keep their structure. A branch that differs between lanes runs both its
-/// sides, under masks, and such a `while` runs until its last lane stops.
+/// sides, under masks, and such a loop runs until its last lane stops.
 class Widener {
 public:
   /// `active` is the number of lanes in use, from 1 to `width`, or null if all are.

@@ -107,7 +107,8 @@ std::optional<std::string> emitMachineCode(llvm::Module &module, llvm::TargetMac
     steps->addMachinePasses();
     steps->setInitialized();
     if (machine.addAsmPrinter(passes, stream, nullptr,
-                              asText ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile,
+                              asText ? llvm::CodeGenFileType::AssemblyFile
+                                     : llvm::CodeGenFileType::ObjectFile,
                               information->getMMI().getContext()))
       return std::nullopt;
     passes.add(llvm::createFreeMachineFunctionPass());

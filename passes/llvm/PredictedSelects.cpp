@@ -15,9 +15,12 @@ static std::optional<bool> usualValueOf(llvm::Value *flag, int depth = 3) {
   llvm::CmpPredicate predicate;
   llvm::Value *a = nullptr, *b = nullptr;
   if (match(flag, m_FCmp(predicate, m_Value(), m_Constant())) &&
-      (llvm::FCmpInst::isEquality(predicate) || predicate == llvm::FCmpInst::FCMP_ORD || predicate == llvm::FCmpInst::FCMP_UNO))
-    return predicate == llvm::FCmpInst::FCMP_UNE || predicate == llvm::FCmpInst::FCMP_ONE || predicate == llvm::FCmpInst::FCMP_ORD;
-  if (match(flag, m_ICmp(predicate, m_BitCast(m_Value()), m_Constant())) && llvm::ICmpInst::isEquality(predicate))
+      (llvm::FCmpInst::isEquality(predicate) || predicate == llvm::FCmpInst::FCMP_ORD ||
+       predicate == llvm::FCmpInst::FCMP_UNO))
+    return predicate == llvm::FCmpInst::FCMP_UNE || predicate == llvm::FCmpInst::FCMP_ONE ||
+           predicate == llvm::FCmpInst::FCMP_ORD;
+  if (match(flag, m_ICmp(predicate, m_BitCast(m_Value()), m_Constant())) &&
+      llvm::ICmpInst::isEquality(predicate))
     return predicate == llvm::ICmpInst::ICMP_NE;
   if (depth > 0 && match(flag, m_LogicalOp(m_Value(a), m_Value(b))))
     if (std::optional<bool> usual = usualValueOf(a, depth - 1); usual == usualValueOf(b, depth - 1))
@@ -45,7 +48,8 @@ void predictRecurrentSelects(llvm::Function &function) {
         auto *select = llvm::dyn_cast<llvm::SelectInst>(user);
         if (select && select->getCondition() == carried[i] && select->getType()->isFloatingPointTy())
           if (std::optional<bool> usual = usualValueOf(carried[i]))
-            select->setMetadata(llvm::LLVMContext::MD_prof, *usual ? weights.createLikelyBranchWeights() : weights.createUnlikelyBranchWeights());
+            select->setMetadata(llvm::LLVMContext::MD_prof, *usual ? weights.createLikelyBranchWeights()
+                                                                   : weights.createUnlikelyBranchWeights());
       }
   }
 }

@@ -157,7 +157,9 @@ private:
              (op->getNumRegions() || !mlir::isMemoryEffectFree(op));
     };
     // A check that waited for other work would keep the loops after it apart from that work.
-    bool findsFault = llvm::any_of(loop->getUsers(), [](Operation *user) { return llvm::isa<mlir::scf::IfOp>(user) && hasChecks(user); });
+    bool findsFault = llvm::any_of(loop->getUsers(), [](Operation *user) {
+      return llvm::isa<mlir::scf::IfOp>(user) && hasChecks(user);
+    });
     if (findsFault || iterations <= longestShort || iterations > mostIterations || anyOp(loop, isUnsuited))
       return std::nullopt;
     VectorPlan plan = VectorPlanner(target).plan(loop);

@@ -1,11 +1,13 @@
 // `--cof-split-ranges`. A rotation, a border or a mask compares the index of a loop with a constant, and so
 // turns loads of whole vectors into gathers or masked loads. This pass cuts the last axis of such a loop
-// where the comparisons change. Within each long piece they are constants, and fold away.
+// where the comparisons change. Within each long piece they are constants, and fold away. It also removes
+// divisions of indices (Quotients.h).
 #include "passes/LoopEstimates.h"
 #include "passes/LoopNests.h"
 #include "passes/Passes.h"
 #include "passes/RegionEdits.h"
 #include "passes/loops/Affine.h"
+#include "passes/loops/Quotients.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -167,6 +169,7 @@ void split(Operation *loop) {
 
 struct SplitRanges : impl::SplitRangesBase<SplitRanges> {
   void runOnModule() override {
+    removeQuotients(getOperation());
     getOperation().walk([](Operation *op) {
       if (llvm::isa<ParallelOp, ReduceOp>(op))
         split(op);

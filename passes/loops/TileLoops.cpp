@@ -29,7 +29,8 @@ namespace {
 /// What a tile should touch: about half of the smallest second cache in use, or less without a product, whose
 /// shared operand is packed again for each tile.
 constexpr double bytesOfTile = 64 << 10, bytesOfTileWithProduct = 256 << 10;
-/// Loops that only multiply a matrix with vectors wait for the second cache, so their tiles should fit the first.
+/// Loops that only multiply a matrix with vectors wait for the second cache, so their tiles should fit the
+/// first.
 constexpr double bytesOfStreamedTile = 28 << 10;
 /// What all tiles read, such as the weights of a layer, must stay in the cache as well.
 constexpr double mostSharedBytes = 256 << 10;
@@ -126,7 +127,10 @@ struct Series {
   Value streamedBuffer() const {
     double all = bytes();
     for (const Footprint &footprint : footprints())
-      if (footprint.span && footprint.bytes > 0.9 * all && llvm::none_of(footprints(), [&](const Footprint &other) { return other.buffer == footprint.buffer && other.isWritten; }))
+      if (footprint.span && footprint.bytes > 0.9 * all &&
+          llvm::none_of(footprints(), [&](const Footprint &other) {
+            return other.buffer == footprint.buffer && other.isWritten;
+          }))
         return footprint.buffer;
     return {};
   }
@@ -135,8 +139,12 @@ struct Series {
   int64_t rowsOfTile() const {
     bool hasProduct = llvm::any_of(cuts, [](const Cut &cut) { return !cut.loop; });
     bool isStreamed = !hasProduct && streamedBuffer() && reusedBytes() > bytes() / 2;
-    double fitting = (hasProduct ? bytesOfTileWithProduct : isStreamed ? bytesOfStreamedTile : bytesOfTile) / bytes() * static_cast<double>(rows);
-    int64_t least = isStreamed ? llvm::divideCeilSigned(leastRows(), 2) : leastRows(), most = rows / fewestTiles;
+    double fitting = (hasProduct   ? bytesOfTileWithProduct
+                      : isStreamed ? bytesOfStreamedTile
+                                   : bytesOfTile) /
+                     bytes() * static_cast<double>(rows);
+    int64_t least = isStreamed ? llvm::divideCeilSigned(leastRows(), 2) : leastRows(),
+            most = rows / fewestTiles;
     int64_t wanted = std::clamp(static_cast<int64_t>(fitting), least, most), best = 0;
     auto distance = [&](int64_t length) {
       // A short last vector costs about half a vector of 16.
@@ -209,8 +217,8 @@ bool rereadsInEachStep(const Series &series) {
   Operation *loop = first.statement->getParentOp();
   return first.loop == first.statement && first.totals == 0 &&
          llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(loop) &&
-         series.bytes() <= 4 * anyCpu.secondCacheBytes &&
-series.streamedBuffer() && isOutside(series.streamedBuffer(), loop);
+         series.bytes() <= 4 * anyCpu.secondCacheBytes && series.streamedBuffer() &&
+         isOutside(series.streamedBuffer(), loop);
 }
 
 class Tiler {

@@ -1,4 +1,5 @@
-// Applies elementwise ops to a short table before it is indexed, instead of to the many entries gathered from it.
+// Applies elementwise ops to a short table before it is indexed, instead of to the many entries gathered from
+// it.
 #pragma once
 
 #include "dialects/cof/Cof.h"

@@ -47,7 +47,8 @@ struct Context : cof_context_t {
   ErrorKind faultKind = ErrorKind::Check;
   bool inParallelTask = false;
   /// `shareableCycles` adds up the estimated cycles of the call's loops so far that were long enough for the
-  /// pool, counting short ones for less. Until it exceeds `cyclesAlone`, they run on this thread anyway. SharingTrials.h explains why.
+  /// pool, counting short ones for less. Until it exceeds `cyclesAlone`, they run on this thread anyway.
+  /// SharingTrials.h explains why.
   double shareableCycles = 0, cyclesAlone = 0;
   /// Null unless the code runs on a device.
   DeviceCall *deviceCall = nullptr;

@@ -116,7 +116,8 @@ private:
   }
 
   bool enter() {
-    // Each line that comes from another core takes up to a few hundred nanoseconds, so they are fetched together.
+    // Each line that comes from another core takes up to a few hundred nanoseconds, so they are fetched
+    // together.
     for (int offset : {0, 64, 128})
       __builtin_prefetch(static_cast<char *>(nextState.load(std::memory_order_relaxed)) + offset);
     // A guess saves the load, which would fetch the line once more.

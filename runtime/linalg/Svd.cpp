@@ -7,7 +7,8 @@
 
 namespace cofactor {
 
-/// Whether the sums of a contiguous matrix's entries are far from overflow and underflow. `gesdd` scales any other.
+/// Whether the sums of a contiguous matrix's entries are far from overflow and underflow. `gesdd` scales any
+/// other.
 template <typename T>
 static bool isModerate(Block<T> a) {
   auto [least, most] = kernels<T>().extremes(a.data, a.rows * a.columns);
@@ -15,15 +16,19 @@ static bool isModerate(Block<T> a) {
   return peak < limit && peak > 1 / limit;
 }
 
-/// With a = q @ r for a tall `a`, the left vectors are `q` times those of the square `r`. The rest is that of `r`.
+/// With a = q @ r for a tall `a`, the left vectors are `q` times those of the square `r`. The rest is that of
+/// `r`.
 template <typename T>
-static int64_t decomposeTall(Context &context, const char *site, const Blas<T> &blas, Block<T> a, T *values, Block<T> u, Block<T> vt) {
+static int64_t decomposeTall(Context &context, const char *site, const Blas<T> &blas, Block<T> a, T *values,
+                             Block<T> u, Block<T> vt) {
   int64_t m = a.rows, n = a.columns, side = u.columns > 0 ? n : 0;
-  Scratch<T> taus(context, site, {n}), squares(context, site, {3, n, n}), basisStorage(context, site, {m, u.columns});
+  Scratch<T> taus(context, site, {n}), squares(context, site, {3, n, n}),
+      basisStorage(context, site, {m, u.columns});
   if (!taus || !squares || !basisStorage || triangularize<T>(context, site, blas, a, taus))
     return 1;
   auto r = Block<T>::rowMajor(squares, n, n), left = Block<T>::rowMajor(squares + n * n, n, side),
-       right = Block<T>::rowMajor(squares + 2 * n * n, side, n), basis = Block<T>::columnMajor(basisStorage, m, u.columns);
+       right = Block<T>::rowMajor(squares + 2 * n * n, side, n),
+       basis = Block<T>::columnMajor(basisStorage, m, u.columns);
   copyBlock(a.part(0, 0, n), r);
   for (int64_t i = 1; i < n; ++i)
     std::fill_n(&r(i, 0), i, T(0));
@@ -71,7 +76,8 @@ int64_t computeSvd(Context &context, const char *site, const SvdArguments<T> &ar
   bool isFinite = allFinite<T>(copy, m * n);
   if (isLong && isFinite && isModerate(matrix))
     return m > n ? decomposeTall<T>(context, site, *blas, matrix, values, u, vt)
-                 : decomposeTall<T>(context, site, *blas, matrix.transposed(), values, vt.transposed(), u.transposed());
+                 : decomposeTall<T>(context, site, *blas, matrix.transposed(), values, vt.transposed(),
+                                    u.transposed());
   if (matrix.columnStride != 1)
     copyBlock(a, Block<T>::rowMajor(copy, m, n));
 

@@ -1,4 +1,4 @@
-"""A mapped `while` runs one batch element in each vector lane, although each takes its own number of steps."""
+"""A mapped loop runs one batch element in each vector lane, although each takes its own number of steps."""
 
 import numpy as np
 import pytest
@@ -30,6 +30,16 @@ def nested(n: i64):
             total += collatz(n + i) * i
     return total
 
+def partial_sum(row: i64[k], n: i64):
+    total, counts = 0, zeros(2, dtype=i64)
+    for i in range(n % (len(row) + 3) - 2):
+        total = 3 * total + row[i]
+        counts[row[i] % 2] += 1
+    return total + 7 * counts[1]
+
+def partial_sums(rows: i64[b, k], ns: i64[b]):
+    return vmap(partial_sum)(rows, ns)
+
 def chase(next: i64[m], i: i64):
     while i != 0:
         i = next[i]
@@ -60,6 +70,24 @@ def test_each_lane_stops_on_its_own(rng, batch, generic):
     assert_array_equal(steps, [collatz(n) for n in ns])
     assert_array_equal(sums, [prefix(row, n) for row, n in zip(rows, ns)])
     assert_array_equal(totals, [(n % 3 > 0) * sum(collatz(n + i) * i for i in range(1, int(n**0.5) + 1)) for n in ns])
+
+
+@pytest.mark.parametrize("batch", [3, 101])
+def test_counted_loops_of_different_lengths(rng, batch):
+    ns, rows = rng.integers(100, size=batch), rng.integers(12, size=(batch, 13))
+    parts = [row[: max(n % 16 - 2, 0)] for row, n in zip(rows, ns)]
+    want = [part[::-1] @ 3 ** np.arange(len(part)) + 7 * (part % 2).sum() for part in parts]
+    assert_array_equal(cf.loads(MODEL).partial_sums(rows, ns), want)
+
+
+@pytest.mark.parametrize("batch", [5, 37])
+def test_long_recurrences_keep_their_tapes_apart(rng, batch):
+    x = rng.integers(-9, 9, (batch, 3000)) * 1.0
+    gradient = cf.grad(lambda x: cf.sum(cf.scan(lambda s, y: (s + y, s * s), 0.0, x)[1]))
+    # Whole numbers of this size add exactly.
+    sums = np.cumsum(x, axis=1)[:, :-1]
+    want = np.pad(np.cumsum(2 * sums[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
+    assert_array_equal(cf.jit(cf.vmap(gradient))(x), want)
 
 
 def test_the_fault_of_the_first_element_is_reported_although_it_comes_last():

@@ -11,8 +11,8 @@ using namespace cof;
 
 namespace {
 
-/// For each outermost loop, the tests that its sizes leave open. They speak of the parameters' sizes alone, whose
-/// symbols are the same in every analysis of the function or its copy.
+/// For each outermost loop, the tests that its sizes leave open. They speak of the parameters' sizes alone,
+/// whose symbols are the same in every analysis of the function or its copy.
 using Tests = llvm::MapVector<Operation *, std::vector<Condition>>;
 
 /// A matrix that is the same in each step is factored before the loop anyway.
@@ -52,7 +52,8 @@ private:
     if (!tests.contains(loop) || loop->getNumResults() == 0 || llvm::any_of(loop->getResults(), hasOwnLength))
       return;
     Condition isAnyLow = Condition::any(tests.lookup(loop));
-    if (llvm::all_of(isAnyLow.parts, [&](const Condition &test) { return analysis.implies(test, isAnyLow.parts[0]); }))
+    if (llvm::all_of(isAnyLow.parts,
+                     [&](const Condition &test) { return analysis.implies(test, isAnyLow.parts[0]); }))
       isAnyLow = tests.lookup(loop)[0];
     if (decide(isAnyLow) != Truth::Unknown)
       return;
@@ -60,7 +61,9 @@ private:
       mlir::IRMapping mapping;
       return all(clone(*loop, mapping)->getResults());
     };
-    Formulas results = choose(condition(isAnyLow), copy, copy, llvm::map_to_vector(loop->getResults(), [&](Value result) { return of(result).shape(); }));
+    Formulas results =
+        choose(condition(isAnyLow), copy, copy,
+               llvm::map_to_vector(loop->getResults(), [&](Value result) { return of(result).shape(); }));
     // Neither side is rare.
     results[0].value.getDefiningOp()->removeAttr(guardAttr);
     replace(loop, results);
@@ -73,9 +76,11 @@ private:
 
 } // namespace
 
-mlir::LogicalResult versionLoopsByRank(FuncOp function, llvm::function_ref<void(FuncOp, MatrixObserver)> rewrite) {
+mlir::LogicalResult versionLoopsByRank(FuncOp function,
+                                       llvm::function_ref<void(FuncOp, MatrixObserver)> rewrite) {
   auto isCandidate = [](Operation *op) {
-    return factorsInEachStep(op) && !llvm::cast<mlir::ShapedType>(op->getOperand(0).getType()).hasStaticShape();
+    return factorsInEachStep(op) &&
+           !llvm::cast<mlir::ShapedType>(op->getOperand(0).getType()).hasStaticShape();
   };
   if (!anyOp(function, isCandidate))
     return mlir::success();
@@ -83,7 +88,8 @@ mlir::LogicalResult versionLoopsByRank(FuncOp function, llvm::function_ref<void(
   mlir::OwningOpRef<FuncOp> trial = llvm::cast<FuncOp>(function->clone(copies));
   llvm::DenseMap<Operation *, Operation *> outermostLoops;
   function.walk([&](Operation *op) {
-    for (Operation *around = isCandidate(op) ? op : nullptr; around; around = around->getParentOfType<LoopOp>())
+    for (Operation *around = isCandidate(op) ? op : nullptr; around;
+         around = around->getParentOfType<LoopOp>())
       outermostLoops[copies.lookup(op)] = around;
   });
   Tests tests;
@@ -91,7 +97,8 @@ mlir::LogicalResult versionLoopsByRank(FuncOp function, llvm::function_ref<void(
     mlir::ScopedDiagnosticHandler silence(function.getContext(), [](mlir::Diagnostic &) {});
     rewrite(*trial, [&](Operation *op, const Matrix &matrix) {
       std::optional<Condition> test = outermostLoops.contains(op) ? lowRankTest(matrix) : std::nullopt;
-      if (test && matrix.rewriter().decide(*test) == Truth::Unknown && matrix.rewriter().shapes().dependsOnParametersAlone(*test))
+      if (test && matrix.rewriter().decide(*test) == Truth::Unknown &&
+          matrix.rewriter().shapes().dependsOnParametersAlone(*test))
         tests[outermostLoops[op]].push_back(*test);
     });
   }

@@ -35,7 +35,8 @@ namespace {
 /// as they are, and are removed afterwards if nothing needs its elements.
 class StructureRewriter : public Traversal {
 public:
-  StructureRewriter(FuncOp function, bool enabled, MatrixObserver observer = nullptr) : Traversal(function), enabled(enabled), observer(observer) {}
+  StructureRewriter(FuncOp function, bool enabled, MatrixObserver observer = nullptr)
+      : Traversal(function), enabled(enabled), observer(observer) {}
 
 private:
   using Kind = Matrix::Kind;
@@ -252,8 +253,11 @@ struct Structure : impl::StructureBase<Structure> {
     if (!function)
       return signalPassFailure();
     tidy(function);
-    auto rewriteCopy = [](FuncOp copy, MatrixObserver observer) { std::ignore = StructureRewriter(copy, true, observer).run(); };
-    if ((enable && (mlir::failed(skipZeroBlocks(function)) || mlir::failed(versionLoopsByRank(function, rewriteCopy)))) ||
+    auto rewriteCopy = [](FuncOp copy, MatrixObserver observer) {
+      std::ignore = StructureRewriter(copy, true, observer).run();
+    };
+    if ((enable && (mlir::failed(skipZeroBlocks(function)) ||
+                    mlir::failed(versionLoopsByRank(function, rewriteCopy)))) ||
         mlir::failed(StructureRewriter(function, enable).run()))
       return signalPassFailure();
     function.walk([](AssumeOp op) {

@@ -20,9 +20,12 @@ func.func @masked_tail(%n: i64) {
   return
 }
 
-// Lanes cannot run loops of different lengths in lockstep.
+// Loops of different lengths run as long as the longest, and a lane that is done keeps its value.
 // CHECK-LABEL: func.func @ragged
-// CHECK-NOT: {{vector<|kernel.parallel}}
+// CHECK: %[[LONGEST:.*]] = vector.reduction <maxsi>
+// CHECK: scf.for {{.*}} to %[[LONGEST]] {{.*}} iter_args(%[[BEFORE:[a-z0-9]+]] =
+// CHECK: %[[NEXT:.*]] = arith.mulf %[[BEFORE]]
+// CHECK: arith.select {{.*}}, %[[NEXT]], %[[BEFORE]]
 // CHECK: return
 func.func @ragged(%n: i64, %x: f64) {
   %zero = arith.constant 0 : i64
