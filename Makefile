@@ -62,10 +62,17 @@ format:
 	tools/setup lint
 	tools/lint --format
 
-# For example: make bench ARGS="fused log_matmul --threads 1"
-bench: all
+# The tables of docs/performance.md. A suite that misses a goal must not stop the others, so `report` gives the verdict.
+THREADS ?= 1 2
+BENCH = PYTHONPATH=$(BUILD)/python .deps/peers/bin/python tools/bench/$(1) --cofactor $(BUILD)/bin/cofactor
+bench: python
 	tools/setup bench
-	.deps/peers/bin/python tools/bench/run --cofactor $(BUILD)/bin/cofactor $(ARGS)
+	rm -rf $(BUILD)/bench && mkdir $(BUILD)/bench
+	-for n in $(THREADS); do \
+	  $(call BENCH,everyday) --threads $$n --json $(BUILD)/bench/everyday-$$n.json; \
+	  $(call BENCH,run) --threads $$n --json $(BUILD)/bench/workloads-$$n.json; \
+	done
+	$(call BENCH,report) $(THREADS) --folder $(BUILD)/bench
 
 bench-python: python
 	.deps/python/bin/pip install --quiet jax

@@ -9,6 +9,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+# The goals for everyday programs, in the geometric mean: of a call, and of the first result.
+LEAST_SPEEDUP, LEAST_HEAD_START = 4, 5
+
 # They would keep OpenBLAS from the kernels that suit the CPU.
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
