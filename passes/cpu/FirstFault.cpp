@@ -4,11 +4,20 @@ namespace cofactor {
 
 using namespace kernel;
 
+/// Whether some lanes may fail the check while others pass it, or do not come to it.
+static bool differsBetweenLanes(CheckOp check, const Lanes &lanes) {
+  for (Operation *around = check->getParentOp(); around != lanes.loop; around = around->getParentOp())
+    if (lanes.diverges(around))
+      return true;
+  return !lanes.of(check.getCondition()).isUniform();
+}
+
 bool reordersFaults(const Lanes &lanes) {
   int varying = 0;
   bool isNested = false;
   lanes.loop->walk([&](CheckOp check) {
-    if (!lanes.of(check.getCondition()).isUniform()) {
+    // Once a later lane can have failed, even a uniform check may hold the fault of an earlier one.
+    if (varying > 0 || differsBetweenLanes(check, lanes)) {
       ++varying;
       isNested |= check->getParentOp() != lanes.loop;
     }

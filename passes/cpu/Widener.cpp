@@ -340,7 +340,8 @@ void Widener::emitIf(scf::IfOp branch) {
 }
 
 void Widener::emitCheck(CheckOp check) {
-  if (llvm::all_of(check->getOperands(), [&](Value value) { return lanes.of(value).isUniform(); })) {
+  if (!diverged &&
+      llvm::all_of(check->getOperands(), [&](Value value) { return lanes.of(value).isUniform(); })) {
     builder.clone(*check, scalars);
     return;
   }

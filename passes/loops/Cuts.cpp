@@ -81,6 +81,12 @@ void addCuts(Operation *statement, Operation *loop, int64_t totals, SmallVector<
   }
 }
 
+/// The tiles run a reduction without the stores of its block, so it must not depend on any of them.
+bool storesOnlyAfter(Operation *reduction) {
+  return llvm::none_of(llvm::make_range(reduction->getBlock()->begin(), std::next(reduction->getIterator())),
+                       [](Operation &op) { return anyOp(&op, llvm::IsaPred<StoreOp>); });
+}
+
 SmallVector<Cut, 2> cutsOfLoop(Operation *loop) {
   SmallVector<Cut, 2> cuts;
   if (!hasKnownSizes(loop) || anyOp(loop, llvm::IsaPred<CallOp>))
@@ -90,7 +96,7 @@ SmallVector<Cut, 2> cutsOfLoop(Operation *loop) {
   auto inner = llvm::filter_to_vector(llvm::make_pointer_range(loop->getRegion(0).front()),
                                       [](Operation *op) { return op->getNumRegions() > 0; });
   if (llvm::isa<ParallelOp>(loop) && inner.size() == 1 && llvm::isa<ReduceOp>(inner[0]) &&
-      hasKnownSizes(inner[0]) && loop->getNumOperands() <= 2 && !anyOp(inner[0], llvm::IsaPred<StoreOp>)) {
+      hasKnownSizes(inner[0]) && loop->getNumOperands() <= 2 && storesOnlyAfter(inner[0])) {
     double totals = 1;
     for (Value size : loop->getOperands())
       totals *= static_cast<double>(*constantOf(size));

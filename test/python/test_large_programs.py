@@ -133,3 +133,18 @@ def test_random_program(seed):
         # A sum of a million terms in another order differs by up to 2e-10 of their size, and usually by far less.
         tolerance = 2e-10 * max(np.abs(theirs).max(), 1)
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=f"n = {n}, d = {d}\n{text}")
+
+
+@pytest.mark.parametrize("n", [20000, 65536])
+def test_a_sum_in_tiles_reads_what_its_own_iteration_has_stored(rng, n):
+    def run(xp, a, p, k):
+        def column(line, x):
+            return xp.sum(xp.stack([x, 2 * x + 1])[k % 2] * line)
+
+        b = xp.tanh(a)
+        return b, (cf.vmap(column)(b.T, p) if xp is COFACTOR else list(map(column, b.T, p)))
+
+    arguments = rng.normal(size=(n, 16)), rng.normal(size=16), rng.integers(9, size=n)
+    got = cf.jit(lambda *arguments: run(COFACTOR, *arguments))(*arguments)
+    # The terms are at most 10, and each of the n additions errs by at most a rounding of a sum of under 1e4.
+    np.testing.assert_allclose(got[1], run(NUMPY, *arguments)[1], rtol=0, atol=n * 1e4 * 2**-53)

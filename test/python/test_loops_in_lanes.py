@@ -96,3 +96,36 @@ def test_the_fault_of_the_first_element_is_reported_although_it_comes_last():
     assert_array_equal(chase_all(following, np.arange(64) % 3), 0)
     with pytest.raises(cf.Error, match="index 77 is out of range"):
         chase_all(following, np.array([2, 5, 6] + [0] * 61))
+
+
+FAULTS = """
+def in_loop(x: f64[m], far: i64, steps: i64, own: i64):
+    total = 0.0
+    for k in range(steps):
+        total += x[far + k]
+    return total + x[own]
+
+def in_branch(x: f64[m], far: i64, steps: i64, own: i64):
+    total = 0.0
+    if steps > 0:
+        total = exp(x[far] * own)
+    return total + x[own]
+
+def afterwards(x: f64[m], far: i64, steps: i64, own: i64):
+    return x[10 * steps] + x[far - 22]
+""" + "".join(
+    f"""
+def all_{name}(x: f64[m], far: i64, steps: i64[b], own: i64[b]):
+    return vmap(lambda s, i: {name}(x, far, s, i))(steps, own)
+"""
+    for name in ("in_loop", "in_branch", "afterwards")
+)
+
+
+@pytest.mark.parametrize("name", ["all_in_loop", "all_in_branch", "all_afterwards"])
+def test_a_check_that_is_the_same_for_all_elements_keeps_its_turn(name):
+    """The first element fails at index 77 alone. The second fails earlier in the source, at another index."""
+    steps, own = np.zeros((2, 64), dtype=int)
+    steps[1], own[0] = 1, 77
+    with pytest.raises(cf.Error, match="index 77 is out of range"):
+        getattr(cf.loads(FAULTS), name)(np.ones(5), 99, steps, own)

@@ -146,8 +146,11 @@ void IndexOp::lower(Lowering &lowering) {
   kernel::Emitter &e = lowering.emitter();
   IntegerBounds bounds = boundsOf(getIndex());
   std::optional<int64_t> known = lowering.size(getSize()).constant();
-  if (known && bounds.least >= 0 && bounds.most < *known)
-    return lowering.define(*this, lowering.array(getIndex()));
+  if (known && bounds.least >= 0 && bounds.most < *known) {
+    // A gather and the scatter of its cotangent must use the same positions.
+    bool mayDisagree = !getResult().hasOneUse() && lowering.array(getIndex()).mayRoundDifferently;
+    return lowering.define(*this, mayDisagree ? lowering.stored(getIndex()) : lowering.array(getIndex()));
+  }
   Array index = lowering.exactlyRepeatable(getIndex());
   Scalar size = lowering.scalar(getSize());
   Array positions = bounds.least >= 0 ? index : mapped(DType::I64, index.shape, index, 1, [size](Index i) {
