@@ -12,7 +12,7 @@ namespace cofactor {
 bool reordersFaults(const Lanes &lanes);
 /// Whether running the loop's checks again finds the same faults, and takes little code.
 bool canRepeatChecks(Operation *loop);
-/// Puts a copy of `loop` before `failure`, without the stores that it does not read.
+/// Puts a copy of `loop` before `failure`, with only what its checks depend on.
 Operation *repeatChecks(Operation *loop, Operation *failure);
 
 } // namespace cofactor

@@ -313,7 +313,9 @@ struct Spread : impl::SpreadBase<Spread> {
                                                            : mlir::WalkResult::advance();
     });
     followNeighbours(outermost);
-    for (const Candidate &candidate : outermost)
+    // Backwards, since sharing a reduction replaces its result, which may be a size in the work of a later
+    // loop.
+    for (const Candidate &candidate : llvm::reverse(outermost))
       if (candidate.share >= 1)
         candidate.spread();
   }

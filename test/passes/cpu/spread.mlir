@@ -48,3 +48,25 @@ func.func @reduction(%n: i64) -> f64 {
   }
   return %sum : f64
 }
+
+// The cost of the second loop depends on the first one's result, which sharing replaces.
+// CHECK-LABEL: func.func @counted
+// CHECK: kernel.spread
+// CHECK: %[[COUNT:.*]] = scf.for
+// CHECK: arith.muli %[[COUNT]]
+// CHECK: kernel.spread
+func.func @counted(%x: f64, %n: i64, %counts: !kernel.buffer<i64>, %out: !reals) {
+  %count = kernel.reduce sum[%n] -> i64 {
+  ^bb0(%i: i64):
+    %each = kernel.load %counts[%i : i64] from !kernel.buffer<i64> -> i64
+    kernel.yield %each : i64
+  }
+  kernel.parallel[%n, %count] {
+  ^bb0(%i: i64, %j: i64):
+    %row = arith.muli %i, %count : i64
+    %at = arith.addi %row, %j : i64
+    kernel.store %x, %out[%at : i64] from f64 -> !reals
+    kernel.yield
+  }
+  return
+}
