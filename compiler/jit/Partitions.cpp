@@ -33,7 +33,7 @@ struct Weights {
         total +=
             functions.emplace_back(llvm::sum_of(llvm::map_range(function, weightOf), size_t{0}), &function)
                 .first;
-    llvm::stable_sort(functions, [](const auto &a, const auto &b) { return a.first > b.first; });
+    llvm::sort(functions, [](const auto &a, const auto &b) { return a.first > b.first; });
   }
 
   size_t largest() const { return functions.front().first; }
@@ -59,7 +59,7 @@ void extractLoops(llvm::Module &module, size_t parts) {
     candidates.emplace_back(
         llvm::sum_of(llvm::map_range(llvm::make_pointee_range(loop->blocks()), weightOf), size_t{0}),
         loop->getBlocks().vec());
-  llvm::stable_sort(candidates, [](const auto &a, const auto &b) { return a.first > b.first; });
+  llvm::sort(candidates, [](const auto &a, const auto &b) { return a.first > b.first; });
   // Each extraction takes time in proportion to the whole function.
   constexpr size_t mostExtracted = 16;
   candidates.resize(std::min(candidates.size(), mostExtracted));

@@ -149,7 +149,7 @@ void markColdLoops(mlir::ModuleOp module, const CpuTarget &target) {
   });
   // The loops that together take this share of the time may run about twice as long.
   constexpr double coldShare = 0.03;
-  llvm::stable_sort(loops, llvm::less_second());
+  llvm::sort(loops, llvm::less_second());
   double spent = 0;
   for (auto [loop, cycles] : loops)
     if ((spent += cycles) < coldShare * total)

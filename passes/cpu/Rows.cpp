@@ -7,7 +7,6 @@
 namespace cofactor {
 
 using namespace kernel;
-namespace scf = mlir::scf;
 
 std::pair<Value, Value> placeOf(Operation *access) {
   if (auto load = llvm::dyn_cast<LoadOp>(access))

@@ -209,7 +209,7 @@ private:
       return false;
     // A larger body runs out of registers, and more buffers are more streams than the prefetcher follows.
     constexpr double mostCycles = 300;
-    constexpr size_t mostBuffers = 16;
+    constexpr int64_t mostBuffers = 16;
     constexpr int64_t shortestRow = 32;
     SmallVector<Operation *> members = {first};
     Operation *model = first;
@@ -228,7 +228,7 @@ private:
       auto isRead = [&](Value buffer) { return touched.reads.contains(buffer); };
       bool sharesData = touched.conflictsWith(own) || llvm::any_of(own.reads, isRead);
       auto isInput = [&](Value buffer) { return !all.writes.contains(buffer); };
-      if (!sharesData || all.writes.size() + llvm::count_if(all.reads, isInput) > mostBuffers ||
+      if (!sharesData || std::ssize(all.writes) + llvm::count_if(all.reads, isInput) > mostBuffers ||
           !llvm::all_of(members, [&](Operation *member) { return mayFollow(member, op, finer); }))
         return false;
       members.push_back(op);

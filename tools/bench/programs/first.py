@@ -89,7 +89,9 @@ def lstm(xp: Namespace, rng: Generator) -> Program:
         start = xp.zeros((16, 64), xs.dtype)
         return xp.mean(xp.scan(step, (start, start), xs)[1] ** 2)
 
-    normal = lambda *shape: rng.standard_normal(shape, "f")
+    def normal(*shape: int) -> Array:
+        return rng.standard_normal(shape, "f")
+
     return xp.grad(loss, argnums=(0, 1)), (normal(96, 256) / 10, normal(256), normal(100, 16, 32))
 
 
@@ -249,7 +251,9 @@ def sparse_gp(xp: Namespace, rng: Generator) -> Program:
     """The collapsed variational bound with 64 inducing points."""
 
     def bound(z: Array, scale: Array, x: Array, y: Array) -> Tree:
-        kernel = lambda a, b: xp.exp(-0.5 * xp.sum((a[:, None] - b) ** 2, axis=-1) / scale**2)
+        def kernel(a: Array, b: Array) -> Tree:
+            return xp.exp(-0.5 * xp.sum((a[:, None] - b) ** 2, axis=-1) / scale**2)
+
         a = xp.solve_triangular(xp.cholesky(kernel(z, z) + 1e-4 * xp.eye(64)), kernel(z, x), lower=True)
         root = xp.cholesky(a @ a.T + xp.eye(64))
         c = xp.solve_triangular(root, a @ y, lower=True)

@@ -221,7 +221,7 @@ def black_scholes(xp: Namespace, rng: Generator) -> Program:
         d = (xp.log(spot / strike) + (0.03 + volatility**2 / 2) * years) / (volatility * xp.sqrt(years))
         return spot * xp.ndtr(d) - strike * xp.exp(-0.03 * years) * xp.ndtr(d - volatility * xp.sqrt(years))
 
-    ranges = (80, 120), (0.1, 0.5), (80, 120), (0.1, 2)
+    ranges = (80.0, 120.0), (0.1, 0.5), (80.0, 120.0), (0.1, 2.0)
     return xp.vmap(xp.value_and_grad(price, argnums=(0, 1))), tuple(rng.uniform(*r, 50000) for r in ranges)
 
 
