@@ -6,6 +6,7 @@
 #include "compiler/pipeline/Timings.h"
 #include "dialects/kernel/Kernel.h"
 #include "runtime/Room.h"
+#include "runtime/execution/LeaveCpu.h"
 
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
@@ -14,6 +15,7 @@
 #include "llvm/Transforms/IPO/MergeFunctions.h"
 
 #include <future>
+#include <thread>
 
 namespace cofactor {
 
@@ -91,9 +93,15 @@ Objects CodeGenerator::objects(size_t most) && {
   }
   // A part for which no thread can be started is compiled here.
   std::vector<std::future<std::string>> others;
-  for (std::string &part : partition(*module, most))
-    others.push_back(std::async(std::launch::async | std::launch::deferred, compileBitcode, std::move(part),
-                                std::cref(target), isOptimized));
+  for (std::string &part : partition(*module, most)) {
+    auto work = [&, bitcode = std::move(part), cpu = sched_getcpu()] {
+      leaveCpu(cpu);
+      return compileBitcode(bitcode, target, isOptimized);
+    };
+    others.push_back(std::async(std::launch::async | std::launch::deferred, std::move(work)));
+    // A thread that started on this CPU needs a moment on it to leave.
+    std::this_thread::yield();
+  }
   Objects objects = {compile(*module, *machine, false, isOptimized)};
   for (std::future<std::string> &other : others)
     objects.push_back(other.get());

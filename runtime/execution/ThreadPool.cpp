@@ -1,6 +1,7 @@
 #include "runtime/execution/ThreadPool.h"
 
 #include "cofactor/threads.h"
+#include "runtime/execution/LeaveCpu.h"
 
 #include <atomic>
 #include <chrono>
@@ -46,20 +47,6 @@ bool spinUntil(Predicate isDone) {
     else if (now > *deadline)
       return false;
   }
-}
-
-/// Linux often starts or wakes a worker on the CPU of the thread that woke it, and then takes a large part of
-/// a second to move one of them. Removing that CPU from the worker's affinity mask for a moment moves it at
-/// once.
-void leaveCpu(int cpu) {
-  cpu_set_t allowed;
-  if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
-      CPU_COUNT(&allowed) < threadCount())
-    return;
-  cpu_set_t others = allowed;
-  CPU_CLR(cpu, &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0)
-    sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 class ThreadPool {
