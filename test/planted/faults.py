@@ -55,7 +55,7 @@ FAULTS = [
      "written.offset == read.offset", "(... || WRONG)"),
     ("a buffer is dead around its loop", "passes/memory/Interference.cpp",
      "live.insert_range(readRoundLoop.at(op));", "if (!WRONG) ..."),
-    ("a buffer is freed at its first use", "passes/memory/PlanMemory.cpp",
+    ("a buffer is freed at its first use", "passes/memory/FreeBuffers.cpp",
      "last->isBeforeInBlock(statement))", "(WRONG ? last == alloc : last->isBeforeInBlock(statement)))"),
     ("idle lanes are summed", "passes/cpu/Widener.cpp",
      "isZeroWhereIdle(term, lanes)))", "(WRONG || isZeroWhereIdle(term, lanes))))"),
